@@ -1,0 +1,1 @@
+"""Science on arrays and tables. No files, network or clock."""

@@ -1,0 +1,54 @@
+"""Array types and day numbers.
+
+Daily series are arrays of shape (days, locations). Inside arrays a date is a day number:
+days since 1970-01-01, held as a float where it may be missing.
+"""
+
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+_EPOCH = date(1970, 1, 1)
+
+
+def day_number(day: date) -> int:
+    return day.toordinal() - _EPOCH.toordinal()
+
+
+def as_date(number: float) -> date:
+    return _EPOCH + timedelta(days=round(number))
+
+
+def day_numbers(dates: Any) -> Floats:
+    """Day numbers of a column of dates, NaN where a date is missing."""
+    days = np.asarray(dates, dtype="datetime64[D]")
+    return np.where(np.isnat(days), np.nan, days.astype(np.int64))
+
+
+def as_dates(numbers: Any) -> NDArray[np.datetime64]:
+    """Dates of day numbers, NaT where a number is missing."""
+    rounded = np.round(np.asarray(numbers, dtype=float))
+    return rounded.astype("datetime64[D]").astype("datetime64[s]")
+
+
+def years_earlier(day: int, years: int) -> int:
+    """The same date some years before; 29 February becomes the 28th."""
+    then = as_date(day)
+    leap_day = (then.month, then.day) == (2, 29)
+    return day_number(date(then.year - years, then.month, 28 if leap_day else then.day))
+
+
+def ratio(numerator: Any, denominator: Any) -> Floats:
+    """A quotient that is NaN, without a warning, where the denominator is zero."""
+    return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
+
+
+def mean_of_known(values: Floats, axis: int = 0) -> Floats:
+    """The mean of the values that are not NaN; NaN where there is none."""
+    return ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))

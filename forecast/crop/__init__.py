@@ -1,0 +1,1 @@
+"""When the crop is sown, heads and flowers."""

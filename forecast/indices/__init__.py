@@ -1,0 +1,1 @@
+"""The catalogue of vegetation indices, shared by satellites, drones and spectra."""

@@ -1,0 +1,49 @@
+"""What was known on a given morning. This is the only place that makes the cut.
+
+Every table of inputs has a ``known_at`` column in the region's local time. Quality control,
+variograms, crop-stage tuning and training are all handed the result of ``Inputs.known``.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from typing import Self
+
+import pandas as pd
+
+MORNING = time(9)
+"""The local time at which a forecast for a past date is taken to have been made."""
+
+UNDATED_SURVEY_DAYS = 30
+
+
+def morning_of(day: date) -> datetime:
+    return datetime.combine(day, MORNING)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Tables as read. A weather table is hourly if it has a ``time`` column."""
+
+    stations: tuple[pd.DataFrame, ...] = ()
+    forecasts: tuple[pd.DataFrame, ...] = ()
+    survey_weather: tuple[pd.DataFrame, ...] = ()
+    surveys: pd.DataFrame | None = None
+    scouts: pd.DataFrame | None = None
+
+    def known(self, moment: datetime) -> Self:
+        """Only the rows known at that moment. The day itself is never yet observed."""
+        today = pd.Timestamp(moment.date())
+
+        def cut(table: pd.DataFrame) -> pd.DataFrame:
+            return table[table["known_at"] <= moment]
+
+        def observed(tables: tuple[pd.DataFrame, ...]) -> tuple[pd.DataFrame, ...]:
+            return tuple(cut(table[table["date"] < today]) for table in tables)
+
+        return type(self)(
+            stations=observed(self.stations),
+            forecasts=tuple(cut(table[table["issue_date"] <= today]) for table in self.forecasts),
+            survey_weather=observed(self.survey_weather),
+            surveys=None if self.surveys is None else cut(self.surveys),
+            scouts=None if self.scouts is None else cut(self.scouts),
+        )

@@ -1,0 +1,1 @@
+"""Models that turn factors into a probability of disease."""

@@ -1,0 +1,81 @@
+"""Choice of factors by L1 logistic regression and Fisher score."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_selection import SelectorMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from forecast.arrays import Bools, Floats, Ints
+from forecast.models.binary import standardise
+
+_ROWS_PER_FACTOR = 10
+_COPY = 0.999  # the correlation at which one factor only repeats another
+
+
+def fisher_score(X: Floats, y: Ints) -> Floats:
+    """Variance between classes over variance within them. A constant column scores 0."""
+    classes = [X[y == label] for label in np.unique(y)]
+    between = sum(len(rows) * (rows.mean(axis=0) - X.mean(axis=0)) ** 2 for rows in classes)
+    within = sum(len(rows) * rows.var(axis=0) for rows in classes)
+    return np.asarray(between / np.maximum(within, 1e-12))
+
+
+class L1FisherSelector(SelectorMixin, BaseEstimator):
+    """Relax an L1 penalty until enough factors enter, then keep those best by Fisher score.
+
+    Keeps at most ``max_factors``, and no more than one per ten rows, but always one.
+    """
+
+    def __init__(self, *, max_factors: int = 8) -> None:
+        self.max_factors = max_factors
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        table, labels = validate_data(self, X, y, dtype=np.float64)
+        mean, spread = standardise(table)
+        scaled, labels = (table - mean) / spread, np.unique(labels, return_inverse=True)[1]
+        wanted = int(np.clip(len(table) // _ROWS_PER_FACTOR, 1, self.max_factors))
+        self.scores_ = fisher_score(scaled, labels)
+        entered = _entering(scaled, labels == labels.max(), wanted)
+        kept: list[int] = []
+        for column in np.argsort(-self.scores_, kind="stable"):
+            if entered[column] and len(kept) < wanted:
+                likeness = np.abs(scaled[:, column] @ scaled[:, kept]) / len(table)
+                kept += [column] * bool((likeness < _COPY).all())
+        self.support_ = np.isin(np.arange(table.shape[1]), kept or [self.scores_.argmax()])
+        return self
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+def _entering(scaled: Floats, y: Bools, wanted: int) -> Bools:
+    entered = np.zeros(scaled.shape[1], dtype=bool)
+    steepest = np.abs(scaled.T @ (y - y.mean())).max()  # a penalty above this admits nothing
+    if steepest < 1e-9:
+        return entered
+    for relaxed in np.geomspace(1.2, 20, 12):
+        lasso = LogisticRegression(
+            C=relaxed / steepest,
+            l1_ratio=1,
+            solver="liblinear",
+            intercept_scaling=10,
+            tol=1e-3,
+            random_state=0,
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            entered = lasso.fit(scaled, y).coef_[0] != 0
+        if entered.sum() >= wanted:
+            break
+    return entered

@@ -1,0 +1,119 @@
+"""An invented region with weather, forecasts and surveys. It shows the plumbing, never skill."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.signal import lfilter
+from scipy.special import expit
+
+from forecast.arrays import Floats, Ints
+
+WEST, SOUTH, EAST, NORTH = -20.35, -35.25, -19.65, -34.75  # open sea, so no real place is meant
+_NAMES = (
+    "Alder Vale", "Birch Hill", "Cedar Plain", "Elm Ford", "Fern Ridge", "Hazel Down",
+    "Larch Moor", "Maple Flat", "Oak Rise", "Rowan Lea", "Thorn Heath", "Willow Bend",
+)  # fmt: skip
+_FORECAST_DAYS, _MEMBERS = 16, 6
+
+
+def elevation(lat: Floats, lon: Floats) -> Floats:
+    """Hills that rise to the east [m]."""
+    return np.asarray(
+        430 + 420 * np.tanh(2.2 * (lon + 20)) + 60 * np.sin(17 * lat) * np.cos(13 * lon)
+    )
+
+
+def districts() -> gpd.GeoDataFrame:
+    random = np.random.default_rng(1)
+    turn = np.linspace(0, 2 * np.pi, 240, endpoint=False)
+    reach = 0.9 + 0.05 * np.sin(3 * turn + 1) + 0.035 * np.sin(7 * turn) + 0.012 * np.sin(19 * turn)
+    coast = shapely.Polygon(
+        np.c_[-20 + 0.35 * reach * np.cos(turn), -35 + 0.25 * reach * np.sin(turn)]
+    )
+    x, y = np.meshgrid(np.linspace(-20.2, -19.8, 4), np.linspace(-34.87, -35.13, 3))
+    seats = shapely.multipoints(np.c_[x.ravel(), y.ravel()] + random.normal(0, 0.02, (12, 2)))
+    cells = shapely.get_parts(shapely.voronoi_polygons(seats, extend_to=coast, ordered=True))
+    table = {"name": _NAMES, "wheat_ha": random.integers(12, 60, len(_NAMES)) * 100}
+    return gpd.GeoDataFrame(table, geometry=shapely.intersection(cells, coast), crs=4326)
+
+
+@dataclass(frozen=True)
+class World:
+    """Three drivers a day (warmth, wetness, and wetness from west to east) make all the weather."""
+
+    days: pd.DatetimeIndex
+    drivers: Floats
+
+    @classmethod
+    def make(cls, first_year: int, last_year: int) -> "World":
+        days = pd.date_range(date(first_year, 1, 1), date(last_year, 12, 31))
+        years = range(first_year, last_year + 1)
+        shocks = [
+            np.random.default_rng(year).normal(size=(3, (days.year == year).sum()))
+            for year in years
+        ]
+        return cls(days, lfilter([0.6], [1, -0.8], np.concatenate(shocks, axis=1)))
+
+    def _weather(self, rows: Ints, drivers: Floats, lat: float, lon: float) -> pd.DataFrame:
+        days, height = self.days[rows], float(elevation(np.array(lat), np.array(lon)))
+        wetness = drivers[1] + (1.6 + 1.2 * drivers[2]) * (lon + 20)
+        tmean = (
+            19.5 + 5.5 * np.cos((days.dayofyear - 15) / 58.1) + 2.5 * drivers[0] - 0.004 * height
+        )
+        swing = 5 - 2 * np.tanh(wetness)
+        weather = {
+            "tmean_c": tmean,
+            "tmin_c": tmean - swing,
+            "tmax_c": tmean + swing,
+            "rh_pct": 35 + 65 * expit(0.55 + 0.8 * wetness),
+            "rain_mm": 14 * np.maximum(wetness - 0.4, 0),
+        }
+        place = {
+            "date": days,
+            "lat": round(lat, 4),
+            "lon": round(lon, 4),
+            "elevation_m": round(height),
+        }
+        return pd.DataFrame(place | {name: np.round(np.array(v), 1) for name, v in weather.items()})
+
+    def stations(self, count: int = 14) -> pd.DataFrame:
+        random, tables = np.random.default_rng(2), []
+        for number in range(count):
+            lat, lon = random.uniform(SOUTH - 0.1, NORTH + 0.1), WEST + 0.7 * number / (count - 1)
+            local = self.drivers + random.normal(0, 0.12, self.drivers.shape)
+            table = self._weather(np.arange(len(self.days)), local, lat, lon)
+            table.insert(0, "station", f"SYN{number + 1:02d}")
+            tables.append(table[random.random(len(table)) > 0.02])
+        return pd.concat(tables, ignore_index=True)
+
+    def forecasts(self, issues: pd.DatetimeIndex) -> pd.DataFrame:
+        """Members that stray further from the true weather with each day of lead."""
+        random, lead = np.random.default_rng(3), np.arange(_FORECAST_DAYS)
+        rows = (self.days.get_indexer(issues)[:, None] + lead).ravel()
+        memory = np.tile(0.93**lead, len(issues))
+        tables = []
+        for member in range(_MEMBERS):
+            noise = lfilter([0.6], [1, -0.8], random.normal(size=(3, len(rows))))
+            drivers = memory * self.drivers[:, rows] + np.sqrt(1 - memory**2) * noise
+            for lat, lon in [(-35.1, WEST), (-34.9, -20.0), (-35.1, EAST)]:
+                table = self._weather(rows, drivers, lat, lon)
+                tables.append(table.assign(issue_date=issues.repeat(len(lead)), member=member))
+        return pd.concat(tables, ignore_index=True)
+
+    def surveys(self, years: range, per_year: int = 24) -> pd.DataFrame:
+        """Disease rises with humidity around flowering and falls with resistance."""
+        random, rows = np.random.default_rng(4), []
+        for year in np.repeat(years, per_year):
+            lat, lon = random.uniform(-35.18, -34.82), random.uniform(-20.28, -19.72)
+            flowering = pd.Timestamp(year, 9, 22) + pd.Timedelta(days=int(random.integers(-14, 15)))
+            window = self.days.get_loc(flowering) + np.arange(-5, 6)
+            humidity = self._weather(window, self.drivers[:, window], lat, lon)["rh_pct"].mean()
+            resistance = int(random.integers(3))
+            pressure = -2.1 + 0.11 * (humidity - 75) - 0.5 * resistance + random.normal(0, 0.6)
+            variety, index = ("S", "MS", "MR")[resistance], round(100 * expit(pressure), 1)
+            rows.append((round(lat, 4), round(lon, 4), flowering, variety, index))
+        return pd.DataFrame(rows, columns=["lat", "lon", "flowering", "resistance", "fhb_index"])

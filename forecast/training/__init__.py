@@ -1,0 +1,1 @@
+"""Learning from surveys, and measuring what was learnt."""

@@ -1,0 +1,52 @@
+"""Surveys as training cases: one row per field and season, each with a flowering date."""
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import Floats, Ints, day_numbers
+from forecast.crop.season import Crop
+from forecast.crop.stages import StageModel
+from forecast.locations import Locations
+from forecast.weather.history import History
+from forecast.weather.surfaces import Probe
+
+
+def season_years(surveys: pd.DataFrame, crop: Crop) -> Ints:
+    """Each survey's season, by its year of sowing."""
+    days = day_numbers(surveys["flowering"].fillna(surveys["date"]))
+    return np.array([crop.season_flowering_near(int(day)).year for day in days], dtype=int)
+
+
+def last_visits(surveys: pd.DataFrame) -> pd.DataFrame:
+    """Of dated visits to one field in a ``season``, the last.
+
+    Rows at one position are separate fields if their variety class, sowing or flowering differ,
+    or if they were surveyed on the same day. A visit that leaves those blank takes the others'.
+    """
+    place = ["lat", "lon", "season"]
+    traits = ["resistance", "sowing", "flowering"]
+    surveys = surveys.copy()
+    for trait in traits:
+        given = surveys.groupby(place)[trait]
+        agreed = given.transform("first").where(given.transform("nunique") == 1)
+        surveys[trait] = surveys[trait].fillna(agreed.where(surveys["date"].notna()))
+    latest = surveys.groupby([*place, *traits], dropna=False)["date"].transform("max")
+    return surveys[surveys["date"].isna() | (surveys["date"] == latest)]
+
+
+def flowering_days(
+    surveys: pd.DataFrame,
+    places: Locations,
+    crop: Crop,
+    history: History,
+    issue: int,
+    overview: tuple[Probe, Floats],
+) -> Floats:
+    """The flowering day as surveyed or else as the crop stage gives it, as a run would."""
+    flowering = day_numbers(surveys["flowering"])
+    for _, rows in surveys.reset_index()[np.isnan(flowering)].groupby("season"):
+        season = crop.season_flowering_near(int(day_numbers(rows["date"])[0]))
+        model = StageModel.fit(history, season, min(issue, season.last), *overview)
+        probe = Probe(places[rows.index.to_numpy()])
+        flowering[rows.index] = model.flowering_from(probe, day_numbers(rows["sowing"]))
+    return flowering

@@ -1,0 +1,1 @@
+"""From station readings to daily weather at any location."""

@@ -1,0 +1,195 @@
+"""Batched kriging: many fields on one set of sites, each with its own gaps and variogram.
+
+Each field takes the candidate variogram with the highest restricted likelihood (REML). A
+candidate's matrix is inverted once for all sites, and a field's missing sites are then removed
+by a small update. Fields are kept in dual form, so predicting is one matrix product per range.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from forecast.arrays import Bools, Floats, Ints
+
+Shape = tuple[Literal["exponential", "spherical"], float]
+"""A correlation function and its range [m]. The exponential is exp(-h / range), as in gstat."""
+
+_SAME_PLACE_M = 1e-3
+
+
+@dataclass(frozen=True)
+class Variogram:
+    """A correlation shape and the nugget's share of the sill."""
+
+    shape: Shape
+    nugget: float = 0.0
+
+
+def correlation(shape: Shape, distance: Floats) -> Floats:
+    scaled = distance / shape[1]
+    if shape[0] == "exponential":
+        return np.asarray(np.exp(-scaled))
+    scaled = np.minimum(scaled, 1)
+    return np.asarray(1 - 1.5 * scaled + 0.5 * scaled**3)
+
+
+class Targets:
+    """Points to predict at. Correlations with the sites are computed once and shared by fields."""
+
+    def __init__(
+        self, sites: Floats, xy: Floats, drift: Floats | None = None, dtype: Any = np.float64
+    ) -> None:
+        self.distance: Floats = cdist(sites, xy).astype(dtype, copy=False)
+        self.design: Floats = _design(len(xy), drift).T.astype(dtype)
+        self.on_site = np.nonzero(self.distance < _SAME_PLACE_M)
+        self._blocks: dict[Shape, Floats] = {}
+
+    def block(self, shape: Shape) -> Floats:
+        if shape not in self._blocks:
+            self._blocks[shape] = correlation(shape, self.distance)
+        return self._blocks[shape]
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Fitted fields. One that no site reported predicts NaN."""
+
+    sites: Floats
+    design: Floats  # (sites, terms)
+    variograms: Sequence[Variogram]
+    present: Bools  # (fields, sites)
+    choice: Ints  # (fields,) index into variograms
+    sill: Floats  # (fields,) fitted total sill; NaN with too few sites
+    weights: Floats  # (fields, sites) dual weights
+    trend: Floats  # (fields, terms)
+    terms: Ints  # (fields,) how many leading columns of the design the field uses
+
+    def predict(self, targets: Targets, which: Any = slice(None)) -> Floats:
+        """Values of shape (fields, targets), in the targets' precision."""
+        dtype = targets.distance.dtype
+        choice, weights = self.choice[which], self.weights[which]
+        nugget = np.array([variogram.nugget for variogram in self.variograms])[choice, None]
+        values = self.trend[which].astype(dtype) @ targets.design
+        for shape in dict.fromkeys(variogram.shape for variogram in self.variograms):
+            rows = np.array([variogram.shape == shape for variogram in self.variograms])[choice]
+            if rows.any():
+                values[rows] += ((1 - nugget) * weights)[rows].astype(dtype) @ targets.block(shape)
+        site, target = targets.on_site
+        values[:, target] += nugget * weights[:, site]
+        return np.asarray(values)
+
+    def variance(self, targets: Targets, field: int, sill: float | None = None) -> Floats:
+        """One field's kriging variance, under its fitted sill unless another is given."""
+        present, terms = self.present[field], self.terms[field]
+        if not present.any():
+            return np.full(targets.distance.shape[1], np.nan)
+        variogram, sites = self.variograms[self.choice[field]], self.sites[present]
+        design = self.design[present, :terms]
+        among = _covariance(variogram, cdist(sites, sites))
+        system = np.block([[among, design], [design.T, np.zeros((terms, terms))]])
+        right = np.vstack(
+            [_covariance(variogram, targets.distance[present]), targets.design[:terms]]
+        )
+        unexplained = 1 - (np.linalg.solve(system, right) * right).sum(axis=0)
+        return np.asarray(np.maximum(unexplained, 0) * (self.sill[field] if sill is None else sill))
+
+
+def fit_fields(
+    sites: Floats,
+    values: Floats,
+    variograms: Sequence[Variogram],
+    drift: Floats | None = None,
+    use_drift: Bools | None = None,
+) -> Fields:
+    """Fit fields of shape (fields, sites), NaN where a site is missing.
+
+    Sites must be distinct. ``drift`` is one external drift value per site, and ``use_drift`` says
+    which fields take it (all by default). Where the data cannot tell the variograms apart, as
+    with a constant field or under five spare sites, the first is used.
+    """
+    present = np.isfinite(values)
+    design = _design(len(sites), drift)
+    terms = np.full(len(values), design.shape[1])
+    if use_drift is not None:
+        terms[~use_drift] = 1
+    fields = Fields(
+        sites,
+        design,
+        variograms,
+        present,
+        choice=np.zeros(len(values), dtype=int),
+        sill=np.full(len(values), np.nan),
+        weights=np.zeros(values.shape),
+        trend=np.full((len(values), design.shape[1]), np.nan),
+        terms=terms,
+    )
+    for count in np.unique(terms):
+        rows = np.flatnonzero((terms == count) & present.any(axis=1))
+        if len(rows):
+            _fit_rows(fields, values, rows, count)
+    return fields
+
+
+def _fit_rows(fields: Fields, values: Floats, rows: Ints, terms: int) -> None:
+    used = np.flatnonzero(fields.present[rows].any(axis=0))
+    system = _System(fields.sites[used], fields.design[used, :terms], fields.variograms)
+    by_gaps: dict[bytes, list[int]] = {}
+    for row in rows:
+        by_gaps.setdefault(fields.present[row].tobytes(), []).append(row)
+    for group in map(np.array, by_gaps.values()):
+        choice, sill, weights, trend = system.solve(values[np.ix_(group, used)])
+        fields.choice[group], fields.sill[group] = choice, sill
+        fields.weights[np.ix_(group, used)] = weights
+        fields.trend[group] = np.pad(trend, ((0, 0), (0, fields.design.shape[1] - terms)))
+
+
+class _System:
+    """The inverted kriging matrices of every candidate variogram, for one set of sites."""
+
+    def __init__(self, sites: Floats, design: Floats, variograms: Sequence[Variogram]) -> None:
+        distance = cdist(sites, sites)
+        covariance = np.stack([_covariance(variogram, distance) for variogram in variograms])
+        inverse = np.linalg.inv(covariance)
+        weighted = design.T @ inverse
+        information = weighted @ design
+        self.to_trend = np.linalg.solve(information, weighted)
+        self.to_weights = inverse - weighted.transpose(0, 2, 1) @ self.to_trend
+        self.log_det = np.linalg.slogdet(covariance)[1] + np.linalg.slogdet(information)[1]
+
+    def solve(self, values: Floats) -> tuple[Ints, Floats, Floats, Floats]:
+        """Choice, sill, weights and trend of fields that all lack the same sites.
+
+        A missing site is given the value that the others predict for it, which zeroes its weight.
+        """
+        gaps = np.flatnonzero(np.isnan(values[0]))
+        level = np.nanmin(values, axis=1)  # makes a constant field exactly zero
+        filled = np.repeat(np.nan_to_num(values.T - level)[None], len(self.log_det), axis=0)
+        log_det = self.log_det
+        if len(gaps):
+            of_gaps = self.to_weights[:, gaps]
+            among_gaps = of_gaps[:, :, gaps]
+            filled[:, gaps] = -np.linalg.solve(among_gaps, of_gaps @ filled)
+            log_det = log_det + np.linalg.slogdet(among_gaps)[1]
+        weights = self.to_weights @ filled
+        weights[:, gaps] = 0
+        squares = (weights * filled).sum(axis=1)
+        spare = values.shape[1] - len(gaps) - self.to_trend.shape[1]
+        deviance = log_det[:, None] + spare * np.log(np.maximum(squares, 1e-300))
+        choice = np.where((spare >= 5) & (squares[0] > 1e-12), deviance.argmin(axis=0), 0)
+        each = np.arange(len(values))
+        trend = (self.to_trend @ filled)[choice, :, each]
+        trend[:, 0] += level
+        sill = np.maximum(squares[choice, each], 0) / (spare or np.nan)
+        return choice, sill, weights[choice, :, each], trend
+
+
+def _design(count: int, drift: Floats | None) -> Floats:
+    return np.ones((count, 1)) if drift is None else np.column_stack([np.ones(count), drift])
+
+
+def _covariance(variogram: Variogram, distance: Floats) -> Floats:
+    smooth = (1 - variogram.nugget) * correlation(variogram.shape, distance)
+    return np.where(distance < _SAME_PLACE_M, 1.0, smooth)

@@ -1,0 +1,178 @@
+"""Quality control of station readings: range, stuck sensors and disagreement with neighbours.
+
+Each check yields faults. ``drop`` blanks them and returns one log row per value.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+from scipy.spatial import KDTree
+
+from forecast.arrays import Bools, Floats, Ints
+from forecast.locations import Locations
+from forecast.weather.variables import MEASURED, SITE, VARIABLES
+
+LOG_COLUMNS = ["station", "date", "time", "variable", "value", "reason"]
+
+_SATURATED_UP_TO = 105  # humidity sensors overshoot in fog
+_HOURLY_RAIN_MM = 305  # the world record
+_NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
+_TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8}
+_DRIFT_DAYS, _DRIFT_PCT = 15, 15
+_SAME_SENSOR = {"rh_pct": ["dew_point_c", "humid_hours"], "dew_point_c": ["rh_pct", "humid_hours"]}
+
+
+class Fault(NamedTuple):
+    variable: str
+    rows: pd.Series
+    reason: str
+
+
+def drop(table: pd.DataFrame, faults: Iterable[Fault]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table with its faulty values blanked, and their log."""
+    kept, logs = table.copy(), [empty_log()]
+    for variable, rows, reason in faults:
+        if variable in kept and (rows := rows & kept[variable].notna()).any():
+            logs.append(log_rows(kept[rows], variable, reason))
+            kept.loc[rows, variable] = np.nan
+    return kept, pd.concat(logs, ignore_index=True)
+
+
+def log_rows(rows: pd.DataFrame, variable: str, reason: str) -> pd.DataFrame:
+    time = rows["time"].dt.strftime("%Y-%m-%dT%H:%MZ") if "time" in rows else ""
+    return rows.assign(time=time, variable=variable, value=rows[variable], reason=reason)[
+        LOG_COLUMNS
+    ]
+
+
+def empty_log() -> pd.DataFrame:
+    types = dict.fromkeys(LOG_COLUMNS, "str") | {"date": "datetime64[s]", "value": "float64"}
+    return pd.DataFrame(columns=LOG_COLUMNS).astype(types)
+
+
+def saturate(table: pd.DataFrame) -> pd.DataFrame:
+    """Read a humidity just over 100% as saturation: dropping it would lose the wettest days."""
+    humidity = table["rh_pct"]
+    return table.assign(rh_pct=humidity.mask(humidity.between(100, _SATURATED_UP_TO), 100.0))
+
+
+def out_of_range(table: pd.DataFrame) -> Iterator[Fault]:
+    for name in MEASURED:
+        low, high = VARIABLES[name].low, VARIABLES[name].high
+        if name == "rh_pct":
+            low = 1.01  # 0 is a dead sensor, and up to 1 a fraction
+        if name == "rain_mm" and "time" in table:
+            high = _HOURLY_RAIN_MM
+        yield Fault(name, (table[name] < low) | (table[name] > high), "out of range")
+    inverted = table["tmin_c"] > table["tmax_c"]
+    yield Fault("tmin_c", inverted, "minimum above maximum")
+    yield Fault("tmax_c", inverted, "minimum above maximum")
+    yield Fault("dew_point_c", table["dew_point_c"] > table["tmean_c"] + 2, "above air temperature")
+
+
+def stuck(table: pd.DataFrame) -> Iterator[Fault]:
+    """Runs of one value: 24 hours or 5 days, in a table sorted by site and time.
+
+    Values that honestly repeat (whole numbers from a station that rounds, saturated air, light
+    rain) get three times as long. No rain is never stuck; ``unlike_neighbours`` finds a dead gauge.
+    """
+    hourly = "time" in table
+    stamp = table["time" if hourly else "date"]
+    limit = pd.Timedelta(hours=23) if hourly else pd.Timedelta(days=4)
+    site = table.groupby(SITE, sort=False).ngroup()
+    for name in MEASURED:
+        values = table[name].dropna()
+        starts = (values.diff() != 0) | (site[values.index].diff() != 0)
+        starts |= stamp[values.index].diff() > limit / 2
+        runs = stamp[values.index].groupby(starts.cumsum())
+        lasted = runs.transform("last") - runs.transform("first")
+        repeats = (values % 1 == 0).groupby(site[values.index]).transform("mean") > 0.9
+        if name == "rh_pct":
+            repeats |= values >= 95
+        if name == "rain_mm":
+            repeats |= values <= 1
+        bad = (lasted >= limit * np.where(repeats, 3, 1)) & ((values != 0) | (name != "rain_mm"))
+        yield from _sensor_faults(name, bad.reindex(table.index, fill_value=False), "stuck sensor")
+
+
+def _sensor_faults(name: str, rows: pd.Series, reason: str) -> Iterator[Fault]:
+    """A fault, and the values from the same sensor, which would otherwise bring it back."""
+    yield Fault(name, rows, reason)
+    for other in _SAME_SENSOR.get(name, []):
+        yield Fault(other, rows, f"same sensor as {name}")
+
+
+def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
+    """Daily values far from the median of the nearest eight sites, allowing for height.
+
+    A value must miss by a fixed tolerance and by four times the neighbours' own scatter, so a
+    front across the network drops nothing. Humidity that misses by 15 points for most of 15 days
+    is a drifted sensor. With under three neighbours nothing can be told, and nothing is dropped.
+    """
+    if days.empty:
+        return
+    by_site = days.groupby(SITE)
+    site, sites = by_site.ngroup().to_numpy(), by_site["elevation_m"].first().reset_index()
+    places = Locations.from_degrees(crs, sites["lat"], sites["lon"], sites["elevation_m"])
+    day = (days["date"] - days["date"].min()).dt.days.to_numpy()
+    for name in MEASURED:
+        values = np.full((day.max() + 1, len(sites)), np.nan)
+        values[day, site] = days[name]
+        usual, scatter = _among_neighbours(values, places, VARIABLES[name].lapse or 0.0)
+        if name == "rain_mm":
+            found = _rain_faults(values, usual, scatter)
+        else:
+            found = _state_faults(values - usual, scatter, name)
+        for reason, bad in found.items():
+            yield from _sensor_faults(name, pd.Series(bad[day, site], index=days.index), reason)
+
+
+def _among_neighbours(values: Floats, places: Locations, lapse: float) -> tuple[Floats, Floats]:
+    """Median and median absolute deviation of each site's nearest reporting neighbours."""
+    usual, scatter = np.full(values.shape, np.nan), np.full(values.shape, np.nan)
+    candidates = min(4 * _NEIGHBOURS, len(places))
+    distance, nearest = KDTree(places.xy).query(places.xy, k=list(range(1, candidates + 1)))
+    for site in range(len(places)):
+        days = np.flatnonzero(np.isfinite(values[:, site]))
+        others = nearest[site][(distance[site] <= _NEIGHBOURS_WITHIN_M) & (nearest[site] != site)]
+        if len(others) < _FEWEST_NEIGHBOURS:
+            continue
+        rise_km = np.nan_to_num(places.elevation[site] - places.elevation[others]) / 1000
+        around = values[np.ix_(days, others)] + lapse * rise_km
+        around[np.isfinite(around).cumsum(axis=1) > _NEIGHBOURS] = np.nan
+        usual[days, site] = _median(around)
+        scatter[days, site] = _median(np.abs(around - usual[days, site, None]))
+    return usual, scatter
+
+
+def _median(rows: Floats) -> Floats:
+    count: Ints = np.isfinite(rows).sum(axis=1)
+    ordered, each = np.sort(rows, axis=1), np.arange(len(rows))
+    middle = (ordered[each, (count - 1) // 2] + ordered[each, count // 2]) / 2
+    return np.where(count >= _FEWEST_NEIGHBOURS, middle, np.nan)
+
+
+def _state_faults(departure: Floats, scatter: Floats, name: str) -> dict[str, Bools]:
+    limit = np.maximum(_TOLERANCE[name], 4 * 1.4826 * scatter)
+    faults = {"unlike its neighbours": np.abs(departure) > limit}
+    if name == "rh_pct":  # a lasting difference in temperature is usually a coast or a hollow
+        lasting = pd.DataFrame(departure).rolling(_DRIFT_DAYS, min_periods=10).median()
+        faults["unlike its neighbours for weeks"] = lasting.abs().to_numpy() > _DRIFT_PCT
+    return faults
+
+
+def _rain_faults(rain: Floats, usual: Floats, scatter: Floats) -> dict[str, Bools]:
+    """Showers are local, so only the grossest disagreement counts."""
+    blocked = np.zeros(rain.shape, dtype=bool)
+    for site in range(rain.shape[1]):
+        spell = np.cumsum(rain[:, site] > 0)
+        around = np.where(rain[:, site] == 0, np.nan_to_num(usual[:, site]), 0)
+        missed = (np.bincount(spell, around) >= 50) & (np.bincount(spell, around >= 5) >= 3)
+        blocked[:, site] = missed[spell] & (rain[:, site] == 0)
+    return {
+        "gauge dry through its neighbours' rain": blocked,
+        "unlike its neighbours": (rain > 150) & (usual + scatter < 1),
+    }

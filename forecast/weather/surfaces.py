@@ -1,0 +1,180 @@
+"""Daily weather surfaces: kriging, with what is particular to weather.
+
+Temperatures follow height, rain's occurrence is kriged apart from its amount, values stay within
+physical limits, and a place with no reporting station within 100 km has no value.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from forecast.arrays import Bools, Floats, Ints, day_numbers, ratio
+from forecast.locations import Locations
+from forecast.weather.kriging import Fields, Targets, Variogram, fit_fields
+from forecast.weather.variables import SITE, VARIABLES, WET_DAY_MM
+
+Method = Literal["drift", "ordinary"]
+
+REACH_M = 100_000
+LADDER = tuple(
+    Variogram(("exponential", range_km * 1000.0), nugget)
+    for range_km in (150, 60, 400, 1000)
+    for nugget in (0.05, 0.01, 0.15, 0.4)
+)
+"""The variograms that each day chooses from. The first serves where the data cannot choose."""
+
+_SHARED_POSITION_M = 50
+_DRIFT_SITES, _DRIFT_SPREAD_KM, _DRIFT_BEYOND_KM = 8, 0.04, 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The distinct positions of a table of daily weather, and the way they are kriged."""
+
+    places: Locations
+    site_of: pd.Series  # position number, by station, lat and lon
+    method: Method
+
+    @classmethod
+    def of(cls, days: pd.DataFrame, crs: CRS, method: Method = "drift") -> "Network":
+        sites = days.groupby(SITE)["elevation_m"].last()
+        lat, lon = (sites.index.get_level_values(name) for name in ("lat", "lon"))
+        places = Locations.from_degrees(crs, lat, lon, sites)
+        tree = KDTree(places.xy)
+        close = tree.sparse_distance_matrix(tree, _SHARED_POSITION_M)
+        position = connected_components(close, directed=False)[1]
+        first = np.unique(position, return_index=True)[1]
+        return cls(places[first], pd.Series(position, index=sites.index), method)
+
+    def positions(self, days: pd.DataFrame) -> Ints:
+        return np.asarray(self.site_of.reindex(pd.MultiIndex.from_frame(days[SITE])), dtype=int)
+
+    def matrices(self, days: pd.DataFrame, names: Iterable[str], wanted: Ints) -> dict[str, Floats]:
+        """Each variable as (wanted days, positions). Stations at one position are averaged."""
+        numbers = day_numbers(days["date"])
+        inside = np.isin(numbers, wanted)
+        days, distinct = days[inside], np.unique(wanted)
+        size = (len(distinct), len(self.places))
+        cell = np.searchsorted(distinct, numbers[inside]) * size[1] + self.positions(days)
+        result = {}
+        for name in names:
+            values = days[name].to_numpy(dtype=float)
+            total = np.bincount(cell, np.nan_to_num(values), minlength=size[0] * size[1])
+            count = np.bincount(cell, np.isfinite(values), minlength=size[0] * size[1])
+            result[name] = ratio(total, count).reshape(size)[np.searchsorted(distinct, wanted)]
+        return result
+
+    @cached_property
+    def heights(self) -> Floats:
+        return self.heights_at(self.places)
+
+    def heights_at(self, places: Locations) -> Floats:
+        """Elevation [km]. An unknown one is interpolated from the stations', or else is 0."""
+        heights = places.elevation / 1000
+        if not np.isfinite(self.places.elevation).any():
+            return np.zeros(len(places))
+        if (unknown := np.isnan(heights)).any():
+            targets = Targets(self.places.xy, places.xy[unknown])
+            heights[unknown] = self._terrain.predict(targets)[0]
+        return heights
+
+    @cached_property
+    def _terrain(self) -> Fields:
+        return fit_fields(self.places.xy, self.places.elevation[None] / 1000, LADDER[:1])
+
+    def drift(self, heights: Floats) -> Floats:
+        """A fitted slope is trusted only a little beyond the stations' own heights."""
+        if not len(self.places):
+            return heights
+        low, high = self.heights.min() - _DRIFT_BEYOND_KM, self.heights.max() + _DRIFT_BEYOND_KM
+        return np.clip(heights, low, high)
+
+    def krige(self, name: str, values: Floats) -> "Surfaces":
+        """Fit one variable's fields, given as (fields, positions)."""
+        lapse, xy = VARIABLES[name].lapse, self.places.xy
+        if self.method == "ordinary" or lapse is None:
+            fields, lapse = fit_fields(xy, values, LADDER, self.heights, _none(values)), 0.0
+        else:
+            levelled = values - lapse * self.heights
+            fields = fit_fields(xy, levelled, LADDER, self.heights, self._tells_slope(values))
+        wet = None
+        if name == "rain_mm" and self.method == "drift":
+            occurred = np.where(np.isnan(values), np.nan, values >= WET_DAY_MM - 1e-6)
+            wet = fit_fields(xy, occurred, LADDER, self.heights, _none(values))
+        return Surfaces(self, name, fields, lapse, wet)
+
+    def _tells_slope(self, values: Floats) -> Bools:
+        """Whether enough stations, at different enough heights, reported each field."""
+        present = np.isfinite(values)
+        count = present.sum(axis=1)
+        mean = ratio(present @ self.heights, count)
+        variance = ratio(present @ self.heights**2, count) - mean**2
+        return np.asarray((count >= _DRIFT_SITES) & (variance >= _DRIFT_SPREAD_KM**2))
+
+
+def _none(values: Floats) -> Bools:
+    return np.zeros(len(values), dtype=bool)
+
+
+class Probe:
+    """Locations at which surfaces are read. Keeps what every surface of a network shares."""
+
+    def __init__(self, places: Locations, dtype: Any = np.float64) -> None:
+        self.places, self.dtype = places, dtype
+        self._views: dict[Network, tuple[Targets, Floats, Floats]] = {}
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def view(self, network: Network) -> tuple[Targets, Floats, Floats]:
+        """The kriging targets, their heights [km], and which sites are within reach of each."""
+        if network not in self._views:
+            heights = network.heights_at(self.places)
+            targets = Targets(network.places.xy, self.places.xy, network.drift(heights), self.dtype)
+            within = (targets.distance <= REACH_M).astype(np.float32)
+            self._views[network] = targets, heights.astype(self.dtype), within
+        return self._views[network]
+
+
+@dataclass(frozen=True)
+class Surfaces:
+    """One variable's fitted fields."""
+
+    network: Network
+    name: str
+    fields: Fields
+    lapse: float
+    wet: Fields | None
+
+    def at(self, probe: Probe, which: Any = slice(None)) -> Floats:
+        """Values of shape (fields, locations); NaN beyond the reach of every reporting site."""
+        targets, heights, _ = probe.view(self.network)
+        values = self.fields.predict(targets, which)
+        if self.lapse:
+            values += self.lapse * heights
+        if self.wet is not None:
+            wet = self.wet.predict(targets, which) >= 0.5
+            values = np.maximum(values, WET_DAY_MM, out=values) * wet
+        np.clip(values, VARIABLES[self.name].low, VARIABLES[self.name].high, out=values)
+        values[~self.covers(probe, which)] = np.nan
+        return values
+
+    def covers(self, probe: Probe, which: Any = slice(None)) -> Bools:
+        within, present = probe.view(self.network)[2], self.fields.present[which]
+        covered = np.ones((len(present), len(probe)), dtype=bool)
+        doubtful = ~present[:, within.all(axis=1)].any(axis=1)
+        covered[doubtful] = present[doubtful].astype(np.float32) @ within > 0
+        return covered
+
+    def variance(self, probe: Probe) -> Floats:
+        """Kriging variance of shape (fields, locations); for rain, that of the amount."""
+        targets = probe.view(self.network)[0]
+        each = [self.fields.variance(targets, field) for field in range(len(self.fields.choice))]
+        return np.where(self.covers(probe), np.array(each), np.nan)

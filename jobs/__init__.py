@@ -1,0 +1,1 @@
+"""Settings and commands. Each job reads, calls the science, and writes."""

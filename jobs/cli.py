@@ -1,0 +1,41 @@
+"""The command line."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forecast.errors import InputError
+from jobs.commands import archive, forecast, weather
+from jobs.commands.common import (
+    Paths,
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(forecast.app)
+app.add_typer(archive.app)
+app.add_typer(weather.app, name="weather")
+
+
+@app.callback()
+def options(
+    context: typer.Context,
+    config: Annotated[Path, typer.Option("-c", "--config", help="The settings file.")] = Path(
+        "phytocast.toml"
+    ),
+    home: Annotated[
+        Path | None,
+        typer.Option(help="Where everything is written; by default beside the settings."),
+    ] = None,
+) -> None:
+    """Forecast crop disease from station weather."""
+    context.obj = Paths(config, home)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,72 @@
+"""The kinds of value and section that settings are made of."""
+
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
+
+from data_sources.tables.table import Layout
+from forecast.errors import suggestion
+
+
+def known(word: str, choices: Any, what: str) -> str:
+    if word not in choices:
+        raise ValueError(f"{word!r} is not {what}. {suggestion(word, choices)}")
+    return word
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ".")) / path.expanduser()
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist. Paths are relative to the settings file.")
+    return path
+
+
+def _month_day(text: Any) -> Any:
+    try:
+        day = date.fromisoformat(f"2000-{text}")
+    except ValueError:
+        raise ValueError(f'{text!r} is not a month and day. Write it as "06-20".') from None
+    return day.month, day.day
+
+
+Pattern = Annotated[Path, AfterValidator(_beside_settings)]
+File = Annotated[Pattern, AfterValidator(_existing)]
+MonthDay = Annotated[tuple[int, int], BeforeValidator(_month_day)]
+Zone = Annotated[
+    str, AfterValidator(lambda z: known(z, sorted(available_timezones()), "a time zone"))
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            known(key, cls.model_fields, "a setting here")
+        return given
+
+
+class TableSettings(Section):
+    columns: dict[str, str] = {}
+    missing: tuple[float | str, ...] = ()
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.columns, self.missing, self.decimal, self.date_order)

@@ -1,0 +1,1 @@
+"""Everything that goes out: archive, saved models, maps and bulletin."""

@@ -1,0 +1,1 @@
+"""Every forecast ever made, as Parquet and GeoTIFF files."""

@@ -1,0 +1,125 @@
+"""The bulletin's two maps: advice by district, and risk by cell."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path as Outline
+from matplotlib.patheffects import withStroke
+
+from forecast.arrays import Floats, Ints
+from forecast.assess import Status
+from forecast.models.base import RISKS, risk_level
+from forecast.region import Region
+from reports.bulletin import palette
+from reports.bulletin.palette import Fill
+from reports.bulletin.wording import Wording
+
+_MOST_NUMBERED = 60
+_INK, _HATCH = "#1c2430", "#5b6470"
+
+
+def advice_map(path: Path, region: Region, advice: pd.Series, say: Wording) -> None:
+    """``advice`` is by district, in the order of the bulletin's table."""
+    axes = _frame(region)
+    fills = {key: fill for key, fill in palette.ADVICE.items() if (advice == key).any()}
+    for key, fill in fills.items():
+        shapes = region.districts.geometry[advice.index[advice == key]]
+        axes.add_artist(PathPatch(_outline(shapes), linewidth=0, **_style(fill)))
+    if len(advice) <= _MOST_NUMBERED:
+        halo = [withStroke(linewidth=2, foreground="white")]
+        for number, (x, y) in enumerate(region.inner_points()[advice.index], start=1):
+            axes.text(x, y, str(number), size=7, ha="center", va="center", path_effects=halo)
+    _finish(path, axes, region, {say(f"advice.{key}"): fill for key, fill in fills.items()})
+
+
+def risk_map(
+    path: Path,
+    region: Region,
+    probability: Floats,
+    status: Ints,
+    thresholds: tuple[float, float],
+    say: Wording,
+) -> None:
+    level, outlook = risk_level(probability, thresholds), status == Status.OUTLOOK
+    classes = {risk: level == number for number, risk in enumerate(RISKS)}
+    classes["unsure"], classes["low"] = classes["low"] & outlook, classes["low"] & ~outlook
+    classes |= {key: status == Status[key.upper()] for key in ("too_early", "no_data", "no_crop")}
+    shown = {key: fill for key, fill in palette.RISK.items() if key in RISKS or classes[key].any()}
+    legend = {say(f"risk.{key}"): fill for key, fill in shown.items()}
+    hatched = [(classes[key], fill.hatch) for key, fill in shown.items() if fill.hatch]
+    if outlook.any():
+        legend[say("risk.outlook")] = palette.OUTLOOK
+        hatched.append((outlook, str(palette.OUTLOOK.hatch)))
+
+    picture = np.zeros((*status.shape, 4), dtype=np.uint8)
+    for key, fill in shown.items():
+        picture[classes[key]] = np.array(to_rgba(fill.colour)) * 255
+    west, south, east, north = region.grid.bounds
+    axes = _frame(region)
+    axes.imshow(picture, extent=(west, east, south, north), interpolation="nearest")
+    for cells, hatch in hatched:
+        x, y = (
+            np.linspace(west, east, cells.shape[1] + 2),
+            np.linspace(north, south, len(cells) + 2),
+        )
+        area = axes.contourf(x, y, np.pad(cells, 1), [0.5, 1.5], colors="none", hatches=[hatch])
+        area.set(hatchcolor=_HATCH, hatch_linewidth=0.3)
+    _finish(path, axes, region, legend)
+
+
+def _style(fill: Fill) -> dict[str, Any]:
+    return {
+        "facecolor": fill.colour,
+        "edgecolor": _HATCH,
+        "hatch": fill.hatch,
+        "hatch_linewidth": 0.3,
+    }
+
+
+def _outline(shapes: pd.Series) -> Outline:
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(shapes.to_numpy())))
+    return Outline.make_compound_path(*(Outline(np.array(r.coords), closed=True) for r in rings))
+
+
+def _frame(region: Region) -> Axes:
+    axes = Figure(figsize=(3.5, 3.4)).add_axes((0, 0.17, 1, 0.83), aspect="equal")
+    west, south, east, north = region.grid.bounds
+    margin = 0.02 * max(east - west, north - south)
+    axes.set(xlim=(west - margin, east + margin), ylim=(south - 3 * margin, north + margin))
+    axes.set_autoscale_on(False)
+    axes.set_axis_off()
+    return axes
+
+
+def _finish(path: Path, axes: Axes, region: Region, legend: dict[str, Fill]) -> None:
+    width = 0.5 if len(region.districts) <= _MOST_NUMBERED else 0.15
+    borders = _outline(region.districts.geometry)
+    axes.add_artist(PathPatch(borders, fill=False, edgecolor=_INK, linewidth=width, zorder=2))
+    west, south, east, north = region.grid.bounds
+    room = max(east - west, north - south) / 4
+    bar = max(m for step in (1, 2, 5) if (m := step * 10 ** np.floor(np.log10(room))) <= room)
+    base = south - room / 7
+    axes.plot([west, west + bar], [base, base], color=_INK, linewidth=1.5, clip_on=False)
+    axes.text(west + bar * 1.1, base, f"{bar / 1000:g} km", size=6.5, va="center")
+    handles = [Patch(label=label, linewidth=0.4, **_style(fill)) for label, fill in legend.items()]
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    figure.legend(
+        handles=handles,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0.17),
+        ncols=3,
+        frameon=False,
+        fontsize=7.5,
+        columnspacing=1,
+        handleheight=1.2,
+        handletextpad=0.5,
+    )
+    figure.savefig(path, dpi=220)

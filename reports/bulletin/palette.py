@@ -1,0 +1,33 @@
+"""Fills for the maps and tables. They darken with danger, so they also read in grey."""
+
+from typing import NamedTuple
+
+
+class Fill(NamedTuple):
+    colour: str
+    ink: str = "#1c2430"
+    hatch: str | None = None
+
+
+_NO_DATA, _NO_CROP = Fill("#c4c8ce", hatch="xxxx"), Fill("#ffffff", hatch="....")
+
+RISK = {
+    "high": Fill("#a11d33", "#ffffff"),
+    "moderate": Fill("#f2a541"),
+    "low": Fill("#d5ecdf"),
+    "unsure": Fill("#fbe7c0"),
+    "too_early": Fill("#b7d3ee"),
+    "no_data": _NO_DATA,
+    "no_crop": _NO_CROP,
+}
+OUTLOOK = Fill("#ffffff", hatch="////")
+
+ADVICE = {
+    "spray": RISK["high"],
+    "prepare": RISK["moderate"],
+    "no_advice": _NO_DATA,
+    "no_spray_needed": RISK["low"],
+    "wait": RISK["too_early"],
+    "window_closed": Fill("#8d84a8", "#ffffff"),
+    "no_crop": _NO_CROP,
+}

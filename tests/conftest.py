@@ -1,0 +1,76 @@
+import ipaddress
+import os
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):  # the tests run in parallel already
+    os.environ.setdefault(variable, "1")
+
+DATA = Path(os.environ.get("PHYTOCAST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_data" in item.fixturenames:
+            item.add_marker(pytest.mark.real_data)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of reference data, which is not part of the project."""
+    if not DATA.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no reference data at {DATA}")
+    return DATA
+
+
+@pytest.fixture(autouse=True)
+def only_loopback(request, monkeypatch):
+    """Fail a test that looks up or connects to another host."""
+    if request.node.get_closest_marker("live"):
+        return
+
+    def require_loopback(host):
+        if host not in (None, "", "localhost", socket.gethostname()):
+            try:
+                local = ipaddress.ip_address(host).is_loopback
+            except ValueError:
+                local = False
+            if not local:
+                pytest.fail(f"the test tried to reach {host}")
+
+    def connect(self, address, connect=socket.socket.connect):
+        if isinstance(address, tuple):
+            require_loopback(address[0])
+        return connect(self, address)
+
+    def look_up(host, *arguments, look_up=socket.getaddrinfo, **options):
+        require_loopback(host)
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket.socket, "connect", connect)
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def phytocast(capsys, monkeypatch):
+    """Run the command line in this process."""
+    from jobs.cli import main
+
+    def command(*arguments):
+        monkeypatch.setattr("sys.argv", ["phytocast", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Finished(ended.value.code or 0, *capsys.readouterr())
+
+    return command
