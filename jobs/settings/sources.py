@@ -3,6 +3,7 @@
 from typing import Literal, Self
 
 from pydantic import (
+    Field,
     model_validator,
 )
 
@@ -15,7 +16,7 @@ class WeatherFiles(TableSettings):
     source: Literal["files"] = "files"
     path: Pattern
     name: str | None = None
-    units: dict[str, str] = {}
+    units: dict[str, str] = Field(default_factory=dict)
     positions: File | None = None
     timezone: Zone | None = None
 

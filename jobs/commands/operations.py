@@ -1,0 +1,5 @@
+"""Commands that run and deliver unattended."""
+
+import typer
+
+app = typer.Typer()
