@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -24,9 +24,11 @@ from forecast.region import Region
 from forecast.weather.history import History
 from forecast.weather.records import check_stations
 from forecast.weather.surfaces import Probe
+from forecast.weather.variables import MEASURED
 from jobs.settings.crop import CropSettings
 from jobs.settings.file import Settings, load_settings
 from jobs.settings.sources import WeatherFiles
+from reports.bulletin.source_text import SourceNotes
 from reports.exports import as_csv
 
 STATIONS_WITHIN_M = 1_000_000
@@ -102,6 +104,18 @@ class Project:
             refuse_misplaced(entry.positions or file, table, self.region)
             tables.append(table.assign(source=entry.label))
         return tables
+
+    def known(self, moment: datetime) -> Inputs:
+        """Everything from the configured sources that was known at that moment."""
+        return Inputs(self.stations, self.forecasts).known(moment)
+
+    def source_notes(self, known: Inputs) -> SourceNotes:
+        last: dict[str, date | None] = {entry.label: None for entry in self.settings.stations}
+        for table in known.stations:
+            if len(table := table.dropna(subset=list(MEASURED), how="all")):
+                source, day = table["source"].iloc[0], table["date"].max().date()
+                last[source] = max(day, last[source] or day)
+        return last
 
     def history(self, known: Inputs) -> tuple[History, pd.DataFrame]:
         """The checked weather, and the values that quality control dropped."""

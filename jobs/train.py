@@ -46,10 +46,10 @@ def _train(project: Project, key: str, path: Path, before: date) -> Path:
     own, crop, region = project.settings.disease[key], project.crop(key), project.region
     layout = replace(own.layout, columns={"value": own.value_column, **own.columns})
     inputs = Inputs(
-        project.stations,
-        project.forecasts,
-        tuple(project.read_weather(own.survey_weather)) if own.survey_weather else (),
-        read_surveys(path, layout, region),
+        survey_weather=tuple(project.read_weather(own.survey_weather))
+        if own.survey_weather
+        else (),
+        surveys=read_surveys(path, layout, region),
     )
     epidemic = _epidemic(own, layout.columns["value"])
     try:
@@ -57,7 +57,7 @@ def _train(project: Project, key: str, path: Path, before: date) -> Path:
         # Weather is cut where the surveys end, so that the model can serve any later morning.
         known_from = min(before, _last_needed(surveys))
         known = inputs.known(morning_of(known_from))
-        stations, dropped = project.history(known)
+        stations, dropped = project.history(project.known(morning_of(known_from)))
         table = History(daily_series(known.survey_weather), (), region.crs, "ordinary")
         places, issue = _places(project, surveys), day_number(known_from)
         surveys["flowering_day"] = flowering_days(

@@ -10,7 +10,6 @@ from data_sources.points import read_points
 from data_sources.storage import atomic
 from forecast.arrays import as_dates, day_number
 from forecast.errors import InputError
-from forecast.knowledge import Inputs
 from forecast.locations import Locations
 from forecast.weather import skill
 from forecast.weather.history import History
@@ -71,6 +70,6 @@ def _days(first: date, last: date) -> range:
 
 def _history(project: Project) -> History:
     project.require_stations()
-    history, dropped = project.history(Inputs(project.stations).known(project.now()))
+    history, dropped = project.history(project.known(project.now()))
     project.log_dropped(dropped)
     return history

@@ -1,18 +1,12 @@
 """What stands behind the advice: the model's factors, its skill, and the gaps in the data."""
 
-from collections.abc import Mapping
-from datetime import date
-
 import numpy as np
 
-from forecast.arrays import as_date, day_numbers
-from forecast.assess import MOST_MISSING_DAYS
+from forecast.arrays import day_numbers
 from forecast.factors import MEASURES, RESISTANCE_LABEL, SPAN
 from forecast.models.base import Skill, Source, skill_at
 from forecast.models.card import ModelCard
 from forecast.outcome import Outcome
-from forecast.weather.history import FORECAST_LIFE_DAYS
-from forecast.weather.summary import WeatherSummary
 from reports.bulletin.advice_text import leading
 from reports.bulletin.wording import Wording
 
@@ -83,32 +77,6 @@ def _scores(skill: Skill, say: Wording) -> str:
     auc, low, high, brier = (f"{number:.2f}".replace("-", "−") for number in numbers)
     scores = say("model.scores", auc=auc, low=low, high=high, brier=brier)
     return scores if skill.brier_skill > 0 else f"{scores} {say('model.no_skill')}"
-
-
-def weather_gaps(
-    weather: WeatherSummary, sources: Mapping[str, date | None], issue: int, say: Wording
-) -> list[str]:
-    """``sources`` gives the last day that each source of station weather has."""
-    lines = [say("gap.reporting", count=len(weather.reporting))]
-    if weather.last_observed is not None and weather.last_observed < issue - 1:
-        lines.append(
-            say("gap.last_observed", date=say.day(as_date(weather.last_observed), year=True))
-        )
-    if weather.dropped:
-        lines.append(say("gap.dropped", count=weather.dropped))
-    if weather.silent:
-        lines.append(say("gap.silent", names=say.names(weather.silent)))
-    for name, last in sources.items():
-        if last is None:
-            lines.append(say("gap.source_empty", name=name))
-        elif last < as_date(issue - MOST_MISSING_DAYS):
-            lines.append(say("gap.source_old", name=name, date=say.day(last, year=True)))
-    if weather.forecast_issued is None:
-        lines.append(say("gap.no_forecast"))
-    elif age := issue - weather.forecast_issued:
-        key = "gap.old_forecast" if age <= FORECAST_LIFE_DAYS else "gap.stale_forecast"
-        lines.append(say(key, date=say.day(as_date(weather.forecast_issued), year=True)))
-    return lines
 
 
 def crop_gaps(outcome: Outcome, say: Wording) -> list[str]:

@@ -2,9 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -19,20 +18,19 @@ from forecast.weather.summary import WeatherSummary
 from reports.archive.revisions import Revision
 from reports.bulletin import advice_text, evidence_text, maps, palette
 from reports.bulletin.charts import weather_chart
+from reports.bulletin.source_text import SourceNotes, weather_gaps
 from reports.bulletin.wording import Wording
 from reports.grids import read_preview
 
 
 @dataclass(frozen=True)
 class Bulletin:
-    """``sources`` gives the last day that each source of station weather has."""
-
     name: str
     synthetic: bool
     region: Region
     outcomes: Sequence[Outcome]
     weather: WeatherSummary
-    sources: Mapping[str, date | None]
+    sources: SourceNotes
 
 
 def write_bulletin(bulletin: Bulletin, revision: Revision) -> None:
@@ -44,9 +42,7 @@ def write_bulletin(bulletin: Bulletin, revision: Revision) -> None:
     with tempfile.TemporaryDirectory(dir=revision.folder) as name:
         work = Path(name)
         weather_chart(work / "weather.png", bulletin.weather.days, issue, say)
-        gaps = evidence_text.weather_gaps(
-            bulletin.weather, bulletin.sources, day_number(issue), say
-        )
+        gaps = weather_gaps(bulletin.weather, bulletin.sources, day_number(issue), say)
         for outcome in bulletin.outcomes:
             gaps += evidence_text.crop_gaps(outcome, say)
         content = {

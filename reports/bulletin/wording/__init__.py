@@ -11,7 +11,9 @@ import pandas as pd
 
 class Wording:
     def __init__(self, language: str = "en") -> None:
-        self.phrases = tomllib.loads((files(__package__) / f"{language}.toml").read_text("utf-8"))
+        self.phrases: dict[str, Any] = {}
+        for file in (files(__package__) / language).iterdir():
+            self.phrases |= tomllib.loads(file.read_text("utf-8"))
 
     def __call__(self, key: str, **values: Any) -> str:
         phrase: Any = self.phrases
