@@ -1,12 +1,18 @@
 """Places to forecast for. Grid cells, survey points and stations are all just locations."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 from pyproj import CRS, Transformer
 
 from forecast.arrays import Floats
+
+
+@lru_cache(maxsize=16)
+def from_degrees(crs: str) -> Transformer:
+    return Transformer.from_crs(4326, crs, always_xy=True)
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,7 @@ class Locations:
     @classmethod
     def from_degrees(cls, crs: CRS, lat: Any, lon: Any, elevation: Any = np.nan) -> Self:
         lat, lon = np.asarray(lat, dtype=float), np.asarray(lon, dtype=float)
-        x, y = Transformer.from_crs(4326, crs, always_xy=True).transform(lon.tolist(), lat.tolist())
+        x, y = from_degrees(crs.srs).transform(lon.tolist(), lat.tolist())
         return cls(np.column_stack([x, y]), lat, np.zeros(len(lat)) + np.asarray(elevation, float))
 
     @classmethod

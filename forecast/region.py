@@ -8,12 +8,12 @@ import geopandas as gpd
 import numpy as np
 import shapely
 from affine import Affine
-from pyproj import CRS, Transformer
+from pyproj import CRS
 from rasterio.features import rasterize
 
 from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
-from forecast.locations import Locations
+from forecast.locations import Locations, from_degrees
 
 MOST_CELLS = 400_000_000
 TILE = 128
@@ -154,8 +154,8 @@ class Region:
         return np.asarray(shapely.get_coordinates(self.districts.representative_point()))
 
     def locations(self, xy: Floats, elevation: Floats) -> Locations:
-        to_degrees = Transformer.from_crs(self.crs, 4326, always_xy=True)
-        lat = to_degrees.transform(*(xy.T if len(xy) > 1 else xy.T.tolist()))[1]
+        x, y = xy.T if len(xy) > 1 else xy.T.tolist()  # pyproj takes an array of one as a scalar
+        lat = from_degrees(self.crs.srs).transform(x, y, direction="INVERSE")[1]
         return Locations(xy, np.asarray(lat, dtype=float), elevation)
 
     def overview(self, points: int = 300) -> tuple[Floats, Floats]:

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, "
 _DAMAGED = (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """A column's name without its letter case, accents, spacing or punctuation."""
     letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))

@@ -14,11 +14,14 @@ from forecast.errors import InputError
 from jobs.settings.crop import CropSettings
 from jobs.settings.disease import DiseaseKey, DiseaseSettings
 from jobs.settings.fields import Section
+from jobs.settings.operations import MailSettings, ScheduleSettings
 from jobs.settings.region import RegionSettings
 from jobs.settings.sources import WeatherFiles, WeatherSettings
 
 
 class Settings(Section):
+    mail: MailSettings | None = None
+    schedule: ScheduleSettings = ScheduleSettings()
     region: RegionSettings
     crop: CropSettings | None = None
     weather: WeatherSettings = WeatherSettings()

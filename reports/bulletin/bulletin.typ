@@ -1,4 +1,4 @@
-#let data = json("content.json")
+#let data = json("bulletin.json")
 #let say = data.say
 #let ink = rgb("#1c2430")
 #let grey = rgb("#5b6470")
@@ -64,6 +64,13 @@
     radius: 3pt,
     text(size: 13.5pt, weight: "bold", fill: rgb(disease.fill.ink), disease.headline),
   )
+  if data.comment != none {
+    block(stroke: (left: 2pt + ink), inset: (left: 7pt, y: 3pt), {
+      data.comment.text
+      linebreak()
+      text(fill: grey, "— " + data.comment.signed)
+    })
+  }
   for note in disease.notes { par(note) }
   grid(
     columns: (1fr, 1fr),
@@ -88,7 +95,7 @@
       columns: (1fr, auto, auto),
       align: (left, right, right),
       inset: (x: 4pt, y: 3.4pt),
-      stroke: (bottom: rule),
+      stroke: (_, _) => (bottom: rule),
       ..(say.table.factor, say.table.weight, say.table.value).map(strong),
       ..disease.drivers.flatten(),
     )

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,12 @@ from reports.grids import read_preview
 
 
 @dataclass(frozen=True)
+class Comment:
+    text: str
+    signed: str
+
+
+@dataclass(frozen=True)
 class Bulletin:
     name: str
     synthetic: bool
@@ -31,13 +37,17 @@ class Bulletin:
     outcomes: Sequence[Outcome]
     weather: WeatherSummary
     sources: SourceNotes
+    comment: Comment | None = None
+    corrects: int | None = None  # the issued revision that this one replaces
 
 
 def write_bulletin(bulletin: Bulletin, revision: Revision) -> None:
-    """Write ``bulletin.pdf`` beside the revision's grids."""
+    """Write ``bulletin.pdf`` beside the revision's grids, with its text and maps for other media."""
     say, issue = Wording(), revision.issue_date
     dateline = say(f"page.{revision.kind}", date=say.day(issue, year=True))
-    if revision.number > 1:
+    if bulletin.corrects:
+        dateline += f". {say('page.correction', count=revision.number, old=bulletin.corrects)}"
+    elif revision.number > 1:
         dateline += f" ({say('page.revision', count=revision.number)})"
     with tempfile.TemporaryDirectory(dir=revision.folder) as name:
         work = Path(name)
@@ -50,16 +60,19 @@ def write_bulletin(bulletin: Bulletin, revision: Revision) -> None:
             "region": bulletin.name,
             "dateline": dateline,
             "synthetic": bulletin.synthetic,
+            "comment": asdict(bulletin.comment) if bulletin.comment else None,
             "gaps": list(dict.fromkeys(gaps)),
             "diseases": [
                 _disease(outcome, bulletin.region, revision.folder, work, say)
                 for outcome in bulletin.outcomes
             ],
         }
-        (work / "content.json").write_text(json.dumps(content), encoding="utf-8")
+        (work / "bulletin.json").write_text(json.dumps(content), encoding="utf-8")
         (work / "bulletin.typ").write_bytes((files(__package__) / "bulletin.typ").read_bytes())
         fonts = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
         typst.compile(work / "bulletin.typ", revision.folder / "bulletin.pdf", font_paths=[fonts])
+        for kept in [work / "bulletin.json", *work.glob("*-*.png")]:
+            kept.replace(revision.folder / kept.name)
 
 
 def _disease(
