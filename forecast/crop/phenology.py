@@ -27,7 +27,7 @@ class Wheat:
     vernalisation: tuple[float, float] | None = None
 
 
-SPRING_WHEAT = Wheat(emergence=100, flowering=803)
+SPRING_WHEAT = Wheat(emergence=100, flowering=803, long_day=13.5)
 WINTER_WHEAT = Wheat(emergence=120, flowering=706, long_day=15.3, vernalisation=(7, 37))
 
 

@@ -1,0 +1,99 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from data_sources.tables.table import Layout
+from data_sources.weather_files import WeatherLayout, find_files, read_observations
+from forecast.errors import InputError
+from forecast.weather.records import daily_series
+from forecast.weather.variables import MEASURED
+
+ZONE = "America/Sao_Paulo"
+
+
+def read(tmp_path, content, **layout):
+    (path := tmp_path / "weather.csv").write_text(content)
+    return read_observations(path, ZONE, WeatherLayout(**layout))
+
+
+def assert_published_days(real_data, table):
+    ours = daily_series([table]).set_index(["station", "date"])
+    theirs = pd.read_csv(real_data / "rio-grande-do-sul/daily.csv.gz", parse_dates=["date"])
+    theirs = theirs.set_index(["station", "date"]).reindex(ours.index)
+    assert theirs["tmean_c"].count() > 300
+    for name in (*MEASURED, "lat", "elevation_m"):
+        known = theirs[name].notna()
+        assert np.isclose(ours[name][known], theirs[name][known], atol=0.011).mean() > 0.99
+
+
+def test_inmet_files_give_the_independently_derived_days(real_data):
+    files = find_files(real_data / "rio-grande-do-sul/inmet-2022")
+    tables = [read_observations(file, ZONE, WeatherLayout()) for file in files[:4]]
+
+    assert len(files) == 45
+    assert_published_days(real_data, pd.concat(tables, ignore_index=True))
+
+
+def test_hourly_tables_with_positions_apart_give_the_same_days(real_data, tmp_path):
+    folder = real_data / "rio-grande-do-sul"
+    content = pd.read_csv(folder / "hourly-2024.csv.xz", nrows=30_000).to_csv(index=False)
+    columns = {"time": "time_utc", "tmean_c": "t_c", "dew_point_c": "dew_c"}
+
+    table = read(
+        tmp_path, content, table=Layout(columns), positions=folder / "stations-by-year.csv"
+    )
+
+    assert_published_days(real_data, table)
+
+
+def test_a_bdmep_export_is_read_natively(real_data):
+    path = real_data / "weather-files/inmet_bdmep_dados_A830_H_2024-10-30.csv"
+
+    table = read_observations(path, ZONE, WeatherLayout())
+
+    assert set(table["station"]) == {"A830"}
+    assert table["time"].diff().dropna().eq(pd.Timedelta(hours=1)).all()
+    assert table["tmean_c"].dropna().between(5, 40).all()
+    assert table["tmean_c"].count() > 20
+
+
+def test_columns_units_and_missing_codes_are_applied(tmp_path):
+    content = "date,Latitude,Longitude,TX,rain_mm\n2024-09-01,-28,-52,68,0.5\n2024-09-02,-28,-52,-999,99.99\n"
+    units = {"tmax_c": "degF", "rain_mm": "in"}
+
+    table = read(tmp_path, content, table=Layout({"tmax_c": "TX"}, [99.99]), units=units)
+
+    np.testing.assert_allclose(table[["tmax_c", "rain_mm"]], [[20, 12.7], [np.nan, np.nan]])
+    assert table["known_at"].dt.day.tolist() == [2, 3]
+
+
+def test_a_moved_station_takes_each_position_from_its_year(tmp_path):
+    (listed := tmp_path / "list.csv").write_text(
+        "station,year,lat,lon\n7,2020,-28,-52\n7,2023,-29,-52\n"
+    )
+    content = "station,date,rain_mm\n007,2019-01-01,0\n007,2024-01-01,0\n007,2022-12-31,0\n"
+
+    assert read(tmp_path, content, positions=listed)["lat"].tolist() == [-28, -29, -28]
+
+
+def test_a_time_of_day_in_its_own_column_is_on_the_regions_clock(tmp_path):
+    rows = "".join(f"2024-09-01,{hour}:00,-28,-52,1\n" for hour in (1, 2, 24))
+
+    table = read(tmp_path, "date,time,lat,lon,rain_mm\n" + rows)
+
+    assert table["time"].dt.strftime("%d %H").tolist() == ["01 04", "01 05", "02 03"]
+    assert set(table["date"].dt.day) == {1}
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("tmean_c", 68, 'tmean_c = "degF"'),
+        ("tmin_c", 285, 'tmin_c = "K"'),
+        ("rh_pct", 0.8, 'rh_pct = "fraction"'),
+        ("wind", 3, "none of the columns"),
+    ],
+)
+def test_undeclared_units_are_refused(tmp_path, column, value, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, f"date,lat,lon,{column}\n2024-09-01,-28,-52,{value}\n")

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from forecast.crop.stages import Stages
+from forecast.factors import SPAN, Factor, factor_values, library
+from forecast.varieties import describe, resistance_score
+
+LIBRARY = library(["tmean_c", "tmin_c", "rh_pct", "rain_mm"])
+
+
+def stages(heading=-4.0, flowering=0.0):
+    return Stages(np.array([heading]), np.array([flowering]), np.zeros(1, int))
+
+
+def value(factor, **weather):
+    weather = {name: np.asarray(days, float)[:, None] for name, days in weather.items()}
+    return factor_values([factor], weather, SPAN, stages())[0, 0]
+
+
+def test_the_library_has_12_measures_in_30_windows_each_with_its_own_label():
+    assert len({f.name for f in LIBRARY}) == len({f.label for f in LIBRARY}) == 12 * 5 * 3 * 2
+    assert Factor("mild_rh80", "heading", -2, 2).label == (
+        "days at 15–30 °C with humidity over 80% in the 5 days around heading"
+    )
+
+
+def test_windows_hold_the_days_that_they_name():
+    means = {f.label: value(f, tmean_c=SPAN) for f in LIBRARY if f.measure == "tmean"}
+
+    assert means["mean temperature in the 3 days before flowering"] == -2
+    assert means["mean temperature in the 15 days after flowering"] == 8
+    assert means["mean temperature in the 11 days around heading"] == -4
+    assert means["mean temperature in the 7 days before heading"] == -8
+
+
+def test_counts_use_the_papers_strict_limits():
+    def days(*values):
+        return np.r_[np.zeros(-SPAN[0] + 1), values, np.zeros(15 - len(values))]
+
+    weather = {"tmean_c": days(15, 16, 29, 30, 20), "rh_pct": days(90, 81, 80, 90, 71)}
+
+    counts = [value(Factor(m, "flowering", 1, 5), **weather) for m in ("mild", "rh80", "mild_rh80")]
+    assert counts == [3, 3, 1]
+    assert value(Factor("rainy", "flowering", 1, 5), rain_mm=days(0.1, 0.2, 9)) == 2
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.sampled_from(LIBRARY), st.integers(SPAN[0], SPAN[-1]))
+def test_a_missing_day_spoils_exactly_the_windows_that_hold_it(factor, day):
+    series = np.where(day == SPAN, np.nan, 20.0)
+    weather = dict.fromkeys(["tmean_c", "tmin_c", "rh_pct", "rain_mm"], series)
+    counted = day + 4 * (factor.stage == "heading")
+
+    assert np.isnan(value(factor, **weather)) == (factor.start <= counted <= factor.end)
+
+
+def test_in_between_variety_classes_take_the_mean():
+    assert [resistance_score(text) for text in ("vs", "S/MS", "Moderately resistant")] == [
+        0,
+        1.5,
+        3,
+    ]
+    assert describe("MR/MS") == "moderately susceptible to moderately resistant"
+    with pytest.raises(ValueError, match="not a variety class"):
+        resistance_score("tolerant")

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pykrige.ok import OrdinaryKriging
+from pykrige.uk import UniversalKriging
+from scipy.spatial.distance import cdist
+
+from forecast.weather.kriging import Targets, Variogram, fit_fields
+from forecast.weather.surfaces import LADDER
+
+
+def variogram(model, partial_sill, range_, nugget):
+    return [Variogram((model, range_), nugget / (partial_sill + nugget))], partial_sill + nugget
+
+
+def krige(sites, values, xy, model, drift=None, target_drift=None):
+    fields = fit_fields(sites, np.atleast_2d(values), model[0], drift)
+    targets = Targets(sites, xy, target_drift)
+    return fields.predict(targets)[0], fields.variance(targets, 0, model[1])
+
+
+@pytest.fixture
+def meuse(real_data):
+    table = pd.read_csv(real_data / "kriging/meuse.csv")
+    return table[["x", "y"]].to_numpy(float), np.log(table["zinc"].to_numpy()), table["dist"]
+
+
+def test_ordinary_and_drift_kriging_match_gstat_on_meuse(real_data, meuse):
+    sites, zinc, river = meuse
+    grid = pd.read_csv(real_data / "kriging/meuse_grid_gstat.csv")
+    xy, drifts = grid[["x", "y"]].to_numpy(float), (np.sqrt(river), np.sqrt(grid["dist"]))
+
+    ordinary = krige(sites, zinc, xy, variogram("spherical", 0.59, 874, 0.04))
+    drift = krige(sites, zinc, xy, variogram("exponential", 0.15, 300, 0.05), *drifts)
+
+    np.testing.assert_allclose(ordinary, grid[["ok_pred", "ok_var"]].T, atol=1e-6, rtol=0)
+    np.testing.assert_allclose(drift, grid[["ked_pred", "ked_var"]].T, atol=1e-6, rtol=0)
+
+
+def test_fields_with_gaps_match_gstats_leave_one_out(real_data, meuse):
+    sites, zinc, _ = meuse
+    expected = pd.read_csv(real_data / "kriging/meuse_loo_gstat.csv")
+    candidates, sill = variogram("spherical", 0.59, 874, 0.04)
+
+    fields = fit_fields(sites, np.where(np.eye(len(zinc)), np.nan, zinc), candidates)
+    targets = Targets(sites, sites)
+
+    variances = [fields.variance(targets, site, sill)[site] for site in range(len(zinc))]
+    np.testing.assert_allclose(
+        np.diag(fields.predict(targets)), expected["var1.pred"], atol=1e-6, rtol=0
+    )
+    np.testing.assert_allclose(variances, expected["var1.var"], atol=1e-6, rtol=0)
+
+
+def test_matches_gstat_on_swiss_rain(real_data):
+    table = pd.read_csv(real_data / "kriging/sic97.csv")
+    xy, known = table[["X", "Y"]].to_numpy(float), table["in_training"].to_numpy()
+    rain = table["rainfall"].to_numpy(float)
+
+    result = krige(xy[known], rain[known], xy, variogram("spherical", 15000, 80000, 0))
+
+    np.testing.assert_allclose(result, table[["ok_pred", "ok_var"]].T, atol=1e-6, rtol=0)
+    assert np.sqrt(np.mean((result[0] - rain)[~known] ** 2)) == pytest.approx(55.2245, abs=5e-5)
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.integers(0, 999), st.sampled_from(["spherical", "exponential"]), st.floats(0, 2))
+def test_matches_pykrige_with_gaps_and_drift(seed, model, nugget):
+    random = np.random.default_rng(seed)
+    sites, xy = random.uniform(0, 1e5, (25, 2)), random.uniform(0, 1e5, (8, 2))
+    values, heights, target_heights = random.normal(20, 3, 25), random.random(25), random.random(8)
+    xy[0], target_heights[0] = sites[0], heights[0]
+    gappy = np.vstack([np.where(np.arange(25) % 4 == 3, np.nan, values), values])
+    seen = np.isfinite(gappy[0])
+    theirs = {"psill": 4.0, "range": 4e4 * (3 if model == "exponential" else 1), "nugget": nugget}
+    data, ours = (*sites[seen].T, values[seen], model, theirs), variogram(model, 4, 4e4, nugget)
+
+    plain = OrdinaryKriging(*data).execute("points", *xy.T)
+    drift = UniversalKriging(*data, drift_terms=["specified"], specified_drift=[heights[seen]])
+    drift = drift.execute("points", *xy.T, specified_drift_arrays=[target_heights])
+
+    np.testing.assert_allclose(krige(sites, gappy, xy, ours), plain, atol=1e-6, rtol=0)
+    ours_drift = krige(sites, gappy, xy, ours, heights, target_heights)
+    np.testing.assert_allclose(ours_drift, drift, atol=1e-6, rtol=0)
+
+
+def test_each_field_takes_the_variogram_of_highest_restricted_likelihood():
+    """Against REML written as the likelihood of contrasts between the reporting sites."""
+    random = np.random.default_rng(0)
+    sites = random.uniform(0, 5e5, (40, 2))
+    distance = cdist(sites, sites)
+    smooth = random.multivariate_normal(np.zeros(40), np.exp(-distance / 3e5), 30)
+    values = smooth + random.normal(size=(30, 40)) * random.uniform(0, 0.8, (30, 1))
+    values[random.random(values.shape) < 0.2] = np.nan
+
+    def deviance(field, candidate):
+        seen = np.isfinite(field)
+        contrasts, near = np.diff(np.eye(seen.sum()), axis=0), distance[np.ix_(seen, seen)]
+        covariance = np.where(near, (1 - candidate.nugget) * np.exp(-near / candidate.shape[1]), 1)
+        among, steps = contrasts @ covariance @ contrasts.T, contrasts @ field[seen]
+        return np.linalg.slogdet(among)[1] + len(steps) * np.log(
+            steps @ np.linalg.solve(among, steps)
+        )
+
+    expected = [np.argmin([deviance(field, each) for each in LADDER]) for field in values]
+    assert len(set(expected)) > 4
+    assert fit_fields(sites, values, LADDER).choice.tolist() == expected
