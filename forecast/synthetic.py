@@ -62,7 +62,7 @@ class World:
         days, height = self.days[rows], float(elevation(np.array(lat), np.array(lon)))
         wetness = drivers[1] + (1.6 + 1.2 * drivers[2]) * (lon + 20)
         tmean = (
-            19.5 + 5.5 * np.cos((days.dayofyear - 15) / 58.1) + 2.5 * drivers[0] - 0.004 * height
+            19.5 + 5.5 * np.cos((days.day_of_year - 15) / 58.1) + 2.5 * drivers[0] - 0.004 * height
         )
         swing = 5 - 2 * np.tanh(wetness)
         weather = {

@@ -71,7 +71,9 @@ def write_region(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     world = synthetic.World.make(_FIRST_YEAR, ISSUE.year)
     days = world.days[world.days <= pd.Timestamp(ISSUE)]
-    issues = days[(days.year >= ISSUE.year - 3) & (days.dayofyear > 240) & (days.dayofyear < 285)]
+    issues = days[
+        (days.year >= ISSUE.year - 3) & (days.day_of_year > 240) & (days.day_of_year < 285)
+    ]
     stations = world.stations()
     tables = {
         "stations": stations[stations["date"] < pd.Timestamp(ISSUE)],

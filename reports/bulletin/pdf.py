@@ -42,7 +42,7 @@ class Bulletin:
 
 
 def write_bulletin(bulletin: Bulletin, revision: Revision) -> None:
-    """Write ``bulletin.pdf`` beside the revision's grids, with its text and maps for other media."""
+    """Write ``bulletin.pdf`` beside the revision's grids, and keep its text and maps."""
     say, issue = Wording(), revision.issue_date
     dateline = say(f"page.{revision.kind}", date=say.day(issue, year=True))
     if bulletin.corrects:

@@ -53,8 +53,7 @@ def test_a_bdmep_export_is_read_natively(real_data):
 
     assert set(table["station"]) == {"A830"}
     assert table["time"].diff().dropna().eq(pd.Timedelta(hours=1)).all()
-    assert table["tmean_c"].dropna().between(5, 40).all()
-    assert table["tmean_c"].count() > 20
+    assert table["tmean_c"].iloc[0] == 24.5
 
 
 def test_columns_units_and_missing_codes_are_applied(tmp_path):

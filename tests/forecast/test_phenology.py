@@ -7,7 +7,6 @@ import yaml
 from benchmarks.heading_dates import heading_errors, held_out_errors
 from forecast.arrays import as_date, day_number
 from forecast.crop.phenology import (
-    SPRING_WHEAT,
     WINTER_WHEAT,
     Example,
     Wheat,
@@ -33,7 +32,7 @@ def test_flowering_matches_wofost(real_data, case, expected):
     assert str(as_date(flowering)) == expected
 
 
-def test_observed_headings_are_met_about_as_well_as_by_plain_degree_days(real_data):
+def test_observed_headings_are_met_better_than_by_plain_degree_days(real_data):
     errors = held_out_errors(*heading_errors(real_data / "phenology"))
 
     rmse = {name: np.sqrt(np.mean(days**2)) for name, days in errors.items()}
@@ -42,10 +41,10 @@ def test_observed_headings_are_met_about_as_well_as_by_plain_degree_days(real_da
     assert rmse["untuned"] < 10.5
 
 
-def test_spring_wheat_counts_degree_days_and_heads_70_of_them_earlier():
+def test_a_plain_variety_counts_degree_days_and_heads_70_of_them_earlier():
     tmean = np.tile([10.0, 17.5, 0.0], (200, 1))
 
-    flowering = flowering_day(tmean, 0, 5, np.zeros(3), SPRING_WHEAT)
+    flowering = flowering_day(tmean, 0, 5, np.zeros(3), Wheat(100, 803))
 
     np.testing.assert_equal(flowering, [5 + 10 + 81, 5 + 6 + 46, np.nan])
     np.testing.assert_equal(
@@ -71,7 +70,7 @@ def test_tuning_puts_the_mean_season_on_the_usual_date():
         Example(np.full((200, 1), t), 0, 0, np.zeros(1), np.ones(1), 100) for t in (12.0, 16.0)
     ]
 
-    wheat = tune(SPRING_WHEAT, examples)
+    wheat = tune(Wheat(100, 803), examples)
 
     warm, cool = sorted(example.lateness(wheat) for example in examples)
     assert warm < -10

@@ -160,7 +160,7 @@ def test_scouts_override_the_model_once_they_have_reported(usual, tmp_path):
 
 
 def test_tiny_cropless_unknown_and_remote_districts(tmp_path):
-    shapes = synthetic.districts()
+    shapes = synthetic.districts().astype({"wheat_ha": float})
     shapes.loc[12] = ["Tiny #strong[=1]", 0.5, shapely.box(-20.0, -35.0, -19.999, -34.999)]
     shapes.loc[13] = ["Remote", 100, shapely.box(-20.0, -37.0, -19.9, -36.9)]
     shapes.loc[[0, 1], "wheat_ha"] = [0, np.nan]
