@@ -9,43 +9,55 @@ from forecast.arrays import day_numbers
 from forecast.crop.season import SOWINGS
 from forecast.crop.stages import Stages
 from forecast.districts import district_means, district_sums
-from forecast.forecaster import Forecaster
+from forecast.forecaster import ProbabilityForecaster
 from forecast.region import Cells
 from forecast.weather.surfaces import Probe
 
 VARIETIES = ("S", "MS", "MR")
-IN_WINDOW = "in_window"
+IN_WINDOW, DATED = "in_window", "dated"
+_DATES = 7
 
 
-def district_cases(forecaster: Forecaster, sample: Cells, usual: pd.DataFrame) -> pd.DataFrame:
-    """One row per ``district_id``, ``fields`` and ``variety``. ``usual`` is the grid's result.
+def district_cases(
+    forecaster: ProbabilityForecaster, sample: Cells, usual: pd.DataFrame
+) -> pd.DataFrame:
+    """One row per ``district_id``, ``fields``, ``variety`` and flowering date.
 
-    ``fields`` is a sowing, or "in_window" for the usual variety flowering on each of the days
-    that leave it sprayable now.
+    ``fields`` is a sowing; "in_window" for each flowering day that leaves a field sprayable now;
+    or "dated" for dates across the whole range. ``usual`` is the grid's result.
     """
-    rows = [usual.assign(fields="usual", variety=forecaster.variety)]
+    own, rows = forecaster.variety, []
     if not len(sample):
-        return rows[0].rename_axis("district_id").reset_index()
-    probe = Probe(sample.places)
+        return usual.assign(fields="usual", variety=own).rename_axis("district_id").reset_index()
+    probe, varieties = Probe(sample.places, np.float32), list(dict.fromkeys([own, *VARIETIES]))
 
     def case(fields: str, stages: Stages, variety: str) -> pd.DataFrame:
-        sums = district_sums(forecaster, sample, stages, forecaster.assess(probe, stages, variety))
+        result = forecaster.assess(
+            probe, stages, variety, explain=variety == own and fields != DATED
+        )
+        sums = district_sums(forecaster, sample, stages, result)
         return district_means(forecaster, sums, len(usual)).assign(fields=fields, variety=variety)
 
-    sowings = forecaster.stages(sample, probe, tuple(SOWINGS))
+    sowings = forecaster.calendar.stages(sample, probe, tuple(SOWINGS))
     for sowing, stages in sowings.items():
-        for variety in dict.fromkeys([forecaster.variety, *VARIETIES]):
-            if (sowing, variety) != ("usual", forecaster.variety):
-                rows.append(case(sowing, stages, variety))
+        for variety in varieties:
+            rows.append(case(sowing, stages, variety))
+            if (sowing, variety) == ("usual", own):
+                rows[-1][usual.columns] = usual
 
     first, last = flowering_range(pd.concat(rows))
-    tmean = forecaster.stage_model.temperatures(probe)[0]
-    for day in range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1):
-        if (flowers := (first <= day) & (day <= last)).any():
-            flowering = np.full(len(sample), float(day))
-            stages = Stages.from_flowering(tmean, forecaster.stage_model.days, flowering)
-            stages = replace(stages, basis=sowings["usual"].basis)
-            rows.append(case(IN_WINDOW, stages, forecaster.variety)[flowers])
+    sprayable = range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1)
+    wanted = [
+        (IN_WINDOW, day, [own]) for day in sprayable if ((first <= day) & (day <= last)).any()
+    ]
+    if len(known := day_numbers(pd.concat(rows)["flowering"].dropna())):
+        across = np.unique(np.linspace(known.min(), known.max(), _DATES).round().astype(int))
+        wanted += [(DATED, day, varieties) for day in across]
+    flowering = forecaster.calendar.flowering_on(probe, [np.array(day) for _, day, _ in wanted])
+    for (fields, day, classes), stages in zip(wanted, flowering, strict=True):
+        kept = (first <= day) & (day <= last) | (fields == DATED)
+        stages = replace(stages, basis=sowings["usual"].basis)
+        rows += [case(fields, stages, variety)[kept] for variety in classes]
     return pd.concat(rows).rename_axis("district_id").reset_index()
 
 

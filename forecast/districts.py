@@ -10,69 +10,76 @@ from forecast.forecaster import Forecaster
 from forecast.models.base import RISKS, risk_level
 from forecast.region import Cells
 
-_MEANS = ("probability", "spread", "unobserved_share", "filled_days", "members", "past_seasons")
+_MEANS = ("spread", "unobserved_share", "filled_days", "members", "past_seasons")
+_DETAIL = "detail:"
 
 
 def district_sums(
     forecaster: Forecaster, cells: Cells, stages: Stages, result: Assessment
 ) -> pd.DataFrame:
     """Weighted sums, one row per district that has any of these cells."""
-    covered, dated = np.isfinite(result.probability), np.isfinite(stages.flowering)
-    level = risk_level(result.probability, forecaster.model.thresholds)
+    covered, level = np.isfinite(result.value), risk_level(result.score, forecaster.thresholds)
+    averaged = {name: getattr(result, name) for name in ("value", "score", "unfamiliar", *_MEANS)}
+    averaged |= {_DETAIL + name: values for name, values in result.details.items()}
     terms = {
+        "rank": result.rank,
+        "ranked": np.isfinite(result.rank),
         "weight": np.ones(len(cells)),
         "covered": covered,
-        "dated": dated,
+        "classed": level >= 0,
+        "dated": np.isfinite(stages.flowering),
         "heading": stages.heading,
         "flowering": stages.flowering,
         "at_risk": level >= 1,
         "high": level == 2,
-        **{name: np.where(covered, getattr(result, name), 0) for name in _MEANS},
+        **{name: np.where(covered, values, 0) for name, values in averaged.items()},
         **{status.name: result.status == status for status in Status},
         **{basis.name: stages.basis == basis for basis in Basis},
-        **{f.name: result.factors[:, i] for i, f in enumerate(forecaster.model.factors)},
     }
-    return pd.DataFrame(terms, dtype=float).mul(cells.weight, axis=0).groupby(cells.district).sum()
+    districts, position = np.unique(cells.district, return_inverse=True)
+    weight = cells.weight
+    sums = [np.bincount(position, np.nan_to_num(term * weight)) for term in terms.values()]
+    return pd.DataFrame(np.transpose(sums), districts, list(terms))
 
 
 def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -> pd.DataFrame:
-    """One row per district. It has a probability only if half its crop or more has one."""
+    """One row per district. It has a value only if half its crop or more has one."""
     sums = sums.reindex(range(districts), fill_value=0.0)
-    weight, covered = sums["weight"].to_numpy(), sums["covered"].to_numpy()
-    enough = (weight > 0) & (covered >= weight / 2)
 
-    def mean(name: str) -> Floats:
-        return np.where(enough, ratio(sums[name].to_numpy(), covered), np.nan)
+    def mean(name: str, over: str = "covered", of: str | None = None) -> Floats:
+        enough = (sums[over] >= sums["weight"] / 2).to_numpy()
+        return np.where(enough, ratio(sums[name].to_numpy(), sums[of or over].to_numpy()), np.nan)
 
-    heading, flowering = (
-        np.round(ratio(sums[stage].to_numpy(), sums["dated"].to_numpy()))
-        for stage in ("heading", "flowering")
-    )
+    value, flowering = mean("value"), np.round(mean("flowering", "dated"))
     status = np.select(
         [
-            weight == 0,
-            ~enough & (sums["NO_DATA"] >= sums["TOO_EARLY"]),
-            ~enough,
-            flowering + forecaster.disease.spray_days < forecaster.issue,
+            sums["weight"] == 0,
+            np.isnan(value) & (sums["NO_DATA"] >= sums["TOO_EARLY"]),
+            np.isnan(value),
+            forecaster.closed(flowering),
             mean("OUTLOOK") >= 0.5,
         ],
         [Status.NO_CROP, Status.NO_DATA, Status.TOO_EARLY, Status.PAST_WINDOW, Status.OUTLOOK],
         Status.FORECAST,
     )
     basis = sums[[basis.name for basis in Basis]].idxmax(axis=1).str.lower()
-    level = risk_level(mean("probability"), forecaster.model.thresholds)
+    level = risk_level(mean("score", "classed"), forecaster.thresholds)
+    details = {n.removeprefix(_DETAIL): mean(n) for n in sums.columns if n.startswith(_DETAIL)}
     return pd.DataFrame(
         {
             "status": [Status(code).name.lower() for code in status],
+            **{"probability": np.nan, "index": np.nan, forecaster.disease.output: value},
             "risk": pd.Series(np.array([*RISKS, None])[level], dtype="str"),
+            "rank": mean("rank", "ranked"),
             **{name: mean(name) for name in _MEANS},
             "outlook_share": mean("OUTLOOK"),
-            "covered_share": ratio(covered, weight),
-            "at_risk_share": np.where(enough, ratio(sums["at_risk"].to_numpy(), weight), np.nan),
-            "high_share": np.where(enough, ratio(sums["high"].to_numpy(), weight), np.nan),
-            "heading": as_dates(heading),
+            "unfamiliar_share": mean("unfamiliar"),
+            "covered_share": ratio(sums["covered"].to_numpy(), sums["weight"].to_numpy()),
+            "at_risk_share": mean("at_risk", "classed", "weight"),
+            "high_share": mean("high", "classed", "weight"),
+            "heading": as_dates(np.round(mean("heading", "dated"))),
             "flowering": as_dates(flowering),
             "flowering_basis": basis.where(np.isfinite(flowering)),
-            **{factor.name: mean(factor.name) for factor in forecaster.model.factors},
+            **details,
         }
     )

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from forecast.arrays import Bools, Floats, Ints
-from forecast.crop.phenology import LONGEST_HEADING_DAYS
-from forecast.crop.stages import Stages
+from forecast.crop.phenology import HEADING_DAYS, LONGEST_HEADING_DAYS
 from forecast.weather.history import Weather
 from forecast.weather.variables import WET_DAY_MM
 
@@ -22,12 +21,15 @@ SPAN = np.arange(-max(LENGTHS) - LONGEST_HEADING_DAYS, max(LENGTHS) + 1)
 """Every day, counted from flowering, that a window can reach."""
 
 RESISTANCE = "resistance"
-RESISTANCE_LABEL = "variety resistance"
+_BELLS = range(-12, 10, 3)
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A daily quantity. One with the unit "days" is counted over a window; others are averaged."""
+    """A daily quantity. One with the unit "days" is counted over a window; others are averaged.
+
+    Each is 0 on a day whose weather is all zeros.
+    """
 
     label: str
     unit: str
@@ -66,82 +68,94 @@ MEASURES = {
     **_humid(60),
     **_humid(70),
     **_humid(80),
+    "humid_hours": Measure(
+        "daily hours at 90% humidity or more", "h", ("humid_hours",), lambda w: w["humid_hours"]
+    ),
+    "rust_hours": Measure(
+        "daily hours of cool dew", "h", ("rust_hours",), lambda w: w["rust_hours"]
+    ),
+    "dew": Measure("mean dew point", "°C", ("dew_point_c",), lambda w: w["dew_point_c"]),
+    "root_rain": Measure(
+        "mean square root of daily rain", "√mm", ("rain_mm",), lambda w: np.sqrt(w["rain_mm"])
+    ),
 }
+_SMOOTH = ("tmean", "tmin", "rh", "root_rain")
 
 
 @dataclass(frozen=True)
 class Factor:
-    """A measure over days ``start`` to ``end``, inclusive, counted from a stage."""
+    """A measure over days ``start`` to ``end``, inclusive, counted from a stage.
+
+    A ``bell`` window weighs its middle days most.
+    """
 
     measure: str
     stage: str
     start: int
     end: int
+    bell: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.measure}_{self.stage}{self.start:+d}{self.end:+d}"
+        return f"{self.measure}_{self.stage}{self.start:+d}{self.end:+d}{'~' * self.bell}"
 
     @property
     def length(self) -> int:
         return self.end - self.start + 1
 
     @property
+    def position(self) -> str:
+        """How the window lies to its stage: before, up_to, after, around, or between days."""
+        named = {"before": self.end == -1, "up_to": self.end == 0, "after": self.start == 1}
+        named["around"] = self.start == -self.end
+        return next((name for name, holds in named.items() if holds), "between")
+
+    @property
     def label(self) -> str:
-        if self.end == -1:
-            when = f"in the {self.length} days before"
-        elif self.end == 0:
-            when = f"in the {self.length} days up to"
-        elif self.start == 1:
-            when = f"in the {self.length} days after"
-        elif self.start == -self.end:
-            when = f"in the {self.length} days around"
-        else:
+        when = f"in the {self.length} days {self.position.replace('_', ' ')}"
+        if self.position == "between":
             when = f"on days {self.start} to {self.end} from"
         return f"{MEASURES[self.measure].label} {when} {self.stage}"
 
-    def window(self, days: Ints, stages: Stages) -> Bools:
-        """Which (days, locations) lie in the window."""
-        anchor = stages.heading if self.stage == "heading" else stages.flowering
-        return (days[:, None] >= anchor + self.start) & (days[:, None] <= anchor + self.end)
+    @property
+    def theme(self) -> str:
+        """The kind of weather, and whether mostly before or after flowering."""
+        variables = set(MEASURES[self.measure].variables)
+        kind = "warmth" if variables <= {"tmean_c", "tmin_c"} else "humidity"
+        middle = (self.start + self.end) / 2 - HEADING_DAYS * (self.stage == "heading")
+        return (
+            f"{'rain' if 'rain_mm' in variables else kind}_{'after' if middle >= 0 else 'before'}"
+        )
 
-    def part(self, weather: Weather, where: Bools) -> Floats:
-        """What the chosen days add to the factor; NaN if any of them is missing.
-
-        Parts add up, so observed days are summed once and only the rest once per member.
-        """
-        measure, rows = MEASURES[self.measure], where.any(axis=1)
-        weather, where = {name: weather[name][rows] for name in measure.variables}, where[rows]
-        total = np.sum(measure.daily(weather), axis=0, where=where, dtype=float)
-        for values in weather.values():
-            total[(np.isnan(values) & where).any(axis=0)] = np.nan
-        return np.asarray(total if measure.unit == "days" else total / self.length)
+    def weights(self, offsets: Ints) -> Floats:
+        """What a day counts for, at each offset from the stage."""
+        shape = np.hanning(self.length + 2)[1:-1] if self.bell else np.ones(self.length)
+        if MEASURES[self.measure].unit != "days":
+            shape = shape / shape.sum()
+        return np.asarray(np.interp(offsets, np.arange(self.start, self.end + 1), shape, 0, 0))
 
 
 def library(variables: Iterable[str], stages: Sequence[str] = STAGES) -> list[Factor]:
-    """Every factor that can be made from these variables."""
-    available = set(variables)
+    """Every one of the paper's factors that can be made from these variables."""
     return [
         Factor(name, stage, start, end)
-        for name, measure in MEASURES.items()
-        if available.issuperset(measure.variables)
+        for name in _possible([m for m in MEASURES if m != "root_rain"], variables)
         for stage in stages
         for days in LENGTHS
         for start, end in [(-days, -1), (1, days), (-(days // 2), days // 2)]
     ]
 
 
+def smooth_basis(variables: Iterable[str]) -> list[Factor]:
+    """Overlapping bells. A sum of them weighs each day's weather by a smooth curve."""
+    names = _possible(_SMOOTH, variables)
+    return [Factor(name, "flowering", day - 6, day + 6, True) for name in names for day in _BELLS]
+
+
+def _possible(measures: Sequence[str], variables: Iterable[str]) -> list[str]:
+    available = set(variables)
+    return [name for name in measures if available.issuperset(MEASURES[name].variables)]
+
+
 def variables_of(factors: Iterable[Factor]) -> list[str]:
     return sorted({name for factor in factors for name in MEASURES[factor.measure].variables})
-
-
-def factor_values(
-    factors: Sequence[Factor], weather: Weather, days: Ints, stages: Stages
-) -> Floats:
-    """A table of (locations, factors); NaN where a window is not wholly known."""
-    columns = []
-    for factor in factors:
-        window = factor.window(days, stages)
-        whole = window.sum(axis=0) == factor.length
-        columns.append(np.where(whole, factor.part(weather, window), np.nan))
-    return np.column_stack(columns)

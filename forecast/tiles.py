@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Floats, Ints
+from forecast.arrays import Floats
 from forecast.assess import Status
 from forecast.districts import district_sums
 from forecast.forecaster import Forecaster
+from forecast.models.base import risk_level
 from forecast.region import Cells
 from forecast.weather.surfaces import Probe
 
@@ -18,32 +19,37 @@ SAMPLED_CELLS = 32
 
 @dataclass(frozen=True)
 class TileForecast:
-    """Values per cell, and their sums per district."""
+    """Values per cell, NaN where there is none, and their sums per district."""
 
-    status: Ints
-    probability: Floats
-    heading: Floats
-    flowering: Floats
+    bands: dict[str, Floats]
     sums: pd.DataFrame
 
 
 def forecast_tile(forecaster: Forecaster, cells: Cells, dtype: Any = np.float32) -> TileForecast:
-    status = np.full(len(cells), Status.NO_CROP)
-    probability, heading, flowering = np.full((3, len(cells)), np.nan)
+    names = ("value", "status", "risk", "heading", "flowering", "unfamiliar")
+    bands = dict(zip(names, np.full((len(names), len(cells)), np.nan), strict=True))
+    bands["status"][:] = Status.NO_CROP
     cropped = cells.weight > 0
     if not cropped.any():
-        return TileForecast(status, probability, heading, flowering, pd.DataFrame())
+        return TileForecast(bands, pd.DataFrame())
     cells = cells[cropped]
     probe = Probe(cells.places, dtype)
-    stages = forecaster.stages(cells, probe, ("usual",))["usual"]
+    stages = forecaster.calendar.stages(cells, probe, ("usual",))["usual"]
     result = forecaster.assess(probe, stages)
-    closed = stages.flowering + forecaster.disease.spray_days < forecaster.issue
-    closed &= np.isfinite(result.probability)
-    status[cropped] = np.where(closed, Status.PAST_WINDOW, result.status)
-    probability[cropped] = result.probability
-    heading[cropped], flowering[cropped] = stages.heading, stages.flowering
-    sums = district_sums(forecaster, cells, stages, result)
-    return TileForecast(status, probability, heading, flowering, sums)
+    made, level = np.isfinite(result.value), risk_level(result.score, forecaster.thresholds)
+    own = {
+        "value": result.value,
+        "status": np.where(
+            forecaster.closed(stages.flowering) & made, Status.PAST_WINDOW, result.status
+        ),
+        "risk": np.where(level >= 0, level, np.nan),
+        "heading": stages.heading - forecaster.issue,
+        "flowering": stages.flowering - forecaster.issue,
+        "unfamiliar": np.where(made, result.unfamiliar, np.nan),
+    }
+    for name, values in own.items():
+        bands[name][cropped] = values
+    return TileForecast(bands, district_sums(forecaster, cells, stages, result))
 
 
 def sample_cells(cells: Cells) -> Cells:

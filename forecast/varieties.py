@@ -20,9 +20,3 @@ def resistance_score(text: str) -> float:
     if not all(part in _SCORES for part in parts):
         raise ValueError(f"is not a variety class. Use {', '.join(CLASSES)}, or two such as S/MS.")
     return sum(_SCORES[part] for part in parts) / len(parts)
-
-
-def describe(text: str) -> str:
-    score, names = resistance_score(text), list(CLASSES.values())
-    below, above = names[int(score)], names[-int(-score // 1)]
-    return below if below == above else f"{below} to {above}"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from forecast.errors import InputError
-from jobs.commands import archive, forecast, operations, plots, sources, spectra, weather
+from jobs.commands import archive, forecast, model, operations, plots, sources, spectra, weather
 from jobs.commands.common import (
     Paths,
 )
@@ -18,6 +18,7 @@ app.add_typer(forecast.app)
 app.add_typer(operations.app)
 app.add_typer(archive.app)
 app.add_typer(weather.app, name="weather")
+app.add_typer(model.app, name="model")
 app.add_typer(spectra.app, name="spectra")
 app.add_typer(plots.app, name="plots")
 

@@ -8,8 +8,6 @@ import pandas as pd
 from forecast.arrays import Ints, as_date
 from forecast.districts import district_means
 from forecast.forecaster import Forecaster
-from forecast.models.card import ModelCard
-from forecast.outcome import Outcome
 from forecast.region import Cells
 from forecast.tiles import forecast_tile, sample_cells
 from jobs.project import Project
@@ -19,18 +17,19 @@ _UNKNOWN_SHARE = 0.05  # of a district that the mask may miss before its crop ar
 
 
 def forecast_region(
-    project: Project, forecaster: Forecaster, card: ModelCard | None, folder: Path
-) -> Outcome:
-    """Write the grids to ``folder``, and return the districts' figures."""
+    project: Project, forecaster: Forecaster, folder: Path
+) -> tuple[pd.DataFrame, pd.DataFrame, Cells]:
+    """Write the grids to ``folder``. Returns each district's name and hectares, its forecast, and
+    a sample of its cells."""
     region, disease, count = project.region, forecaster.disease.key, len(project.region.districts)
     tags = {
         "issue_date": str(as_date(forecaster.issue)),
         "disease": disease,
-        "model": forecaster.model.name,
+        "model": forecaster.model_name,
         "synthetic": str(project.settings.region.synthetic).lower(),
     }
     sums, samples, cover = [], [], np.zeros((3, count))
-    with grid_writer(folder, disease, region.grid, forecaster.issue, tags) as write:
+    with grid_writer(folder, forecaster.disease, region.grid, tags) as write:
         for part in project.progress(list(region.tiles()), f"Forecasting {disease}"):
             cells, inside = project.land.cells(part)
             tile = forecast_tile(forecaster, cells)
@@ -52,7 +51,7 @@ def forecast_region(
     crop_ha = np.where(np.isnan(stated), hectares, stated)
     districts = pd.DataFrame({"district": region.districts["name"], "crop_ha": crop_ha})
     usual = district_means(forecaster, pd.concat(sums).groupby(level=0).sum(), count)
-    return Outcome.of(forecaster, card, districts, usual, sample)
+    return districts, usual, sample
 
 
 def _cover(cells: Cells, districts: int) -> list[Ints]:

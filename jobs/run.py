@@ -50,7 +50,7 @@ def run(project: Project, issue_date: date | None = None, now: datetime | None =
 
 def _record(project: Project, outcomes: list[Outcome]) -> pd.DataFrame:
     models = {
-        each.forecaster.disease.key: each.card.id if each.card else each.forecaster.model.name
+        each.forecaster.disease.key: each.card.id if each.card else each.forecaster.model_name
         for each in outcomes
     }
     record = {

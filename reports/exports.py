@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-_FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
+_FORMULA = r"^(?![-+]?[\d.,]+([eE][-+]?\d+)?\Z)(?=\s*[=+\-@]|[\t\r])"  # but not a number
 
 
 def as_csv(table: pd.DataFrame) -> str:

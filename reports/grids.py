@@ -10,50 +10,57 @@ import rasterio
 import rasterio.shutil
 from rasterio.windows import Window
 
-from forecast.arrays import Bools, Floats, Ints
+from forecast.arrays import Bools, Ints
 from forecast.assess import Status
+from forecast.diseases import Disease
+from forecast.models.base import RISKS
 from forecast.region import TILE, Grid
 from forecast.tiles import TileForecast
 
 OUTSIDE = -32768
+CELL_BANDS = ["status", "risk", "heading", "flowering", "unfamiliar"]
 _CACHE_MB = 64
 
 
 @contextmanager
 def grid_writer(
-    folder: Path, disease: str, grid: Grid, issue: int, tags: Mapping[str, str]
+    folder: Path, disease: Disease, grid: Grid, tags: Mapping[str, str]
 ) -> Iterator[Callable[[Grid, Bools, TileForecast], None]]:
-    """``risk-DISEASE.tif`` holds the probability. ``cells-DISEASE.tif`` holds the status code, and
-    heading and flowering in days after the issue date."""
-    statuses = ", ".join(f"{status.value} {status.name.lower()}" for status in Status)
-    risk_path, cells_path = _paths(folder, disease)
+    """``risk-DISEASE.tif`` holds the probability or index, and ``cells-DISEASE.tif`` the rest."""
+    legend = {
+        "status": ", ".join(f"{status.value} {status.name.lower()}" for status in Status),
+        "risk": ", ".join(f"{level} {name}" for level, name in enumerate(RISKS)),
+        "stages": "days after the issue date",
+    }
+    risk_path, cells_path = _paths(folder, disease.key)
     with (
         rasterio.Env(GDAL_CACHEMAX=_CACHE_MB),
-        _raster(risk_path, grid, ["probability"], "float32", np.nan) as risk,
-        _raster(cells_path, grid, ["status", "heading", "flowering"], "int16", OUTSIDE) as cells,
+        _raster(risk_path, grid, [disease.output], "float32", np.nan) as risk,
+        _raster(cells_path, grid, CELL_BANDS, "int16", OUTSIDE) as cells,
     ):
         risk.update_tags(**tags)
-        cells.update_tags(**tags, status=statuses, stages="days after the issue date")
+        cells.update_tags(**tags, **legend)
 
         def write(part: Grid, inside: Bools, tile: TileForecast) -> None:
             window = Window(part.column, part.row, part.width, part.height)
-            stages = [tile.status, tile.heading - issue, tile.flowering - issue]
-            for raster, bands in ((risk, [tile.probability]), (cells, stages)):
-                block = np.full((len(bands), *inside.shape), raster.nodata, raster.dtypes[0])
-                block[:, inside] = np.nan_to_num(np.array(bands), nan=raster.nodata)
+            for raster, names in ((risk, ["value"]), (cells, CELL_BANDS)):
+                block = np.full((len(names), *inside.shape), raster.nodata, raster.dtypes[0])
+                bands = np.array([tile.bands[name] for name in names])
+                block[:, inside] = np.nan_to_num(bands, nan=raster.nodata)
                 raster.write(block, window=window)
 
         yield write
 
 
-def read_preview(folder: Path, disease: str, side: int = 900) -> tuple[Floats, Ints]:
-    """Probability and status, thinned to at most ``side`` cells across."""
-    bands = []
-    for path in _paths(folder, disease):
-        with rasterio.open(path, overview_level="NONE") as raster:
-            shape = np.ceil(np.array(raster.shape) / max(max(raster.shape) / side, 1)).astype(int)
-            bands.append(raster.read(1, out_shape=tuple(shape)))
-    return bands[0], bands[1]
+def read_preview(folder: Path, disease: str, side: int = 1000) -> tuple[Ints, Ints]:
+    """Status and risk class, thinned to at most ``side`` cells across."""
+    with (
+        rasterio.Env(GDAL_CACHEMAX=_CACHE_MB),
+        rasterio.open(_paths(folder, disease)[1], overview_level="NONE") as raster,
+    ):
+        shape = np.ceil(np.array(raster.shape) / max(max(raster.shape) / side, 1)).astype(int)
+        status, risk = raster.read([1, 2], out_shape=(2, *shape))
+    return status, risk
 
 
 def _paths(folder: Path, disease: str) -> tuple[Path, Path]:

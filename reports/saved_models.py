@@ -1,62 +1,72 @@
-"""Saved models. A model is JSON data: opening one runs no code."""
+"""Saved forecast models. Each is plain numbers in JSON, checked on opening by predictions made
+when it was saved."""
 
-import json
 from datetime import date
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from data_sources.storage import FORMAT_VERSIONS, publish, require_version, scratch
+from data_sources.storage import publish, scratch
 from forecast.arrays import Floats
 from forecast.errors import InputError
 from forecast.models.card import ModelCard
-from forecast.models.trained import TrainedModel
+from forecast.models.predictors import Blend
+from forecast.training.tables import TableModel
+from reports.model_files import ModelFile
+from reports.report import Report
 
-_CARD = TypeAdapter(ModelCard)
+Saved = TypeVar("Saved", ModelCard, TableModel)
+
+_FILE = "model.zip"
+_COMMAND = {ModelCard: "run", TableModel: "model predict"}
 
 
-def save_model(home: Path, card: ModelCard, report: str) -> Path:
-    """Write ``model.json`` and ``report.md`` to a new folder, and return it."""
-    content = {
-        "format_version": FORMAT_VERSIONS["model"],
-        "card": _CARD.dump_python(card, mode="json"),
-        "predictions": _own_predictions(card.model).tolist(),
-    }
+def write_model(path: Path, saved: Saved) -> None:
+    blend, typical = _blend(saved)
+    rows = typical * np.random.default_rng(0).uniform(0.7, 1.3, (20, len(typical)))
+    facts = TypeAdapter(type(saved)).dump_python(saved, mode="json")
+    checks = {"rows": rows, "predictions": blend.probability(rows)}
+    ModelFile(_COMMAND[type(saved)], facts, checks).save(path)
+
+
+def read_model(path: Path, kind: type[Saved]) -> Saved:
+    file = ModelFile.load(path, _COMMAND[kind])
+    try:
+        saved = TypeAdapter(kind).validate_python(file.facts)
+        predictions = _blend(saved)[0].probability(file.arrays["rows"])
+        if np.allclose(predictions, file.arrays["predictions"], rtol=0, atol=1e-6):
+            return saved
+    except (ValueError, LookupError, TypeError):
+        pass
+    raise InputError(f"{path} no longer gives the predictions saved with it. Delete it, and refit.")
+
+
+def save_model(home: Path, card: ModelCard, report: Report) -> Path:
+    """Write the model and its report to a new folder, and return it."""
     target = home / "models" / card.disease / card.id
     with scratch(home) as parent:
-        (folder := parent / "model").mkdir()
-        (folder / "model.json").write_text(json.dumps(content), encoding="utf-8")
-        (folder / "report.md").write_text(report, encoding="utf-8")
-        publish(folder, target)
+        write_model(parent / "model" / _FILE, card)
+        (parent / "model" / "report.md").write_text(report.text(), encoding="utf-8")
+        report.write_pdf(parent / "model" / "report.pdf")
+        publish(parent / "model", target)
     return target
 
 
-def load_model(path: Path) -> ModelCard:
-    """Refit from the stored table, and check the result against the stored predictions."""
-    try:
-        content = json.loads(path.read_bytes())
-        require_version("model", content["format_version"], path)
-        card = _CARD.validate_python(content["card"])
-        if np.allclose(_own_predictions(card.model), content["predictions"], rtol=0, atol=1e-6):
-            return card
-        problem = "no longer gives the predictions saved with it"
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError):
-        problem = "is damaged"
-    raise InputError(f"{path} {problem}. Delete its folder and train again.")
+def saved_card(home: Path, disease: str, name: str) -> ModelCard:
+    return read_model(home / "models" / disease / name / _FILE, ModelCard)
 
 
 def newest_model(home: Path, disease: str, issue: date) -> ModelCard | None:
     """Of the models that learnt only from what was known by then: the one with the latest
     training cut, and of those the last trained."""
-    for path in sorted((home / "models" / disease).glob("*/model.json"), reverse=True):
-        if (card := load_model(path)).known_from <= issue:
+    for path in sorted((home / "models" / disease).glob(f"*/{_FILE}"), reverse=True):
+        if (card := read_model(path, ModelCard)).known_from <= issue:
             return card
     return None
 
 
-def _own_predictions(model: TrainedModel) -> Floats:
-    table = np.array(model.table)
-    return model.probability(table[:, : len(model.factors)], table[:, -1])
+def _blend(saved: ModelCard | TableModel) -> tuple[Blend, Floats]:
+    model = saved.model if isinstance(saved, ModelCard) else saved
+    return model.blend, model.typical

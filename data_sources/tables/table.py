@@ -38,10 +38,17 @@ class Table:
         sheet = read_sheet(path, {*keys.values(), *_SYNONYMS})
         self.header, self.preamble = [cell.strip() for cell in sheet.header], sheet.preamble
         found = [column_key(cell) for cell in self.header]
+        exact = {cell: found.count(key) > 1 for cell, key in zip(self.header, found, strict=True)}
         found = [key if key in keys.values() else _SYNONYMS.get(key, key) for key in found]
         self._position: dict[str, int] = {}
         for name, key in keys.items():
-            if found.count(key) > 1:
+            alike = [cell for cell, other in zip(self.header, found, strict=True) if other == key]
+            if exact.get(name) and len(set(alike)) == len(alike) and set(alike) <= keys.keys():
+                self._position[name] = self.header.index(
+                    name
+                )  # each was asked for, as "t-3" and "t+3"
+                continue
+            if len(alike) > 1:
                 raise InputError(f"{path} has two columns named {key!r}. Remove or rename one.")
             claimed = key in map(column_key, self.layout.columns.values())
             if key in found and (name in self.layout.columns or not claimed):
@@ -68,6 +75,16 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return name in self._position
+
+    @property
+    def names(self) -> list[str]:
+        """Those of our names that the table has."""
+        return list(self._position)
+
+    def as_typed(self) -> pd.DataFrame:
+        """Every column, as text under the file's own header."""
+        cells = {column: texts[codes[self._rows]] for column, (codes, texts) in self._texts.items()}
+        return pd.DataFrame(cells, self.lines).set_axis(self.header, axis=1)
 
     def __len__(self) -> int:
         return len(self.lines)

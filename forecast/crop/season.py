@@ -17,7 +17,7 @@ _DAYS_TO_FLOWER = {"spring": 110, "winter": 220}  # a rough guide, where no usua
 class Crop:
     """Fields are sown from ``spread`` days before the usual ``sowing`` to as long after it."""
 
-    wheat: Wheat
+    wheat: Wheat | None  # None for rice, which keeps to its usual dates
     variety: str
     sowing: MonthDay
     spread: int
@@ -59,7 +59,7 @@ class Season:
 
     @property
     def expected_flowering(self) -> int:
-        habit = "spring" if self.crop.wheat.vernalisation is None else "winter"
+        habit = "winter" if self.crop.wheat and self.crop.wheat.vernalisation else "spring"
         return self.usual_flowering or self.sowing() + _DAYS_TO_FLOWER[habit]
 
     @property

@@ -63,7 +63,7 @@ class StageModel:
         expected = (history.forecast_mean(issue), history.climate(first, last))
         observed = history.observed(["tmean_c"], first, min(last, issue - 1))
         model = cls(season, issue, season.crop.wheat, observed, expected)
-        if season.usual_flowering is None:
+        if season.usual_flowering is None or season.crop.wheat is None:
             return model
         examples = model._past_examples(history, sample, weight)
         if not examples and season.usual_flowering <= issue + _TUNE_AHEAD_DAYS:

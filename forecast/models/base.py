@@ -1,11 +1,11 @@
 """What a forecast needs from a model, and what is known of its skill."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from forecast.arrays import Floats, Ints
+from forecast.arrays import Bools, Floats, Ints
 from forecast.factors import Factor
 
 RISKS = ("low", "moderate", "high")
@@ -15,21 +15,35 @@ Source = Literal["observed", "forecast", "past_seasons"]
 """Where the weather of days after the issue date came from."""
 
 
+class Estimate(NamedTuple):
+    """A score and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Skill:
-    """Scores on held-out surveys, forecast ``lead`` days before flowering (None: in hindsight)."""
+    """Scores on held-out surveys, forecast ``lead`` days before flowering (None: in hindsight).
+
+    Accuracy, F1 and kappa take high risk as the forecast of an epidemic.
+    """
 
     source: Source
     lead: int | None
     surveys: int
     groups: int  # seasons held out in turn, or blocks of space
-    auc: float
-    auc_low: float
-    auc_high: float
-    brier_skill: float
+    auc: Estimate
+    brier_skill: Estimate
+    accuracy: Estimate
+    f1: Estimate
+    kappa: Estimate
 
 
 class RiskModel(Protocol):
+    """Its methods take complete rows of (locations, factors)."""
+
     @property
     def name(self) -> str: ...
 
@@ -37,16 +51,30 @@ class RiskModel(Protocol):
     def factors(self) -> tuple[Factor, ...]: ...
 
     @property
-    def thresholds(self) -> tuple[float, float]:
-        """The probabilities at which moderate and high risk begin."""
+    def key_factors(self) -> tuple[Factor, ...]:
+        """The few worth showing."""
 
-    def probability(self, values: Floats, resistance: Floats) -> Floats:
-        """The chance of an epidemic, from complete rows of (locations, factors)."""
+    @property
+    def uses_resistance(self) -> bool: ...
+
+    @property
+    def thresholds(self) -> tuple[float, float] | None:
+        """The probabilities at which moderate and high risk begin; None if it has no classes."""
+
+    def probability(self, values: Floats, resistance: Floats) -> Floats: ...
+
+    def unfamiliar(self, values: Floats) -> Bools:
+        """Where the weather lies outside what the model learnt from."""
+
+    def explain(self, values: Floats, resistance: Floats) -> dict[str, Floats]:
+        """Key factors by name and, as ``effect_THEME``, what each theme adds to the chance."""
 
 
-def risk_level(probability: Floats, thresholds: tuple[float, float]) -> Ints:
-    """An index into ``RISKS``, or −1 where there is no probability."""
-    return np.where(np.isnan(probability), -1, np.digitize(probability, thresholds))
+def risk_level(score: Floats, thresholds: tuple[float, float] | None) -> Ints:
+    """An index into ``RISKS``, or −1 where there is no class."""
+    if thresholds is None:
+        return np.full(len(score), -1)
+    return np.where(np.isnan(score), -1, np.digitize(score, thresholds))
 
 
 def skill_at(skills: tuple[Skill, ...], source: Source, lead: float) -> Skill | None:

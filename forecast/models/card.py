@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from forecast.models.base import FEWEST_SEASONS, Skill
+from forecast.arrays import Floats, Ints
+from forecast.models.base import FEWEST_SEASONS, Skill, skill_at
 from forecast.models.trained import TrainedModel
 
 
@@ -14,6 +15,9 @@ class Epidemic:
     column: str
     limit: float
     inclusive: bool
+
+    def among(self, values: Floats) -> Ints:
+        return (values >= self.limit if self.inclusive else values > self.limit).astype(int)
 
     def __str__(self) -> str:
         return f"{self.column} {'≥' if self.inclusive else '>'} {self.limit:g}"
@@ -26,6 +30,7 @@ class ModelCard:
     disease: str
     model: TrainedModel
     epidemic: Epidemic
+    surveys: int
     seasons: tuple[int, ...]
     skills: tuple[Skill, ...]
     known_from: date
@@ -39,3 +44,9 @@ class ModelCard:
     @property
     def tested_across_seasons(self) -> bool:
         return len(self.seasons) >= FEWEST_SEASONS
+
+    @property
+    def skilful(self) -> bool:
+        """Whether it beat the base rate in hindsight and, if that was tested, at flowering."""
+        tested = skill_at(self.skills, "observed", 0), skill_at(self.skills, "forecast", 0)
+        return all(skill.brier_skill.value > 0 for skill in tested if skill)

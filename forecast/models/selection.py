@@ -1,18 +1,16 @@
 """Choice of factors by L1 logistic regression and Fisher score."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectorMixin
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.models.binary import standardise
+from forecast.models.logistic import lasso
 
 _ROWS_PER_FACTOR = 10
 _COPY = 0.999  # the correlation at which one factor only repeats another
@@ -65,17 +63,8 @@ def _entering(scaled: Floats, y: Bools, wanted: int) -> Bools:
     steepest = np.abs(scaled.T @ (y - y.mean())).max()  # a penalty above this admits nothing
     if steepest < 1e-9:
         return entered
-    for relaxed in np.geomspace(1.2, 20, 12):
-        lasso = LogisticRegression(
-            C=relaxed / steepest,
-            l1_ratio=1,
-            solver="liblinear",
-            intercept_scaling=10,
-            tol=1e-3,
-            random_state=0,
-        )
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            entered = lasso.fit(scaled, y).coef_[0] != 0
+    for relaxed in np.geomspace(1.5, 20, 8):
+        entered = lasso(scaled, y, relaxed / steepest)[1:] != 0
         if entered.sum() >= wanted:
             break
     return entered

@@ -9,10 +9,11 @@ from forecast.arrays import Floats, Ints
 from forecast.assess import ALWAYS_NEEDED
 from forecast.crop.stages import Stages
 from forecast.diseases import Disease
-from forecast.factors import SPAN, Factor, factor_values, library
+from forecast.factors import SPAN, Factor, library, smooth_basis, variables_of
 from forecast.locations import Locations
 from forecast.training.weather import SurveyWeather
 from forecast.weather.history import History
+from forecast.windows import factor_values
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,11 @@ class Cases:
         names = _usable_variables(disease, stations, table)
         flowering = surveys["flowering_day"].to_numpy(dtype=int)
         weather = SurveyWeather.gather(stations, table, names, places, flowering)
-        everyone = cls(surveys, places, weather, library(names, disease.stages))
+        own = set(names) & set(disease.variables)
+        factors = [*library(own, disease.stages), *smooth_basis(own)]
+        for model in disease.published:
+            factors += model.factors if set(names) >= set(variables_of(model.factors)) else ()
+        everyone = cls(surveys, places, weather, list(dict.fromkeys(factors)))
         return everyone.of(np.flatnonzero(np.isfinite(everyone.values).all(axis=1)))
 
     def of(self, rows: Ints) -> "Cases":
@@ -65,8 +70,9 @@ class Cases:
 
 def _usable_variables(disease: Disease, stations: History, table: History) -> list[str]:
     """A variable that a source all but lacks would cost its surveys, or leave runs with no data."""
-    names = list(disease.variables)
+    published = variables_of(factor for model in disease.published for factor in model.factors)
+    names = every = sorted({*disease.variables, *published, *ALWAYS_NEEDED})
     for source in (stations, table):
-        reported = source.days[list(disease.variables)].count()
+        reported = source.days[every].count()
         names = [name for name in names if reported[name] >= 0.25 * reported.max()]
     return sorted({*names, *ALWAYS_NEEDED})

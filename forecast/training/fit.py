@@ -1,85 +1,100 @@
-"""Fit a disease's model to surveys, and score it on seasons that it has not seen."""
+"""Fit a disease's model to surveys, and score it at each lead on seasons that it has not seen."""
 
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from forecast.arrays import Floats, Ints
+from forecast.arrays import Floats
 from forecast.assess import ALWAYS_NEEDED, Status, assess
-from forecast.errors import InputError
-from forecast.factors import SPAN, variables_of
+from forecast.diseases import Disease
+from forecast.factors import SPAN, library, variables_of
 from forecast.models.base import FEWEST_SEASONS, RiskModel, Skill, Source
-from forecast.models.folds import folds, spatial_blocks
+from forecast.models.candidates import Roles
+from forecast.models.folds import spatial_blocks
 from forecast.models.trained import TrainedModel
 from forecast.progress import Progress
 from forecast.training.cases import Cases
-from forecast.training.scores import FEWEST_SURVEYS, skill
+from forecast.training.nested import Evaluation, HeldOutBy, evaluate
+from forecast.training.scores import skill
 from forecast.training.weather import forecast_members
 from forecast.weather.history import History, Weather
 
 LEADS = (25, 14, 7, 3, 0, -3, -7)
 """Days before flowering at which skill is measured. At 25, no window has begun."""
 
-FEWEST_OF_A_CLASS = 5
+
+@dataclass(frozen=True)
+class Training:
+    """``barred`` names the published models that may have been fitted to these very surveys."""
+
+    model: TrainedModel
+    evaluation: Evaluation
+    held_out_by: HeldOutBy
+    skills: tuple[Skill, ...]
+    barred: list[str]
 
 
 def train(
-    cases: Cases, history: History, progress: Progress
-) -> tuple[TrainedModel, tuple[Skill, ...]]:
-    """The model, and its skill in hindsight and at each lead that can be tested.
-
-    Each fold repeats the whole procedure without one season or, given under three seasons,
-    without one block of space.
-    """
-    y, groups, values = cases.column("epidemic"), cases.column("season"), cases.values
-    require_enough(y)
-    across_seasons = len(np.unique(groups)) >= FEWEST_SEASONS
-    if not across_seasons:
-        groups = spatial_blocks(cases.places.xy)
-
-    def fit(rows: Ints) -> TrainedModel:
-        resistance = cases.resistance[rows]
-        return TrainedModel.fit(cases.factors, values[rows], resistance, y[rows], groups[rows])
+    disease: Disease, cases: Cases, history: History, force: str, progress: Progress
+) -> Training:
+    """Folds hold out one season or, given under three seasons, one block of space."""
+    y, groups = cases.column("epidemic"), cases.column("season")
+    by: HeldOutBy = "season"
+    if len(np.unique(groups)) < FEWEST_SEASONS and len(y):
+        groups, by = spatial_blocks(cases.places.xy), "block"
+    if len(np.unique(groups)) < 2:
+        groups, by = np.arange(len(y)), "row"
+    where = [cases.surveys[name].to_numpy() for name in ("lat", "lon", "season")]
+    barred = [model.name for model in disease.published if model.may_have_seen(*where)]
+    table, roles = np.column_stack([cases.values, cases.resistance]), _roles(disease, cases, barred)
+    evaluation = evaluate(table, y, None if by == "row" else groups, roles, force, progress)
 
     names, flowering = variables_of(cases.factors), cases.column("flowering_day")
     forecasts = forecast_members(history, names, cases.places, flowering, LEADS, progress)
-    trials: dict[tuple[Source, int | None], list[Weather]] = {("observed", None): []}
-    trials |= {("past_seasons", lead): [] for lead in LEADS}
+    trials: dict[tuple[Source, int], list[Weather]] = {("past_seasons", lead): [] for lead in LEADS}
     trials |= {("forecast", lead): members for lead, members in forecasts.items()}
-    held_out = {trial: np.full(len(y), np.nan) for trial in trials}
-    base_rate = np.full(len(y), np.nan)
-    splits = folds(y, groups, most=40) if len(np.unique(groups)) > 1 else []
-    for seen, unseen in progress(splits, "Scoring on held-out surveys"):
-        model, base_rate[unseen] = fit(seen), y[seen].mean()
+    chances = {trial: np.full(len(y), np.nan) for trial in trials}
+    for rows, fit in progress(evaluation.fitted, "Scoring each lead"):
+        model = TrainedModel.of(fit.model_, fit.thresholds_, cases.factors, table, weigh=False)
         for (source, lead), members in trials.items():
-            ahead = [{name: each[:, unseen] for name, each in m.items()} for m in members]
-            held_out[source, lead][unseen] = replay(model, cases.of(unseen), lead, ahead)
-    skills = [skill(y, chance, base_rate, groups, *trial) for trial, chance in held_out.items()]
-    tested = tuple(s for s in skills if s and (s.groups >= FEWEST_SEASONS or not across_seasons))
-    return fit(np.arange(len(y))), tested
+            ahead = [{name: each[:, rows] for name, each in m.items()} for m in members]
+            chances[source, lead][rows] = replay(model, cases.of(rows), lead, ahead)
+    skills = [
+        skill(replace(evaluation.held_out, probability=chance), groups, *trial)
+        for trial, chance in chances.items()
+    ]
+    tested = (s for s in skills if s and (s.groups >= FEWEST_SEASONS or by != "season"))
+    model = TrainedModel.of(evaluation.model, evaluation.thresholds, cases.factors, table)
+    return Training(model, evaluation, by, (evaluation.skill, *tested), barred)
 
 
-def replay(model: RiskModel, cases: Cases, lead: int | None, forecasts: list[Weather]) -> Floats:
+def _roles(disease: Disease, cases: Cases, barred: list[str]) -> Roles:
+    column = {factor: number for number, factor in enumerate(cases.factors)}
+    resistance, shared = len(column), set(library(disease.variables, disease.stages))
+    return Roles(
+        traits=(resistance,),
+        signs=dict.fromkeys(column.values(), int(disease.warm_and_wet)) | {resistance: -1},
+        published={
+            model.name: (*(column[factor] for factor in model.factors), resistance)
+            for model in disease.published
+            if model.name not in barred and column.keys() >= set(model.factors)
+        },
+        smooth=tuple(number for factor, number in column.items() if factor.bell),
+        reserved=tuple(number for factor, number in column.items() if factor not in shared),
+    )
+
+
+def replay(model: RiskModel, cases: Cases, lead: int, forecasts: list[Weather]) -> Floats:
     """The probabilities that a run would have given these fields, ``lead`` days before flowering.
 
     Given forecasts, a field that had none, or for which the run was an outlook, gets NaN.
     """
     names = variables_of(model.factors) or list(ALWAYS_NEEDED)
-    issue = SPAN[-1] + 1 if lead is None else -lead
     observed = cases.weather.year(0, sorted({*names, *ALWAYS_NEEDED}))
     members = partial(cases.weather.members, names, forecasts=forecasts)
-    result = assess(model, observed, SPAN, cases.stages, cases.resistance, issue, members)
+    result = assess(model, observed, SPAN, cases.stages, cases.resistance, -lead, members)
     if not forecasts:
-        return result.probability
+        return result.value
     had_one = np.isfinite(forecasts[0][names[0]]).any(axis=0)
-    return np.where(had_one & (result.status == Status.FORECAST), result.probability, np.nan)
-
-
-def require_enough(y: Ints) -> None:
-    if len(y) < FEWEST_SURVEYS or min(y.sum(), len(y) - y.sum()) < FEWEST_OF_A_CLASS:
-        raise InputError(
-            f"{len(y)} surveys can be used, and {y.sum()} of them are epidemics. Training needs "
-            f"{FEWEST_SURVEYS} with weather around flowering, with {FEWEST_OF_A_CLASS} epidemics "
-            "and as many without. Add surveys or survey_weather, or check the epidemic threshold. "
-            "Runs work without training, on the published model."
-        )
+    return np.where(had_one & (result.status == Status.FORECAST), result.value, np.nan)

@@ -1,49 +1,65 @@
 """Scores of held-out probabilities."""
 
-import numpy as np
-from scipy.stats import rankdata
+from dataclasses import dataclass
 
-from forecast.arrays import Floats, Ints
-from forecast.models.base import Skill, Source
+import numpy as np
+
+from forecast.arrays import Floats, Ints, ratio
+from forecast.models.base import Estimate, Skill, Source
 
 FEWEST_SURVEYS = 20
+SCORES = ("auc", "brier_skill", "accuracy", "f1", "kappa")
 
 
-def auc(y: Ints, probability: Floats) -> float:
-    """The chance that an epidemic is ranked above a healthy field; NaN without both."""
-    events, others = y.sum(), len(y) - y.sum()
-    if not events or not others:
-        return np.nan
-    ranks = rankdata(probability)[y == 1].sum()
-    return float((ranks - events * (events + 1) / 2) / (events * others))
+@dataclass(frozen=True)
+class HeldOut:
+    """Each row's label and probability, and the base rate and high-risk threshold of its fold."""
+
+    y: Ints
+    probability: Floats
+    base_rate: Floats
+    threshold: Floats
+
+    def rows(self, which: object) -> "HeldOut":
+        return HeldOut(*(values[np.asarray(which)] for values in vars(self).values()))
+
+    def scores(self, counts: Floats | None = None) -> Floats:
+        """``SCORES``, as (scores, samples), for samples that count each row so many times."""
+        counts = np.ones((1, len(self.y))) if counts is None else counts
+        total, events, warned = (
+            counts.sum(axis=1),
+            counts @ self.y,
+            self.probability >= self.threshold,
+        )
+        order = np.argsort(self.probability)
+        ties = np.unique(self.probability[order], return_index=True)[1]
+        sick, well = (
+            np.add.reduceat((counts * (self.y == c))[:, order], ties, axis=1) for c in (1, 0)
+        )
+        auc = ratio(
+            (sick * (well.cumsum(axis=1) - well / 2)).sum(axis=1), events * (total - events)
+        )
+        errors = [counts @ (chance - self.y) ** 2 for chance in (self.probability, self.base_rate)]
+        accuracy, warnings = counts @ (warned == self.y) / total, counts @ warned
+        chance = (warnings * events + (total - warnings) * (total - events)) / total**2
+        f1 = ratio(2 * counts @ (warned * self.y), warnings + events)
+        return np.array(
+            [auc, 1 - ratio(*errors), accuracy, f1, ratio(accuracy - chance, 1 - chance)]
+        )
 
 
-def skill(
-    y: Ints, probability: Floats, base_rate: Floats, groups: Ints, source: Source, lead: int | None
-) -> Skill | None:
-    """Pooled over the surveys that have a probability; None if they are too few to say anything.
+def skill(held_out: HeldOut, groups: Ints, source: Source, lead: int | None) -> Skill | None:
+    """Pooled over the rows that have a probability; None if they are too few to say anything.
 
-    Brier skill is against each survey's training ``base_rate``. The AUC's 95% interval resamples
-    whole groups, since surveys of one season share their weather.
+    The intervals resample whole groups, since surveys of one season share their weather.
     """
-    made = np.isfinite(probability)
-    y, probability, base_rate, groups = y[made], probability[made], base_rate[made], groups[made]
-    if len(y) < FEWEST_SURVEYS or np.ptp(y) == 0:
+    made = np.isfinite(held_out.probability)
+    held_out, group = held_out.rows(made), np.unique(groups[made], return_inverse=True)[1]
+    if made.sum() < FEWEST_SURVEYS or np.ptp(held_out.y) == 0:
         return None
-    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-    draws = np.random.default_rng(0).integers(len(members), size=(1000, len(members)))
-    resampled = (np.concatenate([members[group] for group in draw]) for draw in draws)
-    low, high = np.nanquantile(
-        [auc(y[rows], probability[rows]) for rows in resampled], [0.025, 0.975]
-    )
-    brier_skill = 1 - np.mean((probability - y) ** 2) / np.mean((base_rate - y) ** 2)
-    return Skill(
-        source,
-        lead,
-        len(y),
-        len(members),
-        auc(y, probability),
-        float(low),
-        float(high),
-        float(brier_skill),
-    )
+    count = int(group.max()) + 1
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), size=1000)
+    resampled = np.hstack([held_out.scores(part[:, group] * 1.0) for part in np.split(draws, 10)])
+    low, high = np.nanquantile(resampled, [0.025, 0.975], axis=1).tolist()
+    estimates = map(Estimate, held_out.scores()[:, 0].tolist(), low, high)
+    return Skill(source, lead, int(made.sum()), count, *estimates)

@@ -1,14 +1,39 @@
 """Surveys as training cases: one row per field and season, each with a flowering date."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 
 from forecast.arrays import Floats, Ints, day_numbers
 from forecast.crop.season import Crop
 from forecast.crop.stages import StageModel
+from forecast.knowledge import Inputs
 from forecast.locations import Locations
+from forecast.models.card import Epidemic
+from forecast.varieties import resistance_score
 from forecast.weather.history import History
 from forecast.weather.surfaces import Probe
+
+
+def usable_surveys(
+    inputs: Inputs, moment: datetime, crop: Crop, epidemic: Epidemic
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The labelled surveys known at a moment, and how many were left out for what reason."""
+    known = inputs.known(moment).surveys
+    assert inputs.surveys is not None
+    assert known is not None
+    valued = known.dropna(subset="value")
+    last = last_visits(valued.assign(season=season_years(valued, crop)))
+    surveys = last[~last["sprayed"]].copy()
+    surveys["epidemic"] = epidemic.among(surveys["value"].to_numpy())
+    surveys["resistance"] = surveys["resistance"].fillna(resistance_score(crop.variety))
+    return surveys, {
+        "not yet known": len(inputs.surveys) - len(known),
+        "no value": len(known) - len(valued),
+        "visited again later": len(valued) - len(last),
+        "sprayed": len(last) - len(surveys),
+    }
 
 
 def season_years(surveys: pd.DataFrame, crop: Crop) -> Ints:

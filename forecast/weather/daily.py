@@ -10,8 +10,20 @@ from forecast.weather.variables import MEASURED
 HOURS_NEEDED = 22
 LONGEST_STEP_HOURS = 6
 
+
+def _rust_weather(hours: pd.DataFrame) -> pd.Series:
+    """Spells of four hours or more that are cool, near saturation and rainless, even across
+    midnight. El Jarroudi et al. (2017), Plant Disease 101:693."""
+    fit = hours["tmean_c"].between(4, 16, inclusive="neither") & (hours["rh_pct"] > 92)
+    fit &= hours["rain_mm"] <= 0.1 * hours["span"].clip(lower=1) + 1e-9
+    step = hours["time"].diff() / pd.Timedelta(hours=1)
+    spell = (~fit | ~step.between(0, 1.5 * hours["span"], inclusive="right")).cumsum()
+    return fit & ((fit * hours["span"]).groupby(spell).transform("sum") >= 4 - 1e-6)
+
+
 HOURLY_RULES: dict[str, tuple[tuple[str, ...], Callable[[pd.DataFrame], pd.Series]]] = {
     "humid_hours": (("rh_pct",), lambda hours: hours["rh_pct"] >= 90),
+    "rust_hours": (("tmean_c", "rh_pct", "rain_mm"), _rust_weather),
 }
 """Daily counts of hours: the variables that each needs, and its test. Counted at the stations,
 then kriged like any variable."""
@@ -38,7 +50,7 @@ def daily_from_hours(hours: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     counts = {}
     for name, (needs, rule) in HOURLY_RULES.items():
         cover[name] = cover[list(needs)].min(axis=1)
-        counts[name] = rule(hours) * cover[name]
+        counts[name] = rule(hours.assign(span=cover[name])) * cover[name]
     how = dict.fromkeys(MEASURED, "mean") | dict.fromkeys(["rain_mm", *counts], "sum")
     how |= {"tmin_c": "min", "tmax_c": "max"}
     values = hours.assign(**counts).groupby(day).agg(how).round(4)

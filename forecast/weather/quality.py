@@ -22,7 +22,11 @@ _HOURLY_RAIN_MM = 305  # the world record
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
 _TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8}
 _DRIFT_DAYS, _DRIFT_PCT = 15, 15
-_SAME_SENSOR = {"rh_pct": ["dew_point_c", "humid_hours"], "dew_point_c": ["rh_pct", "humid_hours"]}
+_SAME_SENSOR = {
+    "tmean_c": ["rust_hours"],
+    "rh_pct": ["dew_point_c", "humid_hours", "rust_hours"],
+    "dew_point_c": ["rh_pct", "humid_hours", "rust_hours"],
+}
 
 
 class Fault(NamedTuple):

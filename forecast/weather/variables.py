@@ -22,6 +22,7 @@ VARIABLES = {
     "dew_point_c": Variable("dew point", "°C", -70, 36, -4.0),
     "rain_mm": Variable("rain", "mm", 0, 900, None),
     "humid_hours": Variable("hours at 90% humidity or more", "h", 0, 25, 0.0),
+    "rust_hours": Variable("hours that favour yellow rust", "h", 0, 25, 0.0),
 }
 
 MEASURED = ("tmean_c", "tmin_c", "tmax_c", "rh_pct", "dew_point_c", "rain_mm")

@@ -9,6 +9,8 @@ from pydantic import (
     model_validator,
 )
 
+from forecast.crop.phenology import SPRING_WHEAT, WINTER_WHEAT
+from forecast.crop.season import Crop
 from forecast.varieties import resistance_score
 from jobs.settings.fields import File, MonthDay, Section
 
@@ -22,7 +24,7 @@ def _variety(text: str) -> str:
 
 
 class CropSettings(Section):
-    kind: Literal["spring_wheat", "winter_wheat"]
+    kind: Literal["spring_wheat", "winter_wheat", "rice"]
     sowing: MonthDay
     flowering: MonthDay | None = None
     sowing_spread_days: int = Field(14, ge=0, le=60)
@@ -36,7 +38,12 @@ class CropSettings(Section):
             days = (date(2000, *self.flowering) - date(2000, *self.sowing)).days % 366
             if not 35 <= days <= 320:
                 raise ValueError(
-                    f"flowering is {days} days after sowing, and wheat takes 35 to 320. "
+                    f"flowering is {days} days after sowing, and a crop takes 35 to 320. "
                     "Write both as month-day."
                 )
         return self
+
+    @property
+    def calendar(self) -> Crop:
+        wheat = {"spring_wheat": SPRING_WHEAT, "winter_wheat": WINTER_WHEAT}.get(self.kind)
+        return Crop(wheat, self.variety, self.sowing, self.sowing_spread_days, self.flowering)

@@ -1,6 +1,6 @@
 """[region]"""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import (
     AfterValidator,
@@ -31,4 +31,6 @@ class RegionSettings(Section):
     crop_area_column: str | None = None
     crop_mask: File | None = None
     crop_mask_values: tuple[int, ...] = ()
+    language: Literal["en", "pt", "zh"] = "en"
+    credits: tuple[str, ...] = ()
     synthetic: bool = False

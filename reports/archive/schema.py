@@ -3,6 +3,7 @@
 import pandas as pd
 import pyarrow as pa
 
+from forecast.forecaster import ProbabilityForecaster
 from forecast.outcome import Outcome
 
 _TEXT, _NUMBER, _DATE = pa.string(), pa.float64(), pa.date32()
@@ -12,9 +13,11 @@ _FORECAST = {
     "probability": _NUMBER,
     "index": _NUMBER,
     "risk": _TEXT,
+    "rank": _NUMBER,
     "spread": _NUMBER,
     "unobserved_share": _NUMBER,
     "outlook_share": _NUMBER,
+    "unfamiliar_share": _NUMBER,
     "covered_share": _NUMBER,
     "filled_days": _NUMBER,
     "members": _NUMBER,
@@ -28,6 +31,7 @@ _ADVICE = {
     "advice_status": _TEXT,
     "advice_probability": _NUMBER,
     "advice_risk": _TEXT,
+    "flowering_since": _DATE,
     "spray_from": _DATE,
     "spray_until": _DATE,
     "first_flowering": _DATE,
@@ -45,6 +49,13 @@ SCHEMAS = {
     "districts": pa.schema(_DISTRICT | _FORECAST | _HECTARES | _ADVICE),
     "cases": pa.schema(_DISTRICT | {"fields": _TEXT} | _FORECAST),
     "factors": pa.schema(_DISTRICT | {"factor": _TEXT, "label": _TEXT, "value": _NUMBER}),
+    "verification": pa.schema(
+        _RUN
+        | {"disease": _TEXT, "district": _TEXT, "model": _TEXT, "line": pa.int32()}
+        | {"lat": _NUMBER, "lon": _NUMBER, "flowering": _DATE, "known_at": _DATE}
+        | {"lead": pa.int32(), "status": _TEXT, "probability": _NUMBER, "risk": _TEXT}
+        | {"epidemic": pa.bool_(), "flowering_error": _NUMBER}
+    ),
     "dropped": pa.schema(
         _RUN
         | {"station": _TEXT, "date": _DATE, "time": _TEXT, "variable": _TEXT}
@@ -54,22 +65,30 @@ SCHEMAS = {
 
 
 def outcome_tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
-    forecaster, factors = outcome.forecaster, outcome.forecaster.model.factors
-    common = {"disease": forecaster.disease.key, "model": forecaster.model.name, "index": None}
+    forecaster = outcome.forecaster
+    common = {"disease": forecaster.disease.key}
+    own = common | {"model": forecaster.model_name, "variety": forecaster.variety}
     renamed = {name: f"advice_{name}" for name in ("status", "probability", "risk")}
-    advice = outcome.advice.rename(columns=renamed | {"flowering": "spray_from"})[list(_ADVICE)]
-    districts = outcome.districts.join(advice).assign(variety=forecaster.variety, **common)
-    labels = {factor.name: factor.label for factor in factors}
-    ids = ["district", "disease", "model", "variety"]
-    values = districts[[*ids, *labels]].melt(ids, var_name="factor")
+    districts = outcome.districts.join(outcome.advice.rename(columns=renamed)[list(_ADVICE)])
+    labels = {name: name.replace("_", " ") for name in outcome.advice if name.startswith("effect_")}
+    if isinstance(forecaster, ProbabilityForecaster):
+        labels |= {factor.name: factor.label for factor in forecaster.model.key_factors}
+    values = outcome.advice.reindex(columns=["district", *labels]).melt(
+        "district", var_name="factor"
+    )
     return {
-        "districts": districts,
+        "districts": districts.assign(**own),
         "cases": outcome.cases.assign(**common),
-        "factors": values.assign(label=values["factor"].map(labels)),
+        "factors": values.assign(label=values["factor"].map(labels), **own),
     }
 
 
 def as_arrow(name: str, table: pd.DataFrame) -> pa.Table:
     """The schema's columns in its types; NaN becomes NULL."""
-    columns = [pa.array(table[f.name], from_pandas=True).cast(f.type) for f in SCHEMAS[name]]
+    columns = [
+        pa.array(table[field.name], from_pandas=True).cast(field.type)
+        if table[field.name].notna().any()
+        else pa.nulls(len(table), field.type)
+        for field in SCHEMAS[name]
+    ]
     return pa.Table.from_arrays(columns, schema=SCHEMAS[name])

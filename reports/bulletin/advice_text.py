@@ -1,25 +1,23 @@
-"""The advice in one sentence, the notes under it, and the table of districts."""
-
-from typing import Any
+"""The advice in one sentence, what changed, and the notes under it."""
 
 import pandas as pd
 
 from forecast.advice import ADVICE
 from forecast.cases import IN_WINDOW
 from forecast.outcome import Outcome
-from forecast.varieties import describe
-from reports.bulletin import palette
+from forecast.varieties import CLASSES, resistance_score
 from reports.bulletin.wording import Wording
 
 
 def ranked_advice(outcome: Outcome) -> pd.DataFrame:
-    """Every district's advice, the most urgent and most likely first."""
-    table = outcome.advice.reindex(outcome.districts.index)
-    table = table.assign(
-        district=outcome.districts["district"], advice=table["advice"].fillna("no_crop")
-    )
+    """Every district's advice: the most urgent first, then by the crop likely to suffer."""
+    districts = outcome.districts
+    table = outcome.advice.reindex(districts.index)
+    table = table.assign(district=districts["district"], advice=table["advice"].fillna("no_crop"))
     table["urgency"] = table["advice"].map([*ADVICE, "no_crop"].index)
-    return table.sort_values(["urgency", "probability", "district"], ascending=[True, False, True])
+    area = districts["crop_ha"].fillna(districts["crop_ha"].median()).fillna(1)
+    table["stake"] = table[outcome.forecaster.disease.output].fillna(1) * area
+    return table.sort_values(["urgency", "stake", "district"], ascending=[True, False, True])
 
 
 def leading(outcome: Outcome) -> pd.DataFrame:
@@ -31,70 +29,75 @@ def leading(outcome: Outcome) -> pd.DataFrame:
 
 
 def headline(outcome: Outcome, say: Wording) -> str:
-    group = leading(outcome)
+    group, disease = leading(outcome), outcome.forecaster.disease
     key = group["advice"].iloc[0]
-    if key == "prepare" and (group["fields"] != IN_WINDOW).all():
+    if key == "no_advice" and group[disease.output].notna().any():
+        key = "unranked" if disease.index else "base_rate"
+    elif disease.index:
+        key = {"wait": "not_yet", "window_closed": "over", "no_advice": "no_index"}.get(key, key)
+    elif key == "prepare" and (group["fields"] != IN_WINDOW).all():
         key = "prepare_soon"
     elif key in ("spray", "prepare") and (_outlook(group) | (group["risk"] == "low")).mean() >= 0.5:
-        key += "_outlook"
-    where = say.where(group["district"], len(outcome.advice))
-    return say(f"headline.{key}", where=where, date=say.day(group["first_flowering"].min()))
+        key += "_unsure"
+    elif key == "window_closed" and disease.key == "fhb":
+        key = "test_grain"
+    return say(
+        f"headline.{key}",
+        crop=say(f"crop.{disease.crop}"),
+        where=say.where(group["district"], len(outcome.advice)),
+        date=say.day(group["first_flowering"].min()),
+        dates=say.span(group["flowering_since"].min(), group["spray_from"].max()),
+    )
+
+
+def changes(outcome: Outcome, say: Wording) -> str:
+    if outcome.previous is None:
+        return say("change.first")
+    before = outcome.previous.set_index("district")["advice"]
+    since, table = say.day(outcome.previous["issue_date"].iloc[0]), outcome.advice
+    changed = table[table["advice"] != table["district"].map(before)]
+    moves = [
+        say("change.now", advice=say(f"advice.{key}"), where=say.where(names, len(table)))
+        for key in ADVICE
+        if len(names := changed["district"][changed["advice"] == key])
+    ]
+    return say(
+        "change.some" if moves else "change.none", date=since, moves=say("semicolon").join(moves)
+    )
 
 
 def notes(outcome: Outcome, say: Wording) -> list[str]:
     advice, forecaster = outcome.advice, outcome.forecaster
     lines, total = [], len(advice)
-    outlooks, made = advice[_outlook(advice)], advice["probability"].count()
-    if len(outlooks) > made / 2:
-        lines.append(say("note.outlook", count=round(outlooks["past_seasons"].median())))
-    elif len(outlooks):
-        lines.append(say("note.some_outlook", where=say.where(outlooks["district"], total)))
-    for status in ("no_data", "too_early"):
-        if len(names := advice["district"][advice["status"] == status]):
-            lines.append(say(f"note.{status}", where=say.where(names, total)))
-    variety, days = forecaster.variety, forecaster.disease.spray_days
-    return [*lines, say("note.variety", variety=describe(variety), code=variety, days=days)]
 
+    def note(key: str, rows: pd.Series) -> None:
+        if rows.any():
+            lines.append(say(f"note.{key}", where=say.where(advice["district"][rows], total)))
 
-def district_rows(outcome: Outcome, say: Wording) -> list[dict[str, Any]]:
-    rows = []
-    for district, today in ranked_advice(outcome).iterrows():
-        usual, advice = outcome.districts.loc[district], today["advice"]
-        row = {
-            "name": today["district"],
-            "advice": _chip(say(f"advice.{advice}"), palette.ADVICE[advice]),
-        }
-        row |= dict.fromkeys(["range", "window", "chance", "flowering", "risk", "hectares"], "")
-        if advice != "no_crop":
-            hectares, dated = usual["hectares_at_risk"], pd.notna(today["first_flowering"])
-            row |= {
-                "range": say.span(today["first_flowering"], today["last_flowering"])
-                if dated
-                else "?",
-                "chance": _chance(today, say),
-                "flowering": say.day(usual["flowering"]),
-                "risk": _chance(usual, say, spread=False),
-                "hectares": say("table.unknown") if pd.isna(hectares) else f"{hectares:,.0f}",
-            }
-            if dated and advice != "window_closed":
-                row["window"] = say.span(today["flowering"], today["spray_until"])
-        rows.append(row)
-    return rows
+    if forecaster.model_name == "untrained":
+        return [say("note.untrained")]
+    note("no_data", advice["status"] == "no_data")
+    if forecaster.disease.index:
+        return [*lines, say("note.index")]
+    if outcome.card and forecaster.thresholds is None:
+        lines.append(say("note.base_rate", rate=say.chance(outcome.card.model.blend.base_rate)))
+    elif _outlook(advice).sum() > advice["probability"].count() / 2:
+        lines.append(
+            say("note.outlook", count=round(advice["past_seasons"][_outlook(advice)].median()))
+        )
+    else:
+        note("some_outlook", _outlook(advice))
+    if outcome.card is None:
+        lines.append(say("note.untested"))
+    note("too_early", advice["status"] == "too_early")
+    note("unfamiliar", advice["unfamiliar_share"] >= 0.1)
+    if forecaster.season.usual_flowering is None:
+        note("untuned", advice["flowering_basis"] == "thermal_time")
+    score = resistance_score(forecaster.variety)
+    names = dict.fromkeys(say(f"variety.{list(CLASSES)[int(n)]}") for n in (score, score + 0.5))
+    variety = {"variety": " / ".join(names), "code": forecaster.variety}
+    return [*lines, say("note.variety", **variety, days=forecaster.disease.spray_days)]
 
 
 def _outlook(cases: pd.DataFrame) -> pd.Series:
     return cases["status"] == "outlook"
-
-
-def _chip(text: str, fill: palette.Fill) -> dict[str, str]:
-    return {"text": text, "colour": fill.colour, "ink": fill.ink}
-
-
-def _chance(case: pd.Series, say: Wording, *, spread: bool = True) -> str:
-    if pd.isna(case["probability"]):
-        return say(f"risk.{case['status']}")
-    chance = f"{min(max(case['probability'], 0.01), 0.99):.0%}"
-    if spread and case["spread"] >= 0.005:
-        chance += f" ±{100 * case['spread']:.0f}"
-    word = "outlook" if case["status"] == "outlook" else case["risk"]
-    return f"{say(f'risk.{word}')} {chance}"

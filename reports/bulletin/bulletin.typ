@@ -1,15 +1,16 @@
-#let data = json("bulletin.json")
+#let data = json("content.json")
 #let say = data.say
+#let label = say.table
 #let ink = rgb("#1c2430")
-#let grey = rgb("#5b6470")
+#let grey = rgb("#525a66")
 #let rule = 0.4pt + rgb("#c4c8ce")
 
 #set document(title: say.page.title + ": " + data.region)
-#set text(font: "DejaVu Sans", size: 9pt, fill: ink)
+#set text(font: data.fonts, size: 9pt, fill: ink, lang: data.language)
 #set par(spacing: 0.9em)
 #set page(
   paper: "a4",
-  margin: (x: 15mm, top: 17mm, bottom: 18mm),
+  margin: (x: 15mm, top: 16mm, bottom: 17mm),
   header: if data.synthetic {
     block(fill: ink, width: 100%, inset: 4pt)[
       #align(center, text(fill: white, weight: "bold", size: 8pt, say.page.synthetic))
@@ -19,93 +20,131 @@
     #say.page.label #h(1fr) #counter(page).display("1 / 1", both: true)
   ],
 )
-#show heading: set text(size: 11pt)
-#show heading: set block(above: 1.4em, below: 0.7em)
-#let small(body) = text(size: 7.5pt, fill: grey, body)
+#set table(inset: (x: 4pt, y: 3.6pt), stroke: (_, _) => (bottom: rule), align: horizon)
+#show heading.where(level: 1): set text(size: 14pt)
+#show heading.where(level: 2): set text(size: 11pt)
+#show heading: set block(above: 1.3em, below: 0.7em)
 
-#let district-table(rows) = {
-  set text(size: 7.3pt)
-  let label = say.table
-  let side = (left: rule)
+#let small(body) = par(text(size: 7.5pt, fill: grey, body))
+#let section(title, body) = block(breakable: false, above: 1.7em, heading(level: 2, title) + body)
+#let chip(cell, weight: "bold") = table.cell(
+  fill: rgb(cell.colour),
+  text(fill: rgb(cell.ink), weight: weight, cell.text),
+)
+#let banner(disease, size) = block(
+  fill: rgb(disease.fill.colour),
+  width: 100%,
+  inset: size * 0.75,
+  radius: 3pt,
+  text(size: size, weight: "bold", fill: rgb(disease.fill.ink), disease.headline),
+)
+
+// Columns are (heading, key of the row). The one named `wide` takes the spare width.
+#let districts(rows, columns, wide: "name") = {
+  let used = columns.filter(((_, key)) => rows.any(row => row.at(key) != ""))
+  let keys = used.map(column => column.last())
+  if wide not in keys { wide = "name" }
   table(
-    columns: (auto, 1fr, auto, auto, auto, auto, auto, auto, auto),
-    align: (x, _) => horizon + if x in (0, 8) { right } else { left },
-    inset: (x: 3pt, y: 3.4pt),
-    stroke: (x, y) => (bottom: if y > 0 { rule }) + if x == 6 { side } else { (:) },
-    table.header(
-      ..("", label.district, label.advice, label.window, label.chance, label.flowering).map(strong),
-      table.cell(colspan: 3, strong(label.usual)),
-      ..("",) * 5,
-      ..(label.range, label.usual_flowering, label.usual_risk, label.hectares).map(small),
-    ),
-    ..rows
-      .enumerate(start: 1)
-      .map(((number, row)) => (
-        text(fill: grey, str(number)),
-        row.name,
-        table.cell(
-          fill: rgb(row.advice.colour),
-          text(fill: rgb(row.advice.ink), weight: "bold", row.advice.text),
-        ),
-        row.window, row.chance, row.range, row.flowering, row.risk, row.hectares,
-      ))
-      .flatten(),
+    columns: keys.map(key => if key == wide or key == "name" { 1fr } else { auto }),
+    align: (x, _) => horizon + if keys.at(x) == "hectares" { right } else { left },
+    table.header(..used.map(column => strong(column.first()))),
+    ..rows.map(row => keys.map(key => if key == "advice" { chip(row.advice) } else { row.at(key) })).flatten(),
   )
 }
 
-#for disease in data.diseases {
-  pagebreak(weak: true)
-  block(below: 0.9em, text(size: 18pt, weight: "bold", data.region))
-  block(text(size: 11pt, disease.name) + linebreak() + text(fill: grey, data.dateline))
-  block(
-    fill: rgb(disease.fill.colour),
-    width: 100%,
-    inset: 11pt,
-    radius: 3pt,
-    text(size: 13.5pt, weight: "bold", fill: rgb(disease.fill.ink), disease.headline),
+#let front(disease, first) = block(height: 100%, breakable: false, {
+  let reading = label.at(disease.output)
+  block(below: 0.9em, text(size: 19pt, weight: "bold", data.region))
+  block(text(size: 12pt, disease.name) + linebreak() + text(fill: grey, data.dateline))
+  banner(disease, 15pt)
+  set text(size: 10pt)
+  par(emph(disease.changes))
+  for note in disease.notes { par(note) }
+  if first {
+    for other in data.diseases.slice(1) { par(strong(other.name + ": ") + other.headline) }
+    if data.comment != none {
+      let words = data.comment.text.clusters()
+      block(stroke: (left: 2pt + ink), inset: (left: 7pt, y: 3pt), {
+        if words.len() <= 400 and data.comment.text.split("\n").len() <= 4 {
+          data.comment.text + linebreak() + text(fill: grey, "— " + data.comment.signed)
+        } else { say.page.long_comment }
+      })
+    }
+  }
+  block(height: 1fr, width: 100%, align(center + horizon, image(
+    "advice-" + disease.key + ".png", height: 100%, width: 100%, fit: "contain", alt: say.page.advice_map,
+  )))
+  let most = 8
+  if disease.districts.len() > most { heading(level: 2, say.page.top) }
+  set text(size: 9pt)
+  districts(
+    disease.districts.slice(0, calc.min(most, disease.districts.len())),
+    ((label.district, "name"), (label.advice, "advice"), (label.since, "since"), (label.window, "window"), (reading, "chance")),
   )
-  if data.comment != none {
-    block(stroke: (left: 2pt + ink), inset: (left: 7pt, y: 3pt), {
-      data.comment.text
-      linebreak()
-      text(fill: grey, "— " + data.comment.signed)
+})
+
+#for (number, disease) in data.diseases.enumerate() {
+  front(disease, number == 0)
+  pagebreak(weak: true)
+  if number == 0 and data.comment != none {
+    if data.comment.text.clusters().len() > 400 or data.comment.text.split("\n").len() > 4 {
+      par(data.comment.text + linebreak() + text(fill: grey, "— " + data.comment.signed))
+    }
+  }
+  if disease.by_variety.len() > 0 {
+    section(say.page.by_variety, {
+      set text(size: 8pt)
+      let width = disease.by_variety.first().len()
+      table(
+        columns: (1.9fr,) + (1fr,) * (width - 1),
+        align: (x, _) => horizon + if x == 0 { left } else { center },
+        stroke: 1.5pt + white,
+        ..disease.by_variety.first().map(chip),
+        ..disease.by_variety.slice(1).flatten().map(chip.with(weight: "regular")),
+      )
+      small(say.note.by_variety)
     })
   }
-  for note in disease.notes { par(note) }
-  grid(
-    columns: (1fr, 1fr),
-    column-gutter: 4mm,
-    row-gutter: 2mm,
-    inset: (top: 2pt),
-    heading(say.page.advice_map), heading(say.page.risk_map),
-    image("advice-" + disease.key + ".png", alt: say.page.advice_map),
-    image("risk-" + disease.key + ".png", alt: say.page.risk_map),
-  )
-  block(above: 0em, district-table(disease.districts))
-  par(small(say.note.table))
-
-  block(breakable: false, above: 1.6em, {
-    heading(say.page.model)
+  for line in disease.past { par(line) }
+  if number == 0 {
+    section(say.dry.title, if data.spray_days.len() == 0 { say.dry.unknown } else {
+      set text(size: 8pt)
+      table(
+        columns: (1fr,) * data.spray_days.len(), align: center + horizon, stroke: rule,
+        ..data.spray_days.map(chip.with(weight: "regular")),
+      )
+      small(say.dry.caption)
+    })
+  }
+  section(say.page.risk_map, image("risk-" + disease.key + ".png", width: 88%, alt: say.page.risk_map))
+  section(say.page.model, {
+    if disease.output == "probability" { par(say.note.uncertainty) }
     for line in disease.trust { par(line) }
   })
-  block(breakable: false, above: 1.6em, {
-    heading(say.page.drivers)
-    set text(size: 8pt)
-    table(
-      columns: (1fr, auto, auto),
-      align: (left, right, right),
-      inset: (x: 4pt, y: 3.4pt),
-      stroke: (_, _) => (bottom: rule),
-      ..(say.table.factor, say.table.weight, say.table.value).map(strong),
-      ..disease.drivers.flatten(),
-    )
-  })
+  if disease.factors.len() > 0 {
+    section(say.page.factors, {
+      set text(size: 8pt)
+      table(
+        columns: (1fr, auto, auto), align: (left, right, right),
+        ..(label.factor, label.value, label.typical).map(strong),
+        ..disease.factors.flatten(),
+      )
+    })
+  }
+  if number == 0 {
+    section(say.page.weather, small(say.weather.caption) + image("weather.png", alt: say.page.weather))
+    heading(level: 2, say.page.gaps)
+    list(..data.gaps)
+    section(say.page.credits, small(data.credits.join(" ")))
+  }
+  heading(level: 2, say.page.districts)
+  block(sticky: true, small(say.note.at("table_" + disease.output)))
+  {
+    set text(size: 7pt)
+    set table(inset: (x: 3pt, y: 3pt))
+    let columns = ((label.district, "name"), (label.advice, "advice"), (label.window, "window"), (label.at(disease.output), "chance"), (label.drivers, "drivers"))
+    if disease.output == "probability" { columns += ((label.range, "range"), (label.usual, "risk")) }
+    districts(disease.districts, columns + ((label.hectares, "hectares"),), wide: "drivers")
+  }
+  pagebreak(weak: true)
 }
-
-#block(breakable: false, above: 1.6em, {
-  heading(say.page.weather)
-  par(small(say.weather.caption))
-  image("weather.png", alt: say.page.weather)
-})
-#heading(say.page.gaps)
-#list(..data.gaps)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from forecast.weather.summary import SHOWN
 from reports.bulletin.wording import Wording
+from reports.fonts import drawing_fonts
 
 _OBSERVED, _FORECAST, _GAP = "#1f4e79", "#7fb2dd", "#e3e5e8"
 
@@ -18,7 +19,7 @@ def weather_chart(path: Path, days: pd.DataFrame, issue: date, say: Wording) -> 
     x = (days.index - pd.Timestamp(issue)).days.to_numpy()
     last = x[days.notna().any(axis=1)].max(initial=0)
     figure = Figure(figsize=(7.1, 3.1), layout="constrained")
-    legend = {}
+    legend, fonts = {}, drawing_fonts(str([say.phrases["weather"], say.day(issue)]))
     for axes, name in zip(figure.subplots(len(SHOWN), sharex=True), SHOWN, strict=True):
         observed, low, mean, high = (days[name, key] for key in ("observed", "low", "mean", "high"))
         if name == "rain_mm":
@@ -37,14 +38,19 @@ def weather_chart(path: Path, days: pd.DataFrame, issue: date, say: Wording) -> 
         if days[name].isna().all(axis=None):
             axes.set_yticks([])
         axes.axvline(-0.5, color="#1c2430", linestyle="--", linewidth=0.7)
-        axes.set_title(say(f"weather.{name}"), loc="left", size=8, pad=2)
+        axes.set_title(say(f"weather.{name}"), loc="left", size=8, pad=2, family=fonts)
         axes.tick_params(labelsize=7.5, length=2)
         axes.spines[["top", "right"]].set_visible(False)
     ticks = np.flatnonzero(x % 7 == 0)
-    axes.set_xticks(x[ticks], [say.day(day) for day in days.index[ticks]])
+    axes.set_xticks(x[ticks], [say.day(day) for day in days.index[ticks]], family=fonts)
     axes.set_xlim(x[0] - 0.6, last + 0.6)
     labels = [say(f"weather.{key}") for key in legend]
     figure.legend(
-        legend.values(), labels, loc="outside lower center", ncols=3, frameon=False, fontsize=7.5
+        legend.values(),
+        labels,
+        loc="outside lower center",
+        ncols=3,
+        frameon=False,
+        prop={"family": fonts, "size": 7.5},
     )
     figure.savefig(path, dpi=220)

@@ -1,5 +1,6 @@
 """The bulletin's two maps: advice by district, and risk by cell."""
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -7,51 +8,51 @@ import numpy as np
 import pandas as pd
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Bbox
 
-from forecast.arrays import Floats, Ints
+from forecast.arrays import Ints
 from forecast.assess import Status
-from forecast.models.base import RISKS, risk_level
+from forecast.models.base import RISKS
 from forecast.region import Region
 from reports.bulletin import palette
 from reports.bulletin.palette import Fill
 from reports.bulletin.wording import Wording
+from reports.fonts import drawing_fonts
 
-_MOST_NUMBERED = 60
+_FEW = 60
 _INK, _HATCH = "#1c2430", "#5b6470"
 
 
 def advice_map(path: Path, region: Region, advice: pd.Series, say: Wording) -> None:
-    """``advice`` is by district, in the order of the bulletin's table."""
+    """``advice`` is by district, the most urgent first: those are the first to be named."""
     axes = _frame(region)
     fills = {key: fill for key, fill in palette.ADVICE.items() if (advice == key).any()}
     for key, fill in fills.items():
         shapes = region.districts.geometry[advice.index[advice == key]]
         axes.add_artist(PathPatch(_outline(shapes), linewidth=0, **_style(fill)))
-    if len(advice) <= _MOST_NUMBERED:
-        halo = [withStroke(linewidth=2, foreground="white")]
-        for number, (x, y) in enumerate(region.inner_points()[advice.index], start=1):
-            axes.text(x, y, str(number), size=7, ha="center", va="center", path_effects=halo)
+    _name_districts(
+        axes, region, advice.index if len(advice) <= _FEW else advice.index[: _FEW // 2]
+    )
     _finish(path, axes, region, {say(f"advice.{key}"): fill for key, fill in fills.items()})
 
 
-def risk_map(
-    path: Path,
-    region: Region,
-    probability: Floats,
-    status: Ints,
-    thresholds: tuple[float, float],
-    say: Wording,
-) -> None:
-    level, outlook = risk_level(probability, thresholds), status == Status.OUTLOOK
+def risk_map(path: Path, region: Region, status: Ints, level: Ints, say: Wording) -> None:
+    outlook = status == Status.OUTLOOK
     classes = {risk: level == number for number, risk in enumerate(RISKS)}
     classes["unsure"], classes["low"] = classes["low"] & outlook, classes["low"] & ~outlook
+    classes["unclassed"] = (level < 0) & (status >= 0) & (status <= Status.PAST_WINDOW)
     classes |= {key: status == Status[key.upper()] for key in ("too_early", "no_data", "no_crop")}
-    shown = {key: fill for key, fill in palette.RISK.items() if key in RISKS or classes[key].any()}
+    shown = {
+        key: fill
+        for key, fill in palette.RISK.items()
+        if classes[key].any() or (key in RISKS and (level >= 0).any())
+    }
     legend = {say(f"risk.{key}"): fill for key, fill in shown.items()}
     hatched = [(classes[key], fill.hatch) for key, fill in shown.items() if fill.hatch]
     if outlook.any():
@@ -71,7 +72,32 @@ def risk_map(
         )
         area = axes.contourf(x, y, np.pad(cells, 1), [0.5, 1.5], colors="none", hatches=[hatch])
         area.set(hatchcolor=_HATCH, hatch_linewidth=0.3)
+    if len(region.districts) <= _FEW:
+        _name_districts(axes, region, region.districts.area.sort_values(ascending=False).index)
     _finish(path, axes, region, legend)
+
+
+def _name_districts(axes: Axes, region: Region, order: pd.Index) -> None:
+    """Name each district in turn, unless its name would cover one already placed."""
+    names = region.districts["name"][order]
+    placed: list[Bbox] = []
+    style: dict[str, Any] = {"size": 7.5, "ha": "center", "va": "center", "parse_math": False}
+    halo, fonts = [withStroke(linewidth=2.2, foreground="white")], drawing_fonts("".join(names))
+    renderer = FigureCanvasAgg(_figure(axes)).get_renderer()  # type: ignore[no-untyped-call]
+    axes.apply_aspect()
+    for name, (x, y) in zip(names, region.inner_points()[order], strict=True):
+        wrapped = textwrap.fill(name, 12, max_lines=3, placeholder="…")
+        label = axes.text(x, y, wrapped, family=fonts, path_effects=halo, **style)
+        if (box := label.get_window_extent(renderer)).count_overlaps(placed):
+            label.remove()
+        else:
+            placed.append(box)
+
+
+def _figure(axes: Axes) -> Figure:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    return figure
 
 
 def _style(fill: Fill) -> dict[str, Any]:
@@ -89,7 +115,7 @@ def _outline(shapes: pd.Series) -> Outline:
 
 
 def _frame(region: Region) -> Axes:
-    axes = Figure(figsize=(3.5, 3.4)).add_axes((0, 0.17, 1, 0.83), aspect="equal")
+    axes = Figure(figsize=(7.1, 4.6)).add_axes((0, 0, 0.76, 1), aspect="equal")
     west, south, east, north = region.grid.bounds
     margin = 0.02 * max(east - west, north - south)
     axes.set(xlim=(west - margin, east + margin), ylim=(south - 3 * margin, north + margin))
@@ -99,7 +125,7 @@ def _frame(region: Region) -> Axes:
 
 
 def _finish(path: Path, axes: Axes, region: Region, legend: dict[str, Fill]) -> None:
-    width = 0.5 if len(region.districts) <= _MOST_NUMBERED else 0.15
+    width = 0.5 if len(region.districts) <= _FEW else 0.15
     borders = _outline(region.districts.geometry)
     axes.add_artist(PathPatch(borders, fill=False, edgecolor=_INK, linewidth=width, zorder=2))
     west, south, east, north = region.grid.bounds
@@ -107,19 +133,15 @@ def _finish(path: Path, axes: Axes, region: Region, legend: dict[str, Fill]) -> 
     bar = max(m for step in (1, 2, 5) if (m := step * 10 ** np.floor(np.log10(room))) <= room)
     base = south - room / 7
     axes.plot([west, west + bar], [base, base], color=_INK, linewidth=1.5, clip_on=False)
-    axes.text(west + bar * 1.1, base, f"{bar / 1000:g} km", size=6.5, va="center")
+    axes.text(west + bar * 1.1, base, f"{bar / 1000:g} km", size=8, va="center")
     handles = [Patch(label=label, linewidth=0.4, **_style(fill)) for label, fill in legend.items()]
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    figure.legend(
+    font = {"family": drawing_fonts("".join(legend)), "size": 9}
+    _figure(axes).legend(
         handles=handles,
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0.17),
-        ncols=3,
+        loc="center left",
+        bbox_to_anchor=(0.76, 0.5),
         frameon=False,
-        fontsize=7.5,
-        columnspacing=1,
-        handleheight=1.2,
-        handletextpad=0.5,
+        prop=font,
+        handleheight=1.6,
     )
-    figure.savefig(path, dpi=220)
+    _figure(axes).savefig(path, dpi=170)

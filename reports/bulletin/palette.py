@@ -16,7 +16,8 @@ RISK = {
     "moderate": Fill("#f2a541"),
     "low": Fill("#d5ecdf"),
     "unsure": Fill("#fbe7c0"),
-    "too_early": Fill("#b7d3ee"),
+    "unclassed": Fill("#e9e4d8"),
+    "too_early": Fill("#b7d3ee", hatch="||||"),
     "no_data": _NO_DATA,
     "no_crop": _NO_CROP,
 }
@@ -25,9 +26,13 @@ OUTLOOK = Fill("#ffffff", hatch="////")
 ADVICE = {
     "spray": RISK["high"],
     "prepare": RISK["moderate"],
+    "scout": RISK["moderate"],
+    "watch": RISK["low"],
     "no_advice": _NO_DATA,
     "no_spray_needed": RISK["low"],
     "wait": RISK["too_early"],
-    "window_closed": Fill("#8d84a8", "#ffffff"),
+    "window_closed": Fill("#b9b1cf", hatch="----"),
     "no_crop": _NO_CROP,
 }
+
+RAIN = {"dry": Fill("#ffffff"), "likely": Fill("#dce9f6"), "wet": Fill("#1f4e79", "#ffffff")}

@@ -57,7 +57,8 @@ def test_a_bdmep_export_is_read_natively(real_data):
 
 
 def test_columns_units_and_missing_codes_are_applied(tmp_path):
-    content = "date,Latitude,Longitude,TX,rain_mm\n2024-09-01,-28,-52,68,0.5\n2024-09-02,-28,-52,-999,99.99\n"
+    content = "date,Latitude,Longitude,TX,rain_mm\n2024-09-01,-28,-52,68,0.5\n"
+    content += "2024-09-02,-28,-52,-999,99.99\n"
     units = {"tmax_c": "degF", "rain_mm": "in"}
 
     table = read(tmp_path, content, table=Layout({"tmax_c": "TX"}, [99.99]), units=units)

@@ -5,7 +5,7 @@ from scipy.special import expit
 from forecast.assess import Status, assess
 from forecast.crop.stages import Stages
 from forecast.factors import SPAN
-from forecast.models.published import UsHumidityModel
+from forecast.models.published import US_HUMIDITY
 from forecast.weather.members import Member, pairs
 
 
@@ -24,13 +24,13 @@ def assessed(issue, *, missing=(), members=(), forecast_days=0):
             yield Member({"rh_pct": np.full((len(days), 1), float(value))}, covered, season)
 
     stages = Stages(np.array([-4.0]), np.zeros(1), np.zeros(1, int))
-    return assess(UsHumidityModel(), observed, SPAN, stages, np.ones(1), issue, future)
+    return assess(US_HUMIDITY, observed, SPAN, stages, np.ones(1), issue, future)
 
 
 def test_the_us_model_gives_its_worked_values():
     humidity, classes = np.tile([[70.0], [80.0]], (4, 1)), np.repeat(np.arange(4.0), 2)
 
-    assert UsHumidityModel().probability(humidity, classes) == pytest.approx(
+    assert US_HUMIDITY.probability(humidity, classes) == pytest.approx(
         [0.4897, 0.6162, 0.2955, 0.4123, 0.1791, 0.2674, 0.1313, 0.2018], abs=5e-5
     )
 
@@ -43,14 +43,14 @@ def test_observed_windows_need_no_members():
         0,
         0,
     )
-    assert result.probability[0] == pytest.approx(published(70))
+    assert result.value[0] == pytest.approx(published(70))
 
 
 def test_probabilities_are_averaged_not_the_weather():
     result = assessed(-6, members=[30, 100], forecast_days=7)
 
     each = published(np.array([50, 85]))
-    assert result.probability[0] == pytest.approx(each.mean())
+    assert result.value[0] == pytest.approx(each.mean())
     assert result.spread[0] == pytest.approx(each.std())
     assert (result.unobserved_share[0], result.past_seasons[0]) == (0.5, 0)
 
@@ -69,7 +69,7 @@ def test_three_missing_days_are_filled_and_flagged():
     result = assessed(1, missing=[-2, -1, 0], members=[98])
 
     assert result.filled_days[0] == 3
-    assert result.probability[0] == pytest.approx(published(76))
+    assert result.value[0] == pytest.approx(published(76))
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_missing_weather_never_becomes_a_probability(issue, missing, members, st
     result = assessed(issue, missing=list(missing), members=members)
 
     assert result.status[0] == status
-    assert np.isnan(result.probability[0])
+    assert np.isnan(result.value[0])
 
 
 def test_every_forecast_member_and_season_is_used():

@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from forecast.crop.stages import Stages
-from forecast.factors import SPAN, Factor, factor_values, library
-from forecast.varieties import describe, resistance_score
+from forecast.factors import SPAN, Factor, library
+from forecast.varieties import resistance_score
+from forecast.windows import factor_values
 
 LIBRARY = library(["tmean_c", "tmin_c", "rh_pct", "rain_mm"])
 
@@ -29,10 +30,10 @@ def test_the_library_has_12_measures_in_30_windows_each_with_its_own_label():
 def test_windows_hold_the_days_that_they_name():
     means = {f.label: value(f, tmean_c=SPAN) for f in LIBRARY if f.measure == "tmean"}
 
-    assert means["mean temperature in the 3 days before flowering"] == -2
-    assert means["mean temperature in the 15 days after flowering"] == 8
-    assert means["mean temperature in the 11 days around heading"] == -4
-    assert means["mean temperature in the 7 days before heading"] == -8
+    assert means["mean temperature in the 3 days before flowering"] == pytest.approx(-2)
+    assert means["mean temperature in the 15 days after flowering"] == pytest.approx(8)
+    assert means["mean temperature in the 11 days around heading"] == pytest.approx(-4)
+    assert means["mean temperature in the 7 days before heading"] == pytest.approx(-8)
 
 
 def test_counts_use_the_papers_strict_limits():
@@ -62,6 +63,5 @@ def test_in_between_variety_classes_take_the_mean():
         1.5,
         3,
     ]
-    assert describe("MR/MS") == "moderately susceptible to moderately resistant"
     with pytest.raises(ValueError, match="not a variety class"):
         resistance_score("tolerant")

@@ -5,8 +5,9 @@ from sklearn.feature_selection import f_classif
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
+from forecast.models.best import BestModel
 from forecast.models.folds import folds
-from forecast.models.knn import LogisticKNN, WeightedKNN
+from forecast.models.knn import WeightedKNN
 from forecast.models.selection import L1FisherSelector, fisher_score
 from forecast.models.weights import relative_weights
 
@@ -19,7 +20,9 @@ def sample(rows=200, columns=6, seed=0):
 
 
 @pytest.mark.parametrize(
-    "estimator", [WeightedKNN(), L1FisherSelector(), LogisticKNN(n_folds=3)], ids=repr
+    "estimator",
+    [WeightedKNN(), L1FisherSelector(), BestModel(force="logistic-knn", n_folds=3)],
+    ids=repr,
 )
 @pytest.mark.filterwarnings("ignore")
 def test_estimators_keep_scikit_learns_contract(estimator):
@@ -53,7 +56,7 @@ def test_perfect_separation_gives_the_weight_to_the_separating_factor():
     y = (X[:, 2] > 0).astype(int)
 
     assert relative_weights(X, y)[0][2] > 0.95
-    chance = LogisticKNN().fit(X, y).predict_proba(X)[:, 1]
+    chance = BestModel(force="logistic-knn").fit(X, y).predict_proba(X)[:, 1]
     assert 0 < chance.min() < 0.05 < 0.95 < chance.max() < 1
 
 
@@ -88,7 +91,7 @@ def test_tied_neighbours_all_vote():
 def test_probabilities_are_calibrated():
     new, _, truth = sample(3000, seed=1)
 
-    chance = LogisticKNN(max_factors=2).fit(*sample(800)[:2]).predict_proba(new)[:, 1]
+    chance = BestModel(force="logistic-knn").fit(*sample(800)[:2]).predict_proba(new)[:, 1]
 
     for low in (0, 0.25, 0.5, 0.75):
         band = (chance >= low) & (chance < low + 0.25)
@@ -98,7 +101,9 @@ def test_probabilities_are_calibrated():
 def test_noise_gives_about_the_base_rate():
     X, y = sample(150, 80)[0], np.arange(150) % 3 == 0
 
-    chance = LogisticKNN().fit(X, y).predict_proba(sample(500, 80, seed=1)[0])[:, 1]
+    chance = (
+        BestModel(force="logistic-knn").fit(X, y).predict_proba(sample(500, 80, seed=1)[0])[:, 1]
+    )
 
     assert chance.mean() == pytest.approx(1 / 3, abs=0.04)
     assert chance.std() < 0.08

@@ -47,10 +47,15 @@ def test_the_probability_is_the_published_equation_of_the_stations_humidity(tmp_
     one = stations().query("station == 'SYN05'").drop(columns="elevation_m")
     one = one.set_index("date").asfreq("D").ffill().reset_index()
 
-    districts, _ = forecast(tmp_path, date(2024, 10, 25), weather=one)
+    (tmp_path / "scouts.csv").write_text(
+        synthetic.districts()[["name"]]
+        .assign(flowering="2024-09-18")
+        .to_csv(header=["district", "flowering"], index=False)
+    )
 
-    (flowering,) = set(districts["flowering"])
-    humidity = one.set_index("date")["rh_pct"][: pd.Timestamp(flowering)].tail(14).mean()
+    districts, _ = forecast(tmp_path, date(2024, 10, 25), weather=one, crop='scouts = "scouts.csv"')
+
+    humidity = one.set_index("date")["rh_pct"][:"2024-09-18"].tail(14).mean()
     expected = expit(-3.6432643 - 1.4812696 + 0.051459669 * humidity)
     assert districts["probability"].to_numpy() == pytest.approx(expected, abs=1e-6)
     assert set(zip(districts["status"], districts["advice"], strict=True)) == {
@@ -74,7 +79,9 @@ def test_the_geotiff_agrees_with_the_districts(usual):
 
 
 def test_earlier_sowings_flower_earlier_and_resistance_lowers_the_risk(usual):
-    cases = query(usual[0], "SELECT * FROM district_cases WHERE fields <> 'in_window'")
+    cases = query(
+        usual[0], "SELECT * FROM district_cases WHERE fields IN ('early', 'usual', 'late')"
+    )
 
     dates = cases.query("variety == 'MS'").pivot(
         index="district", columns="fields", values="flowering"
@@ -131,7 +138,7 @@ def test_without_weather_since_sowing_the_usual_date_is_used_and_said(tmp_path):
 
 def test_a_weather_forecast_turns_an_outlook_into_a_forecast(tmp_path):
     day = date(2024, 9, 12)
-    outlook, text = forecast(tmp_path, day)
+    outlook, _ = forecast(tmp_path, day)
     forecasts("2024-09-11").to_csv(tmp_path / "forecasts.csv", index=False)
 
     informed, _ = forecast(tmp_path, day, more=FORECASTS)

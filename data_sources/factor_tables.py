@@ -1,0 +1,162 @@
+"""Any table of factors, for ``model fit`` and ``model predict``."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data_sources.tables.files import column_key, read_sheet
+from data_sources.tables.numbers import parse_number
+from data_sources.tables.table import Layout, Table
+from data_sources.units import MISSING_CODES
+from forecast.arrays import Ints
+from forecast.errors import InputError, suggestion
+from forecast.training.tables import Column
+from forecast.varieties import resistance_score
+
+MOST_ROWS, MOST_COLUMNS = 50_000, 5_000
+_MOST_LEVELS = 12
+_POSITIVE = {
+    "1",
+    "yes",
+    "y",
+    "true",
+    "t",
+    "epidemic",
+    "diseased",
+    "infected",
+    "present",
+    "sim",
+    "是",
+}
+_IDS = {"", "id", "index", "row", "unnamed_0"}
+
+
+def open_table(path: Path, wanted: Collection[str], layout: Layout) -> Table:
+    """Every column goes by the name in the header, or by the name in ``wanted`` that matches it."""
+    asked = {column_key(name): name for name in wanted}
+    header = read_sheet(path, asked).header
+    if len(header) > MOST_COLUMNS:
+        raise InputError(f"{path} has {len(header):,} columns; the limit is {MOST_COLUMNS:,}.")
+    header = [name.strip() for name in header]
+    asked = {key: name for key, name in asked.items() if name not in header}
+    names = [asked.get(column_key(name), name) for name in header if name]
+    table = Table(path, names, layout)
+    for name in wanted:
+        if name not in table:
+            raise InputError(f"{path} has no column {name!r}. {suggestion(name, names)}")
+    return table
+
+
+@dataclass(frozen=True)
+class FactorTable:
+    """``skipped`` says why each column that is no factor was passed over."""
+
+    values: pd.DataFrame
+    columns: tuple[Column, ...]
+    y: Ints
+    positive: str
+    groups: Ints | None
+    skipped: dict[str, str]
+    unlabelled: int
+
+
+def read_factor_table(
+    path: Path,
+    label: str,
+    group: str | None,
+    positive: str | None,
+    ignore: list[str],
+    layout: Layout,
+) -> FactorTable:
+    roles = [label, *filter(None, [group]), *ignore]
+    table = open_table(path, roles, layout)
+    if len(table) > MOST_ROWS:
+        raise InputError(f"{path} has {len(table):,} rows; the limit is {MOST_ROWS:,}.")
+    labels = table.parsed(label, _level, "str").dropna()
+    positive, rows = _positive(table, label, labels, positive), labels.index
+    columns: list[Column] = []
+    skipped = {}
+    for name in (name for name in table.names if name not in roles):
+        if isinstance(found := _describe(table, name, rows), str):
+            skipped[name] = found
+        else:
+            columns += found
+    if not columns:
+        raise InputError(
+            f"{path} has no column that can serve as a factor. Add numbers or classes."
+        )
+    groups = None
+    if group:
+        names = table.parsed(group, _level, "str")[rows]
+        table.refuse(names.isna(), group, "needs the row's group.")
+        if names.nunique() < 3:
+            raise InputError(
+                f"{path}: {group!r} has under three groups, too few to hold out in turn."
+            )
+        groups = np.unique(names, return_inverse=True)[1]
+    values, y = read_values(table, columns).loc[rows], (labels == positive).to_numpy(int)
+    return FactorTable(values, tuple(columns), y, positive, groups, skipped, len(table) - len(rows))
+
+
+def read_values(table: Table, columns: Collection[Column]) -> pd.DataFrame:
+    values = {}
+    for name, kind in {column.source: column.kind for column in columns}.items():
+        if kind == "number":
+            numbers = table.numbers(name)
+            values[name] = numbers.mask(
+                numbers.isin([code for code in MISSING_CODES if code <= -999])
+            )
+        elif kind == "resistance":
+            values[name] = table.parsed(name, resistance_score)
+        else:
+            values[name] = table.parsed(name, _level, "str")
+    return pd.DataFrame(values, index=table.lines)
+
+
+def _level(text: str) -> str:
+    """A class's name, the same however a spreadsheet cased it or wrote its number."""
+    return f"{parse_number(text, '.'):.15g}" if _parses(text) else text.casefold()
+
+
+def _parses(text: str, as_resistance: bool = False) -> bool:
+    try:
+        resistance_score(text) if as_resistance else parse_number(text, ".")
+    except ValueError:
+        return False
+    return True
+
+
+def _positive(table: Table, label: str, labels: pd.Series, given: str | None) -> str:
+    classes = sorted(labels.unique())
+    if given is not None:
+        if _level(given) in classes:
+            return _level(given)
+    elif len(classes) == 2 and len(found := _POSITIVE & set(classes)) == 1:
+        return found.pop()
+    raise InputError(
+        f"{table.path}: {label!r} holds {', '.join(classes[:6]) or 'nothing'}"
+        f"{', …' * (len(classes) > 6)}. Give 0 and 1, or name the epidemic class with --positive."
+    )
+
+
+def _describe(table: Table, name: str, rows: pd.Index) -> list[Column] | str:
+    """The model's columns for one of the table's, or why it gives none."""
+    cells = table.parsed(name, _level, "str")[rows].dropna()
+    levels = sorted(cells.unique())
+    if len(levels) < 2 or len(cells) < len(rows) / 2:
+        return "constant or mostly empty"
+    if np.mean([_parses(level) for level in levels]) > 0.5:  # the rest are typing errors to report
+        steps = table.numbers(name).sort_values().diff().dropna()
+        return (
+            "a row number"
+            if column_key(name) in _IDS or (steps == 1).all()
+            else [Column(name, "number")]
+        )
+    if all(_parses(level, as_resistance=True) for level in levels) and "resist" in column_key(name):
+        return [Column(name, "resistance")]
+    if len(levels) > _MOST_LEVELS:
+        return f"text with over {_MOST_LEVELS} different values"
+    return [Column(name, "level", level, tuple(levels)) for level in levels]

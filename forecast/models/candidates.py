@@ -1,0 +1,151 @@
+"""The models that compete. Each is fitted to a table and handed back as plain numbers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import SVC
+
+from forecast.arrays import Bools, Floats, Ints
+from forecast.models import logistic
+from forecast.models.binary import standardise
+from forecast.models.knn import WeightedKNN
+from forecast.models.predictors import CLIP, Equation, Forest, Kernel, Linear, Part
+from forecast.models.selection import L1FisherSelector
+
+KS = (3, 5, 7, 11, 15, 21, 31)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What is known of a table's columns before any label is seen, by column number.
+
+    ``traits`` describe the field rather than its weather. ``signs`` says which way a column must
+    push the risk. ``smooth`` and ``published`` give those models' columns, and ``reserved`` the
+    columns that no other model may read.
+    """
+
+    traits: tuple[int, ...] = ()
+    signs: Mapping[int, int] = field(default_factory=dict)
+    published: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    smooth: tuple[int, ...] = ()
+    reserved: tuple[int, ...] = ()
+
+
+class Sample:
+    """Training rows, with the work that candidates share."""
+
+    def __init__(self, X: Floats, y: Ints, roles: Roles) -> None:
+        self.X, self.y, self.roles = X, y, roles
+        self.open = np.setdiff1d(np.arange(X.shape[1]), roles.reserved)
+        self.traits: Bools = np.isin(self.open, roles.traits)
+        self.mean, spread = standardise(X)
+        self.scale = 1 / spread
+        self.Z = (X - self.mean) * self.scale
+
+    def reading(self, columns: Ints) -> dict[str, Any]:
+        return {"columns": columns, "mean": self.mean[columns], "scale": self.scale[columns]}
+
+    @cached_property
+    def selected(self) -> Ints:
+        """The paper's selection."""
+        return np.asarray(self.open[L1FisherSelector().fit(self.X[:, self.open], self.y).support_])
+
+    @cached_property
+    def screened(self) -> Ints:
+        """The traits, and the factors that a mild L1 penalty lets in."""
+        line = logistic.trait_lasso(self.Z[:, self.open], self.y, self.traits, [2.8])
+        strongest = np.argsort(-np.abs(line[1:]), kind="stable")[
+            : min(np.count_nonzero(line[1:]), 20)
+        ]
+        return np.union1d(self.open[np.r_[strongest, np.flatnonzero(self.traits)]], self.selected)
+
+
+def _linear(
+    fit: Callable[[Floats, Ints, Bools, Ints], Floats], sample: Sample, *, smooth: bool = False
+) -> list[Part]:
+    roles = sample.roles
+    columns = np.array([*roles.smooth, *roles.traits]) if smooth else sample.open
+    signs = np.array([roles.signs.get(column, 0) for column in columns.tolist()])
+    Z = np.clip(sample.Z[:, columns], -CLIP, CLIP)
+    line = fit(Z, sample.y, np.isin(columns, roles.traits), signs)
+    used = np.abs(line[1:]) > 1e-9
+    reading = sample.reading(columns[used])
+    return [Linear(**reading, intercept=float(line[0]), coefficients=line[1:][used])]
+
+
+def _neighbours(sample: Sample, *, weighted: bool) -> list[Part]:
+    fitted = WeightedKNN(weighted=weighted).fit(sample.X[:, sample.selected], sample.y)
+    return [replace(fitted.neighbours_, columns=sample.selected, k=k) for k in KS]
+
+
+def _svm(sample: Sample) -> list[Part]:
+    gamma = 0.5 / len(sample.screened)
+    svm = SVC(gamma=gamma, class_weight="balanced").fit(sample.Z[:, sample.screened], sample.y)
+    return [
+        Kernel(
+            **sample.reading(sample.screened),
+            rows=svm.support_vectors_,
+            coefficients=svm.dual_coef_[0],
+            intercept=float(svm.intercept_[0]),
+            gamma=gamma,
+        )
+    ]
+
+
+def _forest(sample: Sample) -> list[Part]:
+    model = RandomForestClassifier(60, max_depth=6, min_samples_leaf=5, random_state=0)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        model.fit(sample.Z[:, sample.screened], sample.y)
+    return [as_forest(model, **sample.reading(sample.screened))]
+
+
+def as_forest(model: RandomForestClassifier, **reading: Any) -> Forest:
+    trees = [estimator.tree_ for estimator in model.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
+    children = []
+    for tree, root in zip(trees, roots, strict=True):
+        below = np.c_[tree.children_left, tree.children_right]
+        children.append(root + np.where(below < 0, np.arange(tree.node_count)[:, None], below))
+    return Forest(
+        **reading,
+        roots=roots,
+        children=np.concatenate(children),
+        feature=np.concatenate([np.maximum(tree.feature, 0) for tree in trees]),
+        threshold=np.concatenate([tree.threshold for tree in trees]),
+        value=np.concatenate([tree.value[:, 0, 1] for tree in trees]),
+        depth=max(tree.max_depth for tree in trees),
+    )
+
+
+def _equation(name: str, sample: Sample) -> list[Part]:
+    columns = np.array(sample.roles.published[name])
+    zeros = np.zeros(len(columns))
+    return [Equation(columns=columns, mean=zeros, scale=zeros + 1, name=name)]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """``fit`` gives one model per setting to choose from. ``raw`` scores need calibrating."""
+
+    fit: Callable[[Sample], list[Part]]
+    raw: bool = False
+
+
+def candidates(roles: Roles) -> dict[str, Candidate]:
+    smooth = Candidate(partial(_linear, logistic.trait_ridge, smooth=True))
+    return {
+        "logistic-knn": Candidate(partial(_neighbours, weighted=True), raw=True),
+        "knn": Candidate(partial(_neighbours, weighted=False), raw=True),
+        "lasso": Candidate(partial(_linear, logistic.signed_lasso)),
+        "ridge": Candidate(partial(_linear, logistic.trait_ridge)),
+        "small-models": Candidate(partial(_linear, logistic.small_models)),
+        **({"smooth": smooth} if roles.smooth else {}),
+        "random-forest": Candidate(_forest),
+        "svm": Candidate(_svm, raw=True),
+        **{name: Candidate(partial(_equation, name)) for name in roles.published},
+    }

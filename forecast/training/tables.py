@@ -1,0 +1,98 @@
+"""A model of any table of factors, whose columns may be numbers or classes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import Floats
+from forecast.models.candidates import Roles
+from forecast.models.predictors import Blend, Numbers
+from forecast.models.published import PUBLISHED
+from forecast.models.trained import column_weights
+
+_MOST_TRAITS = 16
+_MISSING_WEIGHT = 0.2
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the model's table: numbers, variety classes, or whether a cell is ``level``."""
+
+    source: str
+    kind: Literal["number", "resistance", "level"]
+    level: str = ""
+    levels: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return f"{self.source} = {self.level}" if self.kind == "level" else self.source
+
+    def values(self, table: pd.DataFrame) -> pd.Series:
+        """NaN for a missing value, and for a class that training never met."""
+        cells = table[self.source]
+        if self.kind != "level":
+            return cells.astype(float)
+        return (cells == self.level).astype(float).where(cells.isin(self.levels))
+
+
+def encode(columns: tuple[Column, ...], table: pd.DataFrame) -> Floats:
+    return np.column_stack(
+        [np.empty((len(table), 0)), *(column.values(table) for column in columns)]
+    )
+
+
+def roles_of(columns: tuple[Column, ...], X: Floats, named: dict[str, str]) -> Roles:
+    """Classes and yes-or-no columns are traits, if they are few. ``named`` maps a published
+    model's factors to the table's columns."""
+    classes = [n for n, column in enumerate(columns) if column.kind != "number"]
+    traits = sorted(
+        {*classes, *np.flatnonzero(((X == 0) | (X == 1) | np.isnan(X)).all(axis=0)).tolist()}
+    )
+    resistance = [n for n, column in enumerate(columns) if column.kind == "resistance"]
+    number = {column.source: n for n, column in enumerate(columns) if column.kind == "number"}
+    published = {}
+    for model in PUBLISHED.values():
+        sources = [named.get(factor.name, factor.name) for factor in model.factors]
+        if number.keys() >= set(sources) and (resistance or not model.uses_resistance):
+            published[model.name] = (
+                *(number[source] for source in sources),
+                *(resistance or [0])[:1],
+            )
+    return Roles(
+        traits=tuple(traits if len(traits) <= _MOST_TRAITS else resistance),
+        signs=dict.fromkeys(resistance, -1),
+        published=published,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    label: str
+    positive: str
+    columns: tuple[Column, ...]
+    typical: Numbers
+    weights: Numbers
+    blend: Blend
+    thresholds: tuple[float, float] | None
+
+    @classmethod
+    def of(
+        cls,
+        label: tuple[str, str],
+        columns: tuple[Column, ...],
+        X: Floats,
+        blend: Blend,
+        thresholds: tuple[float, float] | None,
+    ) -> "TableModel":
+        own, kept = X[:, blend.columns], tuple(columns[number] for number in blend.columns)
+        blend = blend.narrowed()
+        return cls(*label, kept, own.mean(axis=0), column_weights(blend, own), blend, thresholds)
+
+    def probability(self, table: pd.DataFrame) -> Floats:
+        """A missing value counts as typical, but a row that lacks a fifth of the model's weight
+        gets no probability."""
+        X = encode(self.columns, table)
+        chance = self.blend.probability(np.where(np.isnan(X), self.typical, X))
+        return np.where(np.isnan(X) @ self.weights > _MISSING_WEIGHT, np.nan, chance)

@@ -1,0 +1,83 @@
+"""The training step on any table of factors, and its predictions."""
+
+from pathlib import Path
+
+import numpy as np
+
+from data_sources.factor_tables import open_table, read_factor_table, read_values
+from data_sources.storage import atomic
+from data_sources.tables.table import Layout
+from forecast.errors import InputError, suggestion
+from forecast.models.base import RISKS, risk_level
+from forecast.models.names import AUTO, LEARNED
+from forecast.models.published import PUBLISHED, US_HUMIDITY
+from forecast.progress import Progress
+from forecast.training.nested import evaluate
+from forecast.training.tables import TableModel, encode, roles_of
+from reports.exports import as_csv
+from reports.report import Report
+from reports.saved_models import read_model, write_model
+from reports.training.evaluation import add_evaluation
+
+
+def fit_table(
+    path: Path,
+    out: Path,
+    layout: Layout,
+    progress: Progress,
+    *,
+    label: str,
+    group: str | None,
+    positive: str | None,
+    ignore: list[str],
+    model: str,
+    humidity: str | None,
+) -> tuple[Report, Path]:
+    """Save the model as ``out``. Returns the report, and where its PDF is."""
+    if model not in (names := (AUTO, *LEARNED, *PUBLISHED)):
+        raise InputError(f"--model {model!r} is not a model. {suggestion(model, names)}")
+    table = read_factor_table(path, label, group, positive, ignore, layout)
+    X = encode(table.columns, table.values)
+    roles = roles_of(table.columns, X, {US_HUMIDITY.factors[0].name: humidity} if humidity else {})
+    if humidity and US_HUMIDITY.name not in roles.published:
+        raise InputError(
+            f"{path}: --humidity needs a numeric column {humidity!r}, and one of resistance."
+        )
+    gaps = np.isnan(X)
+    X = np.where(gaps, np.nanmean(X, axis=0), X)
+    evaluation = evaluate(X, table.y, table.groups, roles, model, progress)
+    fitted = TableModel.of(
+        (label, table.positive), table.columns, X, evaluation.model, evaluation.thresholds
+    )
+
+    report = Report(f"{path.name}: the chance that {label} is {table.positive}")
+    report.say(
+        f"{len(X)} rows, of which {table.y.mean():.0%} are positive, and {X.shape[1]} factors.",
+        f"{table.unlabelled} rows have no label." * bool(table.unlabelled),
+        f"{gaps.sum()} missing values were set to their column's mean." * bool(gaps.any()),
+        *(f"{name!r} is not used: {reason}." for name, reason in table.skipped.items()),
+        "Without --group, rows that share a season or site leak between folds." * (group is None),
+    )
+    weights = dict(
+        zip((column.label for column in fitted.columns), fitted.weights.tolist(), strict=True)
+    )
+    add_evaluation(report, evaluation, "group" if group else "row", weights)
+    write_model(out, fitted)
+    with atomic(pdf := out.with_name(f"{out.stem}-report.pdf")) as draft:
+        report.write_pdf(draft)
+    return report, pdf
+
+
+def predict_table(model_file: Path, path: Path, out: Path, layout: Layout) -> int:
+    """Copy the table with ``probability`` and ``risk``. Returns how many rows lack too much."""
+    model = read_model(model_file, TableModel)
+    table = open_table(path, dict.fromkeys(column.source for column in model.columns), layout)
+    chance = model.probability(read_values(table, model.columns))
+    added = {
+        "probability": chance,
+        "risk": np.array([*RISKS, ""])[risk_level(chance, model.thresholds)],
+    }
+    rows = table.as_typed().rename(columns={name: f"{name}_given" for name in added})
+    with atomic(out) as draft:
+        draft.write_text(as_csv(rows.assign(**added)), encoding="utf-8")
+    return int(np.isnan(chance).sum())
