@@ -1,0 +1,1 @@
+"""Satellite scenes: from pixels anywhere to reflectance on the region's grid, and back out."""

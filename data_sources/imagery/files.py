@@ -1,0 +1,188 @@
+"""A folder of the user's own scenes: a file for each scene, or for each of its bands."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import rasterio
+import shapely
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from data_sources.imagery.sampling import outline, sample
+from data_sources.imagery.scene import (
+    COMPOSITE_DAYS,
+    SENTINEL_BANDS,
+    Pixels,
+    Scene,
+    modis_pixels,
+    sentinel_pixels,
+)
+from data_sources.store.shelf import digest, to_utc
+from forecast.arrays import Floats
+from forecast.canopy.offset import OFFSET
+from forecast.errors import InputError
+from forecast.region import Grid
+
+_FLAGS = ("scl", "reliability", "quality", "day")
+BAND_NAMES = (
+    {name: name for name in (*SENTINEL_BANDS.values(), "ndvi", *_FLAGS)}
+    | {code.lower(): name for code, name in SENTINEL_BANDS.items()}
+    | {code.lower().replace("0", ""): name for code, name in SENTINEL_BANDS.items()}
+    | {"rededge1": "red_edge", "rededge2": "red_edge_2", "rededge3": "red_edge_3"}
+    | {"b8a": "narrow_nir", "nir08": "narrow_nir"}
+    | {"red_reflectance": "red", "nir_reflectance": "nir", "pixel_reliability": "reliability"}
+    | {"vi_quality": "quality", "composite_day_of_the_year": "day"}
+)
+_UNUSED = r"b0?[19]|b1[012]|aot|wvp|tci|evi"
+_WORDS = "|".join(sorted(BAND_NAMES, key=len, reverse=True))
+_BAND = re.compile(rf"(?<![a-z0-9])({_WORDS}|{_UNUSED})(?:_[126]0m)?(?![a-z0-9])")
+_MODIS = re.compile(r"modis|m[oy]d13")
+_DATES = {
+    r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?!\d)": "%Y%m%d",
+    r"(?:\ba|doy)(20\d\d)([0-3]\d\d)(?!\d)": "%Y%j",
+}
+_RASTERS = {".tif", ".tiff", ".jp2"}
+_MODIS_LAG_DAYS = 3
+
+
+@dataclass(frozen=True)
+class _Layer:
+    path: Path
+    band: int
+    name: str
+
+
+def find_scenes(path: Path) -> dict[str, list[Path]]:
+    """The rasters in and below a folder, by scene: files whose names differ only in the band."""
+    scenes: dict[str, list[Path]] = {}
+    for file in [path] if path.is_file() else sorted(path.rglob("*")):
+        if file.suffix.lower() in _RASTERS and file.name[0] != "." and file.is_file():
+            folder = file.parent
+            if re.fullmatch(r"R[126]0m", folder.name):
+                folder = folder.parent
+            scenes.setdefault(str(folder / _BAND.sub("", file.stem.lower())), []).append(file)
+    if not scenes:
+        raise InputError(f"No GeoTIFF was found at {path}. Correct the path in the settings.")
+    return {str(files[0]): files for files in scenes.values()}
+
+
+def scene_id(files: Sequence[Path], bands: Sequence[str]) -> str:
+    """Changes when a file does, or the way that it is read."""
+    stats = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return f"{files[0].name} {digest(stats, bands)}"
+
+
+def file_scene(files: Sequence[Path], bands: Sequence[str], grid: Grid, timezone: str) -> Scene:
+    """``bands`` names a file's bands in order, in place of its own descriptions."""
+    layers = {layer.name: layer for file in reversed(files) for layer in _layers(file, bands)}
+    if "narrow_nir" in layers:
+        layers.setdefault("nir", layers.pop("narrow_nir"))
+    if not ({"red", "nir"} <= layers.keys() or "ndvi" in layers):
+        raise InputError(
+            "its bands are not named, or lack red and near infrared. List them in the settings, as "
+            'in bands = ["B02", "B03", "B04", "B08", "SCL"]'
+        )
+    name, first = files[0].name.lower(), _date(files[0])
+    modis = bool(_MODIS.search(name)) or "reliability" in layers
+    last = first + timedelta(COMPOSITE_DAYS - 1 if modis else 0)
+    known = datetime.combine(last + timedelta(1 + _MODIS_LAG_DAYS * modis), datetime.min.time())
+    with _opened(layers.get("red", layers.get("ndvi")).path) as raster:  # type: ignore[union-attr]
+        footprint = outline(shapely.box(*raster.bounds), raster.crs, grid.crs)
+        pixel_m = np.sqrt(footprint.area / (raster.width * raster.height)) or grid.size
+        raw = np.dtype(raster.dtypes[0]).kind in "iu" and not raster.offsets[0]
+    baseline = re.search(r"_n(\d{4})_", str(files[0]).lower())
+    return Scene(
+        id=scene_id(files, bands),
+        group=str(files[0]),
+        version=max(re.findall(r"\d{8}t\d{6}", name), default=""),
+        sensor="modis" if modis else "sentinel-2",
+        first=first,
+        date=last,
+        published=pd.Timestamp(to_utc(known, timezone)),
+        footprint=footprint,
+        pixel_m=pixel_m,
+        read=partial(_read, layers, first, modis),
+        offset=OFFSET if raw and baseline and baseline[1] >= "0400" else 0.0,
+    )
+
+
+def _date(file: Path) -> date:
+    for name in (file.name, file.parent.name):
+        for pattern, form in _DATES.items():
+            if found := re.search(pattern, name.lower()):
+                try:
+                    return datetime.strptime("".join(found.groups()), form).date()
+                except ValueError:
+                    continue
+    raise InputError("its name holds no date. Put one in it, as 2024-09-20")
+
+
+def _layers(file: Path, given: Sequence[str]) -> list[_Layer]:
+    with _opened(file) as raster:
+        labels = list(raster.descriptions)
+    if given and len(labels) == len(given):
+        labels = list(given)
+    elif given and len(labels) > 1:
+        raise InputError(f"it has {len(labels)} bands, and the settings list {len(given)}")
+    elif len(labels) == 1 and not _BAND.search((labels[0] or "").lower()):
+        labels = [file.stem]
+    words = [_BAND.findall(re.sub("[ -]", "_", (label or "").lower())) for label in labels]
+    return [
+        _Layer(file, band, BAND_NAMES[found[-1]])
+        for band, found in enumerate(words, start=1)
+        if found and found[-1] in BAND_NAMES
+    ]
+
+
+def _read(layers: dict[str, _Layer], first: date, modis: bool, part: Grid) -> Pixels:
+    values: dict[str, Floats] = {}
+    for path in {layer.path for layer in layers.values()}:
+        with _opened(path) as raster:
+            for name, layer in layers.items():
+                if layer.path == path:
+                    stored = sample(raster, layer.band, part)
+                    values[name] = stored if name in _FLAGS else _scaled(stored, raster, layer)
+    if modis:
+        return modis_pixels(values, first)
+    if {"red", "nir"} <= values.keys():
+        bands = {name: values[name] for name in SENTINEL_BANDS.values() if name in values}
+        return sentinel_pixels(bands, values.get("scl"))
+    own = sentinel_pixels({"ndvi": np.abs(values["ndvi"])}, values.get("scl"))
+    return Pixels({"ndvi": values["ndvi"]}, own.seen, own.clear & (np.abs(values["ndvi"]) <= 1))
+
+
+def _scaled(stored: Floats, raster: rasterio.DatasetReader, layer: _Layer) -> Floats:
+    """From 0 to 1. A scale tag counts only below 1: some MODIS files state 10000 for 0.0001."""
+    stored = np.where((stored == 0) | (np.abs(stored) > 65534), np.nan, stored)
+    scale, offset = raster.scales[layer.band - 1], raster.offsets[layer.band - 1]
+    if scale < 1:
+        return np.asarray(stored * scale + offset)
+    if raster.dtypes[layer.band - 1] == "uint8":
+        raise InputError("it holds 8-bit picture values. Export surface reflectance instead")
+    known = stored[np.isfinite(stored) & (stored > -1000)]
+    if np.dtype(raster.dtypes[layer.band - 1]).kind in "iu" or (
+        known.size and np.median(np.abs(known)) > 2
+    ):
+        return stored / 10_000
+    return stored
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(path) as raster,
+        ):
+            if not raster.crs:
+                raise InputError("it states no projection. Save it as a GeoTIFF with one")
+            yield raster
+    except RasterioError as error:
+        raise InputError(f"it cannot be read as a raster ({error})") from None

@@ -1,0 +1,129 @@
+"""From a scene's pixels to the mean reflectance of each cell's clear crop."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from data_sources.imagery.scene import Pixels, Scene
+from data_sources.land import Land
+from forecast.arrays import Floats, ratio
+from forecast.canopy.masks import hazy
+from forecast.canopy.offset import offset_to_remove
+from forecast.errors import InputError
+from forecast.region import Grid
+
+CLEAR_SHARE = 0.5
+"""Of the crop pixels that a scene saw in a cell, how many must be clear."""
+
+_MOST_PIXELS_A_SIDE = 12
+_SAMPLED_PIXELS = 5000
+_DARKEST = 0.001
+
+
+@dataclass(frozen=True)
+class Gridded:
+    """``layers`` are the bands, ``cover`` (the share of each cell that they were measured on) and,
+    for a composite, each cell's ``day``. ``offset`` was subtracted."""
+
+    part: Grid
+    layers: dict[str, Floats]
+    offset: float
+
+
+@dataclass(frozen=True)
+class Gridder:
+    land: Land
+
+    @cached_property
+    def _tiles(self) -> tuple[list[Grid], shapely.STRtree]:
+        tiles = list(self.land.region.tiles())
+        return tiles, shapely.STRtree([shapely.box(*tile.bounds) for tile in tiles])
+
+    def __call__(self, scene: Scene) -> Gridded | None:
+        """None if the scene shows no cell clearly."""
+        tiles, tree = self._tiles
+        size = self.land.region.grid.size
+        side = int(np.clip(round(size / scene.pixel_m), 1, _MOST_PIXELS_A_SIDE))
+        means, samples = {}, []
+        for index in sorted(tree.query(scene.footprint, "intersects")):
+            part = _under(tiles[index], scene.footprint)
+            fine = Grid(
+                part.crs, part.west, part.north, size / side, part.height * side, part.width * side
+            )
+            if (pixels := scene.read(fine)) is not None and pixels.clear.any():
+                crop = np.nan_to_num(self.land._crop(fine), nan=1.0)
+                means[part] = _cell_means(pixels, crop, side)
+                samples += _visible_sample(pixels)
+        if not means:
+            return None
+        offset = scene.offset
+        if samples:
+            sample = np.hstack(samples)
+            offset = offset_to_remove(sample[:-1], sample[-1] > 0, scene.offset)
+        if offset is None:
+            raise InputError("neither its metadata nor its pixels tell whether it holds the offset")
+        whole, layers = _joined(self.land.region.grid, means)
+        for name in layers.keys() - {"cover", "day", "ndvi"}:
+            layers[name] = np.maximum(layers[name] - np.float32(offset), _DARKEST)
+        if "blue" in layers and "red" in layers:
+            haze = hazy(layers["blue"], layers["red"])
+            layers = {name: np.where(haze, np.nan, values) for name, values in layers.items()}
+        return Gridded(whole, layers, offset) if np.isfinite(layers["cover"]).any() else None
+
+
+def _window(grid: Grid, top: int, left: int, bottom: int, right: int) -> Grid:
+    part = replace(grid.part(top, left, 1), height=bottom - top, width=right - left)
+    return replace(part, row=grid.row + top, column=grid.column + left)
+
+
+def _under(tile: Grid, footprint: shapely.Geometry) -> Grid:
+    """The cells of a tile that a footprint reaches."""
+    west, south, east, north = footprint.intersection(shapely.box(*tile.bounds)).bounds
+    top, bottom = (int((tile.north - y) // tile.size) for y in (north, south))
+    left, right = (int((x - tile.west) // tile.size) for x in (west, east))
+    top, left = min(max(top, 0), tile.height - 1), min(max(left, 0), tile.width - 1)
+    return _window(tile, top, left, min(bottom + 1, tile.height), min(right + 1, tile.width))
+
+
+def _cell_means(pixels: Pixels, crop: Floats, side: int) -> dict[str, Floats]:
+    def blocks(values: Floats) -> Floats:
+        return values.reshape(len(values) // side, side, -1, side)
+
+    def total(values: Floats) -> Floats:
+        return np.asarray(blocks(values).sum(axis=(1, 3)))
+
+    weight = crop * pixels.clear
+    clear = total(weight)
+    clear[(clear == 0) | (clear < CLEAR_SHARE * total(crop * pixels.seen))] = np.nan
+    layers = {
+        name: ratio(total(np.where(pixels.clear, values, 0) * weight), clear)
+        for name, values in pixels.bands.items()
+    }
+    if pixels.day is not None:  # the latest, so that nothing is dated before it was seen
+        latest = blocks(np.where(weight > 0, pixels.day, 0)).max(axis=(1, 3))
+        layers["day"] = np.where(np.isnan(clear), np.nan, latest)
+    return layers | {"cover": clear / side**2}
+
+
+def _visible_sample(pixels: Pixels) -> list[Floats]:
+    """Some clear pixels' blue and red and, last, whether each is green crop."""
+    visible = [pixels.bands[name] for name in ("blue", "red") if name in pixels.bands]
+    if pixels.green_crop is None or not visible:
+        return []
+    step = int(pixels.clear.sum()) // _SAMPLED_PIXELS + 1
+    return [np.array([layer[pixels.clear][::step] for layer in (*visible, pixels.green_crop)])]
+
+
+def _joined(grid: Grid, parts: dict[Grid, dict[str, Floats]]) -> tuple[Grid, dict[str, Floats]]:
+    top, left = min(part.row for part in parts), min(part.column for part in parts)
+    bottom = max(part.row + part.height for part in parts)
+    whole = _window(grid, top, left, bottom, max(part.column + part.width for part in parts))
+    shape, names = (whole.height, whole.width), next(iter(parts.values()))
+    layers: dict[str, Floats] = {name: np.full(shape, np.nan, np.float32) for name in names}
+    for part, own in parts.items():
+        row, column = part.row - top, part.column - left
+        for name, values in own.items():
+            layers[name][row : row + part.height, column : column + part.width] = values
+    return whole, layers

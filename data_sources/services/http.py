@@ -1,0 +1,113 @@
+"""HTTP with time-outs, bounded retries and a service's own pace."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import httpx
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+
+_LONGEST_WAIT_S = 120
+_REPLY_TIMEOUTS = 10  # a reply that trickles in may take this many time-outs in all
+
+
+class ServiceError(Exception):
+    """A service refused, or sent something that cannot be used."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Unavailable(ServiceError):
+    """A failure that may pass. ``wait`` is how long the service asked to be left alone [s]."""
+
+    wait = 0.0
+
+
+@dataclass(frozen=True)
+class Limits:
+    """``retry_wait_s`` doubles with each retry; ``pause_s`` separates requests."""
+
+    timeout_s: float = 60
+    retries: int = 3
+    retry_wait_s: float = 5
+    pause_s: float = 0
+
+    def retrying(self) -> Retrying:
+        def asked(state: RetryCallState) -> float:
+            return float(getattr(state.outcome and state.outcome.exception(), "wait", 0))
+
+        return Retrying(
+            retry=retry_if_exception_type(Unavailable),
+            wait=lambda state: max(
+                asked(state), self.retry_wait_s * 2 ** (state.attempt_number - 1)
+            ),
+            stop=lambda state: (
+                stop_after_attempt(self.retries + 1)(state) or asked(state) > _LONGEST_WAIT_S
+            ),
+            reraise=True,
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+class Http:
+    """One request at a time, which is what these services ask for."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits, self._free_at = limits, 0.0
+        self._client = httpx.Client(
+            timeout=limits.timeout_s,
+            follow_redirects=True,
+            headers={"User-Agent": f"phytocast/{version('phytocast')}"},
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def request(self, url: str, method: str = "GET", *, cost: float = 1, **options: Any) -> Reply:
+        """``cost`` is the number of calls that the service counts this request as."""
+        return self.limits.retrying()(self._once, url, method, cost, options)
+
+    def _once(self, url: str, method: str, cost: float, options: dict[str, Any]) -> Reply:
+        time.sleep(max(self._free_at - time.monotonic(), 0))
+        deadline, body = time.monotonic() + _REPLY_TIMEOUTS * self.limits.timeout_s, bytearray()
+        host = httpx.URL(url).host
+        try:
+            with self._client.stream(method, url, **options) as response:
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    if time.monotonic() > deadline:
+                        raise httpx.ReadTimeout("too slow")
+        except httpx.TimeoutException:
+            raise Unavailable(f"{host} did not answer in time") from None
+        except httpx.RequestError as error:
+            raise Unavailable(f"the connection to {host} failed: {error}") from None
+        finally:
+            self._free_at = time.monotonic() + self.limits.pause_s * cost
+        if (status := response.status_code) < 400:
+            return Reply(status, response.headers, bytes(body))
+        reason = " ".join(body[:200].decode(errors="replace").split())
+        if status < 500 and status not in (408, 429):
+            raise ServiceError(f"{host} answered {status}: {reason}", status)
+        busy = Unavailable(f"{host} answered {status}: {reason}", status)
+        if (wait := response.headers.get("Retry-After", "")).isdecimal():
+            busy.wait = float(wait)
+        raise busy
+
+
+def explain(error: Exception, secrets: tuple[str, ...] = ()) -> str:
+    """One line on a failure, with no secret and no address's query, where tokens travel."""
+    text = str(error) if isinstance(error, ServiceError) else f"{type(error).__name__}: {error}"
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "***")
+    return " ".join(re.sub(r"\?[^\s'\"]+", "", text).split())[:300]

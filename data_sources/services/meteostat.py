@@ -1,0 +1,51 @@
+"""Meteostat's hourly files, less the values that a weather model filled in."""
+
+import gzip
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from io import BytesIO
+from urllib.parse import quote
+
+import pandas as pd
+
+from data_sources.services.http import Http
+from data_sources.services.stations import Wanted
+
+_COLUMNS = {"temp": "tmean_c", "rhum": "rh_pct", "prcp": "rain_mm"}
+_MODELS = "mosmix|forecast|model"
+_DIRECTORY = """
+    SELECT id, names.name AS name, latitude AS lat, longitude AS lon, elevation AS elevation_m
+    FROM stations LEFT JOIN names ON names.station = id AND names.language = 'en'
+"""
+
+
+@dataclass
+class Meteostat:
+    url: str
+    http: Http
+    lag = pd.Timedelta(hours=3)
+
+    def stations(self) -> pd.DataFrame:
+        body = bytearray(self.http.request(f"{self.url}/stations.db").body)
+        body[18:20] = b"\x01\x01"  # SQLite cannot open a write-ahead database from memory
+        with closing(sqlite3.connect(":memory:")) as directory:
+            directory.deserialize(body)
+            return pd.read_sql(_DIRECTORY, directory).astype({"id": "str", "elevation_m": float})
+
+    def hours(self, wanted: Wanted) -> pd.DataFrame | None:
+        name = quote(wanted.station["id"], safe="")
+        reply = wanted.download(self.http, f"{self.url}/hourly/{wanted.year}/{name}.csv.gz")
+        return parse_hours(gzip.decompress(reply.body)) if reply else None
+
+
+def parse_hours(body: bytes) -> pd.DataFrame:
+    """A value counts only if its ``_source`` names something other than a model."""
+    table = pd.read_csv(BytesIO(body), dtype=str)
+    table.index = pd.to_datetime(table[["year", "month", "day", "hour"]].astype(int), utc=True)
+    hours = pd.DataFrame(index=table.index)
+    for theirs, ours in _COLUMNS.items():
+        if theirs in table:
+            modelled = table[f"{theirs}_source"].str.contains(_MODELS, na=True)
+            hours[ours] = table[theirs].astype(float).mask(modelled)
+    return hours

@@ -1,0 +1,121 @@
+"""MODIS 250 m vegetation composites from ORNL DAAC's subset service."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from functools import cached_property, partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from pyproj import CRS, Transformer
+
+from data_sources.imagery.sampling import outline, warp
+from data_sources.imagery.scene import COMPOSITE_DAYS, Pixels, Scene, modis_pixels
+from data_sources.services.http import Http
+from forecast.arrays import Floats
+from forecast.region import Grid, Region
+
+SINUSOIDAL = CRS("+proj=sinu +R=6371007.181 +units=m")
+
+_BANDS = {
+    "ndvi": "NDVI",
+    "red": "red_reflectance",
+    "nir": "NIR_reflectance",
+    "reliability": "pixel_reliability",
+    "quality": "VI_Quality",
+    "day": "composite_day_of_the_year",
+}
+_SCALED = ("ndvi", "red", "nir")  # by 0.0001; a reply's own scale may read "Not Available"
+_BLOCK_M = 100_000
+_USUAL_LAG = timedelta(days=3)
+
+Layer = tuple[Floats, Affine]
+
+
+@dataclass
+class Ornl:
+    """A scene is one composite over one block of the region. Each request holds a single date:
+    the service takes ten at most, and times out on large replies."""
+
+    url: str
+    product: str
+    http: Http
+    region: Region
+    _held: dict[str, dict[str, Layer]] = field(default_factory=dict)
+
+    def scenes(self, first: date, last: date) -> Iterator[Scene]:
+        for start in filter(lambda start: first <= start <= last, self._starts):
+            end = start + timedelta(COMPOSITE_DAYS - 1)
+            for number, block in enumerate(self._blocks):
+                name = f"{self.product} {start} block {number + 1}"
+                yield Scene(
+                    id=name,
+                    group=name,
+                    version="",
+                    sensor="modis",
+                    first=start,
+                    date=end,
+                    published=pd.Timestamp(end + timedelta(1) + _USUAL_LAG, tz="UTC"),
+                    footprint=outline(block, SINUSOIDAL, self.region.crs),
+                    pixel_m=125,  # two samples a side, since its pixels straddle our cells
+                    read=partial(self._read, name, block, start),
+                )
+
+    @cached_property
+    def _blocks(self) -> list[shapely.Geometry]:
+        hull = self.region.districts.union_all().convex_hull.buffer(self.region.grid.size)
+        whole = outline(hull, self.region.crs, SINUSOIDAL)
+        west, south, east, north = whole.bounds
+        x, y = np.meshgrid(np.arange(west, east, _BLOCK_M), np.arange(south, north, _BLOCK_M))
+        pieces = shapely.intersection(shapely.box(x, y, x + _BLOCK_M, y + _BLOCK_M).ravel(), whole)
+        return [piece.envelope for piece in pieces if piece.area]
+
+    @cached_property
+    def _starts(self) -> list[date]:
+        listed = self._get("dates", self._blocks[0], {})["dates"]
+        return [date.fromisoformat(each["calendar_date"]) for each in listed]
+
+    def _read(self, name: str, block: shapely.Geometry, start: date, part: Grid) -> Pixels:
+        if name not in self._held:
+            self._held = {name: {ours: self._subset(block, start, ours) for ours in _BANDS}}
+        layers = {ours: warp(*layer, SINUSOIDAL, part) for ours, layer in self._held[name].items()}
+        return modis_pixels(layers | {ours: layers[ours] / 10_000 for ours in _SCALED}, start)
+
+    def _subset(self, block: shapely.Geometry, start: date, band: str) -> Layer:
+        west, south, east, north = block.bounds
+        query = {
+            "band": f"250m_16_days_{_BANDS[band]}",
+            "startDate": f"A{start:%Y%j}",
+            "endDate": f"A{start:%Y%j}",
+            "kmAboveBelow": ceil((north - south) / 2000),
+            "kmLeftRight": ceil((east - west) / 2000),
+        }
+        return parse_subset(self._get("subset", block, query))[start]
+
+    def _get(self, path: str, block: shapely.Geometry, query: dict[str, Any]) -> dict[str, Any]:
+        to_degrees = Transformer.from_crs(SINUSOIDAL, 4326, always_xy=True)
+        lon, lat = to_degrees.transform(block.centroid.x, block.centroid.y)
+        query = query | {"latitude": round(lat, 6), "longitude": round(lon, 6)}
+        reply = self.http.request(
+            f"{self.url}/{self.product}/{path}", params=query, headers={"Accept": "application/json"}
+        )
+        return dict(json.loads(reply.body))
+
+
+def parse_subset(reply: dict[str, Any]) -> dict[date, Layer]:
+    """Unscaled values by composite, rows from north to south. Corners come as strings."""
+    size, shape = float(reply["cellsize"]), (int(reply["nrows"]), int(reply["ncols"]))
+    north = float(reply["yllcorner"]) + shape[0] * size
+    transform = Affine(size, 0, float(reply["xllcorner"]), 0, -size, north)
+    return {
+        datetime.strptime(each["modis_date"], "A%Y%j").date(): (
+            np.array(each["data"], dtype=float).reshape(shape),
+            transform,
+        )
+        for each in reply["subset"]
+    }

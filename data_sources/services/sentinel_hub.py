@@ -1,0 +1,175 @@
+"""Sentinel-2 L2A through Sentinel Hub, at Copernicus Data Space or the commercial host."""
+
+import json
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from datetime import date, datetime
+from functools import partial
+from math import ceil
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import sentinelhub as sh
+import shapely
+from affine import Affine
+from rasterio.warp import transform_bounds
+from sentinelhub.exceptions import (
+    DownloadFailedException,
+    OutOfRequestsException,
+    SHRateLimitWarning,
+)
+
+from data_sources.imagery.sampling import outline, warp
+from data_sources.imagery.scene import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
+from data_sources.services.http import Http, ServiceError, Unavailable
+from data_sources.services.scenes import MOST_CLOUD_PCT, degree_box
+from data_sources.store.shelf import digest
+from forecast.region import Grid
+
+T = TypeVar("T")
+
+_SCRIPT = """//VERSION=3
+function setup() {
+  return {
+    input: [{bands: %s, units: "DN"}],
+    output: {bands: %d, sampleType: "UINT16"}
+  };
+}
+function evaluatePixel(s) { return [%s, s.SCL * s.dataMask]; }
+"""
+_USUAL_LAG = pd.Timedelta(hours=12)
+_TOKEN_MARGIN_S = 60
+
+
+class SentinelHub:
+    """A scene is one day's mosaic, asked for a tile at a time. The service removes the offset."""
+
+    def __init__(
+        self,
+        url: str,
+        token_url: str,
+        credentials: tuple[str, str],
+        http: Http,
+        grid: Grid,
+        pixel_m: float,
+        timezone: str,
+    ) -> None:
+        self.token_url, self.credentials, self.http = token_url, credentials, http
+        self.grid, self.pixel_m, self.timezone = grid, pixel_m, timezone
+        self.config = sh.SHConfig(
+            use_defaults=True,
+            sh_base_url=url,
+            max_download_attempts=http.limits.retries + 1,
+            max_retries=http.limits.retries + 1,  # or it would retry a 429 for ever
+            download_sleep_time=http.limits.retry_wait_s,
+            download_timeout_seconds=http.limits.timeout_s,
+        )
+        # The stock collection would send requests to the commercial host, whatever the settings.
+        name = f"PHYTOCAST_{digest(url)}"
+        known = (each for each in sh.DataCollection if each.service_url == url)
+        self.collection = next(
+            (each for each in known if each.api_id == "sentinel-2-l2a"), None
+        ) or sh.DataCollection.SENTINEL2_L2A.define_from(name, service_url=url)
+        self._client: Any = None
+        self._expires = 0.0
+
+    def scenes(self, first: date, last: date) -> Iterator[Scene]:
+        def search(client: Any) -> list[dict[str, Any]]:
+            catalog = sh.SentinelHubCatalog(self.config)
+            catalog.client = client
+            box = sh.BBox(tuple(degree_box(self.grid)), sh.CRS.WGS84)
+            clear = f"eo:cloud_cover <= {MOST_CLOUD_PCT}"
+            return list(catalog.search(self.collection, time=(first, last), bbox=box, filter=clear))
+
+        days: dict[date, list[dict[str, Any]]] = {}
+        for item in self._signed_in(search):
+            acquired = pd.Timestamp(item["properties"]["datetime"])
+            days.setdefault(acquired.tz_convert(self.timezone).date(), []).append(item)
+        return (self._scene(day, items) for day, items in days.items())
+
+    def _scene(self, day: date, items: list[dict[str, Any]]) -> Scene:
+        times = [pd.Timestamp(item["properties"]["datetime"]) for item in items]
+        whole = shapely.box(*degree_box(self.grid))
+        shapes = [
+            shapely.geometry.shape(item["geometry"]) if item.get("geometry") else whole
+            for item in items
+        ]
+        # A tile that arrives late, or is reprocessed, makes a newer version of the day.
+        version = f"{max(item['id'][-15:] for item in items)} {len(items):03}"
+        margin = pd.Timedelta(minutes=1)
+        during = (min(times) - margin).to_pydatetime(), (max(times) + margin).to_pydatetime()
+        return Scene(
+            id=f"{day} {version}",
+            group=f"mosaic {day}",
+            version=version,
+            sensor="sentinel-2",
+            first=day,
+            date=day,
+            published=max(times) + _USUAL_LAG,
+            footprint=outline(shapely.union_all(shapes), 4326, self.grid.crs),
+            pixel_m=self.pixel_m,
+            read=partial(self._read, during),
+        )
+
+    def _read(self, during: tuple[datetime, datetime], part: Grid) -> Pixels:
+        """A tile has at most 1,536 pixels a side, within the service's 2,500."""
+        centre = outline(shapely.box(*part.bounds), part.crs, 4326).centroid
+        utm = sh.CRS.get_utm_from_wgs84(centre.x, centre.y)
+        west, south, east, north = transform_bounds(part.crs, utm.epsg, *part.bounds)
+        width, height = ceil((east - west) / part.size), ceil((north - south) / part.size)
+        box = west, north - height * part.size, west + width * part.size, north
+        inputs = json.dumps([*SENTINEL_BANDS, "SCL", "dataMask"])
+        outputs = ", ".join(f"s.{code}" for code in SENTINEL_BANDS)
+        harmonised = {"processing": {"harmonizeValues": True}}
+        request = sh.SentinelHubRequest(
+            evalscript=_SCRIPT % (inputs, len(SENTINEL_BANDS) + 1, outputs),
+            input_data=[
+                sh.SentinelHubRequest.input_data(
+                    self.collection, time_interval=during, other_args=harmonised
+                )
+            ],
+            responses=[sh.SentinelHubRequest.output_response("default", sh.MimeType.TIFF)],
+            bbox=sh.BBox(box, utm),
+            size=(width, height),
+            config=self.config,
+        )
+        image = self._signed_in(lambda client: client.download(request.download_list)[0])
+        transform = Affine(part.size, 0, west, 0, -part.size, north)
+        *bands, scl = (warp(each, transform, utm.epsg, part) for each in np.moveaxis(image, -1, 0))
+        names = SENTINEL_BANDS.values()
+        return sentinel_pixels({n: v / 10_000 for n, v in zip(names, bands, strict=True)}, scl)
+
+    def _signed_in(self, call: Callable[[Any], T], *, renewed: bool = False) -> T:
+        """One token serves until it expires or is refused: issuing them is rate-limited."""
+        if time.monotonic() >= self._expires:
+            self._sign_in()
+        try:
+            with warnings.catch_warnings(action="ignore", category=SHRateLimitWarning):
+                return call(self._client)
+        except OutOfRequestsException:
+            raise Unavailable("Sentinel Hub answered 429: its quota is used up", 429) from None
+        except DownloadFailedException as error:
+            response = getattr(error.request_exception, "response", None)
+            status = None if response is None else response.status_code
+            if status == 401 and not renewed:
+                self._expires = 0
+                return self._signed_in(call, renewed=True)
+            if status is None:
+                raise Unavailable("Sentinel Hub did not answer in full") from None
+            kind = Unavailable if status >= 500 else ServiceError
+            raise kind(f"Sentinel Hub answered {status}", status) from None
+
+    def _sign_in(self) -> None:
+        """The library's own request for a token has no time-out."""
+        form = dict(zip(("client_id", "client_secret"), self.credentials, strict=True))
+        form["grant_type"] = "client_credentials"
+        reply = self.http.request(self.token_url, "POST", data=form, follow_redirects=False)
+        token = json.loads(reply.body)
+        self._expires = time.monotonic() + token["expires_in"] - _TOKEN_MARGIN_S
+        token["expires_at"] = float("inf")
+        session = sh.SentinelHubSession(self.config, None, _token=token)
+        self._client = sh.SentinelHubDownloadClient(
+            config=self.config, session=session, default_retry_time=self.http.limits.retry_wait_s
+        )

@@ -1,0 +1,151 @@
+"""Sentinel-2 L2A from a STAC catalogue, with no account: Earth Search or Planetary Computer."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from math import ceil
+from typing import Any
+
+import pandas as pd
+import rasterio
+import shapely
+from pystac_client import ItemSearch
+from pystac_client.stac_api_io import StacApiIO
+from rasterio.errors import RasterioError
+
+from data_sources.imagery.sampling import outline, sample
+from data_sources.imagery.scene import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
+from data_sources.services.http import Http, ServiceError, Unavailable
+from data_sources.services.scenes import MOST_CLOUD_PCT, MOST_ITEMS, degree_box
+from forecast.arrays import Floats
+from forecast.canopy.masks import sentinel_land
+from forecast.canopy.offset import OFFSET
+from forecast.region import Grid
+
+Item = dict[str, Any]
+
+_EARTH_SEARCH = ("blue", "green", "red", "rededge1", "rededge2", "rededge3", "nir", "scl")
+_ASSETS = dict(zip((*SENTINEL_BANDS, "SCL"), _EARTH_SEARCH, strict=True))
+_USUAL_LAG = pd.Timedelta(hours=12)
+_REPROCESSED_AFTER = pd.Timedelta(days=30)
+
+
+class _Transport(StacApiIO):
+    """Gives the catalogue's client our time-outs and retries."""
+
+    def __init__(self, http: Http) -> None:
+        super().__init__()
+        self.http = http
+
+    def request(
+        self,
+        href: str,
+        method: str | None = None,
+        headers: dict[str, str] | None = None,
+        parameters: dict[str, Any] | None = None,
+    ) -> str:
+        body = {"json": parameters} if method == "POST" else {}
+        return self.http.request(href, method or "GET", headers=headers, **body).body.decode()
+
+
+@dataclass
+class Stac:
+    """``token_url`` issues the token that Planetary Computer's files need."""
+
+    url: str
+    collection: str
+    http: Http
+    grid: Grid
+    pixel_m: float
+    timezone: str
+    token_url: str | None = None
+    _token: str | None = None
+
+    def scenes(self, first: date, last: date) -> Iterator[Scene]:
+        search = ItemSearch(
+            f"{self.url}/search",
+            stac_io=_Transport(self.http),
+            collections=[self.collection],
+            bbox=degree_box(self.grid),
+            datetime=f"{first}/{last}",
+            query={"eo:cloud_cover": {"lte": MOST_CLOUD_PCT}},  # Earth Search ignores `filter`
+            limit=100,
+            max_items=MOST_ITEMS,
+        )
+        return map(self.scene, search.items_as_dicts())
+
+    def scene(self, item: Item) -> Scene:
+        own = item["properties"]
+        acquired = pd.Timestamp(own["datetime"])
+        tile = own.get("s2:mgrs_tile") or own.get("grid:code", item["id"]).removeprefix("MGRS-")
+        day, shape = acquired.tz_convert(self.timezone).date(), item["geometry"]
+        footprint = shapely.geometry.shape(shape) if shape else shapely.box(*degree_box(self.grid))
+        return Scene(
+            id=item["id"],
+            group=f"{item['id'][:3]} {tile} {day}",
+            version=own.get("s2:generation_time", "")[:19],
+            sensor="sentinel-2",
+            first=day,
+            date=day,
+            published=published(own),
+            footprint=outline(footprint, 4326, self.grid.crs),
+            pixel_m=self.pixel_m,
+            read=partial(self._read, item),
+            offset=declared_offset(own),
+        )
+
+    def _read(self, item: Item, part: Grid) -> Pixels | None:
+        """The classification comes first: under full cloud no band is downloaded."""
+
+        def band(code: str) -> Floats:
+            if not (asset := item["assets"].get(code) or item["assets"].get(_ASSETS[code])):
+                raise ServiceError(f"it lists no {code}")
+            if not asset["href"].startswith(("https://", "http://")):
+                raise ServiceError(f"its {code} is not served over HTTP")
+            return self.http.limits.retrying()(self._sample, asset["href"], part)
+
+        if not sentinel_land(scl := band("SCL"))[1].any():
+            return None
+        bands = {name: band(code) / 10_000 for code, name in SENTINEL_BANDS.items()}
+        return sentinel_pixels(bands, scl)
+
+    def _sample(self, href: str, part: Grid) -> Floats:
+        if self.token_url and not self._token:
+            self._token = json.loads(self.http.request(self.token_url).body)["token"]
+        options = {
+            "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+            "GDAL_HTTP_TIMEOUT": ceil(self.http.limits.timeout_s),
+            "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",  # or a failure would be remembered
+        }
+        try:
+            address = f"{href}?{self._token}" if self._token else href
+            with rasterio.Env(**options), rasterio.open(address, driver="GTiff") as raster:
+                return sample(raster, 1, part)
+        except RasterioError as error:
+            self._token = None  # it may have expired
+            kind = ServiceError if "response code: 404" in str(error) else Unavailable
+            raise kind(f"{href.rsplit('/', 1)[-1]} cannot be read: {error}") from None
+
+
+def declared_offset(properties: Item) -> float | None:
+    """By baseline, never by date. Earth Search's legacy collection advertises the offset even where
+    it has removed it, and its flag is sometimes wrong where it says that it has not."""
+    removed, baseline = (
+        properties.get("earthsearch:boa_offset_applied"),
+        properties.get("s2:processing_baseline"),
+    )
+    if removed or (baseline and baseline < "04.00"):
+        return 0.0
+    return OFFSET if baseline and removed is None else None
+
+
+def published(properties: Item) -> pd.Timestamp:
+    """A scene reprocessed years later stands for the version that was there at the time."""
+    acquired = pd.Timestamp(properties["datetime"])
+    if (created := properties.get("created")) and (
+        pd.Timestamp(created) < acquired + _REPROCESSED_AFTER
+    ):
+        return pd.Timestamp(created)
+    return acquired + _USUAL_LAG

@@ -1,0 +1,1 @@
+"""The local store of fetched inputs. docs/sources.md describes its format."""

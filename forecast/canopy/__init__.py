@@ -1,0 +1,1 @@
+"""The crop canopy as satellites see it."""

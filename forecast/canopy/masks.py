@@ -1,0 +1,45 @@
+"""Which pixels show the ground: each product's own flags, and a test for the haze they miss."""
+
+import numpy as np
+from scipy.ndimage import binary_dilation
+
+from forecast.arrays import Bools, Floats
+
+VEGETATION, BARE, WATER = 4, 5, 6
+_CLOUD_OR_SHADOW = (3, 8, 9, 10)
+_MODIS_DOUBTS = 1 << 8 | 1 << 10 | 1 << 14 | 1 << 15  # cloud beside or within, snow, shadow
+
+
+def sentinel_land(scl: Floats) -> tuple[Bools, Bools]:
+    """From the scene classification: the pixels seen that may be land, and the clear ones.
+
+    Only vegetation and bare soil are clear, and not within a pixel of cloud or its shadow.
+    """
+    fringe = binary_dilation(np.isin(scl, _CLOUD_OR_SHADOW), np.ones((3, 3), bool))
+    return (scl >= 1) & (scl <= 11) & (scl != WATER), np.isin(scl, (VEGETATION, BARE)) & ~fringe
+
+
+def modis_clear(reliability: Floats, quality: Floats | None = None) -> Bools:
+    """Good pixels of a vegetation composite, and marginal ones whose quality bits raise no doubt.
+
+    Fill is −1 or 255, by vintage.
+    """
+    marginal = reliability == 1
+    if quality is not None:
+        marginal &= np.nan_to_num(quality, nan=-1).astype(np.int64) & _MODIS_DOUBTS == 0
+    return np.asarray((reliability == 0) | marginal)
+
+
+def hazy(blue: Floats, red: Floats) -> Bools:
+    """Brighter in the blue than soil or leaves are for their red: the haze-optimised
+    transformation (Zhang et al. 2002), with limits for surface reflectance."""
+    return np.asarray((blue > 0.085) & (blue - 0.5 * red > 0.04))
+
+
+def composite_days(day_of_year: Floats, first: int) -> Floats:
+    """Each pixel's day number in a composite that starts on ``first``, and may cross New Year."""
+    year = np.datetime64(first, "D").astype("datetime64[Y]")
+    this, following = (float((year + n).astype("datetime64[D]").astype(int)) for n in (0, 1))
+    day = this + day_of_year - 1
+    day = np.where(day < first, following + day_of_year - 1, day)
+    return np.where((day_of_year >= 1) & (day < first + 32), day, np.nan)
