@@ -22,13 +22,21 @@ def morning_of(day: date) -> datetime:
 
 @dataclass(frozen=True)
 class Inputs:
-    """Tables as read. A weather table is hourly if it has a ``time`` column."""
+    """Tables as read. A weather table is hourly if it has a ``time`` column.
+
+    ``fetched`` holds the hours of each station service, and ``scenes`` a row per satellite scene.
+    ``moment`` is when they were cut.
+    """
 
     stations: tuple[pd.DataFrame, ...] = ()
     forecasts: tuple[pd.DataFrame, ...] = ()
     survey_weather: tuple[pd.DataFrame, ...] = ()
     surveys: pd.DataFrame | None = None
     scouts: pd.DataFrame | None = None
+    fetched: tuple[pd.DataFrame, ...] = ()
+    reanalysis: tuple[pd.DataFrame, ...] = ()
+    scenes: tuple[pd.DataFrame, ...] = ()
+    moment: datetime | None = None
 
     def known(self, moment: datetime) -> Self:
         """Only the rows known at that moment. The day itself is never yet observed."""
@@ -46,4 +54,8 @@ class Inputs:
             survey_weather=observed(self.survey_weather),
             surveys=None if self.surveys is None else cut(self.surveys),
             scouts=None if self.scouts is None else cut(self.scouts),
+            fetched=observed(self.fetched),
+            reanalysis=observed(self.reanalysis),
+            scenes=observed(self.scenes),
+            moment=moment,
         )

@@ -1,8 +1,9 @@
 """A settings file and a home folder, and the inputs that they name."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -10,11 +11,12 @@ from zoneinfo import ZoneInfo
 import pandas as pd
 
 from data_sources.boundaries import read_region
+from data_sources.imagery.reader import Imagery
 from data_sources.land import Land
 from data_sources.points import distance_from, refuse_misplaced
 from data_sources.storage import atomic
 from data_sources.weather_files import find_files, read_forecasts, read_observations
-from forecast.arrays import Floats
+from forecast.arrays import Floats, day_number
 from forecast.crop.phenology import SPRING_WHEAT, WINTER_WHEAT
 from forecast.crop.season import Crop
 from forecast.errors import InputError
@@ -22,9 +24,12 @@ from forecast.knowledge import Inputs
 from forecast.progress import Progress, silently
 from forecast.region import Region
 from forecast.weather.history import History
-from forecast.weather.records import check_stations
+from forecast.weather.merging import merge_services
+from forecast.weather.reanalysis import with_reanalysis
+from forecast.weather.records import check_stations, daily_series
 from forecast.weather.surfaces import Probe
-from forecast.weather.variables import MEASURED
+from jobs.fetched import Stored
+from jobs.fetched_notes import source_notes
 from jobs.settings.crop import CropSettings
 from jobs.settings.file import Settings, load_settings
 from jobs.settings.sources import WeatherFiles
@@ -37,7 +42,7 @@ MOST_SITES = 3000
 
 @dataclass(frozen=True)
 class Project:
-    """Each file is read once, when first needed."""
+    """Each of the user's files is read once, when first needed; the store at every ``known``."""
 
     path: Path
     home: Path
@@ -83,17 +88,23 @@ class Project:
 
     @cached_property
     def stations(self) -> tuple[pd.DataFrame, ...]:
-        """One table per file, with its entry's name as ``source``."""
-        return tuple(table for entry in self.settings.stations for table in self._near(entry))
+        """One table per file of the user's, with its entry's name as ``source``."""
+        return tuple(t for entry in _files(self.settings.stations) for t in self._near(entry))
 
     @cached_property
     def forecasts(self) -> tuple[pd.DataFrame, ...]:
-        entries = self.settings.forecasts
+        entries = _files(self.settings.forecasts)
         return tuple(table for entry in entries for table in self._near(entry, forecast=True))
 
+    @cached_property
+    def store(self) -> Stored:
+        return Stored(self)
+
     def require_stations(self) -> None:
-        if not self.settings.stations:
-            raise InputError(f"{self.path} names no stations. Add [[stations]] with a path.")
+        if not (self.settings.stations or self.settings.reanalysis):
+            raise InputError(
+                f"{self.path} names no stations. Add [[stations]] with a path or a service."
+            )
 
     def read_weather(self, entry: WeatherFiles, *, forecast: bool = False) -> list[pd.DataFrame]:
         read, tables = read_forecasts if forecast else read_observations, []
@@ -107,21 +118,31 @@ class Project:
 
     def known(self, moment: datetime) -> Inputs:
         """Everything from the configured sources that was known at that moment."""
-        return Inputs(self.stations, self.forecasts).known(moment)
+        return Inputs(
+            self.stations,
+            self.forecasts + self.store.forecasts(moment.date()),
+            fetched=self.store.stations(),
+            reanalysis=self.store.reanalysis(),
+            scenes=self.store.scenes(),
+        ).known(moment)
 
     def source_notes(self, known: Inputs) -> SourceNotes:
-        last: dict[str, date | None] = {entry.label: None for entry in self.settings.stations}
-        for table in known.stations:
-            if len(table := table.dropna(subset=list(MEASURED), how="all")):
-                source, day = table["source"].iloc[0], table["date"].max().date()
-                last[source] = max(day, last[source] or day)
-        return last
+        return source_notes(self, known)
 
     def history(self, known: Inputs) -> tuple[History, pd.DataFrame]:
         """The checked weather, and the values that quality control dropped."""
-        checked = check_stations(known.stations, self.region.crs)
-        method = self.settings.weather.kriging
-        return History(checked.days, known.forecasts, self.region.crs, method), checked.dropped
+        crs, method = self.region.crs, self.settings.weather.kriging
+        fetched = merge_services(known.stations, known.fetched, crs)
+        checked = check_stations([*known.stations, *([] if fetched is None else [fetched])], crs)
+        days = checked.days
+        if known.reanalysis and known.moment:
+            today = day_number(known.moment.date())
+            days = with_reanalysis(days, daily_series(known.reanalysis), crs, method, today)
+        return History(days, known.forecasts, crs, method), checked.dropped
+
+    def imagery(self, known: Inputs) -> Imagery:
+        """The known scenes, to be read with ``at(places, first_day, last_day)``."""
+        return Imagery(known.scenes, self.region.grid)
 
     def log_dropped(self, dropped: pd.DataFrame) -> Path:
         with atomic(target := self.home / "logs" / "dropped-values.csv") as draft:
@@ -129,8 +150,11 @@ class Project:
         return target
 
     def fingerprints(self) -> dict[str, str]:
-        """The SHA-256 of each file that a run reads."""
-        own, entries = self.settings.region, [*self.settings.stations, *self.settings.forecasts]
+        """The SHA-256 of each of the user's files that a run reads, scenes apart."""
+        own, entries = (
+            self.settings.region,
+            _files([*self.settings.stations, *self.settings.forecasts]),
+        )
         files = [own.boundaries, own.elevation, own.crop_mask]
         files += [file for entry in entries for file in [entry.positions, *find_files(entry.path)]]
         files += [self.crop_settings(disease).scouts for disease in self.settings.disease]
@@ -158,3 +182,7 @@ class Project:
                 f"{MOST_SITES:,}. Thin them, or split the region."
             )
         return near
+
+
+def _files(entries: Iterable[object]) -> list[WeatherFiles]:
+    return [entry for entry in entries if isinstance(entry, WeatherFiles)]

@@ -93,7 +93,7 @@ def file_scene(files: Sequence[Path], bands: Sequence[str], grid: Grid, timezone
     modis = bool(_MODIS.search(name)) or "reliability" in layers
     last = first + timedelta(COMPOSITE_DAYS - 1 if modis else 0)
     known = datetime.combine(last + timedelta(1 + _MODIS_LAG_DAYS * modis), datetime.min.time())
-    with _opened(layers.get("red", layers.get("ndvi")).path) as raster:  # type: ignore[union-attr]
+    with _opened(layers["red" if "red" in layers else "ndvi"].path) as raster:
         footprint = outline(shapely.box(*raster.bounds), raster.crs, grid.crs)
         pixel_m = np.sqrt(footprint.area / (raster.width * raster.height)) or grid.size
         raw = np.dtype(raster.dtypes[0]).kind in "iu" and not raster.offsets[0]

@@ -24,7 +24,7 @@ _FINE = 100  # outranks any cover
 class Imagery:
     """The scenes known at some moment. Holds no open file, so it can be sent to a worker."""
 
-    scenes: pd.DataFrame
+    scenes: tuple[pd.DataFrame, ...]  # a table per source
     grid: Grid
 
     def at(self, places: Locations, first: int, last: int) -> Canopy:
@@ -36,11 +36,9 @@ class Imagery:
         xy = np.nan_to_num(places.xy, nan=-1e12, posinf=-1e12, neginf=-1e12)
         rows = ((self.grid.north - xy[:, 1]) // self.grid.size).astype(int)
         columns = ((xy[:, 0] - self.grid.west) // self.grid.size).astype(int)
-        scenes = self.scenes[self.scenes["height"] > 0].sort_values("version", kind="stable")
-        during = (day_numbers(scenes["date"]) >= first) & (day_numbers(scenes["first"]) <= last)
         found: dict[int, Floats] = {}  # each day's indices and, last, their rank
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
-            for scene in scenes[during].itertuples():
+            for scene in self._during(first, last):
                 for which, layers in _read(scene, rows - scene.row, columns - scene.column):
                     for day, own, values in _by_day(scene, which, layers):
                         if first <= day <= last:
@@ -53,6 +51,13 @@ class Imagery:
         stack = np.array([found[day] for day in days], dtype=np.float32).reshape(shape)
         indices = {name: stack[:, each] for each, name in enumerate(INDEX_NAMES)}
         return Canopy(days, indices, stack[:, -1] < _FINE)
+
+    def _during(self, first: int, last: int) -> list[Any]:
+        found = []
+        for table in self.scenes:
+            during = (day_numbers(table["date"]) >= first) & (day_numbers(table["first"]) <= last)
+            found += table[during & (table["height"] > 0)].itertuples()
+        return sorted(found, key=lambda scene: scene.version)
 
 
 def _read(scene: Any, rows: Ints, columns: Ints) -> Iterator[tuple[Ints, dict[str, Floats]]]:

@@ -55,11 +55,7 @@ class Harvest:
                 in_a_row = in_a_row + 1 if isinstance(error, Unavailable) else 0
                 if in_a_row == _DOWN_AFTER or getattr(error, "status", None) in (401, 429):
                     raise ServiceError(failed[name]) from None
-        if failed and len(failed) == len(items) and not failed.keys() <= suspect - self._fatal():
+        worked_before = any(each.error is None for each in self.shelf.attempts())
+        if failed and len(failed) == len(items) and (in_a_row or not worked_before):
             raise ServiceError(self.skipped[-1])
         return set(failed)
-
-    def _fatal(self) -> set[str]:
-        """The items of the last attempt, if it failed whole."""
-        last = [each for each in self.shelf.attempts()[-1:] if each.error]
-        return {note.split(": ")[0] for each in last for note in each.skipped}

@@ -102,7 +102,9 @@ class Ornl:
         lon, lat = to_degrees.transform(block.centroid.x, block.centroid.y)
         query = query | {"latitude": round(lat, 6), "longitude": round(lon, 6)}
         reply = self.http.request(
-            f"{self.url}/{self.product}/{path}", params=query, headers={"Accept": "application/json"}
+            f"{self.url}/{self.product}/{path}",
+            params=query,
+            headers={"Accept": "application/json"},
         )
         return dict(json.loads(reply.body))
 

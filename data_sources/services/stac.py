@@ -46,7 +46,7 @@ class _Transport(StacApiIO):
         headers: dict[str, str] | None = None,
         parameters: dict[str, Any] | None = None,
     ) -> str:
-        body = {"json": parameters} if method == "POST" else {}
+        body: dict[str, Any] = {"json": parameters} if method == "POST" else {}
         return self.http.request(href, method or "GET", headers=headers, **body).body.decode()
 
 

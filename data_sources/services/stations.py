@@ -83,7 +83,7 @@ def _take(harvest: Harvest, service: StationService, wanted: Wanted, part: str) 
     shelf, station, added = harvest.shelf, wanted.station, 0
     wanted.asked, wanted.etag = shelf.fetched_at(part), shelf.receipt(part).get("etag")
     if (hours := service.hours(wanted)) is not None and len(hours):
-        if (hours.index > harvest.now).any():
+        if hours[hours.index > harvest.now].notna().any(axis=None):
             wanted.etag = None  # those hours must be read again
         hours = hours[hours.index <= harvest.now].reindex(columns=MEASURED).astype(float)
         time, height = hours.index.as_unit("us"), float(station["elevation_m"])

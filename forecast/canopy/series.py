@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from forecast.arrays import Bools, Floats, Ints
 from forecast.indices.canopy import CANOPY_INDICES, cover_from_ndvi
 from forecast.indices.index import computable

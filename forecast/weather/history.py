@@ -10,6 +10,7 @@ from pyproj import CRS
 
 from forecast.arrays import Floats, Ints, as_date, day_numbers, mean_of_known, years_earlier
 from forecast.knowledge import Inputs, morning_of
+from forecast.weather.bias import BIAS_DAYS, local_bias
 from forecast.weather.records import daily_series
 from forecast.weather.surfaces import Method, Network, Probe, Surfaces
 from forecast.weather.variables import SITE
@@ -117,7 +118,7 @@ class History:
         return {name: fields.reshape(shape) for name, fields in values.items()}
 
     def _forecast_values(self, names: Sequence[str], issue: int) -> tuple[Network, int, Weather]:
-        """Each variable as (members, days, positions)."""
+        """Each variable as (members, days, positions), less its local bias."""
         table = daily_series(
             [_current(table, issue) for table in self.forecasts], ["issue_date", "member", *SITE]
         ).dropna(subset=list(names), how="all")
@@ -128,7 +129,23 @@ class History:
         numbers = day_numbers(table["date"]).astype(int)
         days = np.arange(numbers.min(), numbers.max() + 1)
         members = [network.matrices(rows, names, days) for _, rows in table.groupby("member")]
-        return network, days[0], {name: np.array([m[name] for m in members]) for name in names}
+        values = {name: np.array([m[name] for m in members]) for name in names}
+        return network, days[0], self._unbiased(values, network, days, issue)
+
+    def _unbiased(self, values: Weather, network: Network, days: Ints, issue: int) -> Weather:
+        """Shift each site's forecast by its recent error, so that it joins the observed days.
+
+        Rain stays as it is: two weeks hold too few showers to tell its bias.
+        """
+        past = (days < issue) & (days >= issue - BIAS_DAYS)
+        names = [name for name in values if name != "rain_mm"]
+        if not (past.any() and names):
+            return values
+        stretch = self.observed(names, days[past][0], days[past][-1])
+        return values | {
+            name: values[name] - local_bias(mean_of_known(values[name][:, past]) - observed)
+            for name, observed in stretch.at(Probe(network.places), days[past]).items()
+        }
 
 
 def _current(table: pd.DataFrame, issue: int) -> pd.DataFrame:

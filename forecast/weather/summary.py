@@ -9,6 +9,7 @@ from forecast.arrays import Floats, as_dates, day_numbers, ratio
 from forecast.locations import Locations
 from forecast.region import Region
 from forecast.weather.history import History
+from forecast.weather.reanalysis import STAND_IN
 from forecast.weather.surfaces import REACH_M, Probe
 from forecast.weather.variables import MEASURED, SITE
 
@@ -19,7 +20,8 @@ DAYS_BACK, DAYS_AHEAD = 28, 16
 @dataclass(frozen=True)
 class WeatherSummary:
     """``days`` has, per variable, the crop-weighted ``observed`` mean, and the forecast members'
-    ``low``, ``mean`` and ``high`` (10th to 90th percentile). Stations are those within reach."""
+    ``low``, ``mean`` and ``high`` (10th to 90th percentile). Stations are those within reach.
+    ``from_reanalysis`` are the variables for which it stood in anywhere in the last four weeks."""
 
     days: pd.DataFrame
     reporting: list[str]
@@ -27,6 +29,7 @@ class WeatherSummary:
     last_observed: int | None
     dropped: int
     forecast_issued: int | None
+    from_reanalysis: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -37,8 +40,10 @@ class WeatherSummary:
         overview: tuple[Probe, Floats],
         issue: int,
     ) -> "WeatherSummary":
-        sites = history.days.dropna(subset=list(MEASURED), how="all").groupby(SITE)["date"].max()
-        sites = sites.reset_index()
+        days = history.days.dropna(subset=list(MEASURED), how="all")
+        modelled = days["station"].str.startswith(STAND_IN)
+        stood_in = days[modelled & (day_numbers(days["date"]) >= issue - DAYS_BACK)]
+        sites = days[~modelled].groupby(SITE)["date"].max().reset_index()
         xy = Locations.from_degrees(region.crs, sites["lat"], sites["lon"]).xy
         near = sites[region.distance_to(xy) <= REACH_M].groupby("station")["date"].max()
         age = pd.Series(issue - day_numbers(near), index=near.index)
@@ -50,6 +55,7 @@ class WeatherSummary:
             last_observed=int(issue - age.min()) if len(age) else None,
             dropped=int((recent & dropped["station"].isin(age.index)).sum()),
             forecast_issued=history.forecast_issued(issue),
+            from_reanalysis=tuple(name for name in SHOWN if stood_in[name].notna().any()),
         )
 
 

@@ -1,5 +1,80 @@
 """Commands that set up a region and bring its inputs up to date."""
 
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from jobs.commands.common import First, Last, open_project
+
 app = typer.Typer()
+canopy = typer.Typer(no_args_is_help=True, help="Canopy indices from satellite scenes.")
+app.add_typer(canopy, name="canopy")
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    boundaries: Annotated[Path, typer.Argument(help="A file of district polygons.")],
+    name: Annotated[str | None, typer.Option(help="The region's name.")] = None,
+    district_column: Annotated[str | None, typer.Option(help="The districts' names.")] = None,
+    crs: Annotated[str | None, typer.Option(help="The file's projection, if unstated.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="By default, found from the map.")] = None,
+    kind: Annotated[str | None, typer.Option(help="spring_wheat or winter_wheat.")] = None,
+    sowing: Annotated[str | None, typer.Option(help="The usual date, as 06-20.")] = None,
+    flowering: Annotated[str | None, typer.Option(help="The usual date, as 09-22.")] = None,
+) -> None:
+    """Write commented settings for a boundary file."""
+    from jobs.init import Answers, init
+
+    given = Answers(name, district_column, crs, timezone, kind, sowing, flowering)
+    print(*init(context.obj.config, boundaries, given), sep="\n", file=sys.stderr)
+    print(context.obj.config)
+
+
+@app.command()
+def check(context: typer.Context) -> None:
+    """Read the settings and inputs, and say what was understood and what is missing."""
+    from jobs.check import check
+
+    found = check(open_project(context))
+    print("Understood", *found.understood, sep="\n  ")
+    print("Missing", *found.missing or ["Nothing."], sep="\n  ")
+
+
+@app.command()
+def fetch(context: typer.Context) -> None:
+    """Bring the store up to date. The exit status is 1 if any source failed."""
+    from jobs.fetch import fetch
+
+    results = fetch(open_project(context))
+    for each in results:
+        state = "ok" if each.ok else "FAILED"
+        print(f"{each.name}: {state}; newest {each.newest or 'none'}; {each.message}")
+    if not results:
+        print("The settings name no service, so there is nothing to fetch.")
+    raise typer.Exit(int(not all(each.ok for each in results)))
+
+
+@canopy.command()
+def at(
+    context: typer.Context,
+    points: Annotated[Path, typer.Argument(help="A table of name, lat and lon.")],
+    first: First,
+    last: Last,
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+) -> None:
+    """Each clear day's indices at points."""
+    from jobs.canopy import canopy_at
+
+    export = canopy_at(open_project(context), points, first, last, out)
+    for note in export.skipped:
+        print(f"Skipped {note}", file=sys.stderr)
+    if names := export.unseen:
+        print(
+            f"Points with no clear day, or outside the region's grid: {len(names)}, such as "
+            f"{names[0]}.",
+            file=sys.stderr,
+        )
+    print(out)

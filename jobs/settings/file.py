@@ -3,11 +3,12 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import (
     Field,
     ValidationError,
+    model_validator,
 )
 
 from forecast.errors import InputError
@@ -16,7 +17,14 @@ from jobs.settings.disease import DiseaseKey, DiseaseSettings
 from jobs.settings.fields import Section
 from jobs.settings.operations import MailSettings, ScheduleSettings
 from jobs.settings.region import RegionSettings
-from jobs.settings.sources import WeatherFiles, WeatherSettings
+from jobs.settings.services import Service
+from jobs.settings.sources import (
+    ForecastEntry,
+    ImageEntry,
+    ReanalysisEntry,
+    StationEntry,
+    WeatherSettings,
+)
 
 
 class Settings(Section):
@@ -24,19 +32,37 @@ class Settings(Section):
     schedule: ScheduleSettings = ScheduleSettings()
     region: RegionSettings
     crop: CropSettings | None = None
+    crop_is_a_guess: bool = False
     weather: WeatherSettings = WeatherSettings()
-    stations: tuple[WeatherFiles, ...] = ()
-    forecasts: tuple[WeatherFiles, ...] = ()
+    stations: tuple[StationEntry, ...] = ()
+    forecasts: tuple[ForecastEntry, ...] = ()
+    reanalysis: tuple[ReanalysisEntry, ...] = ()
+    imagery: tuple[ImageEntry, ...] = ()
     disease: dict[DiseaseKey, DiseaseSettings] = Field({"fhb": DiseaseSettings()}, min_length=1)
 
+    @property
+    def services(self) -> list[Service]:
+        """The entries that are fetched, the most urgent kinds first."""
+        entries = [*self.forecasts, *self.stations, *self.reanalysis, *self.imagery]
+        return [entry for entry in entries if isinstance(entry, Service)]
 
-def load_settings(path: Path) -> Settings:
+    @model_validator(mode="after")
+    def _each_service_once(self) -> Self:
+        shelves = [(entry.KIND, entry.folder) for entry in self.services]
+        for kind, folder in shelves:
+            if shelves.count((kind, folder)) > 1:
+                raise ValueError(f"[[{kind}]] lists {folder} twice. Keep one of them.")
+        return self
+
+
+def load_settings(path: Path, folder: Path | None = None) -> Settings:
+    """Paths in the file are relative to ``folder``, by default its own."""
     try:
         given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(
             f"{path} cannot be read: {error.strerror}. Name the settings file with -c FILE, or "
-            "try `phytocast demo`."
+            "write one with `phytocast init`."
         ) from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
@@ -44,7 +70,7 @@ def load_settings(path: Path) -> Settings:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     _inherit_crop(given)
     try:
-        return Settings.model_validate(given, context={"folder": path.parent})
+        return Settings.model_validate(given, context={"folder": folder or path.parent})
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error.errors()[0])}") from None
 

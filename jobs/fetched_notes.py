@@ -1,0 +1,45 @@
+"""The state of every source as it was at some moment, for the bulletin."""
+
+from datetime import date
+from typing import TYPE_CHECKING
+
+from data_sources.store.shelf import to_utc
+from forecast.knowledge import Inputs
+from jobs.fetched import last_day
+from jobs.settings.services import EarthSearchSettings, PlanetaryComputerSettings, Service
+from reports.bulletin.source_text import SourceNote, SourceNotes
+
+if TYPE_CHECKING:
+    from jobs.project import Project
+
+_CATALOGUES = (EarthSearchSettings, PlanetaryComputerSettings)
+
+
+def source_notes(project: "Project", known: Inputs) -> SourceNotes:
+    settings, store = project.settings, project.store
+    moment = to_utc(known.moment or project.now(), store.timezone)
+    last: dict[str, date] = {}
+    modis = set()
+    for table in (*known.stations, *known.fetched, *known.reanalysis, *known.scenes):
+        if day := last_day(table):
+            name = table["source"].iloc[0]
+            last[name] = max(day, last.get(name, day))
+            modis |= {name} if "sensor" in table and (table["sensor"] == "modis").all() else set()
+    # The catalogues hold the same scenes, and each is fetched from only one.
+    shared = [entry.label for entry in settings.imagery if isinstance(entry, _CATALOGUES)]
+    if days := [last[name] for name in shared if name in last]:
+        last |= dict.fromkeys(shared, max(days))
+
+    notes = {}
+    for kind in ("stations", "forecasts", "reanalysis", "imagery"):
+        for entry in getattr(settings, kind):
+            name, failed = entry.label, None
+            skipped = len(store.unreadable.get(name, ())) if kind == "imagery" else 0
+            if isinstance(entry, Service):
+                earlier = [each for each in store.shelf(entry).attempts() if each.at <= moment]
+                for attempt in earlier[-1:]:
+                    skipped = len(attempt.skipped)
+                    failed = attempt.at.tz_convert(store.timezone).date() if attempt.error else None
+            own = "modis" if name in modis else kind
+            notes[kind, name] = SourceNote(name, own, last.get(name), failed, skipped)
+    return SourceNotes(tuple(notes.values()), settings.crop_is_a_guess)
