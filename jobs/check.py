@@ -17,6 +17,7 @@ from forecast.weather.surfaces import REACH_M
 from forecast.weather.variables import MEASURED, SITE, VARIABLES
 from jobs.fetch import source_states
 from jobs.project import Project
+from jobs.settings.services import PlanetaryComputerSettings
 from reports.saved_models import newest_model
 
 _SEASONS_FOR_A_CLIMATE = 20
@@ -123,7 +124,7 @@ def _imagery(project: Project, known: Inputs, found: Findings) -> None:
                 f"in the region, {_span(clear['date'])}. The 0.1 offset was removed from "
                 f"{(clear['offset'] > 0).sum()}."
             )
-        else:
+        elif not (isinstance(entry, PlanetaryComputerSettings) and any(map(len, known.scenes))):
             found.missing.append(f"No scene from {entry.label} shows clear land in the region.")
         found.missing += [f"Skipped {n}" for n in project.store.unreadable.get(entry.label, ())]
 

@@ -49,6 +49,7 @@ def fetch(project: Project) -> list[SourceResult]:
     with locked(project.home):
         for shelf in shelves:
             shelf.create()
+            shelf.sweep()
         return [_fetch(project, entry) for entry in project.settings.services]
 
 

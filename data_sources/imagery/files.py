@@ -44,6 +44,7 @@ _UNUSED = r"b0?[19]|b1[012]|aot|wvp|tci|evi"
 _WORDS = "|".join(sorted(BAND_NAMES, key=len, reverse=True))
 _BAND = re.compile(rf"(?<![a-z0-9])({_WORDS}|{_UNUSED})(?:_[126]0m)?(?![a-z0-9])")
 _MODIS = re.compile(r"modis|m[oy]d13")
+_OTHER_PRODUCTS = re.compile(r"_msil1c_|\bl[cet]0[45789]_l[12]")
 _DATES = {
     r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?!\d)": "%Y%m%d",
     r"(?:\ba|doy)(20\d\d)([0-3]\d\d)(?!\d)": "%Y%j",
@@ -81,6 +82,8 @@ def scene_id(files: Sequence[Path], bands: Sequence[str]) -> str:
 
 def file_scene(files: Sequence[Path], bands: Sequence[str], grid: Grid, timezone: str) -> Scene:
     """``bands`` names a file's bands in order, in place of its own descriptions."""
+    if _OTHER_PRODUCTS.search(str(files[0]).lower()):
+        raise InputError("it is not Sentinel-2 L2A or MODIS surface reflectance, going by its name")
     layers = {layer.name: layer for file in reversed(files) for layer in _layers(file, bands)}
     if "narrow_nir" in layers:
         layers.setdefault("nir", layers.pop("narrow_nir"))

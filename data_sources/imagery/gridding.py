@@ -20,6 +20,7 @@ CLEAR_SHARE = 0.5
 _MOST_PIXELS_A_SIDE = 12
 _SAMPLED_PIXELS = 5000
 _DARKEST = 0.001
+_PURE = 0.9  # of the share of crop in a cell's purest pixel; the rest straddle field edges
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,8 @@ def _cell_means(pixels: Pixels, crop: Floats, side: int) -> dict[str, Floats]:
     def total(values: Floats) -> Floats:
         return np.asarray(blocks(values).sum(axis=(1, 3)))
 
+    purest = blocks(crop).max(axis=(1, 3)).repeat(side, axis=0).repeat(side, axis=1)
+    crop = np.where(crop >= _PURE * purest, crop, 0)
     weight = crop * pixels.clear
     clear = total(weight)
     clear[(clear == 0) | (clear < CLEAR_SHARE * total(crop * pixels.seen))] = np.nan

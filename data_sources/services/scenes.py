@@ -12,6 +12,7 @@ from data_sources.imagery.gridding import Gridder
 from data_sources.imagery.sampling import outline
 from data_sources.imagery.scene import Scene
 from data_sources.services.harvest import Harvest
+from data_sources.services.http import ServiceError, explain
 from data_sources.store.scenes import save_scene, stored_scenes
 from forecast.region import Grid
 
@@ -63,6 +64,18 @@ def update_scenes(
 def newest_versions(scenes: Iterable[Scene]) -> list[Scene]:
     ordered = sorted(scenes, key=lambda scene: scene.version)
     return list({scene.group: scene for scene in ordered}.values())
+
+
+def unreadable(name: str, day: date, grid: Grid, error: Exception) -> Scene:
+    """Stands for a listed item that makes no sense, so that it is named and skipped in its turn."""
+
+    def read(part: Grid) -> None:
+        raise ServiceError(f"its description cannot be read ({explain(error)})")
+
+    whole = shapely.box(*grid.bounds)
+    return Scene(
+        name, name, "", "sentinel-2", day, day, pd.Timestamp(day, tz="UTC"), whole, grid.size, read
+    )
 
 
 def degree_box(grid: Grid) -> list[float]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from math import ceil
@@ -14,11 +14,12 @@ import shapely
 from pystac_client import ItemSearch
 from pystac_client.stac_api_io import StacApiIO
 from rasterio.errors import RasterioError
+from shapely.errors import ShapelyError
 
 from data_sources.imagery.sampling import outline, sample
 from data_sources.imagery.scene import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
 from data_sources.services.http import Http, ServiceError, Unavailable
-from data_sources.services.scenes import MOST_CLOUD_PCT, MOST_ITEMS, degree_box
+from data_sources.services.scenes import MOST_CLOUD_PCT, MOST_ITEMS, degree_box, unreadable
 from forecast.arrays import Floats
 from forecast.canopy.masks import sentinel_land
 from forecast.canopy.offset import OFFSET
@@ -62,6 +63,7 @@ class Stac:
     timezone: str
     token_url: str | None = None
     _token: str | None = None
+    _open: dict[str, Any] = field(default_factory=dict)  # so that tiles share downloaded blocks
 
     def scenes(self, first: date, last: date) -> Iterator[Scene]:
         search = ItemSearch(
@@ -74,9 +76,13 @@ class Stac:
             limit=100,
             max_items=MOST_ITEMS,
         )
-        return map(self.scene, search.items_as_dicts())
+        for item in search.items_as_dicts():
+            try:
+                yield self._scene(item)
+            except (KeyError, TypeError, ValueError, AttributeError, ShapelyError) as error:
+                yield unreadable(str(item.get("id")), first, self.grid, error)
 
-    def scene(self, item: Item) -> Scene:
+    def _scene(self, item: Item) -> Scene:
         own = item["properties"]
         acquired = pd.Timestamp(own["datetime"])
         tile = own.get("s2:mgrs_tile") or own.get("grid:code", item["id"]).removeprefix("MGRS-")
@@ -121,9 +127,15 @@ class Stac:
         }
         try:
             address = f"{href}?{self._token}" if self._token else href
-            with rasterio.Env(**options), rasterio.open(address, driver="GTiff") as raster:
-                return sample(raster, 1, part)
+            with rasterio.Env(**options):
+                if href not in self._open:
+                    if len(self._open) == len(_ASSETS):
+                        self._open.pop(next(iter(self._open))).close()
+                    self._open[href] = rasterio.open(address, driver="GTiff")
+                return sample(self._open[href], 1, part)
         except RasterioError as error:
+            if href in self._open:
+                self._open.pop(href).close()
             self._token = None  # it may have expired
             kind = ServiceError if "response code: 404" in str(error) else Unavailable
             raise kind(f"{href.rsplit('/', 1)[-1]} cannot be read: {error}") from None

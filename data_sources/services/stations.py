@@ -15,6 +15,7 @@ from forecast.region import Region
 from forecast.weather.variables import MEASURED
 
 _HOUR = pd.Timedelta(hours=1)
+_ASK_AGAIN_AFTER = pd.Timedelta(days=7)
 
 
 @dataclass
@@ -74,9 +75,17 @@ def update_stations(
     for year in range(harvest.now.year, harvest.now.year - years - 1, -1):
         for _, station in near.iterrows():
             wanted, part = Wanted(station, year), f"{quote(station['id'], safe='')}-{year}"
-            if not harvest.settled(part, wanted.end):
+            if not _done(harvest, part, wanted.end):
                 items[f"{station['id']} in {year}"] = partial(_take, harvest, service, wanted, part)
     harvest.take(items)
+
+
+def _done(harvest: Harvest, part: str, end: pd.Timestamp) -> bool:
+    """A year that had no file is asked for again now and then: that may have been an outage."""
+    return harvest.settled(part, end) and (
+        (harvest.shelf.folder / "hours" / f"{part}.parquet").exists()
+        or harvest.now - harvest.shelf.fetched_at(part) < _ASK_AGAIN_AFTER
+    )
 
 
 def _take(harvest: Harvest, service: StationService, wanted: Wanted, part: str) -> int:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -49,6 +50,11 @@ class Shelf:
     def create(self) -> None:
         if not (marker := self.home / "store" / "format.json").exists():
             write_json(marker, {"format": FORMAT_VERSIONS["store"]})
+
+    def sweep(self) -> None:
+        """Remove the drafts that a killed fetch left. Only the holder of the lock may."""
+        for draft in list(self.root.rglob(".unfinished-*")):
+            shutil.rmtree(draft, ignore_errors=True)
 
     def attempts(self) -> list[Attempt]:
         return [

@@ -40,14 +40,16 @@ def merge_services(
         sites = pd.concat([sites, ours]).drop_duplicates(SITE)
         site = table.groupby(SITE, sort=False).ngroup()
         table[_PLACE] = ours.iloc[site].set_axis(table.index)
-        tables.append(table.assign(order=order))
+        tables.append(table.assign(order=order + site / len(theirs)))
     hours = pd.concat(tables, ignore_index=True)
     day = hours.groupby([*SITE, "date"]).ngroup()
     for names in _SENSORS:
         readings = hours[names[0]].notna().astype(int)
         if "rh_pct" in names:
             readings += hours[["rh_pct", "dew_point_c"]].notna().any(axis=1)
-        score = readings.groupby([day, hours["order"]]).transform("sum") - hours["order"] / 100
+        score = readings.groupby([day, hours["order"]]).transform("sum") - hours["order"] / len(
+            fetched
+        )
         hours.loc[score < score.groupby(day).transform("max"), names] = np.nan
     hours = hours.groupby([*SITE, "time"], as_index=False).first().drop(columns="order")
     for table in own:
@@ -57,16 +59,17 @@ def merge_services(
 
 
 def _known_as(new: pd.DataFrame, known: pd.DataFrame, crs: CRS) -> pd.DataFrame:
-    """Each new site, or the known one that it is. Nearest pairs match first, one to one."""
-    a, b = (Locations.from_degrees(crs, t["lat"], t["lon"], t["elevation_m"]) for t in (new, known))
-    distance = np.linalg.norm(a.xy[:, None] - b.xy[None], axis=2)
-    distance[np.abs(a.elevation[:, None] - b.elevation[None]) > _SAME_HEIGHT_M] = np.inf
-    rows = new.to_dict("records")
-    while distance.size and distance.min() <= SAME_STATION_M:
-        one, other = np.unravel_index(distance.argmin(), distance.shape)
-        rows[one] = known.iloc[other].to_dict()
-        distance[one, :] = distance[:, other] = np.inf
-    return pd.DataFrame(rows)
+    """Each new site, or the nearest earlier one that it is. A service may list one twice."""
+    sites = pd.concat([known, new], ignore_index=True)
+    places = Locations.from_degrees(crs, sites["lat"], sites["lon"], sites["elevation_m"])
+    same = np.arange(len(sites))
+    for each in range(max(len(known), 1), len(sites)):
+        distance = np.linalg.norm(places.xy[:each] - places.xy[each], axis=1)
+        distance[np.abs(places.elevation[:each] - places.elevation[each]) > _SAME_HEIGHT_M] = np.inf
+        distance[same[:each] != np.arange(each)] = np.inf  # or a chain of sites would be one
+        if distance.min() <= SAME_STATION_M:
+            same[each] = distance.argmin()
+    return sites.iloc[same[len(known) :]]
 
 
 def _without_patchy_rain(hours: pd.DataFrame) -> pd.DataFrame:

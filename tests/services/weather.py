@@ -67,6 +67,7 @@ class Weather:
     def ghcnh(self, path, request):
         if path.endswith("list.txt"):
             rows = [("BRI0000SBPF", *AIRPORT, "AIRPORT"), ("BRM00083914", *EAST, "EAST")]
+            rows.append(("BRU00083915", EAST[0] + 0.01, EAST[1], "EAST AGAIN"))
             lines = [f"{i} {a:8.4f} {o:9.4f} {HEIGHT:6.1f}    {name:30}" for i, a, o, name in rows]
             return "\n".join(lines).encode()
         if (hours := self._hours(path.split("/")[2], 48)).empty:

@@ -118,6 +118,13 @@ def test_a_bad_scene_is_named_skipped_and_taken_next_time(services, site, fault)
     np.testing.assert_allclose(ndvi(project), CLEAR_THEN_HALF_CLOUD, atol=0.005)
 
 
+def test_a_senseless_item_costs_only_itself(services, site):
+    services.satellites.passes[1]["properties"] = {"datetime": "soon"}
+    (result,) = fetch(project := site("earth_search"))
+    assert "skipped S2A_2024-09-14" in result.message
+    assert len(ndvi(project)) == 1
+
+
 @pytest.mark.parametrize("source", ["planetary_computer", "sentinel_hub"])
 def test_a_token_that_expires_midway_is_renewed(services, site, source, monkeypatch):
     answer, satellites = services.answer, services.satellites

@@ -107,7 +107,7 @@ def test_later_fetches_ask_only_for_what_can_have_changed(services, tmp_path):
 
     assert all("hours: 0" in result.message for result in fetch(project))
 
-    assert [(r.path[-8:], r.status) for r in services.asked("psv")] == [("2024.psv", 304)] * 2
+    assert [(r.path[-8:], r.status) for r in services.asked("psv")] == [("2024.psv", 304)] * 3
     assert [request["sts"] for request in services.asked("asos.py")] == ["2024-09-13T00:01Z"]
 
 

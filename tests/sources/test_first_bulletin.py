@@ -83,10 +83,10 @@ def test_the_bulletin_names_every_kind_of_failure(services, tmp_path, monkeypatc
         "Sentinel-2 at Sentinel Hub": "Sentinel Hub answered 401",
     }
     for name in failed:
-        assert f"The source {name} could not be fetched on 20 September 2024." in text
+        assert f"The source {name} could not be fetched on 20 Sep 2024." in text
     assert "1 item from Meteostat could not be read" in text
     assert "There is no clear image from Sentinel-2 at Earth Search" in text
-    assert "The newest clear image from MODIS MOD13Q1 is of 26 July 2024." in text
+    assert "The newest clear image from MODIS MOD13Q1 is of 26 Jul 2024." in text
     assert "No weather forecast was available." in text
     assert "1 station within 100 km reported" in text
     assert "could not be" not in text_of(run(project, pd.Timestamp("2024-09-19").date()))
@@ -117,4 +117,4 @@ def test_a_region_without_stations_runs_on_reanalysis_and_says_so(services, tmp_
 
     assert "temperature, humidity and rain came from a weather model" in text
     assert "0 stations within 100 km reported" in text
-    assert "outlook" in text.lower()
+    assert "no data" not in text.lower()

@@ -1,0 +1,73 @@
+"""One small check of each real service: `pytest -m live`, on a machine with internet."""
+
+import os
+from datetime import UTC, date, datetime
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+from data_sources.services.http import Http, Limits
+from data_sources.services.stations import Wanted
+from jobs import fetch_services
+from jobs.project import Project
+
+pytestmark = pytest.mark.live
+
+LAT, LON = 41.6, -93.9  # farmland west of Des Moines, and its airport
+
+
+def entry_for(folder, kind, source):
+    field = shapely.Point(LON, LAT).buffer(0.01)
+    gpd.GeoDataFrame(geometry=[field], crs=4326).to_file(folder / "field.geojson")
+    (folder / "phytocast.toml").write_text(
+        '[region]\nname = "Iowa"\nboundaries = "field.geojson"\ntimezone = "America/Chicago"\n'
+        f'[[{kind}]]\nsource = "{source}"\n'
+    )
+    project = Project.open(folder / "phytocast.toml")
+    (entry,) = project.settings.services
+    return project, entry, Http(Limits(entry.timeout_s, pause_s=entry.pause_s))
+
+
+@pytest.mark.parametrize(
+    ("source", "station"), [("meteostat", "72546"), ("ghcnh", "USW00014933"), ("iem", "DSM")]
+)
+def test_stations(tmp_path, source, station):
+    service = fetch_services.station_service(*entry_for(tmp_path, "stations", source)[1:])
+    listed = service.stations().query("id == @station").iloc[0]
+    hours = service.hours(Wanted(listed, datetime.now(UTC).year - 1))
+    assert listed["lat"] == pytest.approx(LAT, abs=0.3)
+    assert hours["tmean_c"].mean() == pytest.approx(11, abs=4)
+    assert hours["rh_pct"].count() > 4000
+
+
+def test_ensemble(tmp_path):
+    project, *rest = entry_for(tmp_path, "forecasts", "open_meteo")
+    hours = fetch_services.open_meteo(*rest).forecast(project.store.points)
+    hours = hours.dropna(subset=["tmean_c", "rh_pct", "rain_mm"])
+    assert hours["member"].nunique() == 51
+    assert hours["time"].max() > pd.Timestamp.now(UTC) + pd.Timedelta(days=10)
+    assert hours["time"].min() < pd.Timestamp.now(UTC) - pd.Timedelta(days=3)
+
+
+def test_reanalysis(tmp_path):
+    project, *rest = entry_for(tmp_path, "reanalysis", "open_meteo")
+    week = date(2005, 7, 1), date(2005, 7, 7)
+    hours = fetch_services.open_meteo(*rest).reanalysis(project.store.points, *week)
+    assert hours["tmean_c"].mean() == pytest.approx(23, abs=6)
+    assert hours["rh_pct"].count() == 7 * 24
+
+
+@pytest.mark.parametrize("source", ["earth_search", "planetary_computer", "sentinel_hub", "modis"])
+def test_imagery(tmp_path, source):
+    if source == "sentinel_hub" and not all(map(os.environ.get, fetch_services.CREDENTIALS)):
+        pytest.skip("needs a Copernicus Data Space account in SH_CLIENT_ID and SH_CLIENT_SECRET")
+    project, *rest = entry_for(tmp_path, "imagery", source)
+    scenes = fetch_services.image_service(project, *rest).scenes(
+        date(2024, 7, 1), date(2024, 8, 15)
+    )
+    layers = next(filter(None, map(project.store.gridder, scenes))).layers
+    assert np.nanmedian(layers["red"]) < 0.1
+    assert np.nanmedian(layers["nir"]) > 0.25
