@@ -1,5 +1,6 @@
 """Reading only the pixels under a part of the grid, and no finer than it needs."""
 
+from functools import lru_cache
 from math import ceil
 from typing import Any
 
@@ -57,10 +58,14 @@ def warp(values: Floats, transform: Affine, crs: Any, part: Grid) -> Floats:
     return result
 
 
+@lru_cache(maxsize=32)
+def _transformer(source: Any, target: Any) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
 def outline(shape: shapely.Geometry, source: Any, target: Any) -> shapely.Geometry:
     """A shape in another projection, with enough corners to follow its bent edges."""
-    transformer = Transformer.from_crs(source, target, always_xy=True)
     dense = shapely.segmentize(shape, max(shape.length / 100, 1e-9))
-    moved = shapely.transform(dense, transformer.transform, interleaved=False)
+    moved = shapely.transform(dense, _transformer(source, target).transform, interleaved=False)
     finite = np.isfinite(shapely.get_coordinates(moved)).all()
     return shapely.make_valid(moved) if finite else shapely.Polygon()

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -12,6 +13,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 
 _LONGEST_WAIT_S = 120
 _REPLY_TIMEOUTS = 10  # a reply that trickles in may take this many time-outs in all
+_certificates = cache(httpx.create_ssl_context)
 
 
 class ServiceError(Exception):
@@ -68,6 +70,7 @@ class Http:
         self._client = httpx.Client(
             timeout=limits.timeout_s,
             follow_redirects=True,
+            verify=_certificates(),
             headers={"User-Agent": f"phytocast/{version('phytocast')}"},
         )
 

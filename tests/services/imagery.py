@@ -13,7 +13,7 @@ from rasterio.io import MemoryFile
 WHEAT = {"B02": 0.03, "B03": 0.06, "B04": 0.04, "B05": 0.1, "B06": 0.3, "B07": 0.38, "B08": 0.4}
 WHEAT_NDVI = (0.4 - 0.04) / (0.4 + 0.04)
 EARTH_SEARCH = ["blue", "green", "red", "rededge1", "rededge2", "rededge3", "nir", "scl"]
-UTM, WEST, NORTH, SIDE = 32722, 350_000, 6_890_000, 1536  # pixels of 20 m
+UTM, WEST, NORTH, SIDE = 32722, 354_000, 6_885_000, 1024  # pixels of 20 m
 CLOUD_EAST_OF = 366_000
 MODIS_PIXEL = 231.656358264
 SECRET = "correct-horse"

@@ -4,7 +4,6 @@
 settings file into its own.
 """
 
-import hashlib
 import json
 import re
 import threading
@@ -133,7 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body[: len(body) // 2] if how == "cut" else body)
 
     def negotiated(self, body, headers):
-        headers = headers | {"ETag": hashlib.md5(body).hexdigest(), "Accept-Ranges": "bytes"}
+        headers = headers | {"ETag": str(hash(body)), "Accept-Ranges": "bytes"}
         if self.headers.get("If-None-Match") == headers["ETag"]:
             return 304, b"", headers
         if asked := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):

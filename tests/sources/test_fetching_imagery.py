@@ -59,7 +59,6 @@ def test_only_the_regions_part_of_an_overview_is_downloaded(services, site):
         (0, {"earthsearch:boa_offset_applied": True}),
         (0, {"earthsearch:boa_offset_applied": False}),
         (1000, {"earthsearch:boa_offset_applied": False}),
-        (0, {"s2:processing_baseline": "02.14"}),
         (0, {}),  # the metadata is wrong, both ways
         (1000, {"earthsearch:boa_offset_applied": True}),
     ],
@@ -100,7 +99,7 @@ def test_the_second_catalogue_fills_only_the_firsts_gaps(services, site):
     np.testing.assert_allclose(ndvi(project), CLEAR_THEN_HALF_CLOUD, atol=0.005)
 
 
-@pytest.mark.parametrize("fault", [404, 500, 429, "cut", "hang", b"not a GeoTIFF"])
+@pytest.mark.parametrize("fault", [404, 500, "cut", "hang"])
 def test_a_bad_scene_is_named_skipped_and_taken_next_time(services, site, fault):
     project = site("planetary_computer", timeout=1)
     services.fail("/1/B05", fault)

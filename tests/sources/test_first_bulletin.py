@@ -1,5 +1,7 @@
 """From a boundary file to a bulletin, with the services well and unwell."""
 
+from datetime import date
+
 import pandas as pd
 from pypdf import PdfReader
 
@@ -89,7 +91,7 @@ def test_the_bulletin_names_every_kind_of_failure(services, tmp_path, monkeypatc
     assert "The newest clear image from MODIS MOD13Q1 is of 26 Jul 2024." in text
     assert "No weather forecast was available." in text
     assert "1 station within 100 km reported" in text
-    assert "could not be" not in text_of(run(project, pd.Timestamp("2024-09-19").date()))
+    assert "could not be" not in text_of(run(project, date(2024, 9, 19)))
 
 
 def test_states_keep_the_last_success_through_a_failure(services, phytocast, tmp_path):
@@ -113,8 +115,8 @@ def test_a_region_without_stations_runs_on_reanalysis_and_says_so(services, tmp_
     project = open_site(tmp_path, entries, resolution=1000)
     fetch(project)
 
-    text = text_of(run(project))
+    text = text_of(run(project, date(2024, 9, 5)))
 
     assert "temperature, humidity and rain came from a weather model" in text
     assert "0 stations within 100 km reported" in text
-    assert "no data" not in text.lower()
+    assert "outlook from 2 past seasons" in text.lower()
