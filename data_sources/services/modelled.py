@@ -19,7 +19,7 @@ from forecast.weather.variables import SITE
 _DAY = pd.Timedelta(days=1)
 _MODEL_RUNS_EVERY = pd.Timedelta(hours=6)
 _REVISED_WITHIN = pd.Timedelta(days=14)
-_POINTS, _SPACING_M = 16, (20_000, 100_000)
+_POINTS, _SPACING_M = 10, (20_000, 100_000)
 _NEEDED = ["tmean_c", "rh_pct", "rain_mm"]
 
 

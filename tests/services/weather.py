@@ -90,7 +90,7 @@ class Weather:
         hours = self._hours(request["sts"][:4], 0)
         hours = hours[(hours.index >= request["sts"]) & (hours.index < request["ets"])]
         columns = {
-            "station": "SBPF",
+            "station": "BPF",  # as KCVG comes back as CVG
             "valid": hours.index.strftime("%Y-%m-%d %H:%M"),
             "tmpf": hours["t"] * 1.8 + 32,
             "dwpf": hours["dew"] * 1.8 + 32,

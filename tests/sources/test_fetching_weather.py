@@ -11,7 +11,10 @@ from data_sources.services.http import Http, Limits, ServiceError, Unavailable
 from data_sources.storage import locked
 from forecast.arrays import day_number
 from forecast.errors import InputError
+from forecast.weather.summary import WeatherSummary
 from jobs.fetch import fetch
+from reports.bulletin.source_text import weather_gaps
+from reports.bulletin.wording import Wording
 from tests.services.site import TIMEZONE, open_site
 from tests.services.weather import AIRPORT, truth
 
@@ -249,3 +252,17 @@ def test_a_second_writer_and_a_later_format_are_refused(services, tmp_path):
     (tmp_path / "store" / "format.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="store format 2"):
         project.known(project.now())
+
+
+def test_a_service_that_answers_but_has_stalled_is_named(services, tmp_path):
+    project = open_site(tmp_path, *stations(services, "ghcnh"))
+    fetch(project)
+    services.now += pd.Timedelta(days=20)
+    services.fail("psv", (304, b"", {}))
+    assert fetch(project)[0].ok
+
+    notes = project.source_notes(project.known(project.now()))
+
+    weather = WeatherSummary(pd.DataFrame(), [], [], None, 0, None)
+    gaps = weather_gaps(weather, notes, TODAY + 20, Wording())
+    assert "The source NOAA GHCNh has nothing after 18 Sep 2024." in gaps

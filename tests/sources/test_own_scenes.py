@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from affine import Affine
 from pyproj import Transformer
 
@@ -128,3 +129,20 @@ def test_changed_and_removed_files_are_noticed(export, tmp_path):
     assert len(export(one(stack()) | one(stack(), "2024-09-06.tif"))[0]) == 2
     (tmp_path / "scenes" / "2024-09-06.tif").unlink()
     assert export(one(stack(scl=9)))[0].empty
+
+
+@pytest.mark.parametrize(("reliability", "rows"), [(0, 1), (2, 0), (3, 0), (255, 0), (-1, 0)])
+def test_modis_files_with_an_inverted_scale_tag(export, tmp_path, reliability, rows):
+    name = "MOD13Q1.A2024225.h13v11_250m_16_days_{}.tif".format
+    path = tmp_path / "scenes" / name("NDVI")
+    path.write_bytes(geotiff((7000 * ONES).astype("int16"), PLACE))
+    with rasterio.open(path, "r+") as raster:
+        raster.scales = (10_000,)
+    flags = geotiff((reliability * ONES).astype("int16"), PLACE)
+    table = export({name("pixel_reliability"): flags})[0]
+    assert table[["date", "ndvi"]].to_numpy().tolist() == [["2024-08-20", 0.7]] * rows
+
+
+def test_other_products_are_not_taken_for_surface_reflectance(export):
+    table, said = export(one(stack(), "S2A_MSIL1C_20240901T133001_N0511.tif"))
+    assert (table, "not Sentinel-2 L2A" in said) == (None, True)

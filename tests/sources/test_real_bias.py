@@ -1,0 +1,32 @@
+"""The bias correction on real weather. Gridded data stands in for a forecast."""
+
+from datetime import datetime
+
+import numpy as np
+
+from forecast.arrays import day_numbers
+from forecast.locations import Locations
+from forecast.weather.bias import BIAS_DAYS, local_bias
+from forecast.weather.surfaces import Probe
+from jobs.project import Project
+
+
+def test_two_weeks_of_errors_foretell_the_next(real_data, tmp_path):
+    project = Project.open(real_data / "rio-grande-do-sul" / "phytocast.toml", tmp_path)
+    history = project.history(project.known(datetime(2025, 1, 1)))[0]
+    (gridded,) = project.read_weather(project.settings.disease["fhb"].survey_weather)
+    gridded = gridded[gridded["date"].dt.year.isin([2020, 2022, 2024])]
+    weeks = {"tmean_c": [], "rh_pct": []}
+    for (lat, lon, _), rows in gridded.groupby(["lat", "lon", gridded["date"].dt.year]):
+        rows = rows.drop_duplicates("date").sort_values("date")
+        days = day_numbers(rows["date"]).astype(int)
+        place = project.land.with_heights(Locations.from_degrees(project.region.crs, [lat], [lon]))
+        for name, seen in history.observed(weeks, days[0], days[-1]).at(Probe(place), days).items():
+            errors = rows[[name]].to_numpy() - seen
+            for day in range(BIAS_DAYS, len(errors) - 7, 7):
+                ahead = errors[day : day + 7].mean()
+                weeks[name].append((ahead, ahead - local_bias(errors[day - BIAS_DAYS : day])[0]))
+    for name, pairs in weeks.items():
+        raw, corrected = np.sqrt(np.nanmean(np.square(pairs), axis=0))
+        print(f"{name}: RMSE {raw:.2f} before and {corrected:.2f} after")
+        assert corrected < 0.8 * raw
