@@ -171,6 +171,7 @@ def test_credentials_come_from_the_environment_and_stay_there(site, tmp_path, mo
 
 def test_modis_is_scaled_masked_and_dated_by_pixel(services, site):
     services.satellites.composites = ["2024-08-12", "2024-08-28"]
+    services.fail("subset", 502, times=1)
     fetch(project := site("modis"))
 
     canopy = canopy_of(project)
@@ -179,6 +180,7 @@ def test_modis_is_scaled_masked_and_dated_by_pixel(services, site):
     for name, value in {"ndvi": 0.7, "dvi": 0.28, "fvc": 0.55 / 0.75, "rehbi": np.nan}.items():
         np.testing.assert_allclose(canopy.indices[name], [[np.nan, value]] * 2, atol=1e-5)
     assert canopy.coarse[:, 1].all()
+    assert {each["startDate"] == each["endDate"] for each in services.asked("subset")} == {True}
     assert len(ndvi(project, datetime(2024, 9, 14, 9))) == 1  # the second was still in the making
     assert fetch(project)[0].message == "new or corrected scenes: 0"  # no new composite is normal
 

@@ -88,6 +88,12 @@ def test_meteostat_loses_its_model_values(reply):
     assert hours.index[0] == pd.Timestamp("2024-01-01 00:00Z")
 
 
+def test_meteostat_drops_model_values_per_variable_whatever_its_columns():
+    header = b"year,month,day,hour,rhum,rhum_source,temp,temp_source\n"
+    hours = meteostat.parse_hours(header + b"2024,5,1,0,80,dwd_mosmix,9,metar")
+    assert hours.iloc[0].dropna().to_dict() == {"tmean_c": 9}
+
+
 def test_ghcnh_rain_is_not_summed_within_an_hour(reply):
     """The station's own six-hour total, to 05:51, is the reference."""
     body = reply("ghcnh/GHCNh_USW00094789_2025.psv")
