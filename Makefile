@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test check format
+.PHONY: demo test bench check format
 
 demo: $(INSTALLED)
 	$(BIN)/phytocast demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadfile
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.speed
 
 check: $(INSTALLED)
 	$(BIN)/ruff check .

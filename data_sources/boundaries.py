@@ -7,6 +7,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from data_sources.tables.numbers import ambiguous, marks_shown, parse_number
@@ -56,6 +57,8 @@ def _read_shapes(path: Path, crs: str | None) -> gpd.GeoDataFrame:
         shapes = shapes.set_crs(crs, allow_override=True)
     if shapes.crs is None:
         raise InputError(f'{path} states no projection. Set region.crs, such as "EPSG:4326".')
+    if not np.isfinite(shapely.get_coordinates(shapes.geometry)).all():
+        raise InputError(f"{path} has a coordinate that is not a number. Export it again.")
     if shapes.crs.is_geographic and (np.abs(shapes.total_bounds) > [360, 90, 360, 90]).any():
         raise InputError(
             f"{path} claims degrees, but its coordinates are not longitude and latitude. Set "

@@ -33,14 +33,14 @@ class Land:
         inside = districts >= 0
         xy = part.centres(*np.nonzero(inside))
         heights = self._heights(part)[inside]
-        crop = self._crop(part)[inside]
+        crop = self.crop_share(part)[inside]
         crop[self.region.districts["crop_ha"].to_numpy()[districts[inside]] == 0] = 0
         return Cells(self.region.locations(xy, heights), districts[inside], crop), inside
 
     def stand_ins(self, districts: Ints) -> Cells:
         """One point for each of some districts that have no cropped cell of their own."""
         xy = self.region.inner_points()[districts]
-        crop = np.array([self._crop(self.region.grid.cell_at(*point))[0, 0] for point in xy])
+        crop = np.array([self.crop_share(self.region.grid.cell_at(*point))[0, 0] for point in xy])
         stated = self.region.districts["crop_ha"].to_numpy()[districts]
         return Cells(self.at(xy), districts, np.where(np.isnan(stated), crop, np.sign(stated)))
 
@@ -72,7 +72,7 @@ class Land:
         with _opened(self.elevation) as raster:
             return _heights(raster, part)
 
-    def _crop(self, part: Grid) -> Floats:
+    def crop_share(self, part: Grid) -> Floats:
         share = np.full((part.height, part.width), np.nan)
         if self.crop_mask is None:
             return share

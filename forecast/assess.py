@@ -46,6 +46,7 @@ class Assessment:
     members: Floats
     past_seasons: Floats  # how many filled any day
     unfamiliar: Bools  # most members lie outside the model's training range
+    weather_only: Bools  # the model reads the canopy, but no image shows it here
     rank: Floats  # of an index among past seasons, from 0 to 1
     details: dict[str, Floats] = field(default_factory=dict)
 
@@ -69,6 +70,7 @@ def assess(
     resistance: Floats,
     issue: int,
     members: Members,
+    canopy: Floats | None = None,
     *,
     explain: bool = False,
 ) -> Assessment:
@@ -79,6 +81,7 @@ def assess(
     known = Windows(model.factors, days, stages, seen).sums(observed)
     gap = _long_gap(past & ~seen, days, stages, issue)
     possible = ~gap & np.isfinite(stages.flowering)
+    own_canopy = np.full((len(resistance), len(model.canopy)), np.nan) if canopy is None else canopy
     tally = Tally(len(resistance))
     factors, strange = np.zeros(known.shape if explain else 0), np.zeros(len(resistance))
 
@@ -86,7 +89,7 @@ def assess(
         if where.any():
             which = slice(None) if where.all() else where
             table = values[:, which].T
-            tally.add(model.probability(table, resistance[which]), where)
+            tally.add(model.probability(table, resistance[which], own_canopy[which]), where)
             strange[which] += model.unfamiliar(table)
             if explain:
                 factors[:, which] += table.T
@@ -110,7 +113,11 @@ def assess(
         [Status.NO_DATA, Status.TOO_EARLY, Status.NO_DATA, Status.OUTLOOK],
         Status.FORECAST,
     )
-    details = model.explain((factors / np.maximum(tally.count, 1)).T, resistance) if explain else {}
+    details = (
+        model.explain((factors / np.maximum(tally.count, 1)).T, resistance, own_canopy)
+        if explain
+        else {}
+    )
     return Assessment(
         status=status,
         value=tally.mean,
@@ -121,6 +128,7 @@ def assess(
         members=tally.count,
         past_seasons=tally.seasons,
         unfamiliar=strange > tally.count / 2,
+        weather_only=np.asarray(np.isnan(own_canopy).any(axis=1)),
         rank=np.full(len(resistance), np.nan),
         details=details,
     )

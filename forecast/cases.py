@@ -1,64 +1,111 @@
 """Forecasts for fields other than the usual one, made on a sample of each district's cells."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import day_numbers
+from forecast.arrays import Ints, day_numbers
 from forecast.crop.season import SOWINGS
 from forecast.crop.stages import Stages
 from forecast.districts import district_means, district_sums
 from forecast.forecaster import ProbabilityForecaster
+from forecast.ground import Ground
 from forecast.region import Cells
-from forecast.weather.surfaces import Probe
+from forecast.varieties import resistance_score
 
 VARIETIES = ("S", "MS", "MR")
 IN_WINDOW, DATED = "in_window", "dated"
+
 _DATES = 7
+_FEW_CELLS = 6  # a district, for the cases that no advice rests on
+_CELLS_AT_ONCE = 6000
+
+
+@dataclass(frozen=True)
+class _Case:
+    fields: str
+    variety: str
+    stages: Stages  # of the whole sample
+    cells: Ints
 
 
 def district_cases(
-    forecaster: ProbabilityForecaster, sample: Cells, usual: pd.DataFrame
+    forecaster: ProbabilityForecaster, sample: Cells, ground: Ground, usual: pd.DataFrame
 ) -> pd.DataFrame:
     """One row per ``district_id``, ``fields``, ``variety`` and flowering date.
 
     ``fields`` is a sowing; "in_window" for each flowering day that leaves a field sprayable now;
     or "dated" for dates across the whole range. ``usual`` is the grid's result.
     """
-    own, rows = forecaster.variety, []
+    own, calendar = forecaster.variety, forecaster.calendar
     if not len(sample):
         return usual.assign(fields="usual", variety=own).rename_axis("district_id").reset_index()
-    probe, varieties = Probe(sample.places, np.float32), list(dict.fromkeys([own, *VARIETIES]))
+    every, varieties = np.arange(len(sample)), list(dict.fromkeys([own, *VARIETIES]))
+    few = every[pd.Series(every).groupby(sample.district).cumcount() < _FEW_CELLS]
 
-    def case(fields: str, stages: Stages, variety: str) -> pd.DataFrame:
-        result = forecaster.assess(
-            probe, stages, variety, explain=variety == own and fields != DATED
-        )
-        sums = district_sums(forecaster, sample, stages, result)
-        return district_means(forecaster, sums, len(usual)).assign(fields=fields, variety=variety)
+    def tables(cases: list[_Case], *, explain: bool) -> list[pd.DataFrame]:
+        step = max(_CELLS_AT_ONCE // len(every if explain else few), 1)
+        batches = (cases[start : start + step] for start in range(0, len(cases), step))
+        return [
+            table
+            for batch in batches
+            for table in _assessed(forecaster, sample, ground, batch, len(usual), explain)
+        ]
 
-    sowings = forecaster.calendar.stages(sample, probe, tuple(SOWINGS))
-    for sowing, stages in sowings.items():
-        for variety in varieties:
-            rows.append(case(sowing, stages, variety))
-            if (sowing, variety) == ("usual", own):
-                rows[-1][usual.columns] = usual
+    def flowering_on(days: list[int]) -> list[Stages]:
+        stages = calendar.flowering_on(ground, [np.array(day) for day in days])
+        return [replace(each, basis=sowings["usual"].basis) for each in stages]
 
+    sowings = calendar.stages(ground, tuple(SOWINGS))
+    rows = tables(
+        [_Case(name, own, stages, every) for name, stages in sowings.items()], explain=True
+    )
+    rows[list(sowings).index("usual")][usual.columns] = usual
     first, last = flowering_range(pd.concat(rows))
+    known = day_numbers(pd.concat(rows)["flowering"].dropna())
+
     sprayable = range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1)
-    wanted = [
-        (IN_WINDOW, day, [own]) for day in sprayable if ((first <= day) & (day <= last)).any()
+    flowers = {day: where for day in sprayable if (where := (first <= day) & (day <= last)).any()}
+    now = [_Case(IN_WINDOW, own, stages, every) for stages in flowering_on(list(flowers))]
+    rows += [t[where] for t, where in zip(tables(now, explain=True), flowers.values(), strict=True)]
+
+    others = [
+        _Case(name, v, stages, few) for name, stages in sowings.items() for v in varieties[1:]
     ]
-    if len(known := day_numbers(pd.concat(rows)["flowering"].dropna())):
-        across = np.unique(np.linspace(known.min(), known.max(), _DATES).round().astype(int))
-        wanted += [(DATED, day, varieties) for day in across]
-    flowering = forecaster.calendar.flowering_on(probe, [np.array(day) for _, day, _ in wanted])
-    for (fields, day, classes), stages in zip(wanted, flowering, strict=True):
-        kept = (first <= day) & (day <= last) | (fields == DATED)
-        stages = replace(stages, basis=sowings["usual"].basis)
-        rows += [case(fields, stages, variety)[kept] for variety in classes]
-    return pd.concat(rows).rename_axis("district_id").reset_index()
+    if len(known):
+        across = np.unique(np.linspace(known.min(), known.max(), _DATES).round()).tolist()
+        others += [
+            _Case(DATED, v, stages, few) for stages in flowering_on(across) for v in varieties
+        ]
+    return pd.concat(rows + tables(others, explain=False)).rename_axis("district_id").reset_index()
+
+
+def _assessed(
+    forecaster: ProbabilityForecaster,
+    sample: Cells,
+    ground: Ground,
+    cases: list[_Case],
+    districts: int,
+    explain: bool,
+) -> list[pd.DataFrame]:
+    """Several cases in one pass over the members, as if each had districts of its own."""
+    which, sizes = np.concatenate([case.cells for case in cases]), [len(c.cells) for c in cases]
+    stages = Stages.joined([case.stages.of(case.cells) for case in cases])
+    resistance = np.repeat([resistance_score(case.variety) for case in cases], sizes)
+    result = forecaster.assess(ground[which], stages, resistance, explain=explain)
+    cells = sample[which]
+    cells = replace(
+        cells, district=cells.district + districts * np.repeat(range(len(cases)), sizes)
+    )
+    sums = district_sums(forecaster, cells, stages, result)
+    means = district_means(forecaster, sums, districts * len(cases))
+    return [
+        means[number * districts : (number + 1) * districts]
+        .reset_index(drop=True)
+        .assign(fields=case.fields, variety=case.variety)
+        for number, case in enumerate(cases)
+    ]
 
 
 def flowering_range(sowings: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

@@ -19,9 +19,14 @@ def district_sums(
 ) -> pd.DataFrame:
     """Weighted sums, one row per district that has any of these cells."""
     covered, level = np.isfinite(result.value), risk_level(result.score, forecaster.thresholds)
-    averaged = {name: getattr(result, name) for name in ("value", "score", "unfamiliar", *_MEANS)}
+    averaged = {
+        name: getattr(result, name)
+        for name in ("value", "score", "unfamiliar", "weather_only", *_MEANS)
+    }
     averaged |= {_DETAIL + name: values for name, values in result.details.items()}
+    shown = {f"has:{name}": covered & np.isfinite(v) for name, v in result.details.items()}
     terms = {
+        **shown,
         "rank": result.rank,
         "ranked": np.isfinite(result.rank),
         "weight": np.ones(len(cells)),
@@ -64,7 +69,8 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
     )
     basis = sums[[basis.name for basis in Basis]].idxmax(axis=1).str.lower()
     level = risk_level(mean("score", "classed"), forecaster.thresholds)
-    details = {n.removeprefix(_DETAIL): mean(n) for n in sums.columns if n.startswith(_DETAIL)}
+    names = [column.removeprefix(_DETAIL) for column in sums.columns if column.startswith(_DETAIL)]
+    details = {name: mean(_DETAIL + name, f"has:{name}") for name in names}
     return pd.DataFrame(
         {
             "status": [Status(code).name.lower() for code in status],
@@ -74,6 +80,7 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
             **{name: mean(name) for name in _MEANS},
             "outlook_share": mean("OUTLOOK"),
             "unfamiliar_share": mean("unfamiliar"),
+            "weather_only_share": mean("weather_only"),
             "covered_share": ratio(sums["covered"].to_numpy(), sums["weight"].to_numpy()),
             "at_risk_share": mean("at_risk", "classed", "weight"),
             "high_share": mean("high", "classed", "weight"),

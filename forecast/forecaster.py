@@ -3,56 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from forecast.arrays import Bools, Floats
 from forecast.assess import ALWAYS_NEEDED, MOST_MISSING_DAYS, Assessment, assess, days_needed
-from forecast.crop.season import SOWINGS, Crop, Season
-from forecast.crop.stages import StageModel, Stages, scouted_days
+from forecast.canopy.factors import canopy_values
+from forecast.crop.calendar import Calendar, Morning
+from forecast.crop.season import SOWINGS, Season
+from forecast.crop.stages import Stages
 from forecast.diseases import Disease
 from forecast.factors import SPAN, variables_of
+from forecast.ground import Ground
 from forecast.models.base import RiskModel
-from forecast.region import Cells
 from forecast.varieties import resistance_score
-from forecast.weather.history import FILL_DAYS, History, Stretch
+from forecast.weather.history import FILL_DAYS, Stretch
 from forecast.weather.members import Future
-from forecast.weather.surfaces import Probe
-
-
-@dataclass(frozen=True)
-class Morning:
-    """What a forecast starts from. ``overview`` is points that stand for the region, weighted."""
-
-    issue: int
-    history: History
-    scouts: pd.DataFrame | None
-    overview: tuple[Probe, Floats]
-    districts: int
-
-
-@dataclass(frozen=True)
-class Calendar:
-    """The crop's stages: as scouted in a district, else as modelled."""
-
-    model: StageModel
-    scouted: Floats  # (heading and flowering, districts)
-
-    @classmethod
-    def fit(cls, crop: Crop, morning: Morning) -> "Calendar":
-        season = crop.season_on(morning.issue)
-        model = StageModel.fit(morning.history, season, morning.issue, *morning.overview)
-        return cls(model, scouted_days(morning.scouts, season, morning.districts))
-
-    def stages(self, cells: Cells, probe: Probe, sowings: tuple[str, ...]) -> dict[str, Stages]:
-        heading, flowering = self.scouted[:, cells.district]
-        return self.model.stages(probe, sowings, (heading, flowering))
-
-    def flowering_on(self, probe: Probe, days: list[Floats]) -> list[Stages]:
-        """The stages of fields that flower on given days, whatever the model says."""
-        tmean = self.model.temperatures(probe)[0]
-        return [
-            Stages.from_flowering(tmean, self.model.days, np.zeros(len(probe)) + d) for d in days
-        ]
 
 
 @dataclass(frozen=True)
@@ -86,7 +50,12 @@ class Forecaster:
         raise NotImplementedError
 
     def assess(
-        self, probe: Probe, stages: Stages, variety: str | None = None, *, explain: bool = False
+        self,
+        ground: Ground,
+        stages: Stages,
+        resistance: Floats | float | None = None,
+        *,
+        explain: bool = False,
     ) -> Assessment:
         raise NotImplementedError
 
@@ -100,7 +69,7 @@ class ProbabilityForecaster(Forecaster):
         cls, disease: Disease, model: RiskModel, calendar: Calendar, morning: Morning
     ) -> "ProbabilityForecaster":
         history, issue, season = morning.history, morning.issue, calendar.model.season
-        stages = calendar.model.stages(morning.overview[0], tuple(SOWINGS)).values()
+        stages = calendar.stages(morning.overview_ground(season), tuple(SOWINGS)).values()
         flowering = np.concatenate([*(each.flowering for each in stages), calendar.scouted[1]])
         if np.isnan(flowering).all():
             flowering = np.array([season.expected_flowering])
@@ -129,16 +98,23 @@ class ProbabilityForecaster(Forecaster):
         return flowering + self.disease.spray_days < self.issue
 
     def assess(
-        self, probe: Probe, stages: Stages, variety: str | None = None, *, explain: bool = False
+        self,
+        ground: Ground,
+        stages: Stages,
+        resistance: Floats | float | None = None,
+        *,
+        explain: bool = False,
     ) -> Assessment:
         days = days_needed(stages, self.issue)
         return assess(
             self.model,
-            self.observed.at(probe, days),
+            self.observed.at(ground, days),
             days,
             stages,
-            np.full(len(probe), resistance_score(variety or self.variety)),
+            np.zeros(len(ground))
+            + (resistance_score(self.variety) if resistance is None else resistance),
             self.issue,
-            lambda wanted: self.future.members(probe, wanted),
+            lambda wanted: self.future.members(ground, wanted),
+            canopy_values(self.model.canopy, ground.canopy, stages.flowering, self.issue),
             explain=explain,
         )

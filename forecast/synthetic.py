@@ -11,6 +11,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from forecast.arrays import Floats, Ints
+from forecast.synthetic_canopy import density
 
 WEST, SOUTH, EAST, NORTH = -20.35, -35.25, -19.65, -34.75  # open sea, so no real place is meant
 _NAMES = (
@@ -105,7 +106,7 @@ class World:
         return pd.concat(tables, ignore_index=True)
 
     def surveys(self, years: range, per_year: int = 24) -> pd.DataFrame:
-        """Disease rises with humidity around flowering and falls with resistance."""
+        """Disease rises with humidity around flowering, a thick crop and a susceptible variety."""
         random, rows = np.random.default_rng(4), []
         for year in np.repeat(years, per_year):
             lat, lon = random.uniform(-35.18, -34.82), random.uniform(-20.28, -19.72)
@@ -114,6 +115,7 @@ class World:
             humidity = self._weather(window, self.drivers[:, window], lat, lon)["rh_pct"].mean()
             resistance = int(random.integers(3))
             pressure = -2.1 + 0.11 * (humidity - 75) - 0.5 * resistance + random.normal(0, 0.6)
+            pressure += 0.9 * float(density(year, np.array(lat), np.array(lon)))
             variety, index = ("S", "MS", "MR")[resistance], round(100 * expit(pressure), 1)
             rows.append((round(lat, 4), round(lon, 4), flowering, variety, index))
         return pd.DataFrame(rows, columns=["lat", "lon", "flowering", "resistance", "fhb_index"])

@@ -1,6 +1,8 @@
 """Write a synthetic region's files, then train and run on them as on anyone's."""
 
-from datetime import date
+from collections.abc import Sequence
+from datetime import date, timedelta
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,8 @@ import pandas as pd
 import rasterio
 from rasterio.transform import from_origin
 
-from forecast import synthetic
+from forecast import synthetic, synthetic_canopy
+from forecast.arrays import Floats
 from forecast.errors import InputError
 from forecast.progress import Progress
 from jobs.project import Project
@@ -16,7 +19,8 @@ from jobs.run import run
 from jobs.train import train
 
 ISSUE = date(2024, 9, 20)
-_FIRST_YEAR = 2016
+_FIRST_YEAR = 2019
+_PIXEL = 0.005  # degrees
 _MARK = "# SYNTHETIC: written by `phytocast demo`. Every place and number here is invented.\n"
 _SETTINGS = """
 [region]
@@ -42,6 +46,10 @@ path = "synthetic-stations.csv"
 [[forecasts]]
 source = "files"
 path = "synthetic-forecasts.csv"
+
+[[imagery]]
+source = "files"
+path = "synthetic-scenes"
 
 [disease.fhb]
 surveys = "synthetic-surveys.csv"
@@ -78,18 +86,28 @@ def write_region(folder: Path) -> None:
     tables = {
         "stations": stations[stations["date"] < pd.Timestamp(ISSUE)],
         "forecasts": world.forecasts(issues),
-        "surveys": world.surveys(range(_FIRST_YEAR, ISSUE.year)),
+        "surveys": world.surveys(range(_FIRST_YEAR, ISSUE.year), per_year=36),
     }
     for name, table in tables.items():
         table.to_csv(folder / f"synthetic-{name}.csv", index=False)
     (folder / "synthetic-districts.geojson").write_text(synthetic.districts().to_json())
-    step, west, north = 0.005, synthetic.WEST, synthetic.NORTH
     rows, columns = np.mgrid[:100, :140] + 0.5
-    heights = synthetic.elevation(north - step * rows, west + step * columns).astype("float32")
-    transform = from_origin(west, north, step, step)
-    path = folder / "synthetic-elevation.tif"
-    with rasterio.open(
-        path, "w", "GTiff", 140, 100, 1, "EPSG:4326", transform, "float32"
-    ) as raster:
-        raster.write(heights, 1)
+    lat, lon = synthetic.NORTH - _PIXEL * rows, synthetic.WEST + _PIXEL * columns
+    _write_raster(
+        folder / "synthetic-elevation.tif", ["elevation"], synthetic.elevation(lat, lon)[None]
+    )
+    (scenes := folder / "synthetic-scenes").mkdir(exist_ok=True)
+    for year, age in product(range(_FIRST_YEAR, ISSUE.year + 1), range(10, 100, 11)):
+        if (day := date(year, 6, 20) + timedelta(days=age)) < ISSUE:
+            values = synthetic_canopy.reflectance(year, age, lat, lon)
+            _write_raster(scenes / f"synthetic-{day}.tif", synthetic_canopy.BANDS, values)
     (folder / "phytocast.toml").write_text(_MARK + _SETTINGS, encoding="utf-8")
+
+
+def _write_raster(path: Path, bands: Sequence[str], values: Floats) -> None:
+    transform = from_origin(synthetic.WEST, synthetic.NORTH, _PIXEL, _PIXEL)
+    with rasterio.open(
+        path, "w", "GTiff", *values.shape[::-1], "EPSG:4326", transform, "float32"
+    ) as raster:
+        raster.descriptions = tuple(bands)
+        raster.write(values.astype("float32"))

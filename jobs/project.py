@@ -17,7 +17,6 @@ from data_sources.points import distance_from, refuse_misplaced
 from data_sources.storage import atomic
 from data_sources.weather_files import find_files, read_forecasts, read_observations
 from forecast.arrays import Floats, day_number
-from forecast.crop.phenology import SPRING_WHEAT, WINTER_WHEAT
 from forecast.crop.season import Crop
 from forecast.errors import InputError
 from forecast.knowledge import Inputs
@@ -82,9 +81,7 @@ class Project:
         return crop
 
     def crop(self, disease: str) -> Crop:
-        own = self.crop_settings(disease)
-        wheat = {"spring_wheat": SPRING_WHEAT, "winter_wheat": WINTER_WHEAT}[own.kind]
-        return Crop(wheat, own.variety, own.sowing, own.sowing_spread_days, own.flowering)
+        return self.crop_settings(disease).calendar
 
     @cached_property
     def stations(self) -> tuple[pd.DataFrame, ...]:

@@ -8,6 +8,7 @@ import pandas as pd
 from data_sources.storage import locked
 from data_sources.surveys import read_surveys
 from forecast.arrays import as_date, day_number, day_numbers
+from forecast.crop.calendar import Morning
 from forecast.crop.season import Season
 from forecast.errors import InputError
 from forecast.factors import SPAN
@@ -44,7 +45,7 @@ def train(project: Project, before: date | None = None) -> list[Path]:
 
 def _train(project: Project, key: str, path: Path, before: date) -> Path:
     own, region = project.settings.disease[key], project.region
-    disease, crop = disease_of(project, key), project.crop_settings(key).calendar
+    disease, crop = disease_of(project, key), project.crop(key)
     inputs = Inputs(
         survey_weather=tuple(project.read_weather(own.survey_weather))
         if own.survey_weather
@@ -57,14 +58,16 @@ def _train(project: Project, key: str, path: Path, before: date) -> Path:
         # Weather is cut where the surveys end, so that the model can serve any later morning.
         known_from = min(before, _last_needed(surveys))
         known = inputs.known(morning_of(known_from))
-        stations, dropped = project.history(project.known(morning_of(known_from)))
+        sources = project.known(morning_of(known_from))
+        stations, dropped = project.history(sources)
+        imagery = project.imagery(sources) if project.settings.imagery else None
         table = History(daily_series(known.survey_weather), (), region.crs, "ordinary")
         places, issue = survey_places(project, surveys), day_number(known_from)
         surveys["flowering_day"] = flowering_days(
-            surveys, places, crop, stations, issue, project.overview
+            surveys, places, crop, Morning(issue, stations, project.overview, imagery)
         )
         dated = surveys["flowering_day"].notna().to_numpy()
-        cases = Cases.gather(disease, surveys[dated], places[dated], stations, table)
+        cases = Cases.gather(disease, surveys[dated], places[dated], stations, table, imagery)
         force = AUTO if own.model in PUBLISHED else own.model
         training = fit.train(disease, cases, stations, force, project.progress)
     except InputError as error:

@@ -13,6 +13,7 @@ from forecast.errors import InputError
 from forecast.locations import Locations
 from forecast.weather import skill
 from forecast.weather.history import History
+from forecast.weather.reanalysis import STAND_IN
 from forecast.weather.surfaces import Probe
 from forecast.weather.variables import MEASURED, VARIABLES
 from jobs.project import Project
@@ -52,7 +53,8 @@ def weather_skill(project: Project, first: date, last: date, within_km: float) -
     days, history = _days(first, last), _history(project)
     network = history.network
     scored = project.region.distance_to(network.places.xy) <= within_km * 1000
-    observed = network.matrices(history.days, skill.SCORED, np.array(days))
+    measured = history.days[~history.days["station"].str.startswith(STAND_IN)]
+    observed = network.matrices(measured, skill.SCORED, np.array(days))
     table = skill.compare(network, observed, scored, project.progress)
     if table.empty:
         raise InputError(

@@ -15,10 +15,10 @@ from forecast.assess import Status
 from forecast.diseases import Disease
 from forecast.models.base import RISKS
 from forecast.region import TILE, Grid
-from forecast.tiles import TileForecast
+from forecast.tiles import BANDS, TileForecast
 
 OUTSIDE = -32768
-CELL_BANDS = ["status", "risk", "heading", "flowering", "unfamiliar"]
+CELL_BANDS = list(BANDS[1:])
 _CACHE_MB = 64
 
 

@@ -54,7 +54,7 @@ class Gridder:
                 part.crs, part.west, part.north, size / side, part.height * side, part.width * side
             )
             if (pixels := scene.read(fine)) is not None and pixels.clear.any():
-                crop = np.nan_to_num(self.land._crop(fine), nan=1.0)
+                crop = np.nan_to_num(self.land.crop_share(fine), nan=1.0)
                 means[part] = _cell_means(pixels, crop, side)
                 samples += _visible_sample(pixels)
         if not means:

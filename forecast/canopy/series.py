@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.indices.canopy import CANOPY_INDICES, cover_from_ndvi
 from forecast.indices.index import computable
+from forecast.locations import Locations
 
 INDEX_NAMES = tuple(index.name for index in CANOPY_INDICES)
 
@@ -21,6 +23,14 @@ class Canopy:
     days: Ints
     indices: dict[str, Floats]
     coarse: Bools
+
+    def of(self, which: Ints | Bools) -> "Canopy":
+        indices = {name: values[:, which] for name, values in self.indices.items()}
+        return Canopy(self.days, indices, self.coarse[:, which])
+
+
+class CanopySource(Protocol):
+    def at(self, places: Locations, first: int, last: int) -> Canopy: ...
 
 
 def indices_of(bands: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -31,11 +31,12 @@ SPRING_WHEAT = Wheat(emergence=100, flowering=803, long_day=13.5)
 WINTER_WHEAT = Wheat(emergence=120, flowering=706, long_day=15.3, vernalisation=(7, 37))
 
 
-def day_length(day: int, lat: Floats) -> Floats:
-    """Hours with the sun above −4°."""
-    day_of_year = (as_dates(day) - as_dates(day).astype("datetime64[Y]")) / np.timedelta64(1, "D")
+def day_length(days: Ints, lat: Floats) -> Floats:
+    """Hours with the sun above −4°, as (days, latitudes)."""
+    dates = as_dates(days)[:, None]
+    day_of_year = (dates - dates.astype("datetime64[Y]")) / np.timedelta64(1, "D") + 1
     declination = -np.arcsin(
-        np.sin(np.radians(23.45)) * np.cos(2 * np.pi * (day_of_year + 11) / 365)
+        np.sin(np.radians(23.45)) * np.cos(2 * np.pi * (day_of_year + 10) / 365)
     )
     latitude = np.radians(lat)
     height = np.sin(np.radians(4)) + np.sin(latitude) * np.sin(declination)
@@ -48,26 +49,33 @@ def flowering_day(tmean: Floats, first: int, sowing: Any, lat: Floats, wheat: Wh
 
     ``tmean`` is (days, locations) from day ``first``. ``sowing`` is one day, or one per location.
     """
-    seedling, grown, cold = (np.zeros(tmean.shape[1]) for _ in range(3))
-    flowering = np.full(tmean.shape[1], np.nan)
-    for day, temperature in enumerate(tmean, start=first):
-        warmth = np.where(day >= sowing, np.clip(temperature, 0, 30), 0)
+    seedling, grown, cold = np.zeros((3, tmean.shape[1]), tmean.dtype)
+    days, steps = first + np.arange(len(tmean)), np.zeros(tmean.shape[1], dtype=int)
+    latitudes, band = np.unique(np.round(lat, 2), return_inverse=True)
+    if wheat.long_day is not None:
+        light = np.clip((day_length(days, latitudes) - 8) / (wheat.long_day - 8), 0, 1).astype(
+            tmean.dtype
+        )
+    start = max(int(np.min(sowing)) - first, 0)
+    for row in range(start, len(tmean)):
+        temperature = tmean[row]
+        warmth = temperature.clip(0, 30) * (days[row] >= sowing)
         emerged = seedling >= wheat.emergence
         seedling += warmth
         rate = warmth * emerged
         if wheat.long_day is not None:
-            rate *= np.clip((day_length(day, lat) - 8) / (wheat.long_day - 8), 0, 1)
+            rate *= light[row].take(band)
         if wheat.vernalisation is not None:
             base, full = wheat.vernalisation
             chilled = np.clip((cold - base) / (full - base), 0, 1)
             rate *= np.where(grown >= 0.3 * wheat.flowering, 1, chilled)
             cold += emerged * np.interp(temperature, [-4, 3, 10, 17], [0, 1, 1, 0])
         grown += rate
-        done = grown >= wheat.flowering
-        flowering[done & np.isnan(flowering)] = day + 1
-        if done.all():
+        growing = grown < wheat.flowering
+        if not growing.any():
             break
-    return flowering
+        steps += growing
+    return np.where(grown >= wheat.flowering, steps + (first + start + 1.0), np.nan)
 
 
 def heading_day(tmean: Floats, days: Ints, flowering: Floats) -> Floats:

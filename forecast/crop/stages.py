@@ -24,6 +24,7 @@ class Basis(IntEnum):
     THERMAL_TIME = 0
     USUAL_DATE = 1
     SCOUTS = 2
+    GREEN_UP = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,15 @@ class Stages:
     heading: Floats
     flowering: Floats
     basis: Ints
+
+    @classmethod
+    def joined(cls, parts: list["Stages"]) -> "Stages":
+        return cls(
+            *(np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0]))
+        )
+
+    def of(self, which: Ints) -> "Stages":
+        return Stages(self.heading[which], self.flowering[which], self.basis[which])
 
     @classmethod
     def from_flowering(cls, tmean: Floats, days: Ints, flowering: Floats) -> "Stages":
@@ -87,16 +97,26 @@ class StageModel:
         return _carry_forward(tmean), enough
 
     def stages(
-        self, probe: Probe, sowings: tuple[str, ...], scouted: tuple[Floats, Floats] | None = None
+        self,
+        probe: Probe,
+        tmean: Floats,
+        enough: Bools,
+        sowings: tuple[str, ...],
+        scouted: tuple[Floats, Floats],
+        shift: Floats,
     ) -> dict[str, Stages]:
-        """Stages of each sowing. Scouts' (heading, flowering) replace the usual sowing's dates,
-        and the other sowings move with it."""
-        tmean, enough = self.temperatures(probe)
-        modelled = enough & (self.wheat is not None)
+        """Stages of each sowing, later by ``shift``. Scouts' (heading, flowering) replace the usual
+        sowing's dates, and the other sowings move with it."""
+        modelled, (seen_heading, seen) = enough & (self.wheat is not None), scouted
         sown = {which: self.season.sowing(which) for which in ("usual", *sowings)}
-        flowering = {which: self._flowering(tmean, probe, sown[which], modelled) for which in sown}
-        seen_heading, seen = scouted or np.full((2, len(probe)), np.nan)
-        basis = np.select([np.isfinite(seen), modelled], [Basis.SCOUTS, 0], Basis.USUAL_DATE)
+        flowering = {
+            w: self._flowering(tmean, probe, day, modelled) + shift for w, day in sown.items()
+        }
+        basis = np.select(
+            [np.isfinite(seen), ~modelled, shift != 0],
+            [Basis.SCOUTS, Basis.USUAL_DATE, Basis.GREEN_UP],
+            Basis.THERMAL_TIME,
+        )
         result = {}
         for which in sowings:
             apart = flowering[which] - flowering["usual"]

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from forecast.arrays import Bools, Floats, Ints
+from forecast.canopy.factors import CanopyFactor
 from forecast.factors import Factor
 
 RISKS = ("low", "moderate", "high")
@@ -42,7 +43,7 @@ class Skill:
 
 
 class RiskModel(Protocol):
-    """Its methods take complete rows of (locations, factors)."""
+    """Its methods take complete rows of (locations, factors). The canopy may have gaps."""
 
     @property
     def name(self) -> str: ...
@@ -55,18 +56,25 @@ class RiskModel(Protocol):
         """The few worth showing."""
 
     @property
+    def canopy(self) -> tuple[CanopyFactor, ...]: ...
+
+    @property
     def uses_resistance(self) -> bool: ...
 
     @property
     def thresholds(self) -> tuple[float, float] | None:
         """The probabilities at which moderate and high risk begin; None if it has no classes."""
 
-    def probability(self, values: Floats, resistance: Floats) -> Floats: ...
+    def probability(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> Floats: ...
 
     def unfamiliar(self, values: Floats) -> Bools:
         """Where the weather lies outside what the model learnt from."""
 
-    def explain(self, values: Floats, resistance: Floats) -> dict[str, Floats]:
+    def explain(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> dict[str, Floats]:
         """Key factors by name and, as ``effect_THEME``, what each theme adds to the chance."""
 
 

@@ -144,9 +144,9 @@ class Blend:
     def columns(self) -> Ints:
         return np.unique(np.concatenate([[], *(part.columns for part in self.parts)])).astype(int)
 
-    def narrowed(self) -> Self:
-        """The same model, for a table that holds only its own columns."""
-        parts = (replace(p, columns=np.searchsorted(self.columns, p.columns)) for p in self.parts)
+    def narrowed(self, columns: Ints) -> Self:
+        """The same model, for a table that holds only some columns, its own among them."""
+        parts = (replace(p, columns=np.searchsorted(columns, p.columns)) for p in self.parts)
         return replace(self, parts=tuple(parts))
 
     def probability(self, X: Floats) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from forecast.arrays import Bools, Floats
+from forecast.canopy.factors import CanopyFactor
 from forecast.factors import Factor
 
 
@@ -16,15 +17,20 @@ class Published:
     factors: tuple[Factor, ...]
     thresholds: tuple[float, float]
     uses_resistance: bool
+    canopy: tuple[CanopyFactor, ...] = ()
 
-    def probability(self, values: Floats, resistance: Floats) -> Floats:
+    def probability(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> Floats:
         raise NotImplementedError
 
     def unfamiliar(self, values: Floats) -> Bools:
         """Its training range is not published."""
         return np.zeros(len(values), dtype=bool)
 
-    def explain(self, values: Floats, resistance: Floats) -> dict[str, Floats]:
+    def explain(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> dict[str, Floats]:
         return {factor.name: values[:, column] for column, factor in enumerate(self.factors)}
 
     @property
@@ -40,7 +46,9 @@ class UsHumidity(Published):
     """Coefficients and classes are those of the Crop Protection Network's Crop Risk Tool, which
     credits Shah, Paul, De Wolf and Madden. It has no resistant class: R counts as MR."""
 
-    def probability(self, values: Floats, resistance: Floats) -> Floats:
+    def probability(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> Floats:
         variety = np.interp(resistance, [0, 1, 2, 3], [0, -0.82795556, -1.4812696, -1.8484537])
         return np.asarray(expit(-3.6432643 + variety + 0.051459669 * values[:, 0]))
 
@@ -60,7 +68,9 @@ class BrazilStack(Published):
         third = -8.4571786 + 0.57942204 * tmin + 0.01700918 * 5 * daily_rain
         return np.asarray(expit(np.column_stack([first, second, third])))
 
-    def probability(self, values: Floats, resistance: Floats) -> Floats:
+    def probability(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> Floats:
         return np.asarray(
             expit(-2.8931398 + self.members(values) @ [0.8888407, 2.741116, 2.3117934])
         )

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from forecast.arrays import Bools, Floats, Ints
+from forecast.canopy.factors import CanopyFactor
 from forecast.factors import RESISTANCE, Factor
 from forecast.models.predictors import Blend, Numbers
 
@@ -30,9 +31,9 @@ def column_weights(blend: Blend, table: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """The blend's table has a column per factor, then one for resistance if the model uses it.
-
-    ``low``, ``typical``, ``high`` and ``weights`` describe those columns in training.
+    """The blend's table has a column per factor, one for resistance if the model uses it, then one
+    per canopy factor. ``low``, ``typical``, ``high`` and ``weights`` describe them in training.
+    ``fallback`` serves where no image shows the canopy.
     """
 
     blend: Blend
@@ -43,6 +44,8 @@ class TrainedModel:
     typical: Numbers
     high: Numbers
     weights: Numbers
+    canopy: tuple[CanopyFactor, ...] = ()
+    fallback: Blend | None = None
 
     @classmethod
     def of(
@@ -51,14 +54,21 @@ class TrainedModel:
         thresholds: tuple[float, float] | None,
         library: Sequence[Factor],
         table: Floats,
+        canopy: Sequence[CanopyFactor] = (),
+        fallback: Blend | None = None,
         *,
         weigh: bool = True,
     ) -> "TrainedModel":
-        """``table`` has the library's columns, then resistance."""
+        """``table`` has the library's columns, resistance, then the canopy's."""
         columns = blend.columns
+        if fallback is not None and (columns > len(library)).any():
+            columns = np.union1d(columns, fallback.columns)
+            fallback = fallback.narrowed(columns)
+        else:
+            fallback = None
         if not blend.parts and WET_DAYS in library:
             columns = np.array([library.index(WET_DAYS)])
-        own, blend = table[:, columns], blend.narrowed()
+        own, blend = table[:, columns], blend.narrowed(columns)
         return cls(
             blend=blend,
             factors=tuple(library[column] for column in columns if column < len(library)),
@@ -68,6 +78,8 @@ class TrainedModel:
             typical=own.mean(axis=0),
             high=own.max(axis=0),
             weights=column_weights(blend, own) if weigh else np.zeros(len(columns)),
+            canopy=tuple(canopy[c - len(library) - 1] for c in columns if c > len(library)),
+            fallback=fallback,
         )
 
     @classmethod
@@ -88,19 +100,27 @@ class TrainedModel:
         return tuple(self.factors[column] for column in self._key)
 
     @property
-    def theme_weights(self) -> dict[str, float]:
-        """The weights summed by theme, the heaviest first."""
-        sums: dict[str, float] = {}
-        for theme, weight in zip(self._themes, self.weights.tolist(), strict=True):
-            sums[theme] = sums.get(theme, 0) + weight
-        return dict(sorted(sums.items(), key=lambda pair: -pair[1]))
+    def labels(self) -> list[str]:
+        traits = ["variety resistance"] * self.uses_resistance
+        return [*(f.label for f in self.factors), *traits, *(f.label for f in self.canopy)]
 
     @property
     def _themes(self) -> list[str]:
-        return [factor.theme for factor in self.factors] + [RESISTANCE] * self.uses_resistance
+        traits = [RESISTANCE] * self.uses_resistance + ["canopy"] * len(self.canopy)
+        return [factor.theme for factor in self.factors] + traits
 
-    def probability(self, values: Floats, resistance: Floats) -> Floats:
-        return self.blend.probability(self._table(values, resistance))
+    def probability(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> Floats:
+        return self.of_table(self._table(values, resistance, canopy))
+
+    def of_table(self, table: Floats) -> Floats:
+        if self.fallback is None:
+            return self.blend.probability(table)
+        hidden, chance = np.isnan(table[:, -len(self.canopy) :]).any(axis=1), np.empty(len(table))
+        chance[hidden] = self.fallback.probability(table[hidden])
+        chance[~hidden] = self.blend.probability(table[~hidden])
+        return chance
 
     def unfamiliar(self, values: Floats) -> Bools:
         """Judged on the key factors: among hundreds, one is always at an extreme."""
@@ -111,17 +131,21 @@ class TrainedModel:
             ((own < self.low[key] - margin) | (own > self.high[key] + margin)).any(axis=1)
         )
 
-    def explain(self, values: Floats, resistance: Floats) -> dict[str, Floats]:
+    def explain(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> dict[str, Floats]:
         """A theme's effect is the probability less what it would be with that theme typical."""
+        table, themes = self._table(values, resistance, canopy), np.array(self._themes)
         details = {self.factors[column].name: values[:, column] for column in self._key}
-        table, themes = self._table(values, resistance), np.array(self._themes)
-        chance = self.blend.probability(table)
-        for theme in self.theme_weights if self.blend.parts else ():
-            typical = np.where(themes == theme, self.typical, table)
-            details[f"effect_{theme}"] = chance - self.blend.probability(typical)
+        details |= {f.name: table[:, n] for n, f in enumerate(self.canopy, -len(self.canopy))}
+        chance = self.of_table(table)
+        for theme in dict.fromkeys(self._themes if self.blend.parts else ()):
+            typical = np.where((themes == theme) & np.isfinite(table), self.typical, table)
+            details[f"effect_{theme}"] = chance - self.of_table(typical)
         return details
 
-    def _table(self, values: Floats, resistance: Floats) -> Floats:
-        if not self.uses_resistance:
-            return values
-        return np.vstack([values.T, resistance.astype(values.dtype)]).T
+    def _table(self, values: Floats, resistance: Floats, canopy: Floats | None) -> Floats:
+        if canopy is None:
+            canopy = np.full((len(values), len(self.canopy)), np.nan)
+        parts = [values.T, *[resistance] * self.uses_resistance, canopy.T]
+        return np.vstack(parts, dtype=values.dtype).T

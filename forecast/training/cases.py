@@ -7,6 +7,8 @@ import pandas as pd
 
 from forecast.arrays import Floats, Ints
 from forecast.assess import ALWAYS_NEEDED
+from forecast.canopy.factors import CANOPY_LIBRARY, canopy_values
+from forecast.canopy.series import CanopySource
 from forecast.crop.stages import Stages
 from forecast.diseases import Disease
 from forecast.factors import SPAN, Factor, library, smooth_basis, variables_of
@@ -24,6 +26,7 @@ class Cases:
     places: Locations
     weather: SurveyWeather
     factors: list[Factor]
+    canopy: Floats  # (surveys, CANOPY_LIBRARY)
 
     @classmethod
     def gather(
@@ -33,6 +36,7 @@ class Cases:
         places: Locations,
         stations: History,
         table: History,
+        imagery: CanopySource | None = None,
     ) -> "Cases":
         """Only the surveys for which every factor is known are kept."""
         names = _usable_variables(disease, stations, table)
@@ -42,12 +46,22 @@ class Cases:
         factors = [*library(own, disease.stages), *smooth_basis(own)]
         for model in disease.published:
             factors += model.factors if set(names) >= set(variables_of(model.factors)) else ()
-        everyone = cls(surveys, places, weather, list(dict.fromkeys(factors)))
+        everyone = cls(
+            surveys,
+            places,
+            weather,
+            list(dict.fromkeys(factors)),
+            _canopy(imagery, places, flowering),
+        )
         return everyone.of(np.flatnonzero(np.isfinite(everyone.values).all(axis=1)))
 
     def of(self, rows: Ints) -> "Cases":
         return Cases(
-            self.surveys.iloc[rows], self.places[rows], self.weather.of(rows), self.factors
+            self.surveys.iloc[rows],
+            self.places[rows],
+            self.weather.of(rows),
+            self.factors,
+            self.canopy[rows],
         )
 
     def column(self, name: str) -> Ints:
@@ -66,6 +80,16 @@ class Cases:
     @property
     def values(self) -> Floats:
         return factor_values(self.factors, self.weather.year(0), SPAN, self.stages)
+
+
+def _canopy(imagery: CanopySource | None, places: Locations, flowering: Ints) -> Floats:
+    values = np.full((len(places), len(CANOPY_LIBRARY)), np.nan)
+    for period in np.unique(flowering // 100) if imagery else ():
+        rows = flowering // 100 == period
+        assert imagery is not None
+        canopy = imagery.at(places[rows], flowering[rows].min() - 60, flowering[rows].max())
+        values[rows] = canopy_values(CANOPY_LIBRARY, canopy, flowering[rows].astype(float), np.inf)
+    return values
 
 
 def _usable_variables(disease: Disease, stations: History, table: History) -> list[str]:

@@ -49,7 +49,14 @@ def require_enough(y: Ints) -> None:
 
 
 def evaluate(
-    X: Floats, y: Ints, groups: Ints | None, roles: Roles, force: str, progress: Progress
+    X: Floats,
+    y: Ints,
+    groups: Ints | None,
+    roles: Roles,
+    force: str,
+    progress: Progress,
+    *,
+    random_splits: bool = True,
 ) -> Evaluation:
     """Each outer fold repeats the choice of model, settings and thresholds without its own rows.
 
@@ -61,7 +68,11 @@ def evaluate(
     outer = folds(y, groups, _MOST_FOLDS if groups is not None else 10)
     everything = np.arange(len(y))
     splitter = StratifiedShuffleSplit(RANDOM_SPLITS, test_size=0.3, random_state=0)
-    splits: list[Fold] = [(everything, everything), *outer, *splitter.split(X, y)]
+    splits: list[Fold] = [
+        (everything, everything),
+        *outer,
+        *list(splitter.split(X, y)) * random_splits,
+    ]
     parallel = Parallel(-1 if X.size > _WORTH_PROCESSES else 1, return_as="generator")
     fits = parallel(
         delayed(BestModel(force=force, roles=roles).fit)(
@@ -91,9 +102,9 @@ def evaluate(
         held_out=held_out,
         skill=overall,
         candidates={name: found for name, found in each.items() if found},
-        random_splits=np.hstack(
-            [_held_out(X, y, [one]).rows(one[0]).scores() for one in at_random]
-        ),
+        random_splits=np.array(
+            [_held_out(X, y, [one]).rows(one[0]).scores()[:, 0] for one in at_random]
+        ).T,
     )
 
 

@@ -1,19 +1,19 @@
 """Surveys as training cases: one row per field and season, each with a flowering date."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
 from forecast.arrays import Floats, Ints, day_numbers
-from forecast.crop.season import Crop
-from forecast.crop.stages import StageModel
+from forecast.crop.calendar import Calendar, Morning
+from forecast.crop.season import Crop, Season
+from forecast.ground import Ground
 from forecast.knowledge import Inputs
 from forecast.locations import Locations
 from forecast.models.card import Epidemic
 from forecast.varieties import resistance_score
-from forecast.weather.history import History
-from forecast.weather.surfaces import Probe
 
 
 def usable_surveys(
@@ -60,18 +60,14 @@ def last_visits(surveys: pd.DataFrame) -> pd.DataFrame:
 
 
 def flowering_days(
-    surveys: pd.DataFrame,
-    places: Locations,
-    crop: Crop,
-    history: History,
-    issue: int,
-    overview: tuple[Probe, Floats],
+    surveys: pd.DataFrame, places: Locations, crop: Crop, morning: Morning
 ) -> Floats:
     """The flowering day as surveyed or else as the crop stage gives it, as a run would."""
     flowering = day_numbers(surveys["flowering"])
-    for _, rows in surveys.reset_index()[np.isnan(flowering)].groupby("season"):
-        season = crop.season_flowering_near(int(day_numbers(rows["date"])[0]))
-        model = StageModel.fit(history, season, min(issue, season.last), *overview)
-        probe = Probe(places[rows.index.to_numpy()])
-        flowering[rows.index] = model.flowering_from(probe, day_numbers(rows["sowing"]))
+    for year, rows in surveys.reset_index()[np.isnan(flowering)].groupby("season"):
+        season, own = Season(crop, year), places[rows.index.to_numpy()]
+        then = replace(morning, issue=min(morning.issue, season.last))
+        ground = Ground(own, canopy=then.canopy(own, season))
+        calendar = Calendar.fit(crop, then, season)
+        flowering[rows.index] = calendar.flowering_from(ground, day_numbers(rows["sowing"]))
     return flowering

@@ -87,7 +87,7 @@ class TableModel:
         thresholds: tuple[float, float] | None,
     ) -> "TableModel":
         own, kept = X[:, blend.columns], tuple(columns[number] for number in blend.columns)
-        blend = blend.narrowed()
+        blend = blend.narrowed(blend.columns)
         return cls(*label, kept, own.mean(axis=0), column_weights(blend, own), blend, thresholds)
 
     def probability(self, table: pd.DataFrame) -> Floats:

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 from pyproj import CRS
 
-from forecast.arrays import Floats, Ints, as_date, day_numbers, mean_of_known, years_earlier
+from forecast.arrays import (
+    Floats,
+    Ints,
+    as_date,
+    as_dates,
+    day_numbers,
+    mean_of_known,
+    years_earlier,
+)
 from forecast.knowledge import Inputs, morning_of
 from forecast.weather.bias import BIAS_DAYS, local_bias
 from forecast.weather.records import daily_series
@@ -39,6 +47,10 @@ class Stretch:
         """``values`` holds each variable as (members × days, positions)."""
         surfaces = {name: network.krige(name, fields) for name, fields in values.items()}
         return cls(first, len(next(iter(values.values()))) // max(members, 1), members, surfaces)
+
+    @property
+    def sites(self) -> int:
+        return max(len(surfaces.network.places) for surfaces in self.surfaces.values())
 
     def at(self, probe: Probe, days: Ints, member: int = 0) -> Weather:
         """One member's weather; NaN on days outside the stretch."""
@@ -128,8 +140,12 @@ class History:
             return network, issue, {name: np.empty((0, 0, 0)) for name in names}
         numbers = day_numbers(table["date"]).astype(int)
         days = np.arange(numbers.min(), numbers.max() + 1)
-        members = [network.matrices(rows, names, days) for _, rows in table.groupby("member")]
-        values = {name: np.array([m[name] for m in members]) for name in names}
+        member = np.unique(table["member"], return_inverse=True)[1]
+        in_turn = table.assign(date=as_dates(numbers - days[0] + len(days) * member))
+        stacked = network.matrices(in_turn, names, np.arange(len(days) * (member.max() + 1)))
+        values = {
+            n: rows.reshape(-1, len(days), len(network.places)) for n, rows in stacked.items()
+        }
         return network, days[0], self._unbiased(values, network, days, issue)
 
     def _unbiased(self, values: Weather, network: Network, days: Ints, issue: int) -> Weather:

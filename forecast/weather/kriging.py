@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from forecast.arrays import Bools, Floats, Ints
@@ -17,6 +18,7 @@ from forecast.arrays import Bools, Floats, Ints
 Shape = tuple[Literal["exponential", "spherical"], float]
 """A correlation function and its range [m]. The exponential is exp(-h / range), as in gstat."""
 
+MOST_SITES_TO_CHOOSE = 240
 _SAME_PLACE_M = 1e-3
 
 
@@ -134,16 +136,42 @@ def fit_fields(
 
 
 def _fit_rows(fields: Fields, values: Floats, rows: Ints, terms: int) -> None:
-    used = np.flatnonzero(fields.present[rows].any(axis=0))
-    system = _System(fields.sites[used], fields.design[used, :terms], fields.variograms)
+    """With many sites, variograms are chosen on a sample of them and then solved for all."""
+    used, every = (
+        np.flatnonzero(fields.present[rows].any(axis=0)),
+        np.arange(len(fields.variograms)),
+    )
+    if len(used) <= MOST_SITES_TO_CHOOSE or len(every) == 1:
+        _solve_rows(fields, values, rows, used, terms, every)
+        return
+    sample = used[_pairs_sample(fields.sites[used])]
+    well_sampled = rows[fields.present[np.ix_(rows, sample)].sum(axis=1) >= 30]
+    _solve_rows(fields, values, well_sampled, sample, terms, every)
+    for choice in np.unique(fields.choice[rows]):
+        _solve_rows(
+            fields, values, rows[fields.choice[rows] == choice], used, terms, every[[choice]]
+        )
+
+
+def _pairs_sample(sites: Floats) -> Ints:
+    """Sites at random, each with its nearest neighbour, so that short distances are there too."""
+    chosen = np.random.default_rng(0).permutation(len(sites))[: MOST_SITES_TO_CHOOSE // 2]
+    return np.asarray(np.unique(KDTree(sites).query(sites[chosen], k=2)[1]))
+
+
+def _solve_rows(
+    fields: Fields, values: Floats, rows: Ints, used: Ints, terms: int, among: Ints
+) -> None:
+    variograms = [fields.variograms[each] for each in among]
+    system = _System(fields.sites[used], fields.design[used, :terms], variograms)
     by_gaps: dict[bytes, list[int]] = {}
     for row in rows:
         by_gaps.setdefault(fields.present[row].tobytes(), []).append(row)
     for group in map(np.array, by_gaps.values()):
-        choice, sill, weights, trend = system.solve(values[np.ix_(group, used)])
-        fields.choice[group], fields.sill[group] = choice, sill
-        fields.weights[np.ix_(group, used)] = weights
-        fields.trend[group] = np.pad(trend, ((0, 0), (0, fields.design.shape[1] - terms)))
+        choice, sill, weights, trend = system.solve(values[group[:, None], used])
+        fields.choice[group], fields.sill[group] = among[choice], sill
+        fields.weights[group[:, None], used] = weights
+        fields.trend[group, :terms], fields.trend[group, terms:] = trend, 0
 
 
 class _System:
@@ -157,7 +185,9 @@ class _System:
         information = weighted @ design
         self.to_trend = np.linalg.solve(information, weighted)
         self.to_weights = inverse - weighted.transpose(0, 2, 1) @ self.to_trend
-        self.log_det = np.linalg.slogdet(covariance)[1] + np.linalg.slogdet(information)[1]
+        self.log_det = np.linalg.slogdet(information)[1]
+        if len(variograms) > 1:
+            self.log_det += np.linalg.slogdet(covariance)[1]
 
     def solve(self, values: Floats) -> tuple[Ints, Floats, Floats, Floats]:
         """Choice, sill, weights and trend of fields that all lack the same sites.

@@ -42,9 +42,14 @@ def complete(weather: Weather) -> Bools:
 class Future:
     forecast: Stretch
     seasons: Stretch
+    most: int | None = None  # members to use
+
+    @property
+    def size(self) -> int:
+        return len(pairs(self.forecast.members, self.seasons.members))
 
     def members(self, probe: Probe, days: Ints) -> Iterator[Member]:
-        for member, season in pairs(self.forecast.members, self.seasons.members):
+        for member, season in pairs(self.forecast.members, self.seasons.members)[: self.most]:
             weather = self.forecast.at(probe, days, member or 0)
             covered = complete(weather)
             gaps = ~covered.all(axis=1)

@@ -1,5 +1,6 @@
 """Commands that make forecasts."""
 
+import sys
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,14 @@ from typing import Annotated
 import typer
 
 from forecast.errors import InputError
-from jobs.commands.common import date_option, open_project, show_progress
+from jobs.commands.common import (
+    Format,
+    Output,
+    date_option,
+    open_project,
+    print_table,
+    show_progress,
+)
 
 app = typer.Typer()
 
@@ -57,3 +65,19 @@ def run(
         raise InputError(f"--to {last} is in the future.")
     for each in days:
         print(run(project, each), flush=True)
+
+
+@app.command()
+def verify(context: typer.Context, output: Output = Format.TABLE) -> None:
+    """Score the archive against the surveys, by days before flowering."""
+    from forecast.training.scores import FEWEST_SURVEYS
+    from forecast.verification import by_lead, reliability
+    from jobs.verify import verify
+
+    rows = verify(open_project(context))
+    print_table(by_lead(rows).round(3), output)
+    if output is Format.TABLE:
+        print("\nReliability, over all leads")
+        print_table(reliability(rows).round(2), output)
+    if (surveys := rows["line"].nunique()) < FEWEST_SURVEYS:
+        print(f"{surveys} surveys are too few to support a claim of skill.", file=sys.stderr)

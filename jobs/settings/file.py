@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from forecast.errors import InputError
+from jobs.settings.compute import ComputeSettings
 from jobs.settings.crop import CropSettings
 from jobs.settings.disease import DiseaseKey, DiseaseSettings
 from jobs.settings.fields import Section
@@ -28,6 +29,7 @@ from jobs.settings.sources import (
 
 
 class Settings(Section):
+    compute: ComputeSettings = ComputeSettings()
     mail: MailSettings | None = None
     schedule: ScheduleSettings = ScheduleSettings()
     region: RegionSettings

@@ -18,6 +18,7 @@ _FORECAST = {
     "unobserved_share": _NUMBER,
     "outlook_share": _NUMBER,
     "unfamiliar_share": _NUMBER,
+    "weather_only_share": _NUMBER,
     "covered_share": _NUMBER,
     "filled_days": _NUMBER,
     "members": _NUMBER,
@@ -73,6 +74,7 @@ def outcome_tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
     labels = {name: name.replace("_", " ") for name in outcome.advice if name.startswith("effect_")}
     if isinstance(forecaster, ProbabilityForecaster):
         labels |= {factor.name: factor.label for factor in forecaster.model.key_factors}
+        labels |= {factor.name: factor.label for factor in forecaster.model.canopy}
     values = outcome.advice.reindex(columns=["district", *labels]).melt(
         "district", var_name="factor"
     )

@@ -92,7 +92,7 @@ def notes(outcome: Outcome, say: Wording) -> list[str]:
     note("too_early", advice["status"] == "too_early")
     note("unfamiliar", advice["unfamiliar_share"] >= 0.1)
     if forecaster.season.usual_flowering is None:
-        note("untuned", advice["flowering_basis"] == "thermal_time")
+        note("untuned", advice["flowering_basis"].isin(["thermal_time", "green_up"]))
     score = resistance_score(forecaster.variety)
     names = dict.fromkeys(say(f"variety.{list(CLASSES)[int(n)]}") for n in (score, score + 0.5))
     variety = {"variety": " / ".join(names), "code": forecaster.variety}

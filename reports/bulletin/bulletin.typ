@@ -117,6 +117,7 @@
     })
   }
   section(say.page.risk_map, image("risk-" + disease.key + ".png", width: 88%, alt: say.page.risk_map))
+  if disease.canopy.len() > 0 { section(say.page.canopy, disease.canopy.join(" ")) }
   section(say.page.model, {
     if disease.output == "probability" { par(say.note.uncertainty) }
     for line in disease.trust { par(line) }

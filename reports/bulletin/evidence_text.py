@@ -41,6 +41,33 @@ def against_past(outcome: Outcome, say: Wording) -> list[str]:
     return [say("past.compared", count=len(past), lower=int((past < today).sum()), **said)]
 
 
+def canopy(outcome: Outcome, say: Wording) -> list[str]:
+    """The canopy's state, and how far it entered the forecast."""
+    if (state := outcome.canopy) is None:
+        return []
+    lines, table = [say("canopy.hidden")], outcome.districts
+    if state.seen:
+        shares = {"seen": f"{state.seen:.0%}", "cover": f"{state.cover:.0%}"}
+        lines = [
+            say(
+                "canopy.state",
+                ndvi=say.number(state.ndvi, ".2f"),
+                count=round(state.age_days),
+                **shares,
+            )
+        ]
+    if state.seen >= 0.5 and state.past_ndvi:
+        usual = say.number(float(np.mean(state.past_ndvi)), ".2f")
+        lines.append(say("canopy.past", ndvi=usual, count=len(state.past_ndvi)))
+    if not (outcome.card and outcome.card.model.canopy):
+        lines.append(say("canopy.unused"))
+    elif (hidden := outcome.advice["weather_only_share"]).count():
+        lines.append(say("canopy.used", share=f"{hidden.mean():.0%}"))
+    if (table["flowering_basis"] == "green_up").any():
+        lines.append(say("canopy.green_up"))
+    return lines
+
+
 def trust(outcome: Outcome, say: Wording) -> list[str]:
     forecaster, card = outcome.forecaster, outcome.card
     name = forecaster.model_name

@@ -99,6 +99,7 @@ def _disease(
         "districts": tables.district_rows(outcome, say),
         "by_variety": tables.by_variety(outcome, say),
         "past": evidence_text.against_past(outcome, say),
+        "canopy": evidence_text.canopy(outcome, say),
         "factors": evidence_text.key_factors(outcome, say),
         "trust": evidence_text.trust(outcome, say),
     }

@@ -34,18 +34,24 @@ def training_report(
     report.say(
         f"{card.surveys} surveys in {len(card.seasons)} seasons ({card.seasons[0]} to",
         f"{card.seasons[-1]}); {model.blend.base_rate:.0%} are epidemics ({card.epidemic}).",
-        f"The stations gave the weather of {from_stations}.",
+        f"The stations, or reanalysis standing in for them, gave the weather of {from_stations}.",
         "survey_weather gave the rest." * (from_stations < card.surveys),
         f"Runs from {card.known_from} on can use the model.",
         *(f"Left out, {reason}: {count}." for reason, count in left_out.items() if count),
         "With under three seasons, it is untested across seasons."
         * (not card.tested_across_seasons),
     )
-    labels = [factor.label for factor in model.factors] + ["variety resistance"]
     weights: dict[str, float] = {}
-    for label, weight in zip(labels, model.weights.tolist(), strict=False):
+    for label, weight in zip(model.labels, model.weights.tolist(), strict=True):
         weights[label] = weights.get(label, 0) + weight
     add_evaluation(report, training.evaluation, training.held_out_by, weights)
+    if model.fallback and training.weather_only:
+        report.say(
+            f"Where no image shows the canopy, {model.fallback.name} forecasts from weather.",
+            f"On its own that scores AUC {interval(training.weather_only.auc)} and Brier skill",
+            f"{interval(training.weather_only.brier_skill)}.",
+            "The candidates above read the canopy too.",
+        )
     for name in training.barred:
         report.say(f"{name} did not compete: it may have been fitted to these very surveys.")
 
