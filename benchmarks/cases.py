@@ -56,5 +56,7 @@ def _stations(count):
         rows = real[number % len(real)].copy()
         rows[["lat", "lon"]] = rows[["lat", "lon"]].iloc[-1].to_numpy() + random.normal(0, 0.3, 2)
         rows[list(MEASURED[:3])] += random.normal(0, 0.3, (len(rows), 1))
-        copies.append(rows.assign(station=number).round(3))
+        copies.append(
+            rows.assign(station=number).round(dict.fromkeys([*MEASURED, "lat", "lon"], 3))
+        )
     return pd.concat(copies)

@@ -1,4 +1,4 @@
-"""Held-out skill on the US and Brazilian trials, and two Brazilian seasons replayed and verified."""
+"""Held-out skill on the US and Brazilian trials, and two seasons replayed and verified."""
 
 import sys
 import tempfile
@@ -40,7 +40,7 @@ def brazil(work):
 
 
 def replay(work):
-    """Only the mornings that some trial is verified on. Verifying is at points, so the grid is coarse."""
+    """Only the mornings that are verified. That is done at points, so the grid can be coarse."""
     project = Project.open(cases.settings(work / "replay", "state", resolution=10_000))
     trials = pd.read_csv(BRAZIL / "trials.csv", parse_dates=["flowering"]).query("lat < -27.5")
     for year in (2022, 2024):

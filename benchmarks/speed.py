@@ -88,7 +88,8 @@ def kriging(settings):
     seconds, product = (min(timed(work) for _ in range(3)) for work in (ours, lambda: left @ right))
     theirs, backend = pykrige_seconds(network, fields["tmean_c"], places.xy, ["vectorized", "C"], 3)
     print(
-        f"180 fields to {len(places):,} cells: {seconds:.2f} s; PyKrige ({backend}) {theirs:.2f} s each"
+        f"180 fields to {len(places):,} cells: {seconds:.2f} s;",
+        f"PyKrige ({backend}) {theirs:.2f} s each",
     )
     print(
         f"  {180 * theirs / seconds:.0f} times faster; {seconds / product:.1f} times a bare product"
@@ -113,7 +114,8 @@ def main(work):
         seconds, megabytes = command(settings, "run", "--date", str(ISSUE))
         stored = sum(f.stat().st_size for f in (work / name / "archive").rglob("*")) / 1e6
         print(
-            f"{name}: {seconds:.1f} s = {seconds / field:.1f} fields, {megabytes:.0f} MB; stores {stored:.1f} MB",
+            f"{name}: {seconds:.1f} s = {seconds / field:.1f} fields,",
+            f"{megabytes:.0f} MB; stores {stored:.1f} MB",
             flush=True,
         )
         return np.array([seconds, megabytes])
@@ -130,7 +132,8 @@ def main(work):
     state = run("state, default model", "auto")
     slower, larger = state / run("Passo Fundo, default model", "auto", "passo-fundo")
     print(
-        f"  the state: {slower * small_cells / cells:.2f} times the time a cell, {larger:.2f} times the memory"
+        f"  the state: {slower * small_cells / cells:.2f} times the time a cell,",
+        f"{larger:.2f} times the memory",
     )
     many, one = (run(f"{count} members", "auto", members=count)[0] for count in (51, 1))
     print(f"  {many / one:.1f} times the time")

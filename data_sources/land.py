@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.warp import Resampling, reproject, transform_bounds
+from rasterio.warp import Resampling, reproject, transform, transform_bounds
 from rasterio.windows import Window
 
-from forecast.arrays import Bools, Floats, Ints
+from forecast.arrays import Bools, Floats, Ints, ratio
 from forecast.errors import InputError
 from forecast.locations import Locations
 from forecast.region import Cells, Grid, Region
@@ -48,15 +48,14 @@ class Land:
         return self.with_heights(self.region.locations(xy, np.full(len(xy), np.nan)))
 
     def with_heights(self, places: Locations) -> Locations:
-        """Fill unknown elevations as a grid cell centred on each place would have them."""
-        heights, grid = places.elevation.copy(), self.region.grid
+        """Fill unknown elevations from the raster, between its four nearest pixels."""
+        heights = places.elevation.copy()
         unknown = np.flatnonzero(np.isnan(heights) & np.isfinite(places.xy).all(axis=1))
         if self.elevation is not None and len(unknown):
             with _opened(self.elevation) as raster:
-                for each in unknown:
-                    x, y = places.xy[each]
-                    cell = Grid(grid.crs, x - grid.size / 2, y + grid.size / 2, grid.size, 1, 1)
-                    heights[each] = _heights(raster, cell)[0, 0]
+                there = transform(self.region.crs, raster.crs, *places.xy[unknown].T)
+                pixels = np.transpose(~raster.transform @ tuple(np.array(there)))
+                heights[unknown] = [_height_at(raster, *pixel) for pixel in pixels]
         return Locations(places.xy, places.lat, heights)
 
     def check(self) -> None:
@@ -127,12 +126,25 @@ def _read(raster: rasterio.DatasetReader, window: Window, *, masked: bool = True
     return np.asarray(values * raster.scales[0] + raster.offsets[0])
 
 
+def _height_at(raster: rasterio.DatasetReader, column: float, row: float) -> float:
+    if not (0 <= column < raster.width and 0 <= row < raster.height):
+        return np.nan
+    left, top = max(int(column - 0.5), 0), max(int(row - 0.5), 0)
+    values = _without_voids(_read(raster, Window(left, top, 2, 2)))
+    down, across = np.indices(values.shape) + 0.5
+    weight = (1 - np.abs(top + down - row)).clip(0) * (1 - np.abs(left + across - column)).clip(0)
+    return float(ratio(np.nansum(values * weight), weight[np.isfinite(values)].sum()))
+
+
+def _without_voids(heights: Floats) -> Floats:
+    """Files often mark voids with a value that they do not declare."""
+    return np.where((heights < -450) | (heights > 8900), np.nan, heights)
+
+
 def _heights(raster: rasterio.DatasetReader, part: Grid) -> Floats:
     if (window := _window(raster, part)) is None:
         return np.full((part.height, part.width), np.nan)
-    values = _read(raster, window)
-    values[(values < -450) | (values > 8900)] = np.nan  # voids that the file does not declare
-    return _warp(values, raster, window, part, Resampling.bilinear)
+    return _warp(_without_voids(_read(raster, window)), raster, window, part, Resampling.bilinear)
 
 
 def _warp(

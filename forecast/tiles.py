@@ -20,7 +20,7 @@ BANDS = ("value", "status", "risk", "heading", "flowering", "unfamiliar", "weath
 
 _BLOCK_M, _BLOCK_HEIGHT_M = 1000, 100
 _FEW_MEMBERS = 4
-_PAIRS_AT_ONCE = 4_000_000  # of a cell and a site
+_PAIRS_AT_ONCE = 1_700_000  # of a cell and a site
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def forecast_tile(
     bands["status"][:] = Status.NO_CROP
     whole = Ground(cells.places, cells.district, canopy, np.float64 if exact else np.float32)
     cropped, sums = np.flatnonzero(cells.weight > 0), [pd.DataFrame()]
-    step = _PAIRS_AT_ONCE // max(forecaster.observed.sites, 200)
+    step = max(_PAIRS_AT_ONCE // max(forecaster.observed.sites, 200), 2048)
     for start in range(0, len(cropped), step):
         ground = whole[which := cropped[start : start + step]]
         stages = forecaster.calendar.stages(ground, ("usual",))["usual"]

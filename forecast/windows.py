@@ -69,11 +69,13 @@ class Windows:
         row_of[days - days[0] + 1] = np.arange(len(days))
         for block in _blocks(tuple(factors)):
             anchor = np.nan_to_num(getattr(stages, block.stage), nan=-1e6).astype(int)
-            rows = row_of.take(block.offsets[:, None] + (anchor - days[0] + 1), mode="clip")
+            anchors, which = np.unique(anchor, return_inverse=True)
+            rows = row_of.take(block.offsets[:, None] + (anchors - days[0] + 1), mode="clip")
+            any_ = np.append(chosen.any(axis=1), False)[rows].any(axis=1)
+            rows = rows[any_].take(which, axis=1)
             flat = np.maximum(rows, 0) * chosen.shape[1] + np.arange(chosen.shape[1])
             counted = (rows >= 0) & chosen.take(flat)
-            any_ = counted.any(axis=1)
-            self._parts.append((block, any_, flat[any_], counted[any_]))
+            self._parts.append((block, any_, flat, counted))
 
     def sums(self, weather: Weather) -> Floats:
         """(factors, locations); NaN where a chosen day in the window is missing."""
@@ -81,7 +83,9 @@ class Windows:
         totals = np.zeros(self.shape, dtype)
         for block, offsets, flat, counted in self._parts:
             names = {name for measure in block.measures for name in MEASURES[measure].variables}
-            aligned = {name: np.where(counted, weather[name].take(flat), 0) for name in names}
+            aligned, left_out = {name: weather[name].take(flat) for name in names}, ~counted
+            for values in aligned.values():
+                np.copyto(values, 0, where=left_out)
             gaps = {name: gap for name in names if (gap := np.isnan(aligned[name])).any()}
             for name, gap in gaps.items():
                 aligned[name][gap] = 0

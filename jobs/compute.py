@@ -3,6 +3,7 @@
 Files are always read here and tiles sent as arrays, so workers need no shared disk.
 """
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 from dask.base import compute
 from dask.delayed import delayed
 from dask.system import CPU_COUNT
+from rasterio.errors import NotGeoreferencedWarning
 from threadpoolctl import threadpool_limits
 
 from forecast.errors import InputError
@@ -53,7 +55,9 @@ class Workers:
     def _here(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Sequence[Any]:
         call = delayed(lambda number: work(items[number]), pure=False)
         tasks = [call(number) for number in range(len(items))]
-        with threadpool_limits(1):
+        # rasterio hides this warning in a way that threads undo.
+        quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
+        with threadpool_limits(1), quiet:
             done: Sequence[Any] = compute(*tasks, scheduler="threads", num_workers=self.threads)  # type: ignore[no-untyped-call]
         return done
 
@@ -63,7 +67,8 @@ class Workers:
         try:
             while True:
                 try:
-                    wait(tasks, timeout=5)  # type: ignore[no-untyped-call]
+                    with self.client.as_current():
+                        wait(tasks, timeout=5)  # type: ignore[no-untyped-call]
                     return list(self.client.gather(tasks))
                 except TimeoutError:
                     self.client.wait_for_workers(1, timeout=_WORKER_WAIT_S)

@@ -56,7 +56,7 @@ def read_preview(folder: Path, disease: str, side: int = 1000) -> tuple[Ints, In
     """Status and risk class, thinned to at most ``side`` cells across."""
     with (
         rasterio.Env(GDAL_CACHEMAX=_CACHE_MB),
-        rasterio.open(_paths(folder, disease)[1], overview_level="NONE") as raster,
+        rasterio.open(_paths(folder, disease)[1]) as raster,
     ):
         shape = np.ceil(np.array(raster.shape) / max(max(raster.shape) / side, 1)).astype(int)
         status, risk = raster.read([1, 2], out_shape=(2, *shape))

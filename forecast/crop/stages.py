@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Bools, Floats, Ints, day_numbers, mean_of_known
+from forecast.arrays import Bools, Floats, Ints, day_numbers
 from forecast.crop import phenology
 from forecast.crop.phenology import Example, Wheat
 from forecast.crop.season import Season
@@ -91,9 +91,10 @@ class StageModel:
         tmean = self.observed.at(probe, self.days)["tmean_c"]
         enough = _enough(tmean, self.season, self.issue)
         for stretch in self.expected:
-            gaps = np.isnan(tmean).any(axis=1)
-            guess = stretch.at(probe, self.days[gaps])["tmean_c"]
-            tmean[gaps] = np.where(np.isnan(tmean[gaps]), guess, tmean[gaps])
+            gaps = np.isnan(tmean.sum(axis=1)) & stretch.holds(self.days)
+            guess, known = stretch.at(probe, self.days[gaps])["tmean_c"], tmean[gaps]
+            np.copyto(guess, known, where=np.isfinite(known))
+            tmean[gaps] = guess
         return _carry_forward(tmean), enough
 
     def stages(
@@ -191,7 +192,7 @@ def _carry_forward(tmean: Floats) -> Floats:
     known = np.isfinite(tmean)
     if known.all():
         return tmean
-    recent = mean_of_known(np.where(known.cumsum(axis=0) <= 10, tmean, np.nan))
+    recent = tmean[known.argmax(axis=0), np.arange(tmean.shape[1])]
     for today, seen in zip(tmean, known, strict=True):
         np.copyto(today, recent, where=~seen)
         recent += 0.1 * (today - recent)

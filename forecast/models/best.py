@@ -9,11 +9,12 @@ from scipy.special import expit
 
 from forecast.arrays import Floats, Ints
 from forecast.models.binary import BinaryClassifier
-from forecast.models.candidates import Candidate, Roles, Sample, candidates
+from forecast.models.candidates import Candidate, Sample, candidates
 from forecast.models.folds import Fold, folds
 from forecast.models.logistic import platt, ridge
 from forecast.models.names import AUTO, BASE_RATE, STACKING
 from forecast.models.predictors import Blend, Part, logits, stacked
+from forecast.models.roles import Roles
 
 _AVERAGED = 3
 _CAUGHT = 0.9  # of the epidemics, at moderate risk or above

@@ -1,7 +1,7 @@
 """The models that compete. Each is fitted to a table and handed back as plain numbers."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,25 +15,10 @@ from forecast.models import logistic
 from forecast.models.binary import standardise
 from forecast.models.knn import WeightedKNN
 from forecast.models.predictors import CLIP, Equation, Forest, Kernel, Linear, Part
+from forecast.models.roles import Roles
 from forecast.models.selection import L1FisherSelector
 
 KS = (3, 5, 7, 11, 15, 21, 31)
-
-
-@dataclass(frozen=True)
-class Roles:
-    """What is known of a table's columns before any label is seen, by column number.
-
-    ``traits`` describe the field rather than its weather. ``signs`` says which way a column must
-    push the risk. ``smooth`` and ``published`` give those models' columns, and ``reserved`` the
-    columns that no other model may read.
-    """
-
-    traits: tuple[int, ...] = ()
-    signs: Mapping[int, int] = field(default_factory=dict)
-    published: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    smooth: tuple[int, ...] = ()
-    reserved: tuple[int, ...] = ()
 
 
 class Sample:

@@ -15,6 +15,7 @@ WET_DAYS = Factor("rainy", "flowering", -5, 5)
 """What a bulletin shows when no model beats the base rate."""
 
 _KEY_FACTORS = 8
+_OUTSIDE = 0.05
 _MARGIN = 0.05  # of a factor's training range
 
 
@@ -123,13 +124,15 @@ class TrainedModel:
         return chance
 
     def unfamiliar(self, values: Floats) -> Bools:
-        """Judged on the key factors: among hundreds, one is always at an extreme."""
-        key = self._key[self.weights[self._key] > 0]
-        margin = _MARGIN * (self.high[key] - self.low[key])
-        own = values[:, key]
-        return np.asarray(
-            ((own < self.low[key] - margin) | (own > self.high[key] + margin)).any(axis=1)
-        )
+        """Where factors with a twentieth of the weather's weight lie outside their training range.
+
+        Among hundreds of factors some one always does, so a single light one is not enough.
+        """
+        count = len(self.factors)
+        low, high, weights = self.low[:count], self.high[:count], self.weights[:count]
+        margin, kind = _MARGIN * (high - low), values.dtype
+        outside = (values < (low - margin).astype(kind)) | (values > (high + margin).astype(kind))
+        return np.asarray(outside.astype(kind) @ weights.astype(kind) > _OUTSIDE * weights.sum())
 
     def explain(
         self, values: Floats, resistance: Floats, canopy: Floats | None = None

@@ -11,10 +11,11 @@ from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
 from forecast.models.base import Skill
 from forecast.models.best import BestModel
-from forecast.models.candidates import Roles, candidates
+from forecast.models.candidates import candidates
 from forecast.models.folds import Fold, folds
 from forecast.models.names import AUTO, BASE_RATE, STACKING
 from forecast.models.predictors import Blend
+from forecast.models.roles import Roles
 from forecast.progress import Progress
 from forecast.training.scores import FEWEST_SURVEYS, HeldOut, skill
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from forecast.arrays import Floats
-from forecast.models.candidates import Roles
 from forecast.models.predictors import Blend, Numbers
 from forecast.models.published import PUBLISHED
+from forecast.models.roles import Roles
 from forecast.models.trained import column_weights
 
 _MOST_TRAITS = 16

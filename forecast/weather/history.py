@@ -9,6 +9,7 @@ import pandas as pd
 from pyproj import CRS
 
 from forecast.arrays import (
+    Bools,
     Floats,
     Ints,
     as_date,
@@ -52,10 +53,15 @@ class Stretch:
     def sites(self) -> int:
         return max(len(surfaces.network.places) for surfaces in self.surfaces.values())
 
+    def holds(self, days: Ints) -> Bools:
+        return (days >= self.first) & (days < self.first + self.length)
+
     def at(self, probe: Probe, days: Ints, member: int = 0) -> Weather:
         """One member's weather; NaN on days outside the stretch."""
-        held = (days >= self.first) & (days < self.first + self.length)
+        held = self.holds(days)
         rows = member * self.length + days[held] - self.first
+        if held.all() and len(days):
+            return {name: surfaces.at(probe, rows) for name, surfaces in self.surfaces.items()}
         weather = {}
         for name, surfaces in self.surfaces.items():
             weather[name] = np.full((len(days), len(probe)), np.nan, dtype=probe.dtype)

@@ -7,6 +7,7 @@ by a small update. Fields are kept in dual form, so predicting is one matrix pro
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -31,10 +32,10 @@ class Variogram:
 
 
 def correlation(shape: Shape, distance: Floats) -> Floats:
-    scaled = distance / shape[1]
     if shape[0] == "exponential":
-        return np.asarray(np.exp(-scaled))
-    scaled = np.minimum(scaled, 1)
+        scaled = distance * (-1 / shape[1])
+        return np.asarray(np.exp(scaled, out=scaled))
+    scaled = np.minimum(distance / shape[1], 1)
     return np.asarray(1 - 1.5 * scaled + 0.5 * scaled**3)
 
 
@@ -46,12 +47,15 @@ class Targets:
     ) -> None:
         self.distance: Floats = cdist(sites, xy).astype(dtype, copy=False)
         self.design: Floats = _design(len(xy), drift).T.astype(dtype)
-        self.on_site = np.nonzero(self.distance < _SAME_PLACE_M)
+        touched = np.flatnonzero(self.distance.min(axis=1, initial=np.inf) < _SAME_PLACE_M)
+        site, target = np.nonzero(self.distance[touched] < _SAME_PLACE_M)
+        self.on_site = touched[site], target
         self._blocks: dict[Shape, Floats] = {}
 
     def block(self, shape: Shape) -> Floats:
+        """The correlations, and below them the design."""
         if shape not in self._blocks:
-            self._blocks[shape] = correlation(shape, self.distance)
+            self._blocks[shape] = np.vstack([correlation(shape, self.distance), self.design])
         return self._blocks[shape]
 
 
@@ -71,17 +75,23 @@ class Fields:
 
     def predict(self, targets: Targets, which: Any = slice(None)) -> Floats:
         """Values of shape (fields, targets), in the targets' precision."""
-        dtype = targets.distance.dtype
-        choice, weights = self.choice[which], self.weights[which]
-        nugget = np.array([variogram.nugget for variogram in self.variograms])[choice, None]
-        values = self.trend[which].astype(dtype) @ targets.design
-        for shape in dict.fromkeys(variogram.shape for variogram in self.variograms):
-            rows = np.array([variogram.shape == shape for variogram in self.variograms])[choice]
-            if rows.any():
-                values[rows] += ((1 - nugget) * weights)[rows].astype(dtype) @ targets.block(shape)
+        shapes, shape_of, nuggets = self._ladder
+        choice, weights, dtype = self.choice[which], self.weights[which], targets.distance.dtype
+        nugget, shape = nuggets[choice, None], shape_of[choice]
+        terms = np.hstack([(1 - nugget) * weights, self.trend[which]], dtype=dtype)
+        values = np.empty((len(choice), targets.distance.shape[1]), dtype)
+        for each in np.unique(shape):
+            values[shape == each] = terms[shape == each] @ targets.block(shapes[each])
         site, target = targets.on_site
-        values[:, target] += nugget * weights[:, site]
-        return np.asarray(values)
+        if len(site):
+            values[:, target] += nugget * weights[:, site]
+        return values
+
+    @cached_property
+    def _ladder(self) -> tuple[list[Shape], Ints, Floats]:
+        shapes = list(dict.fromkeys(variogram.shape for variogram in self.variograms))
+        numbers = np.array([shapes.index(variogram.shape) for variogram in self.variograms])
+        return shapes, numbers, np.array([variogram.nugget for variogram in self.variograms])
 
     def variance(self, targets: Targets, field: int, sill: float | None = None) -> Floats:
         """One field's kriging variance, under its fitted sill unless another is given."""

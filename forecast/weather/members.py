@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from math import lcm
 
 import numpy as np
@@ -35,7 +36,7 @@ def pairs(forecasts: int, seasons: int) -> list[tuple[int | None, int | None]]:
 
 def complete(weather: Weather) -> Bools:
     """The days and locations at which every variable is known."""
-    return np.asarray(np.all([np.isfinite(values) for values in weather.values()], axis=0))
+    return reduce(np.logical_and, map(np.isfinite, weather.values()))
 
 
 @dataclass(frozen=True)
@@ -54,5 +55,7 @@ class Future:
             covered = complete(weather)
             gaps = ~covered.all(axis=1)
             for name, past in self.seasons.at(probe, days[gaps], season or 0).items():
-                weather[name][gaps] = np.where(covered[gaps], weather[name][gaps], past)
+                if covered[gaps].any():
+                    np.copyto(past, weather[name][gaps], where=covered[gaps])
+                weather[name][gaps] = past
             yield Member(weather, covered, season)

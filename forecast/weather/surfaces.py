@@ -22,6 +22,9 @@ from forecast.weather.variables import SITE, VARIABLES, WET_DAY_MM
 
 Method = Literal["drift", "ordinary"]
 
+Reach = tuple[Bools, Bools, Floats]
+"""The sites within reach of all locations; those within reach of some; and of which."""
+
 REACH_M = 100_000
 LADDER = tuple(
     Variogram(("exponential", range_km * 1000.0), nugget)
@@ -128,18 +131,21 @@ class Probe:
 
     def __init__(self, places: Locations, dtype: Any = np.float64) -> None:
         self.places, self.dtype = places, dtype
-        self._views: dict[Network, tuple[Targets, Floats, Floats]] = {}
+        self._views: dict[Network, tuple[Targets, Floats, Reach]] = {}
 
     def __len__(self) -> int:
         return len(self.places)
 
-    def view(self, network: Network) -> tuple[Targets, Floats, Floats]:
+    def view(self, network: Network) -> tuple[Targets, Floats, Reach]:
         """The kriging targets, their heights [km], and which sites are within reach of each."""
         if network not in self._views:
             heights = network.heights_at(self.places)
             targets = Targets(network.places.xy, self.places.xy, network.drift(heights), self.dtype)
-            within = (targets.distance <= REACH_M).astype(np.float32)
-            self._views[network] = targets, heights.astype(self.dtype), within
+            within = targets.distance <= REACH_M
+            always = np.asarray(within.all(axis=1))
+            sometimes = within.any(axis=1) & ~always
+            reach = always, sometimes, within[sometimes].astype(np.float32)
+            self._views[network] = targets, heights.astype(self.dtype), reach
         return self._views[network]
 
 
@@ -161,20 +167,23 @@ class Surfaces:
             values += self.lapse * heights
         if self.wet is not None:
             wet = self.wet.predict(targets, which) >= 0.5
-            values = np.maximum(values, WET_DAY_MM, out=values) * wet
+            np.maximum(values, WET_DAY_MM, out=values)
+            values *= wet
         np.clip(values, VARIABLES[self.name].low, VARIABLES[self.name].high, out=values)
-        values[~self.covers(probe, which)] = np.nan
-        return values
+        return self._within_reach(values, probe, which)
 
-    def covers(self, probe: Probe, which: Any = slice(None)) -> Bools:
-        within, present = probe.view(self.network)[2], self.fields.present[which]
-        covered = np.ones((len(present), len(probe)), dtype=bool)
-        doubtful = ~present[:, within.all(axis=1)].any(axis=1)
-        covered[doubtful] = present[doubtful].astype(np.float32) @ within > 0
-        return covered
+    def _within_reach(self, values: Floats, probe: Probe, which: Any = slice(None)) -> Floats:
+        (always, sometimes, within), present = (
+            probe.view(self.network)[2],
+            self.fields.present[which],
+        )
+        if (doubtful := ~present[:, always].any(axis=1)).any():
+            reached = present[doubtful][:, sometimes].astype(np.float32) @ within > 0
+            values[doubtful] = np.where(reached, values[doubtful], np.nan)
+        return values
 
     def variance(self, probe: Probe) -> Floats:
         """Kriging variance of shape (fields, locations); for rain, that of the amount."""
         targets = probe.view(self.network)[0]
         each = [self.fields.variance(targets, field) for field in range(len(self.fields.choice))]
-        return np.where(self.covers(probe), np.array(each), np.nan)
+        return self._within_reach(np.array(each), probe)

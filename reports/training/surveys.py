@@ -32,7 +32,8 @@ def training_report(
     )
     report.say("SYNTHETIC DATA. These scores say nothing about real crops." * synthetic)
     report.say(
-        f"{card.surveys} surveys in {len(card.seasons)} seasons ({card.seasons[0]} to",
+        f"{card.surveys} surveys in {len(card.seasons)} season{'s' * (len(card.seasons) > 1)}",
+        f"({card.seasons[0]} to",
         f"{card.seasons[-1]}); {model.blend.base_rate:.0%} are epidemics ({card.epidemic}).",
         f"The stations, or reanalysis standing in for them, gave the weather of {from_stations}.",
         "survey_weather gave the rest." * (from_stations < card.surveys),

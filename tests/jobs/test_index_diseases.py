@@ -1,0 +1,91 @@
+import json
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forecast import synthetic
+from forecast.errors import InputError
+from forecast.models.indices import SHEATH_BLIGHT
+from jobs.project import Project
+from jobs.run import run
+from reports.archive.query import query
+from tests.support.region import write_region
+
+RICE = '[disease.sheath_blight.crop]\nkind = "rice"\nsowing = "12-01"\nflowering = "02-25"\n'
+
+
+def forecast(folder, day, **region):
+    run(Project.open(write_region(folder, **region)), day)
+    content = sorted((folder / "archive" / str(day)).glob("*/bulletin.json"))[-1]
+    rows = query(folder, f"SELECT * FROM district_risk WHERE issue_date = '{day}'")
+    return rows, json.loads(content.read_text())["diseases"]
+
+
+def test_rice_is_simulated_across_new_year_and_ranked_among_past_seasons(tmp_path):
+    one = synthetic.World.make(2017, 2024).stations(3).query("station == 'SYN02'")
+    one = one.drop(columns="elevation_m").set_index("date").asfreq("D").ffill()
+
+    def index(year):
+        days = one[f"{year - 1}-12-01" : f"{year}-02-19"]
+        return SHEATH_BLIGHT.index(
+            {name: days[[name]].to_numpy() for name in SHEATH_BLIGHT.variables}
+        )[0]
+
+    rows, (said,) = forecast(tmp_path, date(2024, 2, 20), weather=one.reset_index(), more=RICE)
+
+    assert rows["index"].to_numpy() == pytest.approx(index(2024), rel=1e-4)
+    assert rows["rank"].to_numpy() == pytest.approx(
+        np.mean([index(y) < index(2024) for y in range(2018, 2024)])
+    )
+    assert rows["probability"].isna().all()
+    assert rows["risk"].notna().all()
+    assert "%" not in json.dumps([said["headline"], said["districts"]])
+
+
+def test_rice_has_no_class_without_five_past_seasons_and_no_index_before_onset(tmp_path):
+    rows, (said,) = forecast(tmp_path, date(2024, 2, 20), more=RICE)
+    early, _ = forecast(tmp_path, date(2023, 12, 10), more=RICE)
+
+    assert rows["index"].notna().all()
+    assert rows["risk"].isna().all()
+    assert "five past seasons" in said["headline"]
+    assert set(zip(early["status"], early["advice"], strict=True)) == {("too_early", "wait")}
+
+
+def test_yellow_rust_counts_hours_and_shares_a_bulletin_with_head_blight(tmp_path):
+    time = pd.date_range("2024-08-20", "2024-09-10", freq="h")
+    dewy = (time.hour >= 1) & (time.hour <= 5) & (time.day % 3 == 0)  # on 3, 6 and 9 September
+    wave = np.sin(np.arange(len(time)) / 7)
+    hours = {"tmean_c": 10 + wave, "rh_pct": np.where(dewy, 96, 70) + wave, "rain_mm": 0}
+    weather = pd.DataFrame({"station": "a", "time": time, "lat": -35, "lon": -20} | hours)
+
+    rows, said = forecast(
+        tmp_path, date(2024, 9, 10), weather=weather, more="[disease.fhb]\n[disease.yellow_rust]"
+    )
+
+    rust = rows.query("disease == 'yellow_rust'")
+    assert rust["index"].to_numpy() == pytest.approx(15)
+    assert set(zip(rust["risk"], rust["advice"], strict=True)) == {("high", "scout")}
+    assert [disease["key"] for disease in said] == ["fhb", "yellow_rust"]
+
+
+def test_yellow_rust_from_daily_stations_is_no_data(tmp_path):
+    rows, _ = forecast(tmp_path, date(2024, 9, 10), more="[disease.yellow_rust]")
+
+    assert set(rows["status"]) == {"no_data"}
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("[disease.yelow_rust]", "Did you mean 'yellow_rust'"),
+        ("[disease.leaf_blast]", "disease of rice"),
+        ('[disease.yellow_rust]\nmodel = "svm"', "takes no surveys or model"),
+        ('[disease."../x"]', "names files"),
+    ],
+)
+def test_a_disease_that_cannot_be_is_refused(tmp_path, more, message):
+    with pytest.raises(InputError, match=message):
+        forecast(tmp_path, date(2024, 9, 10), more=more)

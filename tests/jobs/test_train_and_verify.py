@@ -1,0 +1,181 @@
+import io
+import json
+import shutil
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from forecast import synthetic
+from forecast.errors import InputError
+from jobs.project import Project
+from jobs.run import run
+from jobs.train import train
+from jobs.verify import verify
+from reports.archive.query import query
+from reports.model_files import ModelFile
+from reports.saved_models import newest_model
+from tests.support.region import SURVEYS, stations, world, write_region
+
+DAY = date(2024, 9, 20)
+RIDGE = SURVEYS + 'model = "ridge"\n'
+
+
+def project(folder, more=RIDGE, surveys=None, **options):
+    path = write_region(folder, more=more, **options)
+    if surveys is not None:
+        surveys.to_csv(folder / "surveys.csv", index=False)
+    return Project.open(path)
+
+
+def said(own, day=DAY):
+    run(own, day)
+    content = sorted((own.home / "archive" / str(day)).glob("*/bulletin.json"))[-1]
+    return json.loads(content.read_text())["diseases"]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    own = project(tmp_path_factory.mktemp("trained"))
+    return own, train(own, date(2024, 1, 1))[0]
+
+
+def test_a_run_uses_only_a_model_whose_surveys_were_known(trained):
+    home = trained[0].home
+    known_from = world().surveys(range(2021, 2025)).query("flowering < '2024'")["flowering"].max()
+    known_from = (known_from + pd.Timedelta(days=30)).date()
+
+    assert newest_model(home, "fhb", known_from).surveys == 72
+    assert newest_model(home, "fhb", known_from - pd.Timedelta(days=1)) is None
+
+
+def test_the_bulletin_quotes_its_own_lead_names_drivers_and_compares_with_the_past(trained):
+    (disease,) = said(trained[0])
+
+    trust = " ".join(disease["trust"])
+    assert "Model: ridge" in trust
+    assert "with past seasons for the days ahead, it is untested here" in trust
+    assert "upper bound" in trust
+    assert "of 3 past seasons" in disease["past"][0]
+    assert any(row["drivers"] for row in disease["districts"])
+
+
+def test_weather_beyond_the_training_range_is_flagged(trained, tmp_path):
+    weather = stations()
+    weather.loc[weather["date"] >= "2024-09-01", "rh_pct"] *= 0.4
+    own = project(tmp_path, weather=weather)
+    shutil.copytree(trained[0].home / "models", tmp_path / "models")
+
+    (disease,) = said(own, date(2024, 10, 3))
+
+    assert any("outside what the model has seen" in note for note in disease["notes"])
+    assert (query(tmp_path, "SELECT * FROM district_risk")["unfamiliar_share"] > 0.9).all()
+
+
+def test_a_model_that_was_altered_is_refused(trained, tmp_path):
+    shutil.copytree(trained[0].home / "models", tmp_path / "models")
+    (path,) = tmp_path.rglob("model.zip")
+    file = ModelFile.load(path, "run")
+    file.facts["model"]["blend"]["parts"][0]["intercept"] += 0.01
+    file.save(path)
+
+    with pytest.raises(InputError, match="no longer gives the predictions"):
+        newest_model(tmp_path, "fhb", DAY)
+
+
+def test_one_season_of_dated_visits_trains_on_blocks_and_shows_the_published_model(tmp_path):
+    last = world().surveys(range(2023, 2024), 60).assign(date="2023-10-20", sprayed="no")
+    last.loc[:9, "sprayed"] = "yes"
+    last.loc[50:, "flowering"] = pd.NaT
+    own = project(
+        tmp_path, surveys=pd.concat([last, last[10:15].assign(date="2023-10-01", fhb_index=0)])
+    )
+
+    report = (train(own)[0] / "report.md").read_text()
+
+    for phrase in (
+        "50 surveys in 1 season",
+        "visited again later: 5",
+        "sprayed: 10",
+        "block of space",
+    ):
+        assert phrase in report
+    trust = " ".join(said(own)[0]["trust"])
+    assert "untested across seasons" in trust
+    assert "the published model (us-humidity) gives" in trust
+
+
+def test_the_base_rate_gives_dates_and_wet_days_but_no_class(tmp_path):
+    own = project(tmp_path, SURVEYS + 'model = "base-rate"')
+    train(own, date(2024, 1, 1))
+
+    (disease,) = said(own)
+
+    districts = query(tmp_path, "SELECT * FROM district_risk")
+    rate = (world().surveys(range(2021, 2025))["fhb_index"][:72] >= 10).mean()
+    assert districts["probability"].to_numpy() == pytest.approx(rate)
+    assert districts[["risk", "hectares_at_risk"]].isna().all(axis=None)
+    assert set(districts["advice"]) == {"no_advice"}
+    assert "No model beat the base rate" in disease["notes"][0]
+    assert disease["factors"][0][0] == "Days with rain in the 11 days around flowering"
+    assert all(row["range"] for row in disease["districts"])
+
+
+def test_a_user_adds_a_disease_by_settings_and_surveys_alone(tmp_path):
+    more = RIDGE.replace(
+        "fhb]", 'blotch]\nname = "Glume blotch"\nvariables = ["rh_pct"]\nspray_days = 3'
+    )
+    own = project(tmp_path, more + "[disease.fhb]")
+    assert "No model has been trained" in said(own)[0]["notes"][0]
+
+    train(own, date(2024, 1, 1))
+
+    assert [disease["name"] for disease in said(own)] == [
+        "Glume blotch",
+        "Fusarium head blight of wheat",
+    ]
+    blotch = query(tmp_path, "SELECT * FROM district_risk WHERE disease = 'blotch'")
+    assert blotch["probability"].notna().all()
+    assert ((blotch["spray_until"] - blotch["spray_from"]) == pd.Timedelta(days=3)).all()
+
+
+def test_too_few_surveys_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"surveys.csv, as known on 2021-10-20: \d+ rows"):
+        train(project(tmp_path), date(2021, 10, 20))
+
+
+def test_verify_scores_each_survey_at_its_own_place_variety_and_date(phytocast, tmp_path):
+    weather = stations()
+    station = weather.query("station == 'SYN05'").set_index("date")
+    place = station.iloc[0][["lat", "lon", "elevation_m"]].to_dict()
+    shapes = synthetic.districts()
+    shapes.loc[0, "geometry"] = shapes.geometry[0].union(shapes.geometry[0].centroid.buffer(0.6))
+    fields = {
+        "flowering": "2024-09-17",
+        "resistance": ["VS", "VS", "MR", "MR"],
+        "fhb_index": [30, 1, 30, 1],
+    }
+    own = project(tmp_path, SURVEYS, pd.DataFrame(place | fields), districts=shapes)
+    run(own, now=datetime(2024, 9, 20, 6))
+    run(own, DAY)
+    run(own, DAY)
+    later = weather.assign(
+        rh_pct=weather["rh_pct"].where(weather["date"] < "2024-09-01", weather["rh_pct"] / 2)
+    )
+    later.to_csv(tmp_path / "stations.csv", index=False)  # a change that the forecasts never saw
+
+    rows = verify(Project.open(own.path))
+
+    humidity = station["rh_pct"]["2024-09-04":"2024-09-17"].mean()
+    expected = expit(-3.6432643 + np.array([0, 0, -1.8484537, -1.8484537]) + 0.051459669 * humidity)
+    assert rows["probability"].to_numpy() == pytest.approx(np.tile(expected, 2), abs=2e-3)
+    table = pd.read_csv(io.StringIO(phytocast("-c", own.path, "verify", "--format", "csv").out))
+    counts = ["kind", "lead", "surveys", "hits", "misses", "false_alarms", "correct_lows"]
+    assert table[counts].to_numpy().tolist() == [
+        [kind, -3, 4, 1, 1, 1, 1] for kind in ("issued", "hindcast")
+    ]
+    assert "no forecast here has yet been checked" in said(own, date(2024, 9, 17))[0]["trust"][-1]
+    verify(own)
+    assert "on 4 surveyed fields" in said(own, date(2024, 10, 20))[0]["trust"][-1]
