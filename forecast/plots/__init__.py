@@ -1,0 +1,1 @@
+"""Disease grades and yield at stake from drone images of plots."""

@@ -1,0 +1,69 @@
+"""Textures from grey-level co-occurrence matrices (Haralick et al. 1973), inside a mask.
+
+Matrices are symmetric and normalised, and offsets are scikit-image's: so many pixels along the
+angle, rounded, with rows counted downwards.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from forecast.arrays import Bools, Floats, Ints, ratio
+
+PROPERTIES = ("contrast", "dissimilarity", "homogeneity", "asm", "energy", "correlation")
+DISTANCES = (1, 3, 5)
+ANGLES = (0, 45, 90, 135)
+MOST_LEVELS = 256
+
+_OFFSETS = [
+    (round(distance * np.sin(angle)), round(distance * np.cos(angle)))
+    for distance in DISTANCES
+    for angle in np.radians(ANGLES)
+]
+_MARGIN = max(DISTANCES)
+
+
+def grey_levels(reflectance: Floats, levels: int) -> Ints:
+    """Equal steps of reflectance from 0 to 1, whatever the plot, band or flight. NaN gives 0."""
+    return np.asarray(np.fmin(np.fmax(reflectance * levels, 0), levels - 1).astype(np.uint8))
+
+
+def textures(grey: Ints, inside: Bools) -> Floats:
+    """Shape (properties, distances, angles), from the pairs whose two pixels are both inside.
+
+    An offset with no such pair gives NaN. A flat image has correlation 1.
+    """
+    # No property changes when all levels shift, so the matrix need only span those in use.
+    used = grey[inside]
+    lowest = int(used.min())
+    span = min(-(-(int(used.max()) - lowest + 1) // 16) * 16, MOST_LEVELS)
+    # A margin of outside pixels turns each offset into one shift of the flattened image.
+    # Outside pixels hold `span`, which puts their pairs in a last row that is never read.
+    height, width = grey.shape
+    padded = np.full((height + _MARGIN + 1, width + _MARGIN), span, dtype=np.int32)
+    np.subtract(grey, np.int32(lowest), out=padded[:height, :width], where=inside)
+    flat, size = padded.ravel(), height * padded.shape[1]
+
+    cells, weights, squares = _weights(span)
+    counts = np.empty((len(_OFFSETS), len(cells)))
+    for row, (down, across) in zip(counts, _OFFSETS, strict=True):
+        first, second = flat[:size], flat[down * padded.shape[1] + across :][:size]
+        pairs = np.maximum(first, second) * span + np.minimum(first, second)
+        row[:] = np.bincount(pairs, minlength=span * span)[cells]
+
+    total, *sums = (counts @ weights).T
+    contrast, dissimilarity, homogeneity, mean, square = ratio(np.array(sums), total)
+    asm = ratio(np.square(counts) @ squares, total**2)
+    variance = square - mean**2
+    correlation = 1 - contrast / (2 * np.where(variance < 1e-9, np.inf, variance))
+    found = [contrast, dissimilarity, homogeneity, asm, np.sqrt(asm), correlation]
+    return np.reshape(found, (len(PROPERTIES), len(DISTANCES), len(ANGLES)))
+
+
+@cache
+def _weights(span: int) -> tuple[Ints, Floats, Floats]:
+    """The cells of a matrix's lower triangle, and what each count adds to the sums and to ASM."""
+    i, j = np.tril_indices(span)
+    gap = i - j
+    sums = [np.ones(len(i)), gap**2, gap, 1 / (1 + gap**2), (i + j) / 2, (i**2 + j**2) / 2]
+    return i * span + j, np.column_stack(sums), np.where(gap == 0, 1, 0.5)
