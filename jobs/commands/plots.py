@@ -1,5 +1,201 @@
 """Commands on drone images of plots."""
 
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
 
+from jobs.commands.common import Format, Output, print_table, show_progress
+
+if TYPE_CHECKING:
+    from reports.plots.findings import Findings
+
 app = typer.Typer(no_args_is_help=True, help="Grade disease in drone images.")
+
+Images = Annotated[
+    list[Path],
+    typer.Argument(help="For each flight, a folder of chips or, with --plots, a mosaic."),
+]
+Bands = Annotated[
+    str | None,
+    typer.Option(help="The bands in the files' order, such as blue,green,red,red_edge,nir."),
+]
+Scale = Annotated[
+    float | None, typer.Option(min=1e-3, help="The pixel value that means 100% reflectance.")
+]
+Resolution = Annotated[
+    float | None, typer.Option(min=0.01, help="Pixel size in cm; by default the coarsest flight's.")
+]
+Polygons = Annotated[Path | None, typer.Option("--plots", help="The plots' polygons.")]
+PlotId = Annotated[str, typer.Option(help="The polygons' column of plot names.")]
+Crs = Annotated[str | None, typer.Option(help="The polygons' projection, if the file lacks it.")]
+Inset = Annotated[float, typer.Option(min=0, help="Metres to trim from each plot's edge.")]
+LeastCover = Annotated[
+    float, typer.Option("--min-cover", min=0, max=1, help="Share of a plot that must have data.")
+]
+Levels = Annotated[int, typer.Option(min=2, max=256, help="Grey levels for textures.")]
+Models = Annotated[str, typer.Option(help="Which of svm, rf, mlp and cnn to compare.")]
+Folds = Annotated[int, typer.Option(min=3, max=10, help="Folds of the cross-validation.")]
+Csv = Annotated[Path, typer.Option("--out", help="The CSV file to write.")]
+
+
+@app.command()
+def features(
+    images: Images,
+    out: Csv,
+    bands: Bands = None,
+    scale: Scale = None,
+    resolution: Resolution = None,
+    polygons: Polygons = None,
+    plot_id: PlotId = "id",
+    crs: Crs = None,
+    inset: Inset = 0,
+    least_cover: LeastCover = 0.5,
+    levels: Levels = 256,
+) -> None:
+    """Write the bands, indices and textures of each plot on each flight."""
+    from jobs.plots.features import export_features
+    from jobs.plots.measure import Source
+
+    pixel = _metres(resolution)
+    source = Source(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
+    seen, notes = export_features(source, levels, out, show_progress)
+    for number, flight in enumerate(seen.flights):
+        notes.append(f"{flight}: {seen.usable((number,)).sum()} of {len(seen.ids)} plots measured.")
+    _tell(notes)
+    print(out)
+
+
+@app.command()
+def fit(
+    images: Images,
+    labels: Annotated[Path, typer.Option(help="A table with one row for each plot.")],
+    label: Annotated[str, typer.Option(help="Its column of grades.")],
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    report: Annotated[
+        Path | None, typer.Option(help="The report's folder; by default beside the model.")
+    ] = None,
+    id_column: Annotated[str, typer.Option("--id", help="The column of plot names.")] = "id",
+    group: Annotated[str | None, typer.Option(help="A column of groups to hold out whole.")] = None,
+    yields: Annotated[str | None, typer.Option("--yield", help="A column of yields.")] = None,
+    yield_unit: Annotated[str, typer.Option(help="Their unit, per area.")] = "kg/ha",
+    classes: Annotated[str | None, typer.Option(help="The grades, healthiest first.")] = None,
+    decimal: Annotated[
+        Literal[".", ","] | None, typer.Option(help="The table's decimal mark, if in doubt.")
+    ] = None,
+    bands: Bands = None,
+    scale: Scale = None,
+    resolution: Resolution = None,
+    polygons: Polygons = None,
+    plot_id: Annotated[
+        str | None, typer.Option(help="The polygons' column of plot names; by default as --id.")
+    ] = None,
+    crs: Crs = None,
+    inset: Inset = 0,
+    least_cover: LeastCover = 0.5,
+    levels: Levels = 256,
+    models: Models = "svm,rf,mlp",
+    folds: Folds = 5,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**31, help="Deals groups or chips to folds.")
+    ] = 0,
+    epochs: Annotated[int, typer.Option(min=1, help="Epochs of the CNN's training.")] = 30,
+    crop: Annotated[int, typer.Option(min=8, max=64, help="Side of its crops, in pixels.")] = 16,
+    output: Output = Format.TABLE,
+) -> None:
+    """Compare models on graded plots, save the best and write a report."""
+    from data_sources.plots.labels import Columns
+    from jobs.plots import fit as job
+    from jobs.plots.measure import Source
+
+    pixel, plot_id = _metres(resolution), plot_id or id_column
+    source = Source(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
+    columns = Columns(id_column, label, group, yields)
+    survey = job.Survey(
+        labels, columns, classes.split(",") if classes else None, decimal, yield_unit
+    )
+    method = job.Method(_names(models), folds, seed, levels, epochs, crop)
+    report = report or out.parent / f"{out.stem}-report"
+    _show(job.fit(source, survey, method, out, report, show_progress), out, report, output)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A file written by `plots fit`.")],
+    images: Images,
+    out: Csv,
+    flight: Annotated[
+        str | None, typer.Option(help="Grade one flight, with the model of this training flight.")
+    ] = None,
+    map_file: Annotated[
+        Path | None, typer.Option("--map", help="Also write this map, as .geojson and .png.")
+    ] = None,
+    extrapolate: Annotated[
+        bool, typer.Option("--extrapolate", help="Grade even plots unlike any seen in training.")
+    ] = False,
+    bands: Bands = None,
+    scale: Scale = None,
+    resolution: Annotated[
+        float | None,
+        typer.Option(min=0.01, help="The training chips' pixel size in cm, if they stated none."),
+    ] = None,
+    polygons: Polygons = None,
+    plot_id: PlotId = "id",
+    crs: Crs = None,
+    least_cover: LeastCover = 0.5,
+) -> None:
+    """Write each plot's predicted grade."""
+    from jobs.plots import predict as job
+    from jobs.plots.measure import Source
+
+    source = Source(
+        images, bands, scale, _metres(resolution), polygons, plot_id, crs, 0, least_cover
+    )
+    _tell(job.predict(model, source, flight, extrapolate, out, map_file, show_progress))
+    print(out)
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(help="A new folder.")] = Path("demo/plots"),
+    models: Models = "svm,rf,mlp",
+    folds: Folds = 5,
+) -> None:
+    """Make a synthetic five-band trial with three flights, and run it through to the report."""
+    from data_sources.plots.labels import Columns
+    from jobs.plots import fit as job
+    from jobs.plots.demo import POLYGONS, TABLE, write_trial
+    from jobs.plots.measure import Source
+
+    source = Source(write_trial(folder), polygons=folder / POLYGONS)
+    survey = job.Survey(folder / TABLE, Columns("id", "rust", yields="yield"))
+    out, report, method = (
+        folder / "rust.model",
+        folder / "report",
+        job.Method(_names(models), folds),
+    )
+    findings = job.fit(source, survey, method, out, report, show_progress, synthetic=True)
+    _show(findings, out, report, Format.TABLE)
+
+
+def _metres(centimetres: float | None) -> float | None:
+    return centimetres and centimetres / 100
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip().lower() for name in text.split(","))
+
+
+def _tell(notes: Iterable[str]) -> None:
+    print(*notes, sep="\n", file=sys.stderr)
+
+
+def _show(findings: "Findings", model: Path, report: Path, output: Format) -> None:
+    from reports.plots import text
+
+    _tell([*findings.notes, text.testing(findings), text.headline(findings)])
+    _tell([*[text.SYNTHETIC] * findings.synthetic, f"Saved the model as {model}"])
+    print_table(findings.scores.round(3), output)
+    print(report / "report.pdf", file=sys.stderr if output is Format.CSV else sys.stdout)

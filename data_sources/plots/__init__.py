@@ -1,0 +1,1 @@
+"""Drone images, plot polygons and the table of grades and yields."""

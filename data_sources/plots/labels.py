@@ -1,0 +1,134 @@
+"""The table of grades, groups and yields, joined to plots by name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from data_sources.plots.names import key, some
+from data_sources.tables.files import column_key
+from data_sources.tables.numbers import Mark
+from data_sources.tables.table import Layout, Table
+from forecast.arrays import Floats, Ints
+from forecast.errors import InputError, suggestion
+
+MOST_CLASSES = 12
+
+# "none" is not here, for it is a grade.
+_UNGRADED = ["-", "--", "–", "—", ".", "?", "na", "n/a", "#n/a", "nan", "null", "unknown"]
+_SEVERITY = ["healthy", "health", "none", "trace", "low", "slight", "mild", "light", "moderate"]
+_SEVERITY += ["medium", "high", "heavy", "severe"]
+
+
+@dataclass(frozen=True)
+class Columns:
+    id: str
+    label: str
+    group: str | None = None
+    yields: str | None = None
+
+
+@dataclass(frozen=True)
+class Labels:
+    """By plot. ``y`` indexes ``classes``, and is -1 for an ungraded plot.
+
+    ``strays`` are the table's plots that the images lack.
+    """
+
+    classes: tuple[str, ...]
+    y: Ints
+    groups: NDArray[Any] | None
+    yields: Floats | None
+    strays: list[str]
+
+
+def read_labels(
+    path: Path,
+    columns: Columns,
+    ids: Sequence[str],
+    order: Sequence[str] | None = None,
+    decimal: Mark | None = None,
+) -> Labels:
+    """Classes run from healthiest to worst if ``order`` or their names say how."""
+    table = _open(path, columns, decimal)
+    names, grades = table.text(columns.id), _texts(table, columns.label)
+    rows = pd.DataFrame({"plot": names.map(key, na_action="ignore"), "label": grades})
+    if columns.yields:
+        rows["yield"] = table.numbers(columns.yields)
+        problem = "is a negative yield. Leave the cell empty if the yield is unknown."
+        table.refuse(rows["yield"] < 0, columns.yields, problem)
+    table.refuse(names.isna() & grades.notna(), columns.id, "should name the graded plot.")
+    if columns.group:
+        rows["group"] = _texts(table, columns.group)
+        problem = "should name the graded plot's group."
+        table.refuse(rows["group"].isna() & grades.notna(), columns.group, problem)
+    rows = rows.dropna(subset="plot").drop_duplicates()
+    problem = "is on an earlier line too, with other values. Keep one row for each plot."
+    table.refuse(rows["plot"].duplicated(), columns.id, problem)
+
+    plots = [key(name) for name in ids]
+    matched = rows["plot"].isin(plots)
+    if not matched.any():
+        raise InputError(
+            f"No {columns.id!r} in {path} ({some(list(names.dropna()), 3)}) names a plot of the "
+            f"images ({some(ids, 3)}). Name the column that does with --id."
+        )
+    joined = rows.set_index("plot").reindex(plots)
+    spelt = table.text(columns.label).groupby(grades).agg(lambda texts: texts.mode().iloc[0])
+    classes = _in_order(path, spelt[joined["label"].dropna().unique()].to_dict(), order, columns)
+    return Labels(
+        tuple(spelt[classes]),
+        pd.Index(classes).get_indexer(joined["label"]),
+        joined["group"].fillna("").to_numpy(dtype=str) if columns.group else None,
+        joined["yield"].to_numpy(dtype=float) if columns.yields else None,
+        list(names[rows.index[~matched]]),
+    )
+
+
+def _open(path: Path, columns: Columns, decimal: Mark | None) -> Table:
+    options = {"--id": columns.id, "--label": columns.label}
+    options |= {o: c for o, c in [("--group", columns.group), ("--yield", columns.yields)] if c}
+    table = Table(path, list(options.values()), Layout(decimal=decimal))
+    for option, name in options.items():
+        if name not in table:
+            hint = suggestion(name, table.header)
+            raise InputError(f"{path} has no column {name!r}. {hint} Name it with {option}.")
+        if option != "--label" and column_key(name) == column_key(columns.label):
+            raise InputError(f"--label and {option} both name {name!r}. Give each its own column.")
+    if not len(table):
+        raise InputError(f"{path} has no rows under its header. Add one for each plot.")
+    return table
+
+
+def _texts(table: Table, column: str) -> pd.Series:
+    keys = table.text(column).map(key, na_action="ignore")
+    return keys.mask(keys.isin(_UNGRADED))
+
+
+def _in_order(
+    path: Path, spelt: dict[str, str], order: Sequence[str] | None, columns: Columns
+) -> list[str]:
+    found = sorted(spelt)
+    listed = some([spelt[name] for name in found], MOST_CLASSES)
+    if not 2 <= len(found) <= MOST_CLASSES:
+        raise InputError(
+            f"{path}: the plots have {len(found)} classes in {columns.label!r} ({listed}), and a "
+            f"model takes 2 to {MOST_CLASSES}. Give grades, such as healthy, mild and severe."
+        )
+    if order:
+        if sorted(map(key, order)) != found:
+            raise InputError(f"--classes must list each class of {path} once: {listed}.")
+        return [key(name) for name in order]
+    first_words = [name.replace("_", " ").partition(" ")[0] for name in found]
+    if len(set(first_words) & set(_SEVERITY)) == len(found):
+        return [found[n] for n in np.argsort([_SEVERITY.index(word) for word in first_words])]
+    if columns.yields:
+        raise InputError(
+            f"Yield loss needs to know which class is healthy and which is worst. List the classes "
+            f"({listed}) from healthiest to worst in --classes."
+        )
+    return found

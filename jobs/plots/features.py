@@ -1,0 +1,22 @@
+"""Export the features of every plot and flight."""
+
+from pathlib import Path
+
+from data_sources.storage import atomic
+from forecast.plots.measurements import Measurements
+from forecast.progress import Progress
+from jobs.plots.guards import require_writable
+from jobs.plots.measure import Source, measure, remarks, shared_features
+from reports.exports import as_csv
+
+
+def export_features(
+    source: Source, levels: int, out: Path, progress: Progress
+) -> tuple[Measurements, list[str]]:
+    imagery = source.open()
+    require_writable([out], [*imagery.files, source.polygons])
+    features = shared_features(imagery, levels)
+    seen = measure(imagery, features, source.resolution, source.least_cover, progress)
+    with atomic(out) as draft:
+        draft.write_text(as_csv(seen.table()), encoding="utf-8")
+    return seen, remarks(imagery, seen)

@@ -1,0 +1,1 @@
+"""Saved plot graders, plot maps and the report on a trial."""
