@@ -99,11 +99,11 @@ _MLP: list[dict[str, Any]] = [
     {"hidden_layer_sizes": [32], "activation": "relu", **_ADAM},
     {"hidden_layer_sizes": [32, 16], "activation": "tanh", **_ADAM},
 ]
-# The slower models try fewer combinations.
+# The slower models try fewer combinations, all with standard scaling.
 _GRID = {
     "svm": list(product([*_REDUCTIONS, _SPECTRAL], (10, 30), _SVM)),
-    "rf": [(r, *rest) for r in _REDUCTIONS for rest in zip((30, 10), _RF, strict=True)],
-    "mlp": [(r, *rest) for r in _REDUCTIONS for rest in zip((30, 10), _MLP, strict=True)],
+    "rf": [(r, *rest) for r in _REDUCTIONS[:2] for rest in zip((30, 10), _RF, strict=True)],
+    "mlp": [(r, *rest) for r in _REDUCTIONS[:2] for rest in zip((30, 10), _MLP, strict=True)],
 }
 
 

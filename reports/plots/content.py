@@ -54,10 +54,8 @@ def _harvest(findings: Findings, harvest: Harvest) -> dict[str, Any]:
         return amount(value, test.mean)
 
     def kept(row: Any) -> list[str]:
-        if not row.beats_chance:
-            return ["–", "no better than chance", "–"]
-        if test.gap.low <= 0:
-            return ["–", "no loss shown", "–"]
+        if row.note:
+            return ["–", row.note, "–"]
         share = amount(100 * row.kept / test.mean, 100)
         return [shown(row.kept), f"{shown(row.low)} to {shown(row.high)}", share]
 

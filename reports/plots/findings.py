@@ -98,7 +98,7 @@ class Findings:
         from forecast.plots.yields import yield_kept
 
         assert self.harvest is not None
-        rows = []
+        rows, doubt = [], "" if self.harvest.test.gap.low > 0 else "no loss shown"
         for flight in self.study.measurements.flights:
             found = self.study.confusion(flight)
             rows.append(
@@ -107,11 +107,13 @@ class Findings:
                     "worst": found.counts[-1].sum(),
                     "found": found.counts[-1, -1],
                     "false_alarms": found.counts[:-1, -1].sum(),
-                    "beats_chance": beats_chance(found),
                     **asdict(yield_kept(self.harvest.test, found)),
+                    "note": doubt if beats_chance(found) else "no better than chance",
                 }
             )
-        return pd.DataFrame(rows).rename(columns={"value": "kept"})
+        table = pd.DataFrame(rows).rename(columns={"value": "kept"})
+        table.loc[table["note"] != "", ["kept", "low", "high"]] = np.nan
+        return table
 
 
 def class_names(classes: tuple[str, ...], codes: Ints) -> list[str | None]:

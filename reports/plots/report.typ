@@ -9,7 +9,7 @@
     columns: (1fr,) * words + (auto,) * (header.len() - words),
     align: (x, _) => if x < words { left } else { right },
     inset: (x: 5pt, y: 3.4pt),
-    stroke: (bottom: 0.4pt + rgb("#c4c8ce")),
+    stroke: (_, _) => (bottom: 0.4pt + rgb("#c4c8ce")),
     table.header(..header.map(strong)),
     ..rows.flatten(),
   )

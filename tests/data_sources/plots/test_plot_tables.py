@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pytest
+
+from data_sources.plots.labels import Columns, read_labels
+from data_sources.plots.names import name_flights
+from data_sources.plots.polygons import read_polygons
+from forecast.errors import InputError
+from tests.data_sources.plots.rasters import CRS, box, write_plots
+
+COLUMNS = Columns("id", "rust", yields="yield")
+IDS = ["001", "2", "Plot 3", "4"]
+
+
+def labels(tmp_path, text, columns=COLUMNS, **options):
+    (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+    return read_labels(tmp_path / "t.csv", columns, IDS, **options)
+
+
+def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
+    found = labels(
+        tmp_path,
+        "Trial 2021\n\nID;Rust;Yield\n1;Severe;3,5\n2.0;none;4,25\nplot 3.tif; severe ;\n"
+        "4;NA;4\n4;NA;4\n9;Severe;1\n",
+    )
+
+    assert found.classes == ("none", "Severe")
+    assert found.y.tolist() == [1, 0, 1, -1]
+    np.testing.assert_equal(found.yields, [3.5, 4.25, np.nan, 4])
+    assert found.strays == ["9"]
+
+
+def test_the_order_of_other_classes_is_asked_for(tmp_path):
+    text = "id,rust,yield\n1,9,4\n2,1,3\n"
+
+    assert labels(tmp_path, text, order=["9", "1"]).classes == ("9", "1")
+    with pytest.raises(InputError, match="healthiest to worst"):
+        labels(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,mild,4\n01,severe,4", "line 3.*earlier line"),
+        ("1,mild,4\n2,severe,-999", "line 3.*negative yield"),
+        ("1,mild,4\n,severe,4", "line 3.*name the graded plot"),
+        ("a,mild,4\nb,severe,4", "names a plot of the images"),
+        ("1,mild,4\n2,mild,4", "1 classes"),
+        ("1,,4\n2,,4", "0 classes"),
+        ('1,mild,"4,046"\n2,severe,"3,482"', "--decimal"),
+    ],
+)
+def test_bad_tables_name_the_cause(tmp_path, rows, message):
+    with pytest.raises(InputError, match=message):
+        labels(tmp_path, f"id,rust,yield\n{rows}\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "crs"), [("p.geojson", "EPSG:4326"), ("p.gpkg", "EPSG:3857"), ("p.shp", "EPSG:22185")]
+)
+def test_polygons_in_any_projection(tmp_path, name, crs):
+    path = write_plots(tmp_path / name, {7.0: box(0, 0, 2, 5)}, crs)
+
+    shapes = read_polygons(path, "ID", inset=0.5)
+
+    assert shapes["7"].bounds == pytest.approx(box(0.5, 0.5, 1.5, 4.5).bounds, abs=0.001)
+
+
+def test_metres_that_claim_to_be_degrees_need_a_projection(tmp_path):
+    path = tmp_path / "p.geojson"
+    path.write_text(gpd.GeoDataFrame({"id": ["a"]}, geometry=[box(0, 0, 2, 5)]).to_json())
+
+    assert read_polygons(path, "id", CRS).area["a"] == pytest.approx(10)
+    with pytest.raises(InputError, match="--crs"):
+        read_polygons(path, "id")
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [
+        ({"a": box(0, 0, 1, 1), "A": box(2, 0, 3, 1)}, "two plots named 'A'"),
+        ({"a": box(0, 0, 1, 1), "b": box(2, 0, 3, 1).centroid}, "b is not a polygon"),
+    ],
+)
+def test_bad_polygons_name_the_plot(tmp_path, shapes, message):
+    with pytest.raises(InputError, match=message):
+        read_polygons(write_plots(tmp_path / "p.geojson", shapes), "id")
+
+
+@pytest.mark.parametrize(
+    ("paths", "names"),
+    [
+        (["b_20211117.tif", "c_2021-08-30.tif"], ["2021-08-30", "2021-11-17"]),
+        (["2021_10_07/odm/o.tif", "2021_10_05/odm/o.tif"], ["2021-10-05", "2021-10-07"]),
+        (["tillering.tif", "heading.tif"], ["tillering", "heading"]),
+    ],
+)
+def test_flights_are_named_and_ordered(paths, names):
+    assert list(name_flights([Path(path) for path in paths])) == names

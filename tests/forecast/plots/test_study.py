@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import cross_val_predict
+
+from forecast.errors import InputError
+from forecast.models.confusion import Confusion
+from forecast.plots.novelty import unfamiliar
+from forecast.plots.pipeline import Reduction, classify, grid
+from forecast.plots.search import mean_f1, nested_search
+from forecast.plots.study import assign_folds, beats_chance
+
+IS_TEXTURE = np.arange(12) >= 4
+
+
+class Plain(ClassifierMixin, BaseEstimator):
+    def __init__(self, candidate):
+        self.candidate = candidate
+
+    def fit(self, X, y):
+        self.known_ = X, y
+        return self
+
+    def predict(self, X):
+        return classify([self.candidate], *self.known_, X, IS_TEXTURE)[0]
+
+
+def sample(sizes, shift, seed=0):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    return np.random.default_rng(seed).normal(size=(len(y), 12)) + shift * y[:, None], y
+
+
+def test_the_shared_fits_equal_a_plain_nested_search():
+    (table, y), candidates = sample([24, 24], 0.4), grid(["svm"])[::8]
+    fold, expected = np.arange(48) % 4, np.empty(48)
+    for number in range(4):
+        known = fold != number
+        inner = [(fold[known] != n, fold[known] == n) for n in range(4) if n != number]
+        inner = [tuple(map(np.flatnonzero, split)) for split in inner]
+        scores = [
+            mean_f1(y[known], cross_val_predict(Plain(c), table[known], y[known], cv=inner))
+            for c in candidates
+        ]
+        best = Plain(candidates[np.argmax(scores)]).fit(table[known], y[known])
+        expected[~known] = best.predict(table[~known])
+
+    found = nested_search(candidates, table, y, fold, IS_TEXTURE)
+
+    assert found.held_out["svm"].tolist() == expected.tolist()
+
+
+def test_a_folds_own_grades_do_not_change_its_predictions():
+    (table, y), fold = sample([30, 30], 0.3), np.arange(60) % 3
+    first, second = (
+        nested_search(grid(["svm"]), table, labels, fold, IS_TEXTURE).held_out["svm"]
+        for labels in (y, np.where(fold == 0, 1 - y, y))
+    )
+
+    assert (first == second)[fold == 0].all()
+    assert (first != second)[fold != 0].any()
+
+
+@pytest.mark.parametrize("model", ["svm", "rf", "mlp"])
+def test_class_weights_keep_a_rare_class_in_sight(model):
+    (table, y), (new, truth) = sample([270, 30], 0.5), sample([200, 200], 0.5, seed=1)
+
+    predicted = classify(grid([model])[1:2], table, y, new, IS_TEXTURE)[0]
+
+    assert Confusion.of(truth, predicted).producers_accuracy.min() > 0.4
+
+
+def test_many_textures_do_not_drown_a_few_indices():
+    random = np.random.default_rng(0)
+    signal, is_texture = random.normal(size=(200, 1)), np.arange(104) >= 4
+    table = np.hstack([signal.repeat(4, axis=1), random.normal(size=(200, 5)).repeat(20, axis=1)])
+
+    components, _ = Reduction("standard", kernel=False).apply(table, table, is_texture)
+
+    assert abs(np.corrcoef(components[:, 0], signal[:, 0])[0, 1]) > 0.95
+
+
+def test_folds_are_compact_blocks_of_the_field():
+    x = np.arange(100.0)
+    fold = assign_folds(np.arange(100) % 2, None, np.column_stack([x, 0 * x]), 5)
+
+    assert np.count_nonzero(np.diff(fold)) == 4
+
+
+def test_groups_stay_whole_and_ungraded_plots_stay_out():
+    y, groups = np.arange(60) % 3 - 1, np.arange(60) // 6
+
+    fold = assign_folds(y, groups, None, 5)
+
+    assert (fold[y < 0] == -1).all()
+    assert all(len(set(fold[(groups == g) & (y >= 0)])) == 1 for g in range(10))
+
+
+def test_one_group_is_refused_and_not_dealt_at_random():
+    with pytest.raises(InputError, match="1 groups"):
+        assign_folds(np.arange(20) % 2, np.zeros(20), None, 5)
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [([[90, 0], [10, 0]], False), ([[28, 22], [22, 28]], False), ([[30, 20], [20, 30]], True)],
+)
+def test_beating_chance(counts, expected):
+    """For two even classes this is the one-sided test of two proportions: z is 1.2, then 2."""
+    assert beats_chance(Confusion(("a", "b"), np.array(counts))) is expected
+
+
+def test_unfamiliar_plots():
+    random, leaf = np.random.default_rng(0), np.array([0.04, 0.1, 0.05, 0.25, 0.5])
+    known, new = leaf * random.lognormal(0, 0.08, (2, 200, 5))
+
+    assert not unfamiliar(known, new * 1.1).any()
+    assert unfamiliar(known, new[:, ::-1]).all()
+    assert unfamiliar(known, new / 3.28).all()
+    new[7] = [0.1, 0.13, 0.17, 0.2, 0.23]  # bare soil
+    assert np.flatnonzero(unfamiliar(known, new)).tolist() == [7]
