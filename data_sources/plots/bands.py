@@ -87,15 +87,17 @@ def _names(image: Any, encoding: Encoding) -> list[str]:
         name == ALPHA or (colour == ColorInterp.alpha and name is None)
         for name, colour in zip(described, image.colorinterp, strict=True)
     ]
-    given = encoding.bands
     fits = (image.count, image.count - sum(alpha))
-    if (
-        given is None
-        and set(described).isdisjoint(BANDS)
-        and len(encoding.usual_bands or ()) in fits
-    ):
-        given = encoding.usual_bands
-    if given is None:
+    usual = encoding.usual_bands if len(encoding.usual_bands or ()) in fits else None
+    if set(described).isdisjoint(BANDS):
+        # GDAL tags many files red, green and blue by default, colour-infrared ones among them.
+        tags = [_RGB.get(colour) for colour in image.colorinterp]
+        visible = {*(encoding.bands or usual or ())} <= {*_RGB.values(), ALPHA, SKIP}
+        if fits[1] == 3 and visible and any(tags):
+            described, usual = tags, None
+    else:
+        usual = None
+    if (given := encoding.bands or usual) is None:
         return _own_names(image, described, alpha)
     if len(given) not in fits:
         raise InputError(
@@ -103,7 +105,7 @@ def _names(image: Any, encoding: Encoding) -> list[str]:
             f"{len(given)}. Name each in the file's order, with 'skip' for any that is not wanted."
         )
     names = list(given)
-    for place in np.flatnonzero(alpha) if len(given) < image.count else ():
+    for place in np.flatnonzero(alpha).tolist() if len(given) < image.count else ():
         names.insert(place, ALPHA)
     for place, (name, own) in enumerate(zip(names, described, strict=True)):
         if alpha[place] and name != ALPHA and _is_mask(image, place + 1):
@@ -116,11 +118,7 @@ def _names(image: Any, encoding: Encoding) -> list[str]:
     return names
 
 
-def _own_names(image: Any, described: list[str | None], alpha: list[bool]) -> list[str]:
-    """GDAL tags many files red, green, blue by default, so tags count only on three bands."""
-    names = described
-    if set(described).isdisjoint(BANDS) and image.count - sum(alpha) == 3:
-        names = [_RGB.get(colour) for colour in image.colorinterp]
+def _own_names(image: Any, names: list[str | None], alpha: list[bool]) -> list[str]:
     named = [name for name in names if name in BANDS]
     if not named or len(set(named)) < len(named):
         raise InputError(

@@ -88,7 +88,8 @@ def open_imagery(paths: Sequence[Path], shapes: Any, encoding: Encoding) -> Imag
         flights = [_mosaic(name, path, encoding) for name, path in name_flights(mosaics).items()]
         return Imagery(tuple(flights), tuple(shapes.index), shapes, True, encoding)
     ids: dict[str, str] = {}
-    flights, places = [], {}
+    places: dict[str, Any] = {}
+    flights = []
     for name, folder in name_flights(paths).items():
         flight, found = _chips(name, folder, encoding)
         flights.append(flight)

@@ -1,11 +1,11 @@
 """The table of grades, groups and yields, joined to plots by name."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -20,8 +20,8 @@ MOST_CLASSES = 12
 
 # "none" is not here, for it is a grade.
 _UNGRADED = ["-", "--", "–", "—", ".", "?", "na", "n/a", "#n/a", "nan", "null", "unknown"]
-_SEVERITY = ["healthy", "health", "none", "trace", "low", "slight", "mild", "light", "moderate"]
-_SEVERITY += ["medium", "high", "heavy", "severe"]
+_SEVERITY = ["healthy", "health", "none", "trace", "slight", "mild", "moderate", "severe"]
+_OF_WHAT = re.compile(r"[ _](infection|disease|rust)$")
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,12 @@ class Columns:
 class Labels:
     """By plot. ``y`` indexes ``classes``, and is -1 for an ungraded plot.
 
-    ``strays`` are the table's plots that the images lack.
+    ``ranked`` classes run from healthiest to worst. ``strays`` are the table's plots that the
+    images lack.
     """
 
     classes: tuple[str, ...]
+    ranked: bool
     y: Ints
     groups: NDArray[Any] | None
     yields: Floats | None
@@ -53,14 +55,12 @@ def read_labels(
     order: Sequence[str] | None = None,
     decimal: Mark | None = None,
 ) -> Labels:
-    """Classes run from healthiest to worst if ``order`` or their names say how."""
+    """Classes are ranked if ``order`` or their names say how."""
     table = _open(path, columns, decimal)
-    names, grades = table.text(columns.id), _texts(table, columns.label)
+    names, grades = table.text(columns.id), _texts(table, columns.label, order or ())
     rows = pd.DataFrame({"plot": names.map(key, na_action="ignore"), "label": grades})
     if columns.yields:
-        rows["yield"] = table.numbers(columns.yields)
-        problem = "is a negative yield. Leave the cell empty if the yield is unknown."
-        table.refuse(rows["yield"] < 0, columns.yields, problem)
+        rows["yield"] = _yields(table, columns.yields)
     table.refuse(names.isna() & grades.notna(), columns.id, "should name the graded plot.")
     if columns.group:
         rows["group"] = _texts(table, columns.group)
@@ -79,9 +79,12 @@ def read_labels(
         )
     joined = rows.set_index("plot").reindex(plots)
     spelt = table.text(columns.label).groupby(grades).agg(lambda texts: texts.mode().iloc[0])
-    classes = _in_order(path, spelt[joined["label"].dropna().unique()].to_dict(), order, columns)
+    found = sorted(joined["label"].dropna().unique())
+    ranked = _in_order(path, spelt[found].to_dict(), order, columns)
+    classes = ranked or found
     return Labels(
         tuple(spelt[classes]),
+        ranked is not None,
         pd.Index(classes).get_indexer(joined["label"]),
         joined["group"].fillna("").to_numpy(dtype=str) if columns.group else None,
         joined["yield"].to_numpy(dtype=float) if columns.yields else None,
@@ -104,14 +107,34 @@ def _open(path: Path, columns: Columns, decimal: Mark | None) -> Table:
     return table
 
 
-def _texts(table: Table, column: str) -> pd.Series:
+def _yields(table: Table, column: str) -> pd.Series:
+    try:
+        yields = table.numbers(column)
+    except InputError as error:  # these commands have options, and no settings
+        raise InputError(
+            re.sub(r"Set decimal = .*", "Give --decimal , or --decimal .", str(error))
+        ) from None
+    table.refuse(yields < 0, column, "is a negative yield. Leave the cell empty if it is unknown.")
+    return yields
+
+
+def _texts(table: Table, column: str, meant: Sequence[str] = ()) -> pd.Series:
+    """Blanks such as NA are missing, unless they are ``meant``. Beside a plus, a minus is meant."""
     keys = table.text(column).map(key, na_action="ignore")
-    return keys.mask(keys.isin(_UNGRADED))
+    kept = {*map(key, meant), *("-–" if keys.isin(["+", "++"]).any() else "")}
+    return keys.mask(keys.isin(set(_UNGRADED) - kept))
+
+
+def _by_severity(found: list[str]) -> list[str] | None:
+    words = {_OF_WHAT.sub("", name): name for name in found}
+    ranked = [words[word] for word in _SEVERITY if word in words]
+    return ranked if len(ranked) == len(found) else None
 
 
 def _in_order(
     path: Path, spelt: dict[str, str], order: Sequence[str] | None, columns: Columns
-) -> list[str]:
+) -> list[str] | None:
+    """The classes from healthiest to worst, if that is known."""
     found = sorted(spelt)
     listed = some([spelt[name] for name in found], MOST_CLASSES)
     if not 2 <= len(found) <= MOST_CLASSES:
@@ -119,16 +142,12 @@ def _in_order(
             f"{path}: the plots have {len(found)} classes in {columns.label!r} ({listed}), and a "
             f"model takes 2 to {MOST_CLASSES}. Give grades, such as healthy, mild and severe."
         )
-    if order:
-        if sorted(map(key, order)) != found:
-            raise InputError(f"--classes must list each class of {path} once: {listed}.")
-        return [key(name) for name in order]
-    first_words = [name.replace("_", " ").partition(" ")[0] for name in found]
-    if len(set(first_words) & set(_SEVERITY)) == len(found):
-        return [found[n] for n in np.argsort([_SEVERITY.index(word) for word in first_words])]
-    if columns.yields:
+    if order and sorted(map(key, order)) != found:
+        raise InputError(f"--classes must list each class of {path} once: {listed}.")
+    ranked = [key(name) for name in order] if order else _by_severity(found)
+    if columns.yields and not ranked:
         raise InputError(
-            f"Yield loss needs to know which class is healthy and which is worst. List the classes "
+            "Yield loss needs to know which class is healthy and which is worst. List the classes "
             f"({listed}) from healthiest to worst in --classes."
         )
-    return found
+    return ranked

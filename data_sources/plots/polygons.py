@@ -23,7 +23,7 @@ def read_polygons(
             raise InputError(
                 f"{path} holds {len(layers)} layers of shapes. Give a file with the plots alone."
             )
-        plots = gpd.read_file(path, layer=layers[0], fid_as_index=True)
+        plots = gpd.read_file(path, layer=layers[0], fid_as_index=True, on_invalid="ignore")
         if crs:
             plots = plots.set_crs(crs, allow_override=True)
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
@@ -39,7 +39,9 @@ def read_polygons(
     if len(
         bad := shapes.index[~shapes.geom_type.isin(["Polygon", "MultiPolygon"]) | shapes.is_empty]
     ):
-        raise InputError(f"{path}: plot {some(list(bad))} is not a polygon. Remove or redraw it.")
+        raise InputError(
+            f"{path}: plot {some(list(bad))} is not a closed polygon. Remove or redraw it."
+        )
     shapes = _in_utm(path, shapes)
     if inset:
         shapes = shapes.buffer(-inset, join_style="mitre")

@@ -45,7 +45,7 @@ class FeatureSet:
 
     def measure(self, chip: Floats) -> Floats:
         """Indices are those of the mean reflectance: by pixel, many have poles in soil or shade."""
-        inside = np.isfinite(chip).all(axis=0)
+        inside = np.asarray(np.isfinite(chip).all(axis=0))
         pixels = [band[inside] for band in chip]
         means = [band.mean(dtype=float) for band in pixels]
         named = dict(zip(self.bands, map(np.asarray, means), strict=True))

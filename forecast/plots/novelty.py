@@ -25,6 +25,7 @@ def unfamiliar(known: Floats, new: Floats) -> Bools:
         return np.asarray(np.sqrt((offset * np.linalg.solve(covariance, offset.T).T).sum(axis=1)))
 
     usual, found = distance(known), distance(new)
-    if len(new) >= _LEAST_BATCH and np.median(found) > max(np.quantile(usual, 0.99), _LEAST_LIMIT):
+    edge = max(float(np.quantile(usual, 0.99)), _LEAST_LIMIT)
+    if len(new) >= _LEAST_BATCH and np.median(found) > edge:
         return np.ones(len(new), dtype=bool)
     return np.asarray(found > _FAR * max(usual.max(), _LEAST_LIMIT))

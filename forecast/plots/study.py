@@ -13,13 +13,14 @@ from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
 from forecast.models.confusion import Confusion
 from forecast.models.folds import folds, spatial_blocks
-from forecast.plots.measurements import FUSED, Measurements, View, side_by_side, views
+from forecast.plots.measurements import Measurements, View, side_by_side, views
 from forecast.plots.pipeline import Candidate, grid
 from forecast.plots.search import mean_f1, nested_search
 from forecast.progress import Progress, silently
 
 UNKNOWN = -1
 LEAST_FOLDS = 3
+LEAST_PER_CLASS = 3
 
 
 @dataclass(frozen=True)
@@ -102,11 +103,13 @@ def compare(
         for name, view in each.items()
     }
     for name, rows in plots.items():
-        if len(set(fold[rows])) < LEAST_FOLDS or len(set(y[rows])) < 2:
+        counts = np.bincount(y[rows], minlength=len(classes))
+        if len(set(fold[rows])) < LEAST_FOLDS or counts.min() < LEAST_PER_CLASS:
             raise InputError(
-                f"Only {len(rows)} graded plots are covered by {name}: too few blocks or classes "
-                f"to test a model. Leave out {'a' if name == FUSED else 'that'} flight, or merge "
-                "mosaics that are parts of one flight."
+                f"The graded plots with usable images in {name} are too few to test a model: "
+                f"{counts.min()} of class {classes[counts.argmin()]!r}, and {len(rows)} in "
+                f"{len(set(fold[rows]))} folds. Grade more, leave out a flight, or merge mosaics "
+                "that are parts of one flight."
             )
 
     def on(name: str, view: View, rows: Ints) -> Comparison:

@@ -80,7 +80,7 @@ def fit(
     id_column: Annotated[str, typer.Option("--id", help="The column of plot names.")] = "id",
     group: Annotated[str | None, typer.Option(help="A column of groups to hold out whole.")] = None,
     yields: Annotated[str | None, typer.Option("--yield", help="A column of yields.")] = None,
-    yield_unit: Annotated[str, typer.Option(help="Their unit, per area.")] = "kg/ha",
+    yield_unit: Annotated[str | None, typer.Option(help="Their unit, if not kg/ha.")] = None,
     classes: Annotated[str | None, typer.Option(help="The grades, healthiest first.")] = None,
     decimal: Annotated[
         Literal[".", ","] | None, typer.Option(help="The table's decimal mark, if in doubt.")

@@ -9,13 +9,12 @@ from data_sources.plots.flights import Imagery
 from data_sources.plots.labels import Columns, Labels, read_labels
 from data_sources.plots.names import some
 from data_sources.tables.numbers import Mark
-from forecast.arrays import Ints
 from forecast.errors import InputError, suggestion
 from forecast.plots.crops import CROP_SIZE
 from forecast.plots.grader import Grader
 from forecast.plots.importance import telling_features
 from forecast.plots.measurements import Measurements
-from forecast.plots.study import UNKNOWN, assign_folds, compare
+from forecast.plots.study import LEAST_PER_CLASS, UNKNOWN, assign_folds, compare
 from forecast.plots.texture import MOST_LEVELS
 from forecast.progress import Progress
 from jobs.plots.guards import require_extra, require_writable
@@ -25,7 +24,7 @@ from reports.plots.folder import FILES, write_report
 from reports.plots.saved import SavedGrader
 
 MODELS = ("svm", "rf", "mlp", "cnn")
-_LEAST_PER_CLASS = 3
+_LEAST_KG_HA = 300
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Survey:
     columns: Columns
     classes: list[str] | None = None
     decimal: Mark | None = None
-    yield_unit: str = "kg/ha"
+    yield_unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,25 +72,27 @@ def fit(
         )
     require_writable([out, *(report / name for name in FILES)], inputs)
     labels = read_labels(survey.path, survey.columns, imagery.ids, survey.classes, survey.decimal)
-    _require_examples(labels, labels.y, "")
+    _require_examples(labels)
     harvest = _harvest(labels, imagery, survey.yield_unit)
 
     features = shared_features(imagery, method.levels)
     crop_size = method.crop_size if "cnn" in method.models else None
     seen = measure(imagery, features, source.resolution, source.least_cover, progress, crop_size)
     y = np.where(np.isfinite(seen.values[..., 0]).any(axis=0), labels.y, UNKNOWN)
-    _require_examples(labels, y, " with usable images")
     centres = None if imagery.shapes is None else imagery.shapes.centroid.get_coordinates().values
     fold = assign_folds(y, labels.groups, centres, method.folds, method.seed)
     study = compare(seen, labels.classes, labels.y, fold, method.models, method.epochs, progress)
 
     grader, first = Grader.of(study), imagery.flights[0]
     scale = (first.dtype, source.scale) if source.scale else None
-    SavedGrader(grader, imagery.encoding.bands, scale, source.inset, synthetic).save(out)
+    SavedGrader(grader, labels.ranked, imagery.encoding.bands, scale, source.inset, synthetic).save(
+        out
+    )
     findings = Findings(
         title=survey.path.stem,
         study=study,
         grader=grader,
+        ranked=labels.ranked,
         held_out=_held_out(survey.columns.group, centres is not None),
         features=telling_features(study),
         shapes=imagery.shapes,
@@ -103,16 +104,16 @@ def fit(
     return findings
 
 
-def _require_examples(labels: Labels, y: Ints, which: str) -> None:
+def _require_examples(labels: Labels) -> None:
     for number, name in enumerate(labels.classes):
-        if (count := np.sum(y == number)) < _LEAST_PER_CLASS:
+        if (count := np.sum(labels.y == number)) < LEAST_PER_CLASS:
             raise InputError(
-                f"Class {name!r} has too few plots{which}: {count}, and a model needs "
-                f"{_LEAST_PER_CLASS}. Correct its spelling, merge it with another or grade more."
+                f"Class {name!r} has too few plots: {count}, and a model needs "
+                f"{LEAST_PER_CLASS}. Correct its spelling, merge it with another or grade more."
             )
 
 
-def _harvest(labels: Labels, imagery: Imagery, unit: str) -> Harvest | None:
+def _harvest(labels: Labels, imagery: Imagery, unit: str | None) -> Harvest | None:
     if labels.yields is None:
         return None
     from forecast.plots.yields import compare_yields
@@ -120,7 +121,12 @@ def _harvest(labels: Labels, imagery: Imagery, unit: str) -> Harvest | None:
     graded = labels.y != UNKNOWN
     areas = imagery.shapes.area.to_numpy() if imagery.mosaics else np.ones(len(graded))
     test = compare_yields(labels.classes, labels.y[graded], labels.yields[graded], areas[graded])
-    return Harvest(labels.yields, unit, test)
+    if unit is None and test.mean < _LEAST_KG_HA:
+        raise InputError(
+            f"The mean yield is {test.mean:.3g}, too little for kg/ha. Give its unit, such as "
+            "--yield-unit t/ha, or --decimal , if the dots in the table mark thousands."
+        )
+    return Harvest(labels.yields, unit or "kg/ha", test)
 
 
 def _held_out(group: str | None, placed: bool) -> str | None:

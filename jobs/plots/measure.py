@@ -37,6 +37,12 @@ class Source:
     least_cover: float = 0.5
 
     def open(self, usual: Encoding | None = None) -> Imagery:
+        if not np.isfinite(
+            [self.scale or 0, self.resolution or 0, self.inset, self.least_cover]
+        ).all():
+            raise InputError(
+                "--scale, --resolution, --inset and --min-cover take ordinary numbers."
+            )
         usual, shapes = usual or Encoding(), None
         if self.polygons:
             shapes = read_polygons(self.polygons, self.plot_id, self.crs, self.inset)
@@ -130,7 +136,11 @@ def remarks(imagery: Imagery, seen: Measurements) -> list[str]:
             )
         elif scale not in (None, 1):
             notes.append(f"Values were divided by {scale:g} to give reflectance (--scale).")
-    if seen.resolution:
+    if seen.resolution and not all(flight.resolution for flight in imagery.flights):
+        notes.append(
+            f"Chips that state no pixel size were taken to be {seen.resolution * 100:.3g} cm."
+        )
+    elif seen.resolution:
         notes.append(f"Pixels are {seen.resolution * 100:.3g} cm on every flight.")
     if missing := seen.features.impossible_indices:
         notes.append(

@@ -46,15 +46,9 @@ def predict(
     if is_cnn:
         require_extra("cnn")
 
-    resolution, crop_size = grader.resolution or source.resolution, grader.crop_size
-    seen = measure(
-        imagery,
-        grader.features,
-        resolution,
-        source.least_cover,
-        progress,
-        crop_size if is_cnn else None,
-    )
+    resolution = _resolution(grader, source)
+    crop_size = grader.crop_size if is_cnn else None
+    seen = measure(imagery, grader.features, resolution, source.least_cover, progress, crop_size)
     classes, strange = grader.grade(name, seen, extrapolate)
     unlike = (
         "unlike any that the model learnt from. Check --bands, --scale and the growth stage; "
@@ -71,7 +65,8 @@ def predict(
         with atomic(drawn[0]) as shapes, atomic(drawn[1]) as picture:
             maps.write_geojson(shapes, imagery.shapes, table.assign(note=reasons(seen, strange)))
             panels = {"Predicted" + " (synthetic model)" * saved.synthetic: classes}
-            maps.class_map(picture, imagery.shapes, grader.classes, panels)
+            colours = maps.class_colours(grader.classes, saved.ranked)
+            maps.class_map(picture, imagery.shapes, colours, panels)
 
     notes = remarks(imagery, seen)
     if name == FUSED and seen.flights != grader.flights:
@@ -80,8 +75,23 @@ def predict(
     if strange.any():
         plots = [seen.ids[plot] for plot in np.flatnonzero(strange)]
         notes.append(f"Not graded ({some(plots)}): their colours are {unlike}")
-    notes.append(text.skill(grader.models[name].held_out))
+    held_out = grader.models[name].held_out
+    notes.append(f"{text.skill(held_out)} {text.weakest(held_out)}")
     return notes + [text.SYNTHETIC] * saved.synthetic
+
+
+def _resolution(grader: Grader, source: Source) -> float | None:
+    """Textures compare only at the pixel size that the model learnt."""
+    if grader.resolution and source.resolution:
+        raise InputError(
+            f"The model works at {grader.resolution * 100:.3g} cm a pixel. Leave out --resolution."
+        )
+    if source.polygons and not (grader.resolution or source.resolution):
+        raise InputError(
+            "The model learnt from chips that state no pixel size. Give theirs in cm with "
+            "--resolution, so that the mosaics can be brought to it."
+        )
+    return grader.resolution or source.resolution
 
 
 def _match(grader: Grader, imagery: Imagery, flight: str | None) -> tuple[str, Imagery]:

@@ -1,6 +1,8 @@
 """Charts of the classes' reflectance and of the scores, flight by flight."""
 
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from matplotlib.patheffects import withStroke
 
 from forecast.arrays import mean_of_known
 from forecast.plots.study import Study
-from reports.plots.maps import INK, class_colours, plain
+from reports.plots.maps import INK, plain
 from reports.plots.text import MODELS
 
 
@@ -32,7 +34,7 @@ def score_chart(path: Path, scores: pd.DataFrame) -> None:
     figure.savefig(path, dpi=220)
 
 
-def band_chart(path: Path, study: Study) -> None:
+def band_chart(path: Path, study: Study, colours: Collection[Any]) -> None:
     """Each class's mean reflectance, with a panel for each flight."""
     seen, bands = study.measurements, study.measurements.features.bands
     rows = -(-len(seen.flights) // 4)
@@ -42,7 +44,7 @@ def band_chart(path: Path, study: Study) -> None:
     ).ravel()
     edge = [withStroke(linewidth=2.1, foreground=INK)]
     for axes, flight, values in zip(panels, seen.flights, seen.values, strict=False):
-        for number, colour in enumerate(class_colours(len(study.classes))):
+        for number, colour in enumerate(colours):
             means = mean_of_known(values[study.y == number, : len(bands)])
             axes.plot(means, color=colour, marker=".", linewidth=1.5, path_effects=edge)
         _finish(axes, flight, [band.replace("_", " ") for band in bands])

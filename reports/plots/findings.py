@@ -30,6 +30,7 @@ class Findings:
     title: str
     study: Study
     grader: Grader
+    ranked: bool
     held_out: str | None
     features: pd.DataFrame
     shapes: Any

@@ -56,14 +56,16 @@ def _tables(findings: Findings, work: Path) -> None:
 
 def _pictures(findings: Findings, work: Path) -> None:
     study, shapes, harvest = findings.study, findings.shapes, findings.harvest
-    charts.band_chart(work / "bands.png", study)
+    colours = maps.class_colours(study.classes, findings.ranked)
+    charts.band_chart(work / "bands.png", study, colours.values())
     if len(study.comparisons) > 1:
         charts.score_chart(work / "scores.png", findings.scores)
     if shapes is None:
         return
     maps.write_geojson(work / "plot-map.geojson", shapes, findings.plots)
-    panels = {"Graded on the ground": study.y, "Predicted": findings.grades[0]}
-    maps.class_map(work / "class-map.png", shapes, study.classes, panels)
+    surveyed = "Synthetic grades" if findings.synthetic else "Graded on the ground"
+    panels = {surveyed: study.y, "Predicted": findings.grades[0]}
+    maps.class_map(work / "class-map.png", shapes, colours, panels)
     if harvest:
         z = findings.plots["yield_z_in_class"].to_numpy()
         maps.yield_map(work / "yield-map.png", shapes, harvest.yields, z, harvest.unit)

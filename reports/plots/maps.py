@@ -8,6 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.colors import LinearSegmentedColormap
@@ -25,9 +26,11 @@ _DANGER = LinearSegmentedColormap.from_list(
 )
 
 
-def class_colours(count: int) -> list[Any]:
-    """From pale for the first class to dark for the last."""
-    return [_DANGER(position) for position in np.linspace(0, 1, count)]
+def class_colours(classes: tuple[str, ...], ranked: bool) -> dict[str, Any]:
+    """Ranked classes darken with danger. Others get colours that suggest no order."""
+    count = len(classes)
+    colours = _DANGER(np.linspace(0, 1, count)) if ranked else colormaps["Set3"](np.arange(count))
+    return dict(zip(classes, colours, strict=True))
 
 
 def plain(text: str) -> str:
@@ -42,9 +45,10 @@ def write_geojson(path: Path, shapes: gpd.GeoSeries, table: pd.DataFrame) -> Non
 
 
 def class_map(
-    path: Path, shapes: gpd.GeoSeries, classes: tuple[str, ...], panels: Mapping[str, Ints]
+    path: Path, shapes: gpd.GeoSeries, classes: Mapping[str, Any], panels: Mapping[str, Ints]
 ) -> None:
-    colours = class_colours(len(classes))
+    """``classes`` gives each class's colour, and a panel each plot's class by number."""
+    colours = list(classes.values())
     figure, each = _panels(shapes, list(panels))
     for axes, codes in zip(each, panels.values(), strict=True):
         _draw(axes, shapes, codes >= 0).set_facecolor([colours[c] for c in codes[codes >= 0]])
@@ -60,9 +64,8 @@ def class_map(
 def yield_map(path: Path, shapes: gpd.GeoSeries, yields: Floats, z: Floats, unit: str) -> None:
     """Yield, and yield against the plot's own class. Low is dark in both."""
     figure, each = _panels(shapes, [f"Yield, {unit}", "Standard deviations from its class's mean"])
-    for axes, values, style in zip(
-        each, (yields, z), ({"cmap": "YlGnBu_r"}, {"cmap": "RdBu", "clim": (-3, 3)}), strict=True
-    ):
+    styles: list[dict[str, Any]] = [{"cmap": "YlGnBu_r"}, {"cmap": "RdBu", "clim": (-3, 3)}]
+    for axes, values, style in zip(each, (yields, z), styles, strict=True):
         drawn = _draw(axes, shapes, np.isfinite(values))
         drawn.set(array=values[np.isfinite(values)], **style)
         bar = figure.colorbar(drawn, ax=axes, location="bottom", shrink=0.7, aspect=30, pad=0.02)

@@ -21,6 +21,7 @@ class SavedGrader:
     """With what was said of the training images: bands, a data type's scale, and the inset."""
 
     grader: Grader
+    ranked: bool
     bands: tuple[str, ...] | None
     scale: tuple[str, float] | None
     inset: float
@@ -40,6 +41,7 @@ class SavedGrader:
                 arrays[f"{number}-{part}"] = getattr(model, part)
         facts = {
             "classes": grader.classes,
+            "ranked": self.ranked,
             "flights": grader.flights,
             "bands": grader.features.bands,
             "levels": grader.features.levels,
@@ -71,7 +73,7 @@ class SavedGrader:
                 {each["name"]: _model(file, n, each) for n, each in enumerate(facts["models"])},
             )
             bands, scale = (facts[k] and tuple(facts[k]) for k in ("file_bands", "file_scale"))
-            return cls(grader, bands, scale, facts["inset_m"], facts["synthetic"])
+            return cls(grader, facts["ranked"], bands, scale, facts["inset_m"], facts["synthetic"])
         except (LookupError, TypeError):
             raise InputError(
                 f"{path} is damaged: part of the model is missing. Fit it again."

@@ -38,6 +38,15 @@ def skill(found: Confusion) -> str:
     )
 
 
+def weakest(found: Confusion) -> str:
+    """Overall accuracy can hide a class that is mostly missed."""
+    worst = int(np.nanargmin(found.producers_accuracy))
+    return (
+        f"Its weakest class is {found.classes[worst]}, with {found.counts[worst, worst]} of "
+        f"{found.counts[worst].sum()} plots found."
+    )
+
+
 def headline(findings: Findings) -> str:
     return skill(findings.study.confusion(findings.main_view))
 
@@ -55,8 +64,9 @@ def testing(findings: Findings) -> str:
 def method(findings: Findings) -> list[str]:
     """How far to trust the scores."""
     lines = [
+        weakest(findings.study.confusion(findings.main_view)),
         f"{testing(findings)} Scaling, components and settings were chosen without the held-out "
-        "plots. The model is untested on other fields, seasons and cameras."
+        "plots. The model is untested on other fields, seasons and cameras.",
     ]
     if (
         "cnn" in (tried := findings.study.comparisons[findings.main_view].held_out)

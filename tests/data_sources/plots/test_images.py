@@ -141,3 +141,15 @@ def test_a_huge_mosaic_is_read_by_window_and_refused_as_one_plot(tmp_path):
     assert means(cut(tmp_path / "m.tif", box(1, 1, 2, 2))) == pytest.approx(LEAF / 1e4, rel=1e-6)
     with pytest.raises(InputError, match="the limit is 25,000,000"):
         cut(tmp_path / "m.tif")
+
+
+def test_a_colour_image_cannot_be_misread_as_blue_first(tmp_path):
+    path = write_image(tmp_path / "m.tif", (leaves()[:3] // 10).astype("uint8"))
+    in_our_order = pytest.approx(np.array([50, 100, 40]) / 255)
+
+    assert means(cut(path, encoding=Encoding(), bands=RGB)) == in_our_order
+    assert means(cut(path, encoding=Encoding(usual_bands=RGB), bands=RGB)) == in_our_order
+    infrared = Encoding(("nir", "red", "green"))
+    assert means(cut(path, encoding=infrared, bands=("nir",))) == pytest.approx([40 / 255])
+    with pytest.raises(InputError, match="band 1 is red, but --bands calls it blue"):
+        cut(path, encoding=Encoding(RGB), bands=RGB)

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import geopandas as gpd
@@ -81,7 +82,7 @@ def test_metres_that_claim_to_be_degrees_need_a_projection(tmp_path):
     ("shapes", "message"),
     [
         ({"a": box(0, 0, 1, 1), "A": box(2, 0, 3, 1)}, "two plots named 'A'"),
-        ({"a": box(0, 0, 1, 1), "b": box(2, 0, 3, 1).centroid}, "b is not a polygon"),
+        ({"a": box(0, 0, 1, 1), "b": box(2, 0, 3, 1).centroid}, "b is not a closed polygon"),
     ],
 )
 def test_bad_polygons_name_the_plot(tmp_path, shapes, message):
@@ -99,3 +100,27 @@ def test_bad_polygons_name_the_plot(tmp_path, shapes, message):
 )
 def test_flights_are_named_and_ordered(paths, names):
     assert list(name_flights([Path(path) for path in paths])) == names
+
+
+def test_a_minus_is_a_grade_beside_a_plus(tmp_path):
+    found = labels(tmp_path, "id,rust\n1,-\n2,+\n4,?\n", Columns("id", "rust"))
+
+    assert (found.classes, found.ranked, found.y.tolist()) == (("+", "-"), False, [1, 0, -1, -1])
+
+
+def test_only_words_of_severity_rank_the_classes(tmp_path):
+    found = labels(tmp_path, "id,rust,yield\n1,Severe infection,3\n2,Healthy,4\n")
+
+    assert found.classes == ("Healthy", "Severe infection")
+    with pytest.raises(InputError, match="--classes"):
+        labels(tmp_path, "id,rust,yield\n1,moderate resistance,3\n2,slight resistance,4\n")
+
+
+@pytest.mark.filterwarnings("ignore:Non closed ring")
+def test_an_open_ring_names_its_plot(tmp_path):
+    ring = {"type": "Polygon", "coordinates": [[[0, 0], [0, 1], [1, 1], [1, 0]]]}
+    feature = {"type": "Feature", "properties": {"id": "a"}, "geometry": ring}
+    (tmp_path / "p.geojson").write_text(json.dumps(feature))
+
+    with pytest.raises(InputError, match="plot a is not a closed polygon"):
+        read_polygons(tmp_path / "p.geojson", "id")

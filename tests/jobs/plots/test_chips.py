@@ -6,10 +6,11 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 import rasterio
+from affine import Affine
 from pypdf import PdfReader
 
 from reports.model_files import ModelFile
-from tests.data_sources.plots.rasters import write_image
+from tests.data_sources.plots.rasters import CRS, NORTH, WEST, leaves, write_image
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -130,3 +131,38 @@ def test_real_rust_chips(fit, real_data):
     assert score["plots"] == 577
     assert score["accuracy"] > 0.64
     assert "23 of 600 plots left out as empty" in done.err
+
+
+def test_a_flight_that_misses_a_class_is_refused(fit, chips, tmp_path):
+    """Its model could never answer with that class."""
+    for plot in range(0, 24, 2):
+        write_image(tmp_path / "early" / f"c{plot}.tif", leaves())
+
+    assert (
+        "in early are too few to test a model: 0 of class '=severe'" in fit(tmp_path / "early").err
+    )
+
+
+def test_tonnes_are_not_reported_as_kilograms(fit, tmp_path):
+    rows = [f"c{plot},{('healthy', 'severe')[plot % 2]},{4 - plot / 50}\n" for plot in range(24)]
+    (tmp_path / "t.csv").write_text("id,rust,yield\n" + "".join(rows))
+
+    assert "--yield-unit t/ha" in fit("--labels", tmp_path / "t.csv", "--yield", "yield").err
+
+
+def test_chips_that_know_their_place_get_blocks_a_map_and_one_resolution(fit, chips, tmp_path):
+    for plot in range(24):
+        with rasterio.open(chips / "train" / f"c{plot}.tif") as file:
+            finer = 1 + plot // 12
+            pixels = file.read().repeat(finer, axis=1).repeat(finer, axis=2)
+        place = Affine(0.1 / finer, 0, WEST + 3 * plot, 0, -0.1 / finer, NORTH)
+        write_image(tmp_path / "placed" / f"c{plot}.tif", pixels, crs=CRS, transform=place)
+    fit()
+    unplaced = ModelFile.load(tmp_path / "m", "plots").arrays["0-table"]
+
+    done = fit(images=tmp_path / "placed")
+
+    assert "hold out blocks of the field" in done.err
+    assert (tmp_path / "m-report" / "class-map.png").exists()
+    placed = ModelFile.load(tmp_path / "m", "plots").arrays["0-table"]
+    assert placed == pytest.approx(unplaced, rel=0.02, abs=0.01)

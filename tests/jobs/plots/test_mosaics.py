@@ -23,7 +23,8 @@ def test_soybean_plots_on_three_dates(phytocast, real_data, tmp_path):
         "2018-09-05": 40,
         "2018-09-25": 40,
     }
-    assert list(table["pixels"]) == pytest.approx([1.592 * 5.2725 / 0.02686**2] * 120, rel=0.005)
+    # A plot's area in the coarsest flight's pixels, to within one of its 59 rows.
+    assert list(table["pixels"]) == pytest.approx([1.592 * 5.2725 / 0.02686**2] * 120, rel=1 / 59)
     assert list(table.columns[10:15]) == ["rgvi", "npci", "srpi", "nexg", "ngrdi"]
     assert "cannot give these 38 indices: ndvi, gndvi," in done.err
     with rasterio.open(data / "20180815_Lamberton_clipped.tif") as file:
