@@ -1,6 +1,6 @@
 """Cross-validated accuracy on the wheat rust chips, beside the published 0.675.
 
-    python benchmarks/plots_accuracy.py DATA/wheat-rust-uav [--models svm,rf,mlp,cnn] [--seeds 5]
+    python -m benchmarks.plots_accuracy [--models svm,rf,mlp,cnn] [--seeds 5]
 
 Each seed deals the folds anew and runs `phytocast plots fit` with its defaults.
 """
@@ -15,6 +15,8 @@ import time
 from pathlib import Path
 
 import pandas as pd
+
+from benchmarks.reference import DATA
 
 PUBLISHED = 0.675
 
@@ -32,14 +34,13 @@ def fit(data: Path, models: str, seed: int) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
     parser.add_argument("--models", default="svm,rf,mlp")
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     runs = []
     for seed in range(options.seeds):
         wall, cpu = time.perf_counter(), sum(os.times()[2:4])
-        runs.append(fit(options.data, options.models, seed))
+        runs.append(fit(DATA / "wheat-rust-uav", options.models, seed))
         wall, cpu = time.perf_counter() - wall, sum(os.times()[2:4]) - cpu
         print(f"Seed {seed}: {cpu:.0f} s of CPU, {wall:.0f} s in all")
         print(runs[-1].drop(columns="flight").to_string(index=False), flush=True)

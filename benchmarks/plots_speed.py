@@ -1,6 +1,6 @@
 """Feature extraction beside a plain scikit-image loop, and its memory on mosaics of two sizes.
 
-    python benchmarks/plots_speed.py [--plots 700]
+    python -m benchmarks.plots_speed [--plots 700]
 
 Plots are 490 × 130 pixels in five bands, with noise over all 256 grey levels, which is the
 slowest case for phytocast. Each side runs in a process of its own with one thread, and reads the

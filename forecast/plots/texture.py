@@ -40,20 +40,25 @@ def textures(grey: Ints, inside: Bools) -> Floats:
     # A margin of outside pixels turns each offset into one shift of the flattened image.
     # Outside pixels hold `span`, which puts their pairs in a last row that is never read.
     height, width = grey.shape
-    padded = np.full((height + _MARGIN + 1, width + _MARGIN), span, dtype=np.int32)
-    np.subtract(grey, np.int32(lowest), out=padded[:height, :width], where=inside)
-    flat, size = padded.ravel(), height * padded.shape[1]
+    padded = np.full((height + _MARGIN + 1, width + _MARGIN), span, dtype=np.uint16)
+    np.subtract(grey, np.uint16(lowest), out=padded[:height, :width], where=inside)
+    level, size = padded.ravel(), height * padded.shape[1]
 
-    cells, weights, squares = _weights(span)
-    counts = np.empty((len(_OFFSETS), len(cells)))
+    # Only the lower triangle is counted: a pair's row is its higher level, its column the lower.
+    starts, weights = _triangle(span)
+    start, cell = starts.take(level), np.empty(size, dtype=np.intp)
+    counts = np.empty((len(_OFFSETS), len(weights)))
     for row, (down, across) in zip(counts, _OFFSETS, strict=True):
-        first, second = flat[:size], flat[down * padded.shape[1] + across :][:size]
-        pairs = np.maximum(first, second) * span + np.minimum(first, second)
-        row[:] = np.bincount(pairs, minlength=span * span)[cells]
+        shift = down * padded.shape[1] + across
+        cell[:] = np.maximum(start[:size], start[shift:][:size]) + np.minimum(
+            level[:size], level[shift:][:size]
+        )
+        row[:] = np.bincount(cell, minlength=len(row))[: len(row)]
 
     total, *sums = (counts @ weights).T
     contrast, dissimilarity, homogeneity, mean, square = ratio(np.array(sums), total)
-    asm = ratio(np.square(counts) @ squares, total**2)
+    diagonal = counts[:, starts[1:] - 1]  # any other count is shared between two cells
+    asm = ratio(np.vecdot(counts, counts) + np.vecdot(diagonal, diagonal), 2 * total**2)
     variance = square - mean**2
     correlation = 1 - contrast / (2 * np.where(variance < 1e-9, np.inf, variance))
     found = [contrast, dissimilarity, homogeneity, asm, np.sqrt(asm), correlation]
@@ -61,9 +66,9 @@ def textures(grey: Ints, inside: Bools) -> Floats:
 
 
 @cache
-def _weights(span: int) -> tuple[Ints, Floats, Floats]:
-    """The cells of a matrix's lower triangle, and what each count adds to the sums and to ASM."""
+def _triangle(span: int) -> tuple[Ints, Floats]:
+    """Where each row of a lower triangle starts, and what a count in each cell adds to the sums."""
     i, j = np.tril_indices(span)
     gap = i - j
     sums = [np.ones(len(i)), gap**2, gap, 1 / (1 + gap**2), (i + j) / 2, (i**2 + j**2) / 2]
-    return i * span + j, np.column_stack(sums), np.where(gap == 0, 1, 0.5)
+    return np.arange(span + 1).cumsum().astype(np.uint16), np.column_stack(sums)

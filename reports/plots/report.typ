@@ -1,6 +1,6 @@
 #let data = json("content.json")
 #let ink = rgb("#1c2430")
-#let grey = rgb("#5b6470")
+#let grey = rgb("#525a66")
 #let small(body) = par(text(size: 7.5pt, fill: grey, body))
 #let section(title, body) = block(breakable: false, above: 1.6em, heading(title) + body)
 #let sheet(header, rows, words: 1) = {
