@@ -63,6 +63,13 @@ def beats_chance(confusion: Confusion) -> bool:
     return bool(excess > norm.ppf(0.95) * np.sqrt((share * (1 - share) / sizes[present]).sum()))
 
 
+def worst_or_not(confusion: Confusion) -> Confusion:
+    """The last class against all others together."""
+    sides = [0, len(confusion.classes) - 1]
+    counts = np.add.reduceat(np.add.reduceat(confusion.counts, sides), sides, axis=1)
+    return Confusion((False, True), counts)
+
+
 def assign_folds(
     y: Ints, groups: NDArray[Any] | None, centres: Floats | None, count: int, seed: int = 0
 ) -> Ints:

@@ -159,7 +159,7 @@ def predict(
 
 @app.command()
 def demo(
-    folder: Annotated[Path, typer.Argument(help="A new folder.")] = Path("demo/plots"),
+    folder: Annotated[Path, typer.Argument(help="A new folder.")],
     models: Models = "svm,rf,mlp",
     folds: Folds = 5,
 ) -> None:
@@ -171,11 +171,8 @@ def demo(
 
     source = Source(write_trial(folder), polygons=folder / POLYGONS)
     survey = job.Survey(folder / TABLE, Columns("id", "rust", yields="yield"))
-    out, report, method = (
-        folder / "rust.model",
-        folder / "report",
-        job.Method(_names(models), folds),
-    )
+    out, report = folder / "rust.model", folder / "report"
+    method = job.Method(_names(models), folds)
     findings = job.fit(source, survey, method, out, report, show_progress, synthetic=True)
     _show(findings, out, report, Format.TABLE)
 

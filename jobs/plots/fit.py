@@ -89,7 +89,7 @@ def fit(
         out
     )
     findings = Findings(
-        title=survey.path.stem,
+        title=f"Column “{survey.columns.label}” of {survey.path.name}",
         study=study,
         grader=grader,
         ranked=labels.ranked,

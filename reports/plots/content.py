@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from forecast.plots.search import BEST
 from forecast.plots.study import beats_chance
 from reports.bulletin import palette
 from reports.plots import text
@@ -24,6 +25,7 @@ def content(findings: Findings) -> dict[str, Any]:
         "method": text.method(findings),
         "mapped": findings.shapes is not None,
         "flights": len(seen.flights),
+        "searched": BEST in study.comparisons[findings.main_view].held_out,
         "classes": study.classes,
         "scores": [
             {

@@ -10,7 +10,7 @@ import pandas as pd
 from forecast.arrays import Bools, Floats, Ints, ratio
 from forecast.plots.grader import Grader
 from forecast.plots.measurements import Cover, Measurements
-from forecast.plots.study import UNKNOWN, Study, beats_chance
+from forecast.plots.study import UNKNOWN, Study, beats_chance, worst_or_not
 
 if TYPE_CHECKING:
     from forecast.plots.yields import YieldTest
@@ -109,7 +109,7 @@ class Findings:
                     "found": found.counts[-1, -1],
                     "false_alarms": found.counts[:-1, -1].sum(),
                     **asdict(yield_kept(self.harvest.test, found)),
-                    "note": doubt if beats_chance(found) else "no better than chance",
+                    "note": doubt if beats_chance(worst_or_not(found)) else "no better than chance",
                 }
             )
         table = pd.DataFrame(rows).rename(columns={"value": "kept"})

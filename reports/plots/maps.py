@@ -58,7 +58,7 @@ def class_map(
         handles.append(Patch(facecolor=_NO_DATA.colour, edgecolor=INK, hatch="xxxx", linewidth=0.4))
         labels.append("no grade")
     figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False, fontsize=7.5)
-    figure.savefig(path, dpi=220)
+    figure.savefig(path, dpi=220, bbox_inches="tight", pad_inches=0.03)
 
 
 def yield_map(path: Path, shapes: gpd.GeoSeries, yields: Floats, z: Floats, unit: str) -> None:
@@ -70,7 +70,7 @@ def yield_map(path: Path, shapes: gpd.GeoSeries, yields: Floats, z: Floats, unit
         drawn.set(array=values[np.isfinite(values)], **style)
         bar = figure.colorbar(drawn, ax=axes, location="bottom", shrink=0.7, aspect=30, pad=0.02)
         bar.ax.tick_params(labelsize=7.5, length=2)
-    figure.savefig(path, dpi=220)
+    figure.savefig(path, dpi=220, bbox_inches="tight", pad_inches=0.03)
 
 
 def _panels(shapes: gpd.GeoSeries, titles: list[str]) -> tuple[Figure, list[Axes]]:

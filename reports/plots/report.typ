@@ -33,8 +33,8 @@
 #show heading: set text(size: 11pt)
 #show heading: set block(above: 1.4em, below: 0.7em)
 
-#block(below: 0.9em, text(size: 18pt, weight: "bold", data.title))
-#block(text(size: 11pt)[Disease grades from drone images] + linebreak() + text(fill: grey, data.dateline))
+#block(below: 0.9em, text(size: 18pt, weight: "bold")[Disease grades from drone images])
+#block(text(size: 11pt, data.title) + linebreak() + text(fill: grey, data.dateline))
 #block(
   fill: rgb(data.fill.colour),
   width: 100%,
@@ -61,12 +61,12 @@
   section[Yield that acting at each flight could keep][
     #par(harvest.loss)
     #sheet(
-      ("Flight", "Found " + worst, "False alarms", "Kept, " + harvest.unit, "95% interval", "% of yield"),
+      ("Flight", "Class " + worst + " found", "False alarms", "Kept, " + harvest.unit, "95% interval", "% of yield"),
       harvest.kept,
     )
     #small[
-      Averaged over the whole area: the share of #worst plots found, times their share of the area,
-      times their yield loss. This is a ceiling. It assumes that treatment prevents all of that loss,
+      Averaged over the whole area: the share of class #worst that was found, times its share of the area,
+      times its yield loss. This is a ceiling. It assumes that treatment prevents all of that loss,
       however late, and that disease alone caused it, not variety or soil. The interval treats plots
       as independent, so it is too narrow where disease comes in patches.
     ]
@@ -92,8 +92,10 @@
 )
 #small[
   Under each class is the share of its plots graded correctly. Bold rows score the saved models.
-  "Best by search" chooses among the models above it without seeing the held-out plots, so it can
-  score below one of them.
+  #if data.searched [
+    "Best by search" chooses among the models above it without seeing the held-out plots, so it can
+    score below one of them.
+  ]
 ]
 
 #section[Mean reflectance by class][

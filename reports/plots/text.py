@@ -57,7 +57,7 @@ def testing(findings: Findings) -> str:
         return f"Scores come from {folds} folds that hold out {findings.held_out}."
     return (
         f"Scores come from {folds} folds of chips dealt at random, which flatters them if chips "
-        "share a plot or are neighbours. --group holds out whole plots, fields or dates."
+        "share a plot or are neighbours. A group column holds out whole plots or fields."
     )
 
 
@@ -84,10 +84,11 @@ def yield_loss(classes: tuple[str, ...], harvest: Harvest) -> str:
     value, low, high = (amount(v, harvest.test.mean) for v in (gap.value, gap.low, gap.high))
     if gap.low <= 0:
         return (
-            f"This trial does not show that {classes[-1]} plots yield less than {classes[0]} ones: "
-            f"the 95% interval of their loss is {low} to {high} {unit}."
+            f"This trial does not show that class {classes[-1]} yields less than {classes[0]}: "
+            f"the 95% interval of its loss is {low} to {high} {unit}."
         )
     return (
-        f"Plots graded {classes[-1]} yielded {value} {unit} less than {classes[0]} ones (95% "
-        f"interval {low} to {high}), and cover {harvest.test.worst_share:.0%} of the graded area."
+        f"Plots graded {classes[-1]} yielded {value} {unit} less than those graded {classes[0]} "
+        f"(95% interval {low} to {high}), and cover {harvest.test.worst_share:.0%} of the "
+        "graded area."
     )

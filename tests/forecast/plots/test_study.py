@@ -8,7 +8,7 @@ from forecast.models.confusion import Confusion
 from forecast.plots.novelty import unfamiliar
 from forecast.plots.pipeline import Reduction, classify, grid
 from forecast.plots.search import mean_f1, nested_search
-from forecast.plots.study import assign_folds, beats_chance
+from forecast.plots.study import assign_folds, beats_chance, worst_or_not
 
 IS_TEXTURE = np.arange(12) >= 4
 
@@ -107,6 +107,16 @@ def test_one_group_is_refused_and_not_dealt_at_random():
 def test_beating_chance(counts, expected):
     """For two even classes this is the one-sided test of two proportions: z is 1.2, then 2."""
     assert beats_chance(Confusion(("a", "b"), np.array(counts))) is expected
+
+
+def test_skill_on_other_classes_is_no_skill_on_the_worst():
+    found = Confusion(
+        ("healthy", "mild", "severe"), np.array([[35, 0, 15], [0, 35, 15], [7, 7, 6]])
+    )
+
+    assert beats_chance(found)
+    assert worst_or_not(found).counts.tolist() == [[70, 30], [14, 6]]
+    assert not beats_chance(worst_or_not(found))
 
 
 def test_unfamiliar_plots():
