@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ class Index:
     formula: Callable[..., Any]
     source: str
 
-    @property
+    @cached_property
     def bands(self) -> tuple[str, ...]:
         return tuple(inspect.signature(self.formula).parameters)
 

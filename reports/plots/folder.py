@@ -9,6 +9,7 @@ import typst
 
 from data_sources.storage import publish, scratch
 from reports.exports import as_csv
+from reports.typeset import typeset
 from reports.plots import charts, maps
 from reports.plots.content import content
 from reports.plots.findings import Findings
@@ -31,10 +32,7 @@ def write_report(findings: Findings, folder: Path) -> None:
     with scratch(folder) as work:
         _tables(findings, work)
         _pictures(findings, work)
-        (work / "content.json").write_text(json.dumps(content(findings)), encoding="utf-8")
-        (work / "report.typ").write_bytes((files(__package__) / "report.typ").read_bytes())
-        fonts = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
-        typst.compile(work / "report.typ", work / "report.pdf", font_paths=[fonts])
+        typeset(files(__package__) / "report.typ", content(findings), work, work / "report.pdf")
         for name in FILES:
             if (work / name).exists():
                 publish(work / name, folder / name)

@@ -16,7 +16,7 @@
 }
 
 #set document(title: "Disease grades from drone images: " + data.title)
-#set text(font: "DejaVu Sans", size: 9pt, fill: ink)
+#set text(font: data.fonts, size: 9pt, fill: ink)
 #set par(spacing: 0.9em)
 #set page(
   paper: "a4",

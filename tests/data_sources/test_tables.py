@@ -84,6 +84,13 @@ def test_compressed_files_and_workbooks_read_the_same(tmp_path):
     assert_clean(Table(tmp_path / "t.xlsx", NAMES))
 
 
+def test_an_error_cell_in_a_workbook_is_named(tmp_path):
+    pd.DataFrame({"rh_pct": [80, "#DIV/0!"]}).to_excel(tmp_path / "t.xlsx", index=False)
+
+    with pytest.raises(InputError, match=r"line 3.*not a number"):
+        Table(tmp_path / "t.xlsx", NAMES).numbers("rh_pct")
+
+
 def test_chinese_names_survive_gbk(tmp_path):
     names = ["长丰县", "定远县", "凤阳县", "肥东县"]
     content = "station,date\n" + "".join(f"{name},2024年4月24日\n" for name in names)
