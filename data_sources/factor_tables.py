@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -155,7 +156,9 @@ def _describe(table: Table, name: str, rows: pd.Index) -> list[Column] | str:
             if column_key(name) in _IDS or (steps == 1).all()
             else [Column(name, "number")]
         )
-    if all(_parses(level, as_resistance=True) for level in levels) and "resist" in column_key(name):
+    if cells.map(partial(_parses, as_resistance=True)).mean() > 0.8 and "resist" in column_key(
+        name
+    ):
         return [Column(name, "resistance")]
     if len(levels) > _MOST_LEVELS:
         return f"text with over {_MOST_LEVELS} different values"

@@ -1,18 +1,21 @@
 """Users' tables of weather: station records, weather at surveys, and forecasts."""
 
+import datetime
 import glob
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from data_sources import inmet
+from data_sources import gridded_files, inmet
 from data_sources.points import POSITION, positions
+from data_sources.tables.dates import parse_time
 from data_sources.tables.table import Layout, Table
 from data_sources.units import convert, refuse_wrong_units
 from forecast.errors import InputError
-from forecast.weather.daily import local_day
+from forecast.weather.daily import LONGEST_STEP_HOURS, local_day
 from forecast.weather.variables import MEASURED
 
 STATION_COLUMNS = ("station", "date", "time", "known_at", *POSITION, *MEASURED)
@@ -29,11 +32,12 @@ class WeatherLayout:
     units: Mapping[str, str] = field(default_factory=dict)
     positions: Path | None = None
     clock: str | None = None
+    position: tuple[float, ...] = ()  # of a file that holds one station and does not say where
 
     @property
     def own_columns(self) -> Layout:
         """The layout less the columns that are kept in the list of positions."""
-        apart = POSITION if self.positions else ()
+        apart = (*POSITION, "since") if self.positions else ()
         own = {name: theirs for name, theirs in self.table.columns.items() if name not in apart}
         return replace(self.table, columns=own)
 
@@ -54,12 +58,17 @@ def find_files(path: Path) -> list[Path]:
 
 def read_observations(path: Path, timezone: str, layout: WeatherLayout) -> pd.DataFrame:
     """Daily or hourly readings. Each is known the next day, or later if ``known_at`` says so."""
-    table = Table(path, (*STATION_COLUMNS, *inmet.COLUMNS), layout.own_columns)
-    if inmet.is_inmet(table):
-        rows = inmet.read_inmet(table)
-        rows["date"] = local_day(rows["time"], timezone)
-    else:
+    if path.suffix.lower() == ".json":
+        rows = gridded_files.read_power_json(path)
+        return rows.assign(known_at=rows["date"] + _DAY)
+    table = Table(
+        path, (*STATION_COLUMNS, *inmet.COLUMNS, *gridded_files.COLUMNS), layout.own_columns
+    )
+    rows = inmet.read_inmet(table) if inmet.is_inmet(table) else gridded_files.read_gridded(table)
+    if rows is None:
         rows = _readings(table, timezone, layout)
+    elif "time" in rows:
+        rows["date"] = local_day(rows["time"], timezone)
     return rows.assign(known_at=_known_at(table, timezone, rows["date"] + _DAY))
 
 
@@ -84,6 +93,7 @@ def _known_at(table: Table, timezone: str, earliest: pd.Series) -> pd.Series:
 
 def _readings(table: Table, timezone: str, layout: WeatherLayout) -> pd.DataFrame:
     table.require("time" if "time" in table else "date")
+    table.skip_units("date" if "date" in table else "time")
     if not any(name in table for name in MEASURED):
         raise InputError(
             f"{table.path} has none of the columns {', '.join(MEASURED)}. Rename its columns, or "
@@ -94,7 +104,9 @@ def _readings(table: Table, timezone: str, layout: WeatherLayout) -> pd.DataFram
     for name in MEASURED:
         rows[name] = convert(table.numbers(name), name, layout.units.get(name))
     refuse_wrong_units(table.path, rows)
-    if layout.positions is None:
+    if layout.position:
+        rows = rows.assign(**dict(zip(POSITION, (*layout.position, np.nan), strict=False)))
+    elif layout.positions is None:
         rows = rows.join(positions(table, layout.units.get("elevation_m")))
     else:
         rows = rows.join(_kept_apart(table, rows, layout.positions, layout))
@@ -112,9 +124,20 @@ def _stamps(table: Table, timezone: str, clock: str) -> pd.DataFrame:
     time = table.times(name, clock, time_of_day)
     table.refuse(time.isna(), name, "needs a date, or a date and time.")
     days = table.dates(name)
-    if time.groupby([table.text("station").fillna(""), days]).nunique().le(2).all():
+    most = time.groupby([table.text("station").fillna(""), days]).nunique().max()
+    dated = time_of_day is None and (name == "date" or table.parsed(name, _at_midnight).all())
+    if not most > 1 and dated:
         return pd.DataFrame({"date": days})
+    if most < 24 / LONGEST_STEP_HOURS and days.nunique() > 2:
+        raise InputError(
+            f"{table.path} has at most {most} readings a day, too few to make a day's weather. If "
+            'each row is a whole day, call its column date: columns = { date = "its name" }.'
+        )
     return pd.DataFrame({"date": local_day(time, timezone), "time": time})
+
+
+def _at_midnight(text: str) -> bool:
+    return parse_time(text, "dmy").time() == datetime.time()
 
 
 def _time_of_day(text: str) -> pd.Timedelta:
@@ -129,26 +152,26 @@ def _kept_apart(
 ) -> pd.DataFrame:
     """Each reading's position from a list of stations.
 
-    A station that moved is listed once per place, with the ``year`` or ``date`` it holds from.
+    A station that moved is listed once per place, with the ``year`` or date (``since``) that it
+    holds from.
     """
     table.require("station")
     given = layout.table.columns
-    names = ("station", "year", "date", *POSITION)
-    listed = Table(path, names, Layout(date_order=layout.table.date_order))
-    renamed = {
-        name: given[name] for name in ("station", *POSITION) if name in given and name not in listed
-    }
-    if renamed:
+    names = ("station", "year", "since", *POSITION)
+    renamed = {name: given[name] for name in ("station", "since", *POSITION) if name in given}
+    listed = Table(path, names, Layout(renamed, date_order=layout.table.date_order))
+    if "station" not in listed:  # the list may use our name where the readings do not
+        renamed.pop("station", None)
         listed = Table(path, names, Layout(renamed, date_order=layout.table.date_order))
     listed.require("station")
     places = positions(listed, layout.units.get("elevation_m"))
     year = listed.parsed("year", _new_year, "datetime64[s]")
-    places["date"] = listed.dates("date").fillna(year).fillna(pd.Timestamp(1800, 1, 1))
+    places["date"] = listed.dates("since").fillna(year).fillna(pd.Timestamp(1800, 1, 1))
     places = places.assign(station=_unpadded(listed.text("station"))).drop_duplicates()
     listed.refuse(
         places.duplicated(["station", "date"]),
         "station",
-        "is listed at two positions. Add a year or date column saying when each holds from.",
+        "is listed at two positions. Add a year or since column saying when each holds from.",
     )
     places.loc[places.groupby("station")["date"].idxmin(), "date"] = pd.Timestamp(1800, 1, 1)
     wanted = rows[["date"]].assign(station=_unpadded(rows["station"])).sort_values("date")

@@ -105,7 +105,9 @@ class Project:
 
     def read_weather(self, entry: WeatherFiles, *, forecast: bool = False) -> list[pd.DataFrame]:
         read, tables = read_forecasts if forecast else read_observations, []
-        lists = [entry.positions.resolve()] if entry.positions else []
+        lists = (
+            [entry.positions.resolve()] if entry.positions and entry.positions != entry.path else []
+        )
         files = [file for file in find_files(entry.path) if file.resolve() not in lists]
         for file in self.progress(files, f"Reading {entry.path.name}"):
             table = read(file, self.settings.region.timezone, entry.weather_layout)

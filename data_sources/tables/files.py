@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -49,30 +49,46 @@ def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
     try:
         if path.suffix.lower() in (".xlsx", ".xlsm"):
             return _workbook(path, expected)
-        content = _content(path)
+        if path.suffix.lower() == ".zip":
+            return _zipped(path, expected)
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            return _delimited(path, _text(path, file), expected)
     except _DAMAGED as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {reason}. Check the path and the file.") from None
-    text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.5).best()
-    if text is None or "\0" in str(text):
+
+
+def _text(path: Path, file: IO[bytes]) -> str:
+    content = b"".join(file.read(MOST_BYTES // 100) for _ in range(100))
+    if file.read(1):
+        raise InputError(f"{path} is over {MOST_BYTES / 1e9:g} GB. Split it, by year say.")
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=0.9)
+    # Accented UTF-8 can also pass for Chinese, but other encodings never pass for UTF-8.
+    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if best is None or "\0" in str(best):
         raise InputError(f"{path} is not a text table. Save it as CSV (UTF-8) or xlsx.")
-    return _delimited(path, re.sub(r"\r+\n?", "\n", str(text).lstrip("\ufeff")), expected)
+    return re.sub(r"\r+\n?", "\n", str(best).lstrip("\ufeff"))
 
 
-def _content(path: Path) -> bytes:
-    if path.suffix.lower() == ".zip":
-        archive = zipfile.ZipFile(path)
-        tables = [item for item in archive.infolist() if not item.is_dir()]
-        if len(tables) != 1:
-            raise InputError(f"{path} holds {len(tables)} files. Unpack it and name the tables.")
-        opened = archive.open(tables[0])
-    else:
-        opened = _OPENERS.get(path.suffix.lower(), open)(path, "rb")
-    with opened as file:
-        content = b"".join(file.read(MOST_BYTES // 100) for _ in range(100))
-        if file.read(1):
-            raise InputError(f"{path} is over {MOST_BYTES / 1e9:g} GB. Split it, by year say.")
-    return content
+def _zipped(path: Path, expected: Collection[str]) -> Sheet:
+    """The one table in the archive that has the most of the expected columns."""
+    with zipfile.ZipFile(path) as archive:
+        fits = {}
+        for name in archive.namelist():
+            with archive.open(name) as file:
+                rows = [
+                    re.split(f"[{_DELIMITERS}]", line)
+                    for line in str(file.read(20_000), "latin-1").splitlines()
+                ]
+            if rows and not name.startswith("__MACOSX"):
+                fits[name] = max(_fit(row, expected)[0] for row in rows[:_HEADER_WITHIN])
+        best = [name for name, fit in fits.items() if fit == max(fits.values())]
+        if len(best) != 1:
+            raise InputError(
+                f"{path} holds {len(best)} tables alike. Unpack it and name the folder."
+            )
+        with archive.open(best[0]) as file:
+            return _delimited(path, _text(path, file), expected)
 
 
 def _fit(row: list[str], expected: Collection[str]) -> tuple[int, int]:

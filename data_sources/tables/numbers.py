@@ -1,6 +1,7 @@
 """Numbers as people type them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
@@ -19,7 +20,9 @@ _FORMS: dict[Mark, re.Pattern[str]] = {".": _form(".", ","), ",": _form(",", "."
 
 
 def _bare(text: str) -> str:
-    return _DRESSING.sub("", text).replace("−", "-").replace("–", "-")
+    return (
+        _DRESSING.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-").replace("–", "-")
+    )
 
 
 def marks_shown(texts: Iterable[str]) -> set[Mark]:

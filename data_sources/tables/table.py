@@ -1,5 +1,6 @@
 """A user's table, read column by column. Every error names the file, the line and the fix."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -16,7 +17,13 @@ from data_sources.tables.numbers import Mark, ambiguous, marks_shown, parse_numb
 from forecast.errors import InputError, suggestion
 
 _BLANKS = {"", "-", "--", "—", "–", ".", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
-_SYNONYMS = {"latitude": "lat", "longitude": "lon", "long": "lon", "lng": "lon"}
+_SYNONYMS = {
+    "latitude": "lat",
+    "longitude": "lon",
+    "long": "lon",
+    "lng": "lon",
+    "elevation": "elevation_m",
+}
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,15 @@ class Table:
             repeat &= (texts == self.header[column])[codes]
         return ~(empty | repeat | comment)
 
+    def skip_units(self, name: str) -> None:
+        """Drop up to three rows of units: those with no number, and no date in this column."""
+        cells = self.as_typed(4)
+        undated = ~self.text(name).head(4).str.contains(r"\d", na=False)
+        undated &= ~cells.map(lambda text: bool(re.fullmatch(r"-?[\d.,]+", text))).any(axis=1)
+        if (count := int(undated.cummin().sum())) < len(undated):
+            self._rows[np.flatnonzero(self._rows)[:count]] = False
+            self.lines = self.lines[count:]
+
     def __contains__(self, name: str) -> bool:
         return name in self._position
 
@@ -81,10 +97,13 @@ class Table:
         """Those of our names that the table has."""
         return list(self._position)
 
-    def as_typed(self) -> pd.DataFrame:
+    def as_typed(self, most: int | None = None) -> pd.DataFrame:
         """Every column, as text under the file's own header."""
-        cells = {column: texts[codes[self._rows]] for column, (codes, texts) in self._texts.items()}
-        return pd.DataFrame(cells, self.lines).set_axis(self.header, axis=1)
+        cells = {
+            column: texts[codes[self._rows][:most]]
+            for column, (codes, texts) in self._texts.items()
+        }
+        return pd.DataFrame(cells, self.lines[:most]).set_axis(self.header, axis=1)
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -17,7 +17,7 @@ def require_extra(extra: str) -> None:
     if missing := [package for package in packages if find_spec(package) is None]:
         raise InputError(
             f"{purpose} needs {' and '.join(missing)}. Install with: "
-            f"pip install 'phytocast[{extra}]'"
+            f"pip install '.[{extra}]' in phytocast's source folder"
         )
 
 

@@ -21,12 +21,13 @@ class WeatherFiles(TableSettings):
     name: str | None = None
     units: dict[str, str] = Field(default_factory=dict)
     positions: File | None = None
+    position: tuple[float, ...] = Field(default=(), min_length=2, max_length=3)
     timezone: Zone | None = None
 
     @model_validator(mode="after")
     def _known_names(self) -> Self:
         for name in self.columns:
-            known(name, FORECAST_COLUMNS, "a column of ours (ours go on the left)")
+            known(name, (*FORECAST_COLUMNS, "since"), "a column of ours (ours go on the left)")
         for name, unit in self.units.items():
             known(unit, UNITS[known(name, UNITS, "a column with units")], f"a unit of {name}")
         return self
@@ -37,7 +38,7 @@ class WeatherFiles(TableSettings):
 
     @property
     def weather_layout(self) -> WeatherLayout:
-        return WeatherLayout(self.layout, self.units, self.positions, self.timezone)
+        return WeatherLayout(self.layout, self.units, self.positions, self.timezone, self.position)
 
 
 class ImageFiles(Section):

@@ -1,18 +1,14 @@
 """Write a fit's report: the PDF, and its maps and tables as files of their own."""
 
-import json
 from importlib.resources import files
 from pathlib import Path
 
-import matplotlib
-import typst
-
 from data_sources.storage import publish, scratch
 from reports.exports import as_csv
-from reports.typeset import typeset
 from reports.plots import charts, maps
 from reports.plots.content import content
 from reports.plots.findings import Findings
+from reports.typeset import typeset
 
 FILES = (
     "scores.csv",

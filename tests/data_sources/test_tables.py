@@ -91,6 +91,10 @@ def test_an_error_cell_in_a_workbook_is_named(tmp_path):
         Table(tmp_path / "t.xlsx", NAMES).numbers("rh_pct")
 
 
+def test_accents_in_utf8_are_not_taken_for_chinese(tmp_path):
+    assert table(tmp_path, "station\nMië Mébé-Neçtämî\n").text("station")[2] == "Mië Mébé-Neçtämî"
+
+
 def test_chinese_names_survive_gbk(tmp_path):
     names = ["长丰县", "定远县", "凤阳县", "肥东县"]
     content = "station,date\n" + "".join(f"{name},2024年4月24日\n" for name in names)

@@ -76,6 +76,15 @@ def test_a_moved_station_takes_each_position_from_its_year(tmp_path):
     assert read(tmp_path, content, positions=listed)["lat"].tolist() == [-28, -29, -28]
 
 
+def test_a_few_readings_never_pass_for_a_whole_day(tmp_path):
+    header, row = "time,lat,lon,rh_pct\n", "2024-09-0{} {}:00,-28,-52,80\n"
+
+    assert "time" in read(tmp_path, header + row.format(1, "01"))
+    assert "time" not in read(tmp_path, header + row.format(1, "00") + row.format(2, "00"))
+    with pytest.raises(InputError, match="at most 2 readings a day"):
+        read(tmp_path, header + "".join(row.format(d, h) for d in (1, 2, 3) for h in ("06", "18")))
+
+
 def test_a_time_of_day_in_its_own_column_is_on_the_regions_clock(tmp_path):
     rows = "".join(f"2024-09-01,{hour}:00,-28,-52,1\n" for hour in (1, 2, 24))
 

@@ -109,7 +109,7 @@ def test_an_input_is_never_overwritten(fit, chips):
 def test_without_torch_the_cnn_says_how_to_install_it(fit, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
 
-    assert "pip install 'phytocast[cnn]'" in fit("--models", "cnn").err
+    assert "pip install '.[cnn]'" in fit("--models", "cnn").err
 
 
 def test_the_extras_are_imported_only_when_needed():

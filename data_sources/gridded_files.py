@@ -1,0 +1,110 @@
+"""Downloads of gridded weather at one point, as NASA POWER and Open-Meteo write them."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data_sources.tables.table import Table
+from data_sources.units import convert
+from forecast.errors import InputError
+from forecast.weather.variables import MEASURED
+
+_POWER = {
+    "t2m": "tmean_c",
+    "t2m_min": "tmin_c",
+    "t2m_max": "tmax_c",
+    "rh2m": "rh_pct",
+    "t2mdew": "dew_point_c",
+    "prectotcorr": "rain_mm",
+}
+_OPEN_METEO = {  # the units are part of the names
+    "temperature_2m_c": "tmean_c",
+    "temperature_2m_mean_c": "tmean_c",
+    "temperature_2m_min_c": "tmin_c",
+    "temperature_2m_max_c": "tmax_c",
+    "relative_humidity_2m": "rh_pct",
+    "relative_humidity_2m_mean": "rh_pct",
+    "dew_point_2m_c": "dew_point_c",
+    "dew_point_2m_mean_c": "dew_point_c",
+    "precipitation_mm": "rain_mm",
+    "precipitation_sum_mm": "rain_mm",
+}
+COLUMNS = (*_POWER, *_OPEN_METEO, "year", "doy", "mo", "dy", "hr", "location_id")
+_NUMBER = r"\s+(-?[\d.]+)"
+
+
+def read_gridded(table: Table) -> pd.DataFrame | None:
+    """Rows with a ``date`` or a ``time``; None if the table is from neither provider."""
+    above = " ".join(",".join(row) for row in table.preamble)
+    if "NASA/POWER" in above:
+        return _power(table, above)
+    return _open_meteo(table) if "utc_offset_seconds" in above else None
+
+
+def read_power_json(path: Path) -> pd.DataFrame:
+    try:
+        reply = json.loads(path.read_bytes())
+        lon, lat, *height = reply["geometry"]["coordinates"]
+        values = pd.DataFrame(reply["properties"]["parameter"], dtype=float).rename(
+            columns=str.lower
+        )
+        days = pd.Series(pd.to_datetime(values.index, format="%Y%m%d").as_unit("s"), values.index)
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{path} is not NASA POWER's daily JSON for one point. Use CSV.") from None
+    known = {ours: values[theirs] for theirs, ours in _POWER.items() if theirs in values}
+    return _rows({"date": days}, known, lat, lon, *height).reset_index(drop=True)
+
+
+def _power(table: Table, above: str) -> pd.DataFrame:
+    place = re.search(rf"latitude{_NUMBER}\s+longitude{_NUMBER}", above, re.IGNORECASE)
+    if place is None or "hr" in table:
+        raise InputError(f"{table.path}: download NASA POWER's daily data, for a single point.")
+    height = re.search(rf"={_NUMBER} meters", above)
+    parts = ["year", "doy"] if "doy" in table else ["year", "mo", "dy"]
+    table.require(*parts)
+    written = table.text("year").str.cat([table.text(part) for part in parts[1:]], sep="-")
+    days = pd.to_datetime(
+        written, format="%Y-%j" if "doy" in table else "%Y-%m-%d", errors="coerce"
+    )
+    table.refuse(days.isna(), "year", "starts no valid date.")
+    position = map(float, (*place.groups(), *(height.groups() if height else ())))
+    return _rows({"date": days.dt.as_unit("s")}, _values(table, _POWER), *position)
+
+
+def _open_meteo(table: Table) -> pd.DataFrame:
+    """Its stamps keep one offset from UTC throughout, whatever the season."""
+    values = _values(table, _OPEN_METEO)
+    other_units = any(re.search(r"°F|inch", name) for name in table.header)
+    try:
+        facts = dict(zip(*[row for row in table.preamble if any(row)], strict=False))
+        *position, offset = (
+            float(facts[n]) for n in ("latitude", "longitude", "elevation", "utc_offset_seconds")
+        )
+    except (KeyError, ValueError):
+        values = {}
+    if not values or other_units or "location_id" in table:
+        raise InputError(
+            f"{table.path}: download Open-Meteo's weather for one point, in °C and mm, and either "
+            "hourly or daily."
+        )
+    time = table.times("time", "UTC")
+    table.refuse(time.isna(), "time", "needs a date.")
+    if (time == time.dt.normalize()).all():
+        return _rows({"date": table.dates("time")}, values, *position)
+    return _rows({"time": time - pd.Timedelta(seconds=offset)}, values, *position)
+
+
+def _values(table: Table, names: dict[str, str]) -> dict[str, pd.Series]:
+    return {ours: table.numbers(theirs) for theirs, ours in names.items() if theirs in table}
+
+
+def _rows(
+    stamps: dict[str, pd.Series], values: dict[str, pd.Series], *position: float
+) -> pd.DataFrame:
+    lat, lon, height, *_ = (*position, np.nan)
+    weather = dict.fromkeys(MEASURED, np.nan) | {n: convert(v, n, None) for n, v in values.items()}
+    place = {"station": f"{lat:g} {lon:g}", "lat": lat, "lon": lon, "elevation_m": height}
+    return pd.DataFrame(stamps | weather | place)
