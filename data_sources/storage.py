@@ -1,19 +1,33 @@
 """How anything is written under the home folder: atomically, under a lock, with a version."""
 
+import ctypes
+import errno
+import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from forecast.errors import InputError
 
-FORMAT_VERSIONS = {"archive": 1, "model": 1, "store": 1}
+FORMAT_VERSIONS = {"archive": 1, "model": 1, "store": 1, "ledger": 1, "journal": 1, "comment": 1}
 
 _UNFINISHED = ".unfinished-"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class BusyError(InputError):
+    """Another process holds the lock."""
 
 
 def require_version(kind: str, found: object, path: Path) -> None:
@@ -32,7 +46,7 @@ def locked(home: Path) -> Iterator[None]:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        raise InputError(f"Another phytocast is writing to {home}. Wait for it to end.") from None
+        raise BusyError(f"Another phytocast is writing to {home}. Wait for it to end.") from None
     try:
         for leftover in home.glob(f"{_UNFINISHED}*"):
             shutil.rmtree(leftover, ignore_errors=True)
@@ -49,14 +63,23 @@ def scratch(parent: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
-def publish(finished: Path, target: Path) -> None:
-    """Flush a file or folder to disk and move it into place. Readers see all of it or none."""
-    for path in [finished, *finished.rglob("*")]:
-        if path.is_file():
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+def publish(finished: Path, target: Path, *, over_folder: bool = False) -> None:
+    """Flush a file or folder to disk and move it into place. Readers see all of it or none.
+
+    With ``over_folder``, a folder that was there is moved into ``finished``'s scratch folder.
+    """
+    for path in [*finished.rglob("*"), finished]:
+        _flush(path)
+    created = [folder for folder in target.parents if not folder.exists()]
     target.parent.mkdir(parents=True, exist_ok=True)
-    finished.replace(target)
+    if not (over_folder and target.is_dir()):
+        finished.replace(target)
+    elif not _exchange(finished, target):
+        # The name is empty between these two steps, but never holds a mixture.
+        target.replace(finished.with_name(f"{finished.name}.old"))
+        finished.replace(target)
+    for path in [target, *created]:
+        _flush(path.parent)
 
 
 @contextmanager
@@ -65,3 +88,53 @@ def atomic(target: Path) -> Iterator[Path]:
     with scratch(target.parent) as folder:
         yield folder / target.name
         publish(folder / target.name, target)
+
+
+def write_record(path: Path, kind: str, record: BaseModel) -> None:
+    """Save a small JSON file, with the version of its ``kind`` of format."""
+    content = {"format_version": FORMAT_VERSIONS[kind], **record.model_dump(mode="json")}
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(content, indent=1), encoding="utf-8")
+
+
+def read_record(path: Path, kind: str, shape: type[Record]) -> Record | None:
+    """What ``write_record`` saved, or None if there is no such file."""
+    try:
+        content = json.loads(path.read_bytes())
+        require_version(kind, content["format_version"], path)
+        return shape.model_validate(content)
+    except FileNotFoundError:
+        return None
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError):
+        raise InputError(f"{path} is damaged. Restore it from a backup, or delete it.") from None
+
+
+def _flush(path: Path) -> None:
+    """Make a file's content, or a folder's list of names, survive a power cut."""
+    if path.is_file():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+    elif os.name == "posix":
+        with suppress(PermissionError):  # a folder that may be written to but not listed
+            folder = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            except OSError as error:
+                if error.errno not in _UNSUPPORTED:
+                    raise
+            finally:
+                os.close(folder)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step, where the system can: see renameat2(2)."""
+    libc = ctypes.CDLL(None, use_errno=True) if sys.platform == "linux" else None
+    if (rename := getattr(libc, "renameat2", None)) is None:
+        return False
+    if rename(_AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE) == 0:
+        return True
+    if (code := ctypes.get_errno()) in _UNSUPPORTED:
+        return False
+    raise OSError(code, os.strerror(code), str(other))

@@ -1,8 +1,12 @@
 """The daily run: forecast, archive, and write the bulletin."""
 
+import hashlib
 import json
+from dataclasses import replace
 from datetime import UTC, date, datetime
+from functools import cache
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +18,9 @@ from forecast.knowledge import morning_of
 from forecast.outcome import Outcome
 from forecast.weather.summary import WeatherSummary
 from jobs.disease import forecast_disease
+from jobs.operations.comments import read_comment
 from jobs.project import Project
-from reports.archive.revisions import Kind, new_revision, newest_bulletin
+from reports.archive.revisions import Kind, Revision, new_revision, newest_bulletin, revisions
 from reports.archive.schema import outcome_tables
 from reports.bulletin.pdf import Bulletin, write_bulletin
 
@@ -42,10 +47,34 @@ def run(project: Project, issue_date: date | None = None, now: datetime | None =
         region, issue = project.region, day_number(issue_date)
         weather = WeatherSummary.of(history, dropped, region, project.overview, issue)
         own, sources = project.settings.region, project.source_notes(known)
-        write_bulletin(
-            Bulletin(own.name, own.synthetic, region, outcomes, weather, sources), revision
-        )
+        bulletin = Bulletin(own.name, own.synthetic, region, outcomes, weather, sources)
+        if kind == "issued":
+            comment = read_comment(project.home, issue_date)
+            bulletin = replace(bulletin, comment=comment, corrects=_corrects(project, revision))
+        write_bulletin(bulletin, revision)
     return newest_bulletin(project.home, issue_date)
+
+
+def _corrects(project: Project, draft: Revision) -> int | None:
+    """The day's last issued revision that forecast anything else. A mere repeat corrects none."""
+
+    def forecast(revision: Revision) -> pd.DataFrame:
+        return revision.read("districts").drop(columns="revision")
+
+    for earlier in reversed(revisions(project.home, draft.issue_date)):
+        if earlier.kind == "issued" and not forecast(earlier).equals(forecast(draft)):
+            return earlier.number
+    return None
+
+
+@cache
+def _code_digest() -> str:
+    """Tells apart any two states of the source that share a version number."""
+    digest = hashlib.sha256()
+    for package in ("forecast", "data_sources", "reports", "jobs"):
+        for path in sorted(Path(str(files(package))).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def _record(project: Project, outcomes: list[Outcome]) -> pd.DataFrame:
@@ -57,8 +86,9 @@ def _record(project: Project, outcomes: list[Outcome]) -> pd.DataFrame:
         "created_at": datetime.now(UTC).replace(tzinfo=None),
         "region": project.settings.region.name,
         "synthetic": project.settings.region.synthetic,
-        "version": version("phytocast"),
-        "settings": project.settings.model_dump_json(),
+        "version": f"{version('phytocast')}+{_code_digest()}",
+        # Analysts read this, and [mail] holds addresses and an account's name.
+        "settings": project.settings.model_dump_json(exclude={"mail"}),
         "models": json.dumps(models),
         "inputs": json.dumps(project.fingerprints()),
     }

@@ -19,6 +19,7 @@ from reports.archive.schema import as_arrow
 Kind = Literal["issued", "hindcast"]
 
 _PUBLIC = ("*.tif", "bulletin.pdf")
+_PENDING = ".showing-"  # marks a date whose copy in bulletins/ may lag behind the archive
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Revision:
         for name, table in tables.items():
             table = table.assign(issue_date=self.issue_date, revision=self.number, kind=self.kind)
             pq.write_table(as_arrow(name, table), self.folder / f"{name}.parquet")
+
+    def read(self, name: str) -> pd.DataFrame:
+        return pq.ParquetFile(self.folder / f"{name}.parquet").read().to_pandas()
 
 
 def revisions(home: Path, issue_date: date | None = None) -> list[Revision]:
@@ -51,18 +55,40 @@ def current(candidates: list[Revision]) -> list[Revision]:
     return list({revision.issue_date: revision for revision in ranked}.values())
 
 
+def current_revision(home: Path, issue_date: date) -> Revision | None:
+    return next(iter(current(revisions(home, issue_date))), None)
+
+
 @contextmanager
 def new_revision(home: Path, issue_date: date, kind: Kind) -> Iterator[Revision]:
     """A draft to fill, which joins the archive whole if the block ends well. Hold the lock."""
-    number = max((each.number for each in revisions(home, issue_date)), default=0) + 1
+    repair_bulletins(home)
+    earlier = revisions(home, issue_date)
+    number = max((each.number for each in earlier), default=0) + 1
     with scratch(home) as parent:
-        (draft := parent / "revision").mkdir()
-        yield Revision(issue_date, number, kind, draft)
+        (folder := parent / "revision").mkdir()
+        yield (draft := Revision(issue_date, number, kind, folder))
+        # Whatever takes space is written first, so a full disk stops the run before it shows.
+        (shown,) = current([*earlier, draft])
+        copy = _public_copy(shown, parent)
         if not (stamp := home / "archive" / "format.json").exists():
             (parent / stamp.name).write_text(json.dumps({"version": FORMAT_VERSIONS["archive"]}))
             publish(parent / stamp.name, stamp)
-        publish(draft, home / "archive" / str(issue_date) / f"{number:03d}-{kind}")
-        _show_current(home, issue_date, parent)
+        (parent / "mark").touch()
+        publish(parent / "mark", mark := home / f"{_PENDING}{issue_date}")
+        publish(folder, home / "archive" / str(issue_date) / f"{number:03d}-{kind}")
+        publish(copy, home / "bulletins" / str(issue_date), over_folder=True)
+        mark.unlink()
+
+
+def repair_bulletins(home: Path) -> None:
+    """Bring ``bulletins`` level with the archive after a run that died. Hold the lock."""
+    for mark in list(home.glob(f"{_PENDING}????-??-??")):
+        day = date.fromisoformat(mark.name.removeprefix(_PENDING))
+        if shown := current_revision(home, day):
+            with scratch(home) as parent:
+                publish(_public_copy(shown, parent), home / "bulletins" / str(day), over_folder=True)
+        mark.unlink()
 
 
 def newest_bulletin(home: Path, issue_date: date) -> Path:
@@ -72,11 +98,12 @@ def newest_bulletin(home: Path, issue_date: date) -> Path:
     return (home / "bulletins" / str(issue_date) if shown else own[-1].folder) / "bulletin.pdf"
 
 
-def _show_current(home: Path, issue_date: date, workspace: Path) -> None:
-    (shown,) = current(revisions(home, issue_date))
-    files = [file for pattern in _PUBLIC for file in shown.folder.glob(pattern)]
-    for copy in [shutil.copyfile(file, workspace / file.name) for file in files]:
-        publish(copy, home / "bulletins" / str(issue_date) / copy.name)
+def _public_copy(revision: Revision, workspace: Path) -> Path:
+    (copy := workspace / "public").mkdir()
+    for pattern in _PUBLIC:
+        for file in revision.folder.glob(pattern):
+            shutil.copyfile(file, copy / file.name)
+    return copy
 
 
 def _check_format(home: Path) -> None:

@@ -1,0 +1,1 @@
+"""Running unattended: the schedule, delivery, health and logs."""
