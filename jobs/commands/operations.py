@@ -1,5 +1,107 @@
 """Commands that run and deliver unattended."""
 
+import sys
+from datetime import date
+from typing import Annotated
+
 import typer
 
+from forecast.errors import InputError
+from jobs.commands.common import date_option, open_project
+
 app = typer.Typer()
+
+
+@app.command()
+def schedule(
+    context: typer.Context,
+    once: Annotated[
+        bool, typer.Option("--once", help="Do what is left of today's work now, and exit.")
+    ] = False,
+) -> None:
+    """Fetch, forecast and email every morning of the season, until stopped."""
+    from jobs.operations.scheduler import schedule
+
+    if not schedule(open_project(context), once=once):
+        raise typer.Exit(1)
+
+
+@app.command()
+def send(
+    context: typer.Context,
+    day: Annotated[date | None, date_option("--date", "The issue date; by default today.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Write .eml files, and send nothing.")
+    ] = False,
+    resend: Annotated[
+        bool, typer.Option("--resend-unconfirmed", help="Also send what may have arrived.")
+    ] = False,
+    to: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Send only a copy, to try the settings.")
+    ] = None,
+) -> None:
+    """Email the bulletin to each reader who has not had it."""
+    from jobs.operations.logs import logging_to, redact
+    from jobs.operations.send import send, send_copy, write_drafts
+
+    project = open_project(context)
+    if to is not None:
+        if dry_run or resend:
+            raise InputError("--to goes with --date alone.")
+        send_copy(project, day, to)
+        print(f"Sent a copy to {to}.")
+        return
+    if dry_run:
+        drafts, outbox = write_drafts(project, day, resend=resend)
+        for path in drafts:
+            print(path)
+        print(f"{len(drafts)} to send; {outbox.served} need nothing more.", file=sys.stderr)
+        problems = outbox.problems
+    else:
+        file, zone = project.home / "logs" / "send.log", project.settings.region.timezone
+        with logging_to(file, zone, echo=False):
+            sent, outbox = send(project, day, by_hand=True, resend=resend)
+        print(f"Sent {sent}; {max(outbox.served - sent, 0)} needed nothing more.")
+        problems = outbox.problems + ([outbox.unsent] if outbox.letters else [])
+    if problems:
+        raise InputError(redact("\n".join(problems)))
+
+
+@app.command()
+def comment(
+    context: typer.Context,
+    text: Annotated[str, typer.Argument(help="Plain text, printed under the advice.")] = "",
+    signed: Annotated[str, typer.Option(help="Who says so.")] = "",
+    day: Annotated[date | None, date_option("--date", "Today, or a day to come.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Withdraw the comment.")] = False,
+) -> None:
+    """Add a signed comment to a day's bulletin. One that is already out gets a new revision."""
+    from jobs.operations.comments import remove_comment, save_comment
+    from jobs.run import run
+    from reports.archive.revisions import current_revision
+
+    project = open_project(context)
+    today = project.now().date()
+    if (day := day or today) < today:
+        raise InputError(f"{day} is past, and its bulletin stays as it was issued.")
+    if remove and (text or signed):
+        raise InputError("Give either a comment or --remove.")
+    if remove:
+        remove_comment(project.home, day)
+    else:
+        save_comment(project.home, day, text, signed)
+    if current_revision(project.home, day):
+        print(run(project, day))
+    else:
+        print(f"The bulletin of {day} will carry {'no' if remove else 'this'} comment.")
+
+
+@app.command()
+def status(context: typer.Context) -> None:
+    """Show the health of the jobs, sources and mail. Exits with 1 if something needs a person."""
+    from jobs.operations.status import health
+
+    report = health(open_project(context))
+    print(report)
+    if report.problems:
+        raise typer.Exit(1)

@@ -1,0 +1,173 @@
+"""Hand messages to an SMTP server, and know for each whether it was taken.
+
+``SMTP.sendmail`` cannot tell a connection lost before a message's last line, which is safe to
+retry, from one lost after it, which is not (RFC 1047). So the commands are given one by one.
+"""
+
+import re
+import smtplib
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from forecast.errors import InputError
+from reports.mail.ledger import State
+
+Security = Literal["starttls", "tls", "none"]
+PORTS: dict[Security, int] = {"starttls": 587, "tls": 465, "none": 25}
+
+_CLOSING = 421
+
+
+class MailError(InputError):
+    """The server takes no mail at all."""
+
+
+@dataclass(frozen=True)
+class Server:
+    host: str
+    port: int
+    security: Security
+    timeout_s: float
+    ca_file: Path | None = None
+    username: str | None = None
+    password: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return f"The mail server {self.host}:{self.port}"
+
+
+class Receipt(NamedTuple):
+    state: State
+    detail: str
+
+
+class Courier:
+    """One connection, opened when first needed and again after it is lost."""
+
+    def __init__(self, server: Server, sender: str) -> None:
+        self.server, self.sender = server, sender
+        self._smtp: smtplib.SMTP | None = None
+
+    @property
+    def connected(self) -> bool:
+        return self._smtp is not None
+
+    def deliver(
+        self, address: str, message: bytes, committing: Callable[[], None] = lambda: None
+    ) -> Receipt:
+        """``committing`` is called just before the line that makes the server take the message."""
+        for _ in range(2):  # many servers hang up after some number of messages
+            smtp = self._smtp = self._smtp or _connect(self.server)
+            try:
+                refusal = self._offer(smtp, address, message)
+            except OSError as error:
+                self._drop()
+                lost = Receipt("deferred", f"the connection was lost: {error}")
+                continue
+            if refusal:
+                return refusal
+            try:
+                committing()
+                return self._commit(smtp)
+            except BaseException:
+                self._drop()
+                raise
+        return lost
+
+    def close(self) -> None:
+        if self._smtp:
+            with suppress(OSError):
+                self._smtp.quit()
+        self._drop()
+
+    def _drop(self) -> None:
+        if self._smtp:
+            self._smtp.close()
+        self._smtp = None
+
+    def _offer(self, smtp: smtplib.SMTP, address: str, message: bytes) -> Receipt | None:
+        """Send all but the last line, or return why the server would not have it."""
+        smtp.rset()
+        code, words = smtp.mail(self.sender)
+        if code not in (250, _CLOSING):
+            raise MailError(
+                f"{self.server} refused the sender {self.sender}: {_reply(code, words)}. Check "
+                "sender and username under [mail]."
+            )
+        if code == 250:
+            code, words = smtp.rcpt(address)
+        if code in (250, 251):
+            code, words = smtp.docmd("DATA")
+        if code == _CLOSING or code < 0:
+            raise smtplib.SMTPServerDisconnected(_reply(code, words))
+        if code != 354:
+            return _refusal(code, words)
+        smtp.send(re.sub(rb"(?m)^\.", b"..", message.removesuffix(b"\r\n")) + b"\r\n")
+        return None
+
+    def _commit(self, smtp: smtplib.SMTP) -> Receipt:
+        try:
+            smtp.send(b".\r\n")
+            code, words = smtp.getreply()
+        except OSError as error:
+            code, words = -1, str(error).encode()
+        if 200 <= code < 300:
+            return Receipt("sent", _reply(code, words))
+        if code >= 400:
+            return _refusal(code, words)
+        self._drop()
+        return Receipt("unconfirmed", f"no answer to the message's end: {_reply(code, words)}")
+
+
+def _refusal(code: int, words: bytes) -> Receipt:
+    return Receipt("refused" if code >= 500 else "deferred", _reply(code, words))
+
+
+def _reply(code: int, words: bytes | str) -> str:
+    text = words.decode(errors="replace") if isinstance(words, bytes) else words
+    return " ".join(f"{code if code > 0 else ''} {text}".split())[:300]
+
+
+def _connect(server: Server) -> smtplib.SMTP:
+    smtp = None
+    try:
+        context = ssl.create_default_context(cafile=server.ca_file)
+        if server.security == "tls":
+            smtp = smtplib.SMTP_SSL(
+                server.host, server.port, timeout=server.timeout_s, context=context
+            )
+        else:
+            smtp = smtplib.SMTP(server.host, server.port, timeout=server.timeout_s)
+        assert smtp.sock
+        smtp.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # the last line goes alone
+        if server.security == "starttls":
+            smtp.starttls(context=context)
+        smtp.ehlo_or_helo_if_needed()
+        if server.username:
+            smtp.login(server.username, server.password)
+        return smtp
+    except (OSError, UnicodeError) as error:
+        if smtp:
+            smtp.close()
+        raise MailError(f"{server} {_explain(error)}") from None
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case ssl.SSLCertVerificationError():
+            return (
+                f"has a certificate that cannot be trusted: {error.verify_message}. Check host "
+                "under [mail], or name your own authority's certificate with ca_file."
+            )
+        case smtplib.SMTPAuthenticationError():
+            return f"refused the login ({error.smtp_code}). Check the username and the password."
+        case smtplib.SMTPNotSupportedError():
+            return f"cannot be used: {error} Check port, security and username under [mail]."
+        case UnicodeError():
+            return "cannot be used: its name must be valid, and the login written in ASCII."
+    return f"cannot be reached: {error}. Check host, port and security under [mail]."
