@@ -50,7 +50,7 @@ def plain_address(text: str) -> str:
 def read_recipients(
     path: Path, columns: Mapping[str, str], districts: Collection[str]
 ) -> tuple[list[Recipient], list[str]]:
-    """Each address once, and what is wrong in the file. A doubtful wish gets more mail, not less."""
+    """Each address once, and what is wrong in the file. An unclear wish gets all the mail."""
     names = [name for ours, others in RECIPIENT_COLUMNS.items() for name in (ours, *others)]
     table = Table(path, names, Layout(columns))
     email, followed, when = (

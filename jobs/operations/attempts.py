@@ -15,7 +15,6 @@ PATIENCE = timedelta(hours=1)
 """How long work may wait or run before it counts as late."""
 
 _LONGEST_DELAY = 4  # times the first
-_NEW_START = timedelta(hours=4)
 
 
 class Stopped(BaseException):
@@ -40,7 +39,9 @@ class Attempts:
         for name, job in self.journal.jobs.items():
             if job.running_since:
                 crashes = job.crashes + 1
-                self._fail(name, "phytocast died during this job: killed, or out of memory or power.")
+                self._fail(
+                    name, "phytocast died during this job: killed, or out of memory or power."
+                )
                 job.running_since, job.crashes = None, crashes
                 if crashes == 1:
                     job.retry_at = None
@@ -96,10 +97,9 @@ class Attempts:
 
     def _fail(self, name: str, error: str, *, trace: bool = False) -> None:
         job, now, error = self.journal.job(name), datetime.now(UTC), redact(error)
-        recent = job.failed is not None and now - job.failed < _NEW_START
         if job.running_since or error != job.error:
             log.error("%s: %s", name, error, exc_info=trace)
-        job.failures = job.failures + 1 if recent else 1
+        job.failures += 1
         job.failed, job.error, job.crashes = now, error, 0
         job.retry_at = now + self.delay * min(2 ** (job.failures - 1), _LONGEST_DELAY)
         self.save()

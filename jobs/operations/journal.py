@@ -17,23 +17,24 @@ class Job(BaseModel):
     succeeded: datetime | None = None
     failed: datetime | None = None
     error: str = ""
-    failures: int = 0  # in a row, on one day
+    failures: int = 0  # in a row, today
     crashes: int = 0  # in a row
     retry_at: datetime | None = None
 
 
 class Journal(BaseModel):
-    """``issued`` is the day whose forecast has used all that was fetched, ``surveys`` a digest of
-    those last seen, and ``alerts`` what the operator has been told."""
+    """``done`` lists the jobs that need no further try on ``day``. ``surveys`` is a digest of
+    those last seen, and ``alerts`` holds what the operator has been told."""
 
     since: date
     jobs: dict[str, Job] = Field(default_factory=dict)
-    issued: date | None = None
+    day: date | None = None
+    done: list[str] = Field(default_factory=list)
     failed_sources: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     surveys: str = ""
     trained_on: str = ""
-    alerts: list[str] = Field(default_factory=list)
+    alerts: dict[str, date] = Field(default_factory=dict)
 
     @classmethod
     def read(cls, home: Path, today: date) -> Self:
@@ -41,6 +42,11 @@ class Journal(BaseModel):
 
     def write(self, home: Path) -> None:
         write_record(_path(home), "journal", self)
+
+    def turn_to(self, day: date) -> None:
+        self.day, self.done, self.warnings, self.failed_sources = day, [], [], []
+        for job in self.jobs.values():
+            job.failures, job.retry_at, job.waiting_since = 0, None, None
 
     def job(self, name: str) -> Job:
         return self.jobs.setdefault(name, Job())

@@ -129,5 +129,7 @@ def _courier(project: Project) -> Courier:
         raise MailError(f"mail.username needs a password. Set {PASSWORD_VARIABLE}.")
     security: Security = mail.security or ("tls" if mail.port == PORTS["tls"] else "starttls")
     port = mail.port or PORTS[security]
-    server = Server(mail.host, port, security, mail.timeout_s, mail.ca_file, mail.username, password)
+    server = Server(
+        mail.host, port, security, mail.timeout_s, mail.ca_file, mail.username, password
+    )
     return Courier(server, plain_address(mail.sender))

@@ -87,4 +87,4 @@ class MailSettings(Section):
 class ScheduleSettings(Section):
     at: Annotated[time, BeforeValidator(_clock_time)] = time(6)
     season: tuple[MonthDay, MonthDay] | None = None
-    retry_minutes: int = Field(15, ge=1, le=240)
+    retry_minutes: int = Field(default=15, ge=1, le=240)

@@ -87,7 +87,9 @@ def repair_bulletins(home: Path) -> None:
         day = date.fromisoformat(mark.name.removeprefix(_PENDING))
         if shown := current_revision(home, day):
             with scratch(home) as parent:
-                publish(_public_copy(shown, parent), home / "bulletins" / str(day), over_folder=True)
+                publish(
+                    _public_copy(shown, parent), home / "bulletins" / str(day), over_folder=True
+                )
         mark.unlink()
 
 

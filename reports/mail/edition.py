@@ -42,7 +42,9 @@ class Edition:
 
     def advice(self, districts: Collection[str] = ()) -> dict[tuple[str, str], Advice]:
         """By disease and district."""
-        return {key: own for key, own in self._advice.items() if not districts or key[1] in districts}
+        return {
+            key: own for key, own in self._advice.items() if not districts or key[1] in districts
+        }
 
     def rows(self, disease: dict[str, Any], districts: Collection[str]) -> list[dict[str, Any]]:
         """A disease's table, most urgent first, with each district's ``number`` on the map."""

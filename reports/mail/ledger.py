@@ -51,7 +51,9 @@ class Ledger:
         newest = self._select("WHERE state = 'sent' ORDER BY at DESC LIMIT 1")
         return newest[0].at if newest else None
 
-    def record(self, day: date, revision: int, address: str, state: State, detail: str = "") -> None:
+    def record(
+        self, day: date, revision: int, address: str, state: State, detail: str = ""
+    ) -> None:
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
         with self._open() as database:
             if not self._version(database):

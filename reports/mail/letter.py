@@ -75,7 +75,9 @@ def compose(letter: Letter, sender: Sender, today: date, say: Wording) -> EmailM
     return message
 
 
-def _disease(letter: Letter, disease: dict[str, Any], sender: Sender, say: Wording) -> dict[str, Any]:
+def _disease(
+    letter: Letter, disease: dict[str, Any], sender: Sender, say: Wording
+) -> dict[str, Any]:
     """Someone who follows districts reads their own advice first: the region's may differ."""
     rows, revision = letter.edition.rows(disease, letter.districts), letter.edition.revision
     # Some mail readers reuse an image across a thread if its identifier repeats.

@@ -13,7 +13,9 @@ _NO_SPRAYING = ("wait", "window_closed", "no_crop")
 _NOTHING = Advice("wait", "", "")
 
 
-def change(sent: Edition, new: Edition, districts: Collection[str], *, figures: bool) -> Reason | None:
+def change(
+    sent: Edition, new: Edition, districts: Collection[str], *, figures: bool
+) -> Reason | None:
     """Why someone who has the day's bulletin needs another. ``figures`` counts any number."""
     if sent.advice(districts) != new.advice(districts):
         return "correction"

@@ -134,7 +134,7 @@ def _reply(code: int, words: bytes | str) -> str:
 
 
 def _connect(server: Server) -> smtplib.SMTP:
-    smtp = None
+    smtp: smtplib.SMTP | None = None
     try:
         context = ssl.create_default_context(cafile=server.ca_file)
         if server.security == "tls":

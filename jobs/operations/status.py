@@ -1,0 +1,180 @@
+"""The health of a home folder. It only reads, so it works beside a running job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+
+from forecast.arrays import day_number
+from forecast.errors import InputError
+from forecast.knowledge import Inputs
+from forecast.weather.summary import WeatherSummary
+from jobs.fetch import source_states
+from jobs.operations.attempts import PATIENCE
+from jobs.operations.calendar import due_at, in_season, local
+from jobs.operations.gaps import forecast_gaps, source_gaps
+from jobs.operations.journal import Journal
+from jobs.operations.logs import redact
+from jobs.operations.outbox import read_outbox
+from jobs.project import Project
+from reports.archive.revisions import Revision, revisions
+from reports.mail.ledger import Ledger
+from reports.mail.message import one_line
+from reports.saved_models import newest_model
+
+_RECENT = timedelta(days=2)  # an older failure is shown, but a later day has taken its place
+
+
+@dataclass
+class Health:
+    sections: dict[str, list[str]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        last = {"Needs a person": self.problems} if self.problems else {"All is well": []}
+        return "\n\n".join(
+            "\n".join([title, *(f"  {one_line(redact(line))}" for line in lines)])
+            for title, lines in (self.sections | last).items()
+        )
+
+
+def health(project: Project) -> Health:
+    """A part that cannot be read is itself a problem, and hides none of the others."""
+    survey = _Survey(project)
+    parts: dict[str, Callable[[], list[str]]] = {
+        "Forecast": survey.forecast,
+        "Last success": survey.jobs,
+        "Sources": survey.sources,
+        "Stations": survey.stations,
+        "Mail": survey.mail,
+    }
+    report = Health()
+    for title, part in parts.items():
+        try:
+            report.sections[title] = part()
+        except (InputError, OSError) as error:
+            report.sections[title] = ["cannot be read"]
+            survey.problems.append(str(error))
+    report.problems = list(dict.fromkeys(survey.problems))
+    return report
+
+
+class _Survey:
+    """Each part returns its lines, and adds to ``problems``."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.now, self.today = project, datetime.now(UTC), project.now().date()
+        self.problems: list[str] = []
+
+    def forecast(self) -> list[str]:
+        project, newest = self.project, self._issued
+        late = self.now >= due_at(project, self.today) + PATIENCE
+        owed = self.today if late else self.today - timedelta(days=1)
+        if in_season(project, owed) and (newest is None or newest.issue_date < owed):
+            self.problems.append(f"No forecast was issued on {owed}. Is the scheduler running?")
+        if self._fresh:
+            self.problems += forecast_gaps(self._fresh)
+        at, zone = project.settings.schedule.at, project.settings.region.timezone
+        return [
+            f"in season: due daily at {at:%H:%M}, {zone}" if self._season else "out of season",
+            f"newest issued: {newest.issue_date}, revision {newest.number}"
+            if newest
+            else "none has been issued",
+        ]
+
+    def jobs(self) -> list[str]:
+        """Successes are read from what the jobs leave, so those run by hand count too."""
+        project, lines = self.project, []
+        cards = [newest_model(project.home, key, self.today) for key in project.settings.disease]
+        made = self._issued.read("runs")["created_at"].iloc[0] if self._issued else None
+        fetched = [state.last_success for state in source_states(project)]
+        successes = {
+            "fetch": min(filter(None, fetched), default=None) if all(fetched) else None,
+            "train": max((card.created for card in cards if card), default=None),
+            "run": made.to_pydatetime().replace(tzinfo=UTC) if made else None,
+            "send": Ledger(project.home).last_sent(),
+        }
+        for name in dict.fromkeys([*successes, *self._journal.jobs]):
+            job, success = self._journal.job(name), successes.get(name)
+            if name == "fetch" and not fetched:
+                success = job.succeeded
+            line = f"{name}: {self._time(success)}"
+            # Some mail may have gone in a try that failed, but that is earlier than its failure.
+            if job.error and job.failed and not (success and success > job.failed):
+                line += f"; failed {self._time(job.failed)}"
+                if self.now - job.failed < _RECENT:
+                    self.problems.append(f"{name} failed: {job.error}")
+            elif name not in successes and not job.running_since:
+                continue
+            if job.running_since:
+                line += f"; started {self._time(job.running_since)}, and has not ended"
+            lines.append(line)
+        return lines
+
+    def sources(self) -> list[str]:
+        project = self.project
+        newest = project.source_notes(self._known)
+        if self._season:
+            self.problems += source_gaps(newest, self.today)
+        return [f"{name}: {self._age(day)}" for name, day in newest.items()]
+
+    def stations(self) -> list[str]:
+        """Networks always have a few stations down, so only a silence of all is a problem."""
+        project, issue = self.project, day_number(self.today)
+        history, dropped = project.history(self._known)
+        weather = WeatherSummary.of(history, dropped, project.region, project.overview, issue)
+        if self._season and not weather.reporting:
+            self.problems.append("No station within 100 km has reported in the last three days.")
+        silent = ", ".join(weather.silent) or "none"
+        return [f"reporting: {len(weather.reporting)}", f"silent for over three days: {silent}"]
+
+    def mail(self) -> list[str]:
+        mail = self.project.settings.mail
+        if not mail or not mail.recipients:
+            return ["no recipients are set"]
+        if not self._fresh:
+            return ["no bulletin of today or yesterday to send"]
+        outbox, started = (
+            read_outbox(self.project, self._fresh),
+            self._journal.job("send").running_since,
+        )
+        self.problems += outbox.problems
+        if outbox.letters and not (started and self.now - started < PATIENCE):
+            self.problems.append(outbox.unsent)
+        states = [entry.state for entry in outbox.stuck]
+        return [
+            f"bulletin of {self._fresh.issue_date}: {outbox.served} up to date, "
+            f"{len(outbox.letters)} unsent, {states.count('refused')} refused, "
+            f"{states.count('unconfirmed')} unconfirmed"
+        ]
+
+    @cached_property
+    def _journal(self) -> Journal:
+        return Journal.read(self.project.home, self.today)
+
+    @cached_property
+    def _season(self) -> bool:
+        return in_season(self.project, self.today)
+
+    @cached_property
+    def _known(self) -> Inputs:
+        return self.project.known(self.project.now())
+
+    @cached_property
+    def _issued(self) -> Revision | None:
+        issued = (each for each in reversed(revisions(self.project.home)) if each.kind == "issued")
+        return next(issued, None)
+
+    @property
+    def _fresh(self) -> Revision | None:
+        newest = self._issued
+        return newest if newest and (self.today - newest.issue_date).days <= 1 else None
+
+    def _time(self, moment: datetime | None) -> str:
+        return f"{local(self.project, moment):%Y-%m-%d %H:%M}" if moment else "never"
+
+    def _age(self, day: date | None) -> str:
+        if day is None:
+            return "has nothing"
+        days = (self.today - day).days
+        return f"newest {day}, {days} day{'' if days == 1 else 's'} old"

@@ -1,0 +1,192 @@
+"""Who is sent what, and what the message says."""
+
+import copy
+import re
+import shutil
+
+import pandas as pd
+import pytest
+
+from jobs.operations.send import send
+from tests.support.mail import html, plain
+
+DAY = "Test Island, 20 Sep 2024"
+
+
+def subjects(server, name):
+    return [message["Subject"].removeprefix("SYNTHETIC: ") for message in server.to(name)]
+
+
+def test_a_message_has_text_and_html_with_the_map_inline_and_the_pdf(service, server):
+    folder = service.issue().folder
+
+    service("send")
+
+    (message,) = server.to("a")
+    parts = {part.get_content_type(): part for part in message.walk()}
+    assert list(parts) == [
+        *("multipart/mixed", "multipart/alternative", "text/plain"),
+        *("multipart/related", "text/html", "image/png", "application/pdf"),
+    ]
+    assert parts["application/pdf"].get_content() == (folder / "bulletin.pdf").read_bytes()
+    assert parts["image/png"].get_content() == (folder / "advice-fhb.png").read_bytes()
+    assert re.findall(r'src="(.*?)"', html(message)) == [
+        f"cid:{parts['image/png']['Content-ID'].strip('<>')}"
+    ]
+    assert message["From"] == "Plant Protection <bulletin@example.org>"
+    assert message["Subject"].startswith(f"SYNTHETIC: {DAY}: Spray wheat that began flowering")
+    for body in (plain(message), html(message)):
+        for phrase in ("Spray wheat that", "Fern Ridge", "untested here", "No weather forecast"):
+            assert phrase in body
+    assert server.received[0][1].isascii()
+
+
+def test_a_follower_reads_their_own_advice_first_not_the_regions(service, server):
+    service.readers("a@example.org,oak rise")
+    service.issue(advice={"Oak Rise": "no_spray_needed"})
+
+    service("send")
+
+    text = plain(server.to("a")[0])
+    assert subjects(server, "a") == [f"{DAY}: No spray needed: Oak Rise."]
+    assert text.index("No spray needed: Oak Rise.") < text.index("Across the region: Spray")
+    assert "Elm Ford" not in text + html(server.to("a")[0])
+
+
+def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, server):
+    def add_rust(text, table):
+        rust = copy.deepcopy(text["diseases"][0]) | {"key": "rust", "name": "Yellow rust"}
+        for row in rust["districts"]:
+            row["advice"]["text"], row["chance"] = "Wait", "0.42"
+        text["diseases"].append(rust)
+
+    revision = service.issue(edit=add_rust)
+    table = revision.read("districts")
+    rust = table.assign(disease="rust", probability=None, index=0.42, advice_risk=None)
+    revision.write({"districts": pd.concat([table, rust.assign(advice="wait")])})
+    shutil.copy(revision.folder / "advice-fhb.png", revision.folder / "advice-rust.png")
+
+    service("send")
+
+    (message,) = server.to("a")
+    assert subjects(server, "a") == [
+        f"{DAY}: Fusarium head blight of wheat: Spray; Yellow rust: Wait"
+    ]
+    assert plain(message).count("Index: 0.42") == plain(message).count("Chance: ") == 12
+    assert (
+        len({p["Content-ID"] for p in message.walk() if p.get_content_type() == "image/png"}) == 2
+    )
+
+
+def test_a_long_table_is_cut_for_the_region_but_never_for_a_follower(service, server, monkeypatch):
+    monkeypatch.setattr("reports.mail.letter.MOST_ROWS", 1)
+    service.readers("a", "b@example.org,Elm Ford; Oak Rise")
+    service.issue()
+
+    service("send")
+
+    assert "lists 11 more districts" in plain(server.to("a")[0])
+    assert plain(server.to("b")[0]).count("Spray window") == 2
+
+
+def test_a_correction_goes_only_to_those_whose_advice_changed(service, server):
+    service.readers("a", "b@example.org,Elm Ford", "c@example.org,Oak Rise")
+    for advice in ("spray", "spray", "prepare"):
+        service.issue(advice={"Elm Ford": advice})
+        send(service.project)
+
+    assert server.counts() == {"a": 2, "b": 2, "c": 1}
+    assert subjects(server, "b")[1] == f"Correction: {DAY}: Prepare: Elm Ford."
+    assert "replaces the bulletin sent to you earlier" in plain(server.to("b")[1])
+
+
+def test_a_changed_figure_with_the_same_advice_is_sent_only_by_hand(service, server):
+    service.issue()
+    send(service.project)
+    service.issue(
+        edit=lambda text, _: text["diseases"][0]["districts"][0].update(chance="High 40%")
+    )
+
+    assert send(service.project)[0] == 0
+    service("send")
+    assert subjects(server, "a")[1].startswith("Correction: ")
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        [(("wait", "high"), None), ("prepare", "Risk has risen"), ("prepare", None)],
+        [("no_spray_needed", None), ("spray", "Risk has risen"), ("prepare", None)],
+        [("spray", "Risk has risen"), ("no_spray_needed", None), ("spray", "Risk has risen")],
+        [(("prepare", "low"), "Risk has risen"), (("prepare", "moderate"), "Risk has risen")],
+        [(("prepare", None), "Risk has risen"), (("prepare", None), None)],
+        [("no_spray_needed", None), (("window_closed", "high"), None)],
+        [("no_spray_needed", None), ("no_advice", "No forecast"), ("no_advice", None)],
+    ],
+)
+def test_rises_are_sent_while_a_spray_can_help_and_so_is_a_lost_forecast(
+    service, server, clock, days
+):
+    service.readers("a@example.org,Oak Rise,rises")
+    for day, (advice, label) in enumerate(days, start=20):
+        clock(f"2024-09-{day}T07:00Z")
+        service.issue(f"2024-09-{day}", {"Oak Rise": advice})
+        server.received.clear()
+
+        assert service("send").status == service("send").status == 0
+
+        assert [each.split(":")[0] for each in subjects(server, "a")] == ([label] if label else [])
+
+
+def test_a_rise_that_failed_to_go_is_still_news_the_next_day(service, server, clock):
+    service.readers("a@example.org,Oak Rise,rises")
+    server.replies["a@example.org"] = ["451 Try later"]
+    for day in (20, 21):
+        clock(f"2024-09-{day}T07:00Z")
+        service.issue(f"2024-09-{day}", {"Oak Rise": "spray"})
+        service("send")
+
+    assert subjects(server, "a") == ["Risk has risen: Test Island, 21 Sep 2024: Spray: Oak Rise."]
+
+
+def test_a_rise_that_is_withdrawn_is_corrected(service, server):
+    service.readers("a@example.org,Oak Rise,rises")
+    for advice in ("spray", "no_spray_needed"):
+        service.issue(advice={"Oak Rise": advice})
+        send(service.project)
+
+    assert subjects(server, "a")[1] == f"Correction: {DAY}: No spray needed: Oak Rise."
+
+
+@pytest.mark.parametrize(("kind", "label"), [("issued", "Past bulletin"), ("hindcast", "Hindcast")])
+def test_an_old_bulletin_goes_only_by_its_date_and_says_so(service, server, kind, label):
+    service.readers("a", "b@example.org,,rises")
+    service.issue("2024-09-19", kind=kind)
+
+    assert "There is no bulletin for 2024-09-20" in service("send").err
+    assert server.received == []
+    service("send", "--date", "2024-09-19")
+    assert server.counts() == {"a": 1}
+    assert subjects(server, "a")[0].startswith(f"{label}: ")
+    assert "not today's advice" in plain(server.to("a")[0])
+
+
+def test_unattended_sending_stops_at_midnight(service, server, clock):
+    service.issue()
+    server.after_keeping = lambda: clock("2024-09-21T01:00:01Z")
+
+    send(service.project)
+
+    assert server.counts() == {"a": 1}
+
+
+def test_a_bad_row_is_reported_and_the_others_are_served(service, server):
+    service.readers("a", "b@@example.org", "c@example.org,Oak Rize")
+    service.issue()
+
+    result = service("send")
+
+    assert result.status == 1
+    assert "line 3, column 'email'" in result.err
+    assert "Did you mean 'Oak Rise'?" in result.err
+    assert server.counts() == {"a": 1, "c": 1}
