@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import cache
@@ -14,7 +15,7 @@ import pandas as pd
 from data_sources.storage import locked
 from forecast.arrays import day_number
 from forecast.errors import InputError
-from forecast.knowledge import morning_of
+from forecast.knowledge import Inputs, morning_of
 from forecast.outcome import Outcome
 from forecast.weather.summary import WeatherSummary
 from jobs.disease import forecast_disease
@@ -43,7 +44,7 @@ def run(project: Project, issue_date: date | None = None, now: datetime | None =
         ]
         tables = [outcome_tables(outcome) for outcome in outcomes]
         revision.write({name: pd.concat([each[name] for each in tables]) for name in tables[0]})
-        revision.write({"runs": _record(project, outcomes), "dropped": dropped})
+        revision.write({"runs": _record(project, known, outcomes), "dropped": dropped})
         region, issue = project.region, day_number(issue_date)
         weather = WeatherSummary.of(history, dropped, region, project.overview, issue)
         own, sources = project.settings.region, project.source_notes(known)
@@ -67,6 +68,15 @@ def _corrects(project: Project, draft: Revision) -> int | None:
     return None
 
 
+def _row_digests(known: Inputs) -> dict[str, str]:
+    """The store keeps growing, so a source in it is pinned by the rows known at that moment."""
+    digests: dict[str, hashlib._Hash] = defaultdict(hashlib.sha256)
+    for table in filter(len, (*known.fetched, *known.forecasts, *known.reanalysis, *known.scenes)):
+        name = f"{table['source'].iloc[0]}, as known at {known.moment:%Y-%m-%d %H:%M:%S}"
+        digests[name].update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
+    return {name: digest.hexdigest() for name, digest in digests.items()}
+
+
 @cache
 def _code_digest() -> str:
     """Tells apart any two states of the source that share a version number."""
@@ -77,7 +87,7 @@ def _code_digest() -> str:
     return digest.hexdigest()[:12]
 
 
-def _record(project: Project, outcomes: list[Outcome]) -> pd.DataFrame:
+def _record(project: Project, known: Inputs, outcomes: list[Outcome]) -> pd.DataFrame:
     models = {
         each.forecaster.disease.key: each.card.id if each.card else each.forecaster.model_name
         for each in outcomes
@@ -90,6 +100,6 @@ def _record(project: Project, outcomes: list[Outcome]) -> pd.DataFrame:
         # Analysts read this, and [mail] holds addresses and an account's name.
         "settings": project.settings.model_dump_json(exclude={"mail"}),
         "models": json.dumps(models),
-        "inputs": json.dumps(project.fingerprints()),
+        "inputs": json.dumps(project.fingerprints() | _row_digests(known)),
     }
     return pd.DataFrame([record])

@@ -12,7 +12,7 @@ from jobs.fetch import fetch
 from jobs.operations.alerts import alert, untold
 from jobs.operations.attempts import Attempts, Postponed, Stopped
 from jobs.operations.calendar import due_at, in_season, local, missed_days
-from jobs.operations.gaps import forecast_gaps, source_gaps
+from jobs.operations.gaps import forecast_gaps, source_days, source_gaps
 from jobs.operations.journal import Journal
 from jobs.operations.logs import log, redact
 from jobs.operations.outbox import read_outbox
@@ -83,7 +83,11 @@ class Daily:
     def _fetch(self) -> None:
         """The bulletin does not wait for a dead source, and is made again if one comes back."""
         journal = self._journal
-        failed = {each.name: each.error for each in fetch(self._project) if each.error}
+        results = fetch(self._project)
+        for result in results:
+            if result.ok:
+                log.info("fetch: %s: %s", result.name, result.message)
+        failed = {result.name: result.message for result in results if not result.ok}
         whole_failure = journal.job("fetch").failures and not journal.failed_sources
         if (whole_failure or set(journal.failed_sources) - set(failed)) and "run" in journal.done:
             journal.done.remove("run")
@@ -109,8 +113,8 @@ class Daily:
         log.info("run: wrote %s", run(project, now.date(), now))
         revision = current_revision(project.home, now.date())
         assert revision
-        notes = project.source_notes(project.known(now))
-        self._journal.warnings = [*source_gaps(notes, now.date()), *forecast_gaps(revision)]
+        days = source_days(project, project.known(now))
+        self._journal.warnings = [*source_gaps(project, days, now.date()), *forecast_gaps(revision)]
         for warning in self._journal.warnings:
             log.warning("run: %s", warning)
 

@@ -1,20 +1,35 @@
 """Gaps in the weather that a person should look into, though no job failed."""
 
-from collections.abc import Mapping
 from datetime import date
 
 from forecast.assess import MOST_MISSING_DAYS
+from forecast.knowledge import Inputs
+from jobs.project import Project
+from jobs.settings.sources import WeatherFiles
 from reports.archive.revisions import Revision
 from reports.bulletin.wording import Wording
 
+_HISTORY_AFTER_DAYS = 60  # a file that ends this long ago is kept for its past seasons
 
-def source_gaps(newest: Mapping[str, date | None], today: date) -> list[str]:
-    """``newest`` is each source's last day of station weather."""
-    return [
-        f"The source {name} has " + (f"nothing after {day}." if day else "no readings.")
-        for name, day in newest.items()
-        if day is None or (today - day).days > MOST_MISSING_DAYS
-    ]
+
+def source_days(project: Project, known: Inputs) -> dict[str, date | None]:
+    """The newest day that each source has; for a weather forecast, its newest issue."""
+    days = {note.name: note.last for note in project.source_notes(known).sources}
+    for table in filter(len, known.forecasts):
+        name, day = table["source"].iloc[0], table["issue_date"].max().date()
+        days[name] = max(day, days.get(name) or day)
+    return days
+
+
+def source_gaps(project: Project, days: dict[str, date | None], today: date) -> list[str]:
+    """The user's files that have stopped growing. A service's trouble shows when it is fetched."""
+    entries, gaps = [*project.settings.stations, *project.settings.forecasts], []
+    for name in (entry.label for entry in entries if isinstance(entry, WeatherFiles)):
+        if (day := days.get(name)) is None:
+            gaps.append(f"The source {name} has no readings.")
+        elif MOST_MISSING_DAYS < (today - day).days <= _HISTORY_AFTER_DAYS:
+            gaps.append(f"The source {name} has nothing after {day}.")
+    return gaps
 
 
 def forecast_gaps(revision: Revision) -> list[str]:

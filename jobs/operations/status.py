@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 from forecast.arrays import day_number
 from forecast.errors import InputError
@@ -12,7 +13,7 @@ from forecast.weather.summary import WeatherSummary
 from jobs.fetch import source_states
 from jobs.operations.attempts import PATIENCE
 from jobs.operations.calendar import due_at, in_season, local
-from jobs.operations.gaps import forecast_gaps, source_gaps
+from jobs.operations.gaps import forecast_gaps, source_days, source_gaps
 from jobs.operations.journal import Journal
 from jobs.operations.logs import redact
 from jobs.operations.outbox import read_outbox
@@ -87,7 +88,7 @@ class _Survey:
         project, lines = self.project, []
         cards = [newest_model(project.home, key, self.today) for key in project.settings.disease]
         made = self._issued.read("runs")["created_at"].iloc[0] if self._issued else None
-        fetched = [state.last_success for state in source_states(project)]
+        fetched = [self._zoned(state.last_success) for state in source_states(project)]
         successes = {
             "fetch": min(filter(None, fetched), default=None) if all(fetched) else None,
             "train": max((card.created for card in cards if card), default=None),
@@ -99,10 +100,10 @@ class _Survey:
             if name == "fetch" and not fetched:
                 success = job.succeeded
             line = f"{name}: {self._time(success)}"
-            # Some mail may have gone in a try that failed, but that is earlier than its failure.
             if job.error and job.failed and not (success and success > job.failed):
                 line += f"; failed {self._time(job.failed)}"
-                if self.now - job.failed < _RECENT:
+                told = name == "fetch" and self._journal.failed_sources  # under Sources
+                if self.now - job.failed < _RECENT and not told:
                     self.problems.append(f"{name} failed: {job.error}")
             elif name not in successes and not job.running_since:
                 continue
@@ -113,10 +114,17 @@ class _Survey:
 
     def sources(self) -> list[str]:
         project = self.project
-        newest = project.source_notes(self._known)
+        days = source_days(project, self._known)
+        lines = {name: f"{name}: {self._age(day)}" for name, day in days.items()}
+        problems = source_gaps(project, days, self.today)
+        for state in source_states(project):
+            lines[state.name] += f"; fetched {self._time(self._zoned(state.last_success))}"
+            if state.last_error:
+                lines[state.name] += f"; failed {self._time(self._zoned(state.last_attempt))}"
+                problems.append(f"{state.name} cannot be fetched: {state.last_error}")
         if self._season:
-            self.problems += source_gaps(newest, self.today)
-        return [f"{name}: {self._age(day)}" for name, day in newest.items()]
+            self.problems += problems
+        return list(lines.values())
 
     def stations(self) -> list[str]:
         """Networks always have a few stations down, so only a silence of all is a problem."""
@@ -169,6 +177,9 @@ class _Survey:
     def _fresh(self) -> Revision | None:
         newest = self._issued
         return newest if newest and (self.today - newest.issue_date).days <= 1 else None
+
+    def _zoned(self, clock: datetime | None) -> datetime | None:
+        return clock and clock.replace(tzinfo=ZoneInfo(self.project.settings.region.timezone))
 
     def _time(self, moment: datetime | None) -> str:
         return f"{local(self.project, moment):%Y-%m-%d %H:%M}" if moment else "never"

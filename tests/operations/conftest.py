@@ -14,7 +14,7 @@ from jobs.settings.operations import PASSWORD_VARIABLE
 from reports.archive.revisions import Revision, current_revision, new_revision
 from reports.bulletin.wording import Wording
 from tests.support.mail import PASSWORD, MailServer
-from tests.support.region import write_region
+from tests.support.region import stations, write_region
 
 RISKS = {"spray": "high", "prepare": "moderate", "no_spray_needed": "low"}
 
@@ -58,7 +58,8 @@ class Service:
         return Project.open(self.home / "phytocast.toml")
 
     def configure(self, more="", **mail):
-        write_region(self.home, more=more + "\n" + self.server.settings(**mail))
+        recent = stations().query("'2024-08-25' <= date <= '2024-09-24'")
+        write_region(self.home, weather=recent, more=f"{more}\n{self.server.settings(**mail)}")
 
     def readers(self, *rows):
         rows = [row if "@" in row else f"{row}@example.org" for row in rows]
