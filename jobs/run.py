@@ -21,6 +21,7 @@ from forecast.weather.summary import WeatherSummary
 from jobs.disease import forecast_disease
 from jobs.operations.comments import read_comment
 from jobs.project import Project
+from reports.archive.readback import require_whole_grids
 from reports.archive.revisions import Kind, Revision, new_revision, newest_bulletin, revisions
 from reports.archive.schema import outcome_tables
 from reports.bulletin.pdf import Bulletin, write_bulletin
@@ -42,6 +43,7 @@ def run(project: Project, issue_date: date | None = None, now: datetime | None =
             forecast_disease(project, disease, known, history, moment, revision.folder)
             for disease in project.settings.disease
         ]
+        require_whole_grids(revision.folder)
         tables = [outcome_tables(outcome) for outcome in outcomes]
         revision.write({name: pd.concat([each[name] for each in tables]) for name in tables[0]})
         revision.write({"runs": _record(project, known, outcomes), "dropped": dropped})

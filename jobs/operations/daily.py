@@ -12,7 +12,7 @@ from jobs.fetch import fetch
 from jobs.operations.alerts import alert, untold
 from jobs.operations.attempts import Attempts, Postponed, Stopped
 from jobs.operations.calendar import due_at, in_season, local, missed_days
-from jobs.operations.gaps import forecast_gaps, source_days, source_gaps
+from jobs.operations.gaps import disk_gaps, forecast_gaps, source_days, source_gaps
 from jobs.operations.journal import Journal
 from jobs.operations.logs import log, redact
 from jobs.operations.outbox import read_outbox
@@ -156,6 +156,8 @@ class Daily:
             if job.error and job.failed and local(self._opened, job.failed).date() == today:
                 occasion = journal.surveys if name == "train" and journal.surveys else today
                 problems[f"{occasion} {name} {job.crashes > 0}"] = f"{name} failed: {job.error}"
+        if journal.day == today and (problems or journal.done):
+            problems |= {f"{today} disk": text for text in disk_gaps(self._opened.home)}
         if journal.day == today:
             for text in map(redact, [*journal.warnings, *self._mail_problems]):
                 problems[f"{today} {text}"] = text

@@ -1,6 +1,8 @@
-"""Gaps in the weather that a person should look into, though no job failed."""
+"""What a person should look into, though no job failed."""
 
+import shutil
 from datetime import date
+from pathlib import Path
 
 from forecast.assess import MOST_MISSING_DAYS
 from forecast.knowledge import Inputs
@@ -10,6 +12,7 @@ from reports.archive.revisions import Revision
 from reports.bulletin.wording import Wording
 
 _HISTORY_AFTER_DAYS = 60  # a file that ends this long ago is kept for its past seasons
+_LEAST_FREE_MB = 100
 
 
 def source_days(project: Project, known: Inputs) -> dict[str, date | None]:
@@ -38,3 +41,9 @@ def forecast_gaps(revision: Revision) -> list[str]:
     if not names:
         return []
     return [f"The forecast of {revision.issue_date} has no data for {Wording().names(names)}."]
+
+
+def disk_gaps(home: Path) -> list[str]:
+    if not home.exists() or (free := shutil.disk_usage(home).free // 10**6) >= _LEAST_FREE_MB:
+        return []
+    return [f"The disk that holds {home} has only {free} MB free."]

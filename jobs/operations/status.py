@@ -13,7 +13,7 @@ from forecast.weather.summary import WeatherSummary
 from jobs.fetch import source_states
 from jobs.operations.attempts import PATIENCE
 from jobs.operations.calendar import due_at, in_season, local
-from jobs.operations.gaps import forecast_gaps, source_days, source_gaps
+from jobs.operations.gaps import disk_gaps, forecast_gaps, source_days, source_gaps
 from jobs.operations.journal import Journal
 from jobs.operations.logs import redact
 from jobs.operations.outbox import read_outbox
@@ -56,7 +56,7 @@ def health(project: Project) -> Health:
         except (InputError, OSError) as error:
             report.sections[title] = ["cannot be read"]
             survey.problems.append(str(error))
-    report.problems = list(dict.fromkeys(survey.problems))
+    report.problems = [*dict.fromkeys(survey.problems), *disk_gaps(project.home)]
     return report
 
 

@@ -10,10 +10,14 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+import rasterio.shutil
 
 from benchmarks.kill import trial
 from data_sources import storage
+from jobs.project import Project
+from jobs.run import run
 from reports.archive.revisions import new_revision, revisions
+from tests.support.region import write_region
 
 DAY, NEXT = date(2024, 9, 20), date(2024, 9, 21)
 OLD = {"bulletin.pdf": "old", "risk-fhb.tif": "old", "risk-rust.tif": "old"}
@@ -107,6 +111,18 @@ def test_a_disk_that_fills_at_each_step_of_publishing(tmp_path, monkeypatch, mod
 
     assert step > 1
     assert state(home) == ([OLD, NEW], NEW)
+
+
+def test_a_grid_that_gdal_cut_short_is_never_published(tmp_path, monkeypatch):
+    def cut_short(draft, path, copy=rasterio.shutil.copy, **options):
+        copy(draft, path, **options)
+        os.truncate(path, path.stat().st_size - 100)
+
+    monkeypatch.setattr(rasterio.shutil, "copy", cut_short)
+
+    with pytest.raises(OSError, match="not written whole"):
+        run(Project.open(write_region(tmp_path)), DAY)
+    assert revisions(tmp_path) == []
 
 
 def test_a_folder_is_replaced_whole_where_the_system_cannot_swap(tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+import shutil
+
 from data_sources.storage import locked
 from tests.support.region import stations, write_region
 
@@ -82,3 +84,14 @@ def test_an_unreadable_input_is_a_problem_that_hides_nothing_else(service):
 
     assert "stations.csv is empty" in empty
     assert "unsent for 3" in unsent
+
+
+def test_a_disk_that_is_nearly_full_needs_a_person(service, monkeypatch):
+    service.configure(recipients=None)
+    service.issue()
+    usage = shutil.disk_usage(service.home)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=42_000_000))
+
+    assert problems(service("status")) == [
+        f"The disk that holds {service.home} has only 42 MB free."
+    ]

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -25,6 +26,7 @@ def running(settings, start):
             assert checks.get(timeout=600).exception is None
 
         def move(moment):
+            assert _stamp(moment) // 60 > time.time() // 60, "no check falls due"
             traveller.move_to(_stamp(moment))
             scheduler.wakeup()
             await_check()

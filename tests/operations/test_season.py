@@ -1,0 +1,67 @@
+"""Thirty days of the real scheduler, fetch, forecast and mail, on a controlled clock."""
+
+from collections import Counter
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from forecast import synthetic
+from reports.archive.query import query
+from tests.services.server import Services
+from tests.support.mail import plain
+from tests.support.region import stations, write_region
+from tests.support.scheduling import running
+
+# New Zealand's clocks skip 02:30 on 29 September 2024.
+ZONE = ZoneInfo("Pacific/Auckland")
+DAYS = [date(2024, 9, 8) + timedelta(days=number) for number in range(30)]
+DOWN, OUTAGE = DAYS[8:10], DAYS[14]
+CHECKS = (time(0, 1), time(2, 30), time(4), time(23, 59))
+
+
+def test_a_season_with_downtime_an_outage_and_a_clock_change(tmp_path, server):
+    districts = synthetic.districts().dissolve().assign(name="Island")
+    (tmp_path / "recipients.csv").write_text("email,when\na@example.org,\nb@example.org,rises")
+    server.replies["a@example.org"] = ["250 OK", "451 Try later", "drop"]
+    server.endings["a@example.org"] = ["250 Queued"] * 4 + ["keep and drop"]
+
+    with Services() as services:
+        services.weather.members = 1
+        more = services.entry("forecasts", "open_meteo", 'name = "Ensemble"')
+        settings = write_region(
+            tmp_path,
+            districts=districts,
+            weather=stations().query("'2024-06-01' <= date and station <= 'SYN03'"),
+            timezone=ZONE.key,
+            resolution=8000,
+            more=f'{more}\n[schedule]\nat = "02:30"\n{server.settings()}',
+        )
+        for days in (DAYS[:8], DAYS[10:]):
+            with running(settings, datetime.combine(days[0], time(0), ZONE)) as move:
+                for day in days:
+                    services.faults.clear()
+                    if day == OUTAGE:
+                        services.fail("ensemble", 503)
+                    for moment in (datetime.combine(day, clock, ZONE) for clock in CHECKS):
+                        services.now = pd.Timestamp(moment.timestamp(), unit="s", tz="UTC")
+                        move(moment)
+
+    runs = query(tmp_path, "SELECT issue_date, kind, inputs FROM runs ORDER BY issue_date")
+    assert list(runs["issue_date"]) == DAYS
+    assert list(runs["issue_date"][runs["kind"] == "hindcast"]) == DOWN
+    assert "Ensemble, as known at 2024-09-29 03:30:00" in runs["inputs"][21]
+    assert query(tmp_path, "SELECT count(advice_probability) FROM district_risk").iloc[0, 0] == 30
+
+    def dates(name):
+        written = [each["Subject"].split("Island, ")[1].split(":")[0] for each in server.to(name)]
+        return [datetime.strptime(text, "%d %b %Y").date() for text in written]
+
+    assert dates("a") == [day for day in DAYS if day not in DOWN]
+    assert set(Counter(dates("b")).values()) == {1}
+    assert len(dates("b")) < 10
+    assert "Ensemble" in plain(server.to("a")[dates("a").index(OUTAGE)])
+    deferred, unconfirmed, outage = map(plain, server.to("operator"))
+    assert "451 Try later" in deferred
+    assert "may or may not have reached" in unconfirmed
+    assert "fetch failed: Ensemble" in outage
