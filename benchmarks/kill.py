@@ -74,7 +74,9 @@ def digests(folder: Path) -> dict[str, str]:
 
 
 def public(files: dict[str, str]) -> dict[str, str]:
-    return {name: digest for name, digest in files.items() if name.endswith((".tif", ".pdf"))}
+    return {
+        name: digest for name, digest in files.items() if name.endswith((".tif", ".pdf", ".txt"))
+    }
 
 
 def inspect(home: Path, seen: dict[Path, dict[str, str]]) -> list[date]:

@@ -50,7 +50,9 @@ def run(project: Project, issue_date: date | None = None, now: datetime | None =
         region, issue = project.region, day_number(issue_date)
         weather = WeatherSummary.of(history, dropped, region, project.overview, issue)
         own, sources = project.settings.region, project.source_notes(known)
-        bulletin = Bulletin(own.name, own.synthetic, region, outcomes, weather, sources)
+        bulletin = Bulletin(
+            own.name, own.synthetic, region, outcomes, weather, sources, language=own.language
+        )
         if kind == "issued":
             comment = read_comment(project.home, issue_date)
             bulletin = replace(bulletin, comment=comment, corrects=_corrects(project, revision))

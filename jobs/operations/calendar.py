@@ -5,16 +5,16 @@ from zoneinfo import ZoneInfo
 
 from forecast.arrays import day_number
 from forecast.crop.season import Season
+from jobs.disease import disease_of
 from jobs.project import Project
 from reports.archive.revisions import current_revision, revisions
-from reports.mail.edition import Edition
 
 DAYS_BEFORE, DAYS_AFTER = 45, 30
 """The season's margins around the usual flowering of the earliest and the latest sowing."""
 
 CATCH_UP_DAYS = 60
 
-_CROP_TO_PROTECT = ("wait", "prepare", "spray", "no_spray_needed")
+_CROP_TO_PROTECT = ("wait", "prepare", "spray", "no_spray_needed", "no_advice")
 
 
 def due_at(project: Project, day: date) -> datetime:
@@ -32,12 +32,7 @@ def in_season(project: Project, day: date) -> bool:
     if chosen := project.settings.schedule.season:
         (first, last), today = chosen, (day.month, day.day)
         return first <= today <= last if first <= last else not last < today < first
-    number = day_number(day)
-    seasons = [project.crop(key).season_flowering_near(number) for key in project.settings.disease]
-    if any(first <= number <= last for first, last in map(_span, seasons)):
-        return True
-    late = any(season.expected_flowering < number <= season.last for season in seasons)
-    return late and _still_flowering(project, day)
+    return any(_followed(project, key, day) for key in project.settings.disease)
 
 
 def missed_days(project: Project, since: date, today: date) -> list[date]:
@@ -50,6 +45,14 @@ def missed_days(project: Project, since: date, today: date) -> list[date]:
     ]
 
 
+def _followed(project: Project, key: str, day: date) -> bool:
+    number, index = day_number(day), disease_of(project, key).index
+    season = project.crop_settings(key).calendar.season_flowering_near(number)
+    first, last = index.period(season) if index else _span(season)
+    late = not index and last < number <= season.last
+    return first <= number <= last or (late and _still_flowering(project, key, day))
+
+
 def _span(season: Season) -> tuple[int, int]:
     """With no usual flowering date the expected one can be weeks out, so the margins widen."""
     flowering, spread = season.expected_flowering, season.crop.spread
@@ -58,10 +61,10 @@ def _span(season: Season) -> tuple[int, int]:
     return flowering - spread - DAYS_BEFORE, flowering + spread + DAYS_AFTER
 
 
-def _still_flowering(project: Project, day: date) -> bool:
+def _still_flowering(project: Project, key: str, day: date) -> bool:
     """Whether the last forecast of the week before left any spray window open or to come."""
     for back in range(1, 8):
         if revision := current_revision(project.home, day - timedelta(days=back)):
-            advice = Edition(revision).advice().values()
-            return any(own.action in _CROP_TO_PROTECT for own in advice)
+            table = revision.read("districts")
+            return bool(table["advice"][table["disease"] == key].isin(_CROP_TO_PROTECT).any())
     return False

@@ -16,7 +16,6 @@ from jobs.operations.outbox import Outbox, mail_settings, read_outbox
 from jobs.project import Project
 from jobs.settings.operations import PASSWORD_VARIABLE
 from reports.archive.revisions import Revision, current_revision, repair_bulletins
-from reports.bulletin.wording import Wording
 from reports.mail.edition import Edition
 from reports.mail.ledger import Ledger
 from reports.mail.letter import Letter, compose
@@ -42,7 +41,7 @@ def send(
 def write_drafts(project: Project, day: date | None, *, resend: bool) -> tuple[list[Path], Outbox]:
     """Write what ``send`` would send now as .eml files, in place of that date's earlier drafts."""
     mail_settings(project)
-    revision, say, sender = _revision(project, day), Wording(), _sender(project)
+    revision, sender = _revision(project, day), _sender(project)
     outbox = read_outbox(project, revision, by_hand=True, resend=resend)
     (private := Ledger(project.home).path.parent).mkdir(mode=0o700, exist_ok=True)
     target, names = private / "drafts" / str(revision.issue_date), []
@@ -50,7 +49,7 @@ def write_drafts(project: Project, day: date | None, *, resend: bool) -> tuple[l
         (folder := parent / "drafts").mkdir()
         for number, letter in enumerate(project.progress(outbox.letters, "Writing"), start=1):
             names.append(f"{number:04d}-{re.sub(r'[^a-z0-9@.-]', '_', letter.address)[:100]}.eml")
-            message = compose(letter, sender, project.now().date(), say)
+            message = compose(letter, sender, project.now().date())
             (folder / names[-1]).write_bytes(bytes(message))
         publish(folder, target, over_folder=True)
     return [target / name for name in names], outbox
@@ -63,7 +62,7 @@ def send_copy(project: Project, day: date | None, address: str) -> None:
     except ValueError as error:
         raise InputError(f"{address!r} {error}") from None
     letter = Letter(Edition(_revision(project, day)), address, (), "daily")
-    message = compose(letter, _sender(project), project.now().date(), Wording())
+    message = compose(letter, _sender(project), project.now().date())
     # Under the usual identifier, a mailbox would drop a second copy or the real bulletin.
     del message["Message-ID"]
     message.set_raw("Message-ID", f"<{uuid.uuid4().hex}@{_sender(project).domain}>")
@@ -81,20 +80,22 @@ def send_note(project: Project, address: str, subject: str, text: str) -> Receip
 def _deliver(project: Project, outbox: Outbox, *, by_hand: bool) -> int:
     day, number = outbox.revision.issue_date, outbox.revision.number
     record = partial(Ledger(project.home).record, day, number)
-    for address in outbox.quiet:
-        record(address, "quiet")
+    if outbox.quiet:
+        record(outbox.quiet, "quiet")
     if not outbox.letters:
         return 0
-    sent, breaks, say, sender = 0, 0, Wording(), _sender(project)
+    sent, breaks, sender = 0, 0, _sender(project)
     with closing(_courier(project)) as courier:
         for letter in project.progress(outbox.letters, "Sending"):
             today, address = project.now().date(), letter.address
             if breaks == _MOST_BREAKS or (today != day and not by_hand):
                 break
-            message = bytes(compose(letter, sender, today, say))
-            in_doubt = partial(record, address, "unconfirmed", "phytocast stopped while sending it")
+            message = bytes(compose(letter, sender, today))
+            in_doubt = partial(
+                record, [address], "unconfirmed", "phytocast stopped while sending it"
+            )
             state, detail = courier.deliver(address, message, in_doubt)
-            record(address, state, redact(detail))
+            record([address], state, redact(detail))
             sent, breaks = sent + (state == "sent"), 0 if courier.connected else breaks + 1
             if state != "sent":
                 log.warning("send: %s for %s: %s", state, address, detail)

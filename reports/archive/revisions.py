@@ -18,7 +18,7 @@ from reports.archive.schema import as_arrow
 
 Kind = Literal["issued", "hindcast"]
 
-_PUBLIC = ("*.tif", "bulletin.pdf")
+_PUBLIC = ("*.tif", "bulletin.pdf", "bulletin.txt")
 _PENDING = ".showing-"  # marks a date whose copy in bulletins/ may lag behind the archive
 
 

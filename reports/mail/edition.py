@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from reports.archive.revisions import Revision
+from reports.bulletin.wording import Wording
 
 
 class Advice(NamedTuple):
@@ -14,7 +15,8 @@ class Advice(NamedTuple):
 
     action: str
     risk: str
-    window: str
+    fields: str = ""  # the dates on which they began to flower
+    window: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,11 @@ class Edition:
         return list(dict.fromkeys(district for _, district in self._advice))
 
     @cached_property
-    def indices(self) -> set[str]:
-        """The diseases whose figure is an index, which must not be called a chance."""
-        table = self.revision.read("districts")
-        return set(table["disease"][table["index"].notna()])
+    def say(self) -> Wording:
+        """In the bulletin's language. The mail's own phrases are English until it has them."""
+        say = Wording(self.text["language"])
+        say.phrases.setdefault("mail", Wording().phrases["mail"])
+        return say
 
     def file(self, name: str) -> bytes:
         return (self.revision.folder / name).read_bytes()
@@ -67,7 +70,8 @@ class Edition:
         printed = self.figures(())
         table = self.revision.read("districts")[["disease", "district", "advice", "advice_risk"]]
         table = table.fillna({"advice": "no_crop", "advice_risk": ""})
-        return {
-            (disease, district): Advice(action, risk, printed[disease, district]["window"])
-            for disease, district, action, risk in table.itertuples(index=False)
-        }
+        advice = {}
+        for disease, district, action, risk in table.itertuples(index=False):
+            row = printed[disease, district]
+            advice[disease, district] = Advice(action, risk, row["since"], row["window"])
+        return advice

@@ -1,7 +1,7 @@
 """What became of each message. An entry is on disk before the step that it guards is taken."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -52,14 +52,15 @@ class Ledger:
         return newest[0].at if newest else None
 
     def record(
-        self, day: date, revision: int, address: str, state: State, detail: str = ""
+        self, day: date, revision: int, addresses: Iterable[str], state: State, detail: str = ""
     ) -> None:
+        now = datetime.now(UTC).isoformat()
+        rows = [(str(day), revision, address, state, now, detail) for address in addresses]
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
-        with self._open() as database:
+        with self._open() as database, database:
             if not self._version(database):
                 database.executescript(_SCHEMA)
-            row = str(day), revision, address, state, datetime.now(UTC).isoformat(), detail
-            database.execute("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?)", row)
+            database.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def _select(self, clause: str, *values: str) -> list[Entry]:
         if not self.path.exists():
@@ -82,7 +83,7 @@ class Ledger:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as database:
+            with closing(sqlite3.connect(self.path, timeout=60)) as database:
                 database.execute("PRAGMA synchronous = EXTRA")
                 yield database
         except sqlite3.Error as error:

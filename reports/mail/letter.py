@@ -40,8 +40,8 @@ class Letter:
     reason: Reason
 
 
-def compose(letter: Letter, sender: Sender, today: date, say: Wording) -> EmailMessage:
-    edition, revision = letter.edition, letter.edition.revision
+def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
+    edition, revision, say = letter.edition, letter.edition.revision, letter.edition.say
     labels: list[str] = [] if letter.reason == "daily" else [letter.reason]
     if revision.issue_date < today:
         labels.insert(0, "hindcast" if revision.kind == "hindcast" else "past")
@@ -82,11 +82,14 @@ def _disease(
     rows, revision = letter.edition.rows(disease, letter.districts), letter.edition.revision
     # Some mail readers reuse an image across a thread if its identifier repeats.
     cid = f"{disease['key']}.{revision.issue_date}.{revision.number}@{sender.domain}"
-    measure = say("mail.index" if disease["key"] in letter.edition.indices else "table.chance")
-    shown = disease | {"cid": cid, "measure": measure}
+    columns = {"chance": say(f"table.{disease['output']}")}
+    if any(row["window"] for row in rows):
+        columns = {"since": say("table.since"), "window": say("table.window")} | columns
+    shown = disease | {"cid": cid, "columns": columns}
     if not letter.districts:
         more = max(len(rows) - MOST_ROWS, 0)
         return shown | {"lead": disease["headline"], "rows": rows[:MOST_ROWS], "more": more}
+    shown["changes"] = ""  # they are the region's
     lead = " ".join(
         say("mail.yours", advice=advice, names=say.names([one_line(row["name"]) for row in group]))
         for advice, group in groupby(rows, key=lambda row: row["advice"]["text"])

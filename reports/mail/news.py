@@ -7,10 +7,10 @@ from reports.mail.edition import Advice, Edition
 
 Reason = Literal["daily", "rise", "gap", "correction", "comment"]
 
-_URGENCY = {"prepare": 1, "spray": 2}
+_URGENCY = {"scout": 1, "prepare": 1, "spray": 2}
 _RISK = {"moderate": 1, "high": 2}
 _NO_SPRAYING = ("wait", "window_closed", "no_crop")
-_NOTHING = Advice("wait", "", "")
+_NOTHING = Advice("wait", "")
 
 
 def change(
@@ -29,7 +29,7 @@ def change(
 def rise(before: Edition | None, new: Edition, districts: Collection[str]) -> Reason | None:
     """Why someone who wants only rises needs this bulletin.
 
-    They take silence for safety, so the loss of a forecast is news too.
+    They take silence for safety, so the loss of advice is news too.
     """
     earlier = before.advice(districts) if before else {}
     pairs = [(earlier.get(key, _NOTHING), now) for key, now in new.advice(districts).items()]

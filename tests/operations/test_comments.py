@@ -93,6 +93,7 @@ def test_any_text_survives_in_a_subject_and_a_senders_name(text):
 
 
 def test_a_comment_then_a_correction_are_new_revisions_that_say_so(service, server):
+    write_region(service.home, more=server.settings())
     service.issue()
     service("send")
 

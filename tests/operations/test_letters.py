@@ -56,6 +56,7 @@ def test_a_follower_reads_their_own_advice_first_not_the_regions(service, server
 def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, server):
     def add_rust(text, table):
         rust = copy.deepcopy(text["diseases"][0]) | {"key": "rust", "name": "Yellow rust"}
+        rust["output"] = "index"
         for row in rust["districts"]:
             row["advice"]["text"], row["chance"] = "Wait", "0.42"
         text["diseases"].append(rust)
@@ -119,9 +120,10 @@ def test_a_changed_figure_with_the_same_advice_is_sent_only_by_hand(service, ser
         [("no_spray_needed", None), ("spray", "Risk has risen"), ("prepare", None)],
         [("spray", "Risk has risen"), ("no_spray_needed", None), ("spray", "Risk has risen")],
         [(("prepare", "low"), "Risk has risen"), (("prepare", "moderate"), "Risk has risen")],
+        [(("watch", "low"), None), (("scout", "moderate"), "Risk has risen")],
         [(("prepare", None), "Risk has risen"), (("prepare", None), None)],
         [("no_spray_needed", None), (("window_closed", "high"), None)],
-        [("no_spray_needed", None), ("no_advice", "No forecast"), ("no_advice", None)],
+        [("no_spray_needed", None), ("no_advice", "No advice"), ("no_advice", None)],
     ],
 )
 def test_rises_are_sent_while_a_spray_can_help_and_so_is_a_lost_forecast(

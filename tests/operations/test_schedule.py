@@ -255,7 +255,7 @@ def test_too_few_surveys_are_reported_once_and_cost_no_bulletin(service, setting
         move("2024-09-21T07:00Z")
 
     assert server.counts() == {"operator": 1, "a": 2}
-    assert "5 surveys can be used" in plain(server.to("operator")[0])
+    assert f"train failed: {service.home / 'surveys.csv'}" in plain(server.to("operator")[0])
 
 
 def test_out_of_season_nothing_happens(service, server, runs, clock, monkeypatch):
@@ -280,6 +280,14 @@ def test_the_season_follows_the_crop_and_outlasts_a_late_one(service):
     assert season("11-06", "11-07") == [True, False]
     service.configure('[schedule]\nseason = ["11-15", "02-10"]')
     assert season("11-14", "11-15", "01-01", "02-10", "02-11") == [False, True, True, True, False]
+
+
+def test_a_disease_followed_by_an_index_brings_its_own_season(service):
+    service.configure("[disease.fhb]\n[disease.yellow_rust]")
+
+    # Rust is followed from 70 days before the earliest sowing's usual flowering.
+    assert not in_season(service.project, date(2024, 6, 29))
+    assert in_season(service.project, date(2024, 6, 30))
 
 
 def test_once_works_at_any_hour_and_can_be_repeated(service, server, runs, clock):
