@@ -37,10 +37,11 @@ def source_gaps(project: Project, days: dict[str, date | None], today: date) -> 
 
 def forecast_gaps(revision: Revision) -> list[str]:
     table = revision.read("districts")
-    names = list(table["district"][table["advice_status"] == "no_data"].unique())
-    if not names:
-        return []
-    return [f"The forecast of {revision.issue_date} has no data for {Wording().names(names)}."]
+    blank = table[table["advice_status"] == "no_data"].groupby("disease")["district"]
+    return [
+        f"The {key} forecast of {revision.issue_date} has no data for {Wording().names([*names])}."
+        for key, names in blank
+    ]
 
 
 def disk_gaps(home: Path) -> list[str]:

@@ -50,17 +50,13 @@ class Edition:
         }
 
     def rows(self, disease: dict[str, Any], districts: Collection[str]) -> list[dict[str, Any]]:
-        """A disease's table, most urgent first, with each district's ``number`` on the map."""
-        return [
-            row | {"number": number}
-            for number, row in enumerate(disease["districts"], start=1)
-            if not districts or row["name"] in districts
-        ]
+        """A disease's table, most urgent first."""
+        return [row for row in disease["districts"] if not districts or row["name"] in districts]
 
     def figures(self, districts: Collection[str]) -> dict[tuple[str, str], Any]:
         """Everything printed of these districts, in no order."""
         return {
-            (disease["key"], row["name"]): row | {"number": None}
+            (disease["key"], row["name"]): row
             for disease in self.text["diseases"]
             for row in self.rows(disease, districts)
         }

@@ -73,7 +73,9 @@ def test_a_forecast_with_no_data_needs_a_person(service):
 
     service.issue(edit=blank)
 
-    assert problems(service("status")) == ["The forecast of 2024-09-20 has no data for Elm Ford."]
+    assert problems(service("status")) == [
+        "The fhb forecast of 2024-09-20 has no data for Elm Ford."
+    ]
 
 
 def test_an_unreadable_input_is_a_problem_that_hides_nothing_else(service):
