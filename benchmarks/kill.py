@@ -50,7 +50,7 @@ def forecast(settings: Path, day: date, pipe) -> None:
 def attempt(settings: Path, day: date, stage: str, delay: float = 0) -> dict[str, float]:
     """Kill a run ``delay`` seconds after a stage. Returns when each stage was reached."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.kill"])
+    context.set_forkserver_preload(["jobs.run", "reports.archive.query", "pypdf"])
     ours, theirs = context.Pipe(duplex=False)
     process = context.Process(target=forecast, args=(settings, day, theirs))
     process.start()
