@@ -39,14 +39,15 @@ def require_version(kind: str, found: object, path: Path) -> None:
 
 
 @contextmanager
-def locked(home: Path) -> Iterator[None]:
+def locked(home: Path, busy: str | None = None) -> Iterator[None]:
     """Be the only writer of a home folder. The system frees the lock if the process dies."""
     home.mkdir(parents=True, exist_ok=True)
     lock = FileLock(home / ".lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        raise BusyError(f"Another phytocast is writing to {home}. Wait for it to end.") from None
+        usual = f"Another phytocast is writing to {home}. Wait for it to end."
+        raise BusyError(busy or usual) from None
     try:
         for leftover in home.glob(f"{_UNFINISHED}*"):
             shutil.rmtree(leftover, ignore_errors=True)

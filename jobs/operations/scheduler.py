@@ -27,7 +27,7 @@ def schedule(project: Project, *, once: bool) -> bool:
     file, zone = project.home / "logs" / "schedule.log", project.settings.region.timezone
     with (
         _stop_on_signal() as stop,
-        locked(schedule_folder(project.home)),
+        locked(schedule_folder(project.home), f"A scheduler is already running on {project.home}."),
         logging_to(file, zone, echo=True),
     ):
         daily = Daily(project, stop, once=once)

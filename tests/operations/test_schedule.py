@@ -318,7 +318,7 @@ def test_a_second_scheduler_is_refused(service, runs):
         result = service("schedule", "--once")
 
     assert (result.status, runs) == (1, [])
-    assert "Another phytocast" in result.err
+    assert "A scheduler is already running" in result.err
 
 
 def test_sigterm_ends_it_between_messages_and_the_next_start_resumes(service, server, monkeypatch):
