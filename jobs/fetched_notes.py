@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from data_sources.store.shelf import to_utc
 from forecast.knowledge import Inputs
 from jobs.fetched import last_day
+from jobs.settings.file import Settings
 from jobs.settings.services import EarthSearchSettings, PlanetaryComputerSettings, Service
 from reports.bulletin.source_text import SourceNote, SourceNotes
 
@@ -13,6 +14,25 @@ if TYPE_CHECKING:
     from jobs.project import Project
 
 _CATALOGUES = (EarthSearchSettings, PlanetaryComputerSettings)
+
+
+_COPERNICUS = "Contains modified Copernicus Sentinel data."
+_CREDITS = {
+    "meteostat": "Meteostat and its providers (CC BY 4.0).",
+    "ghcnh": "NOAA NCEI, GHCNh.",
+    "iem": "Iowa Environmental Mesonet.",
+    "open_meteo": "Open-Meteo.com, from ECMWF (CC BY 4.0).",
+    "earth_search": _COPERNICUS,
+    "planetary_computer": _COPERNICUS,
+    "sentinel_hub": _COPERNICUS,
+    "modis": "NASA LP DAAC and ORNL DAAC, MODIS.",
+}
+
+
+def credits(settings: Settings) -> list[str]:
+    entries = (*settings.stations, *settings.forecasts, *settings.reanalysis, *settings.imagery)
+    fetched = (_CREDITS[entry.source] for entry in entries if isinstance(entry, Service))
+    return list(dict.fromkeys([*settings.region.credits, *fetched]))
 
 
 def source_notes(project: "Project", known: Inputs) -> SourceNotes:

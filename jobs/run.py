@@ -19,6 +19,7 @@ from forecast.knowledge import Inputs, morning_of
 from forecast.outcome import Outcome
 from forecast.weather.summary import WeatherSummary
 from jobs.disease import forecast_disease
+from jobs.fetched_notes import credits
 from jobs.operations.comments import read_comment
 from jobs.project import Project
 from reports.archive.readback import require_whole_grids
@@ -51,7 +52,14 @@ def run(project: Project, issue_date: date | None = None, now: datetime | None =
         weather = WeatherSummary.of(history, dropped, region, project.overview, issue)
         own, sources = project.settings.region, project.source_notes(known)
         bulletin = Bulletin(
-            own.name, own.synthetic, region, outcomes, weather, sources, language=own.language
+            own.name,
+            own.synthetic,
+            region,
+            outcomes,
+            weather,
+            sources,
+            language=own.language,
+            credits=credits(project.settings),
         )
         if kind == "issued":
             comment = read_comment(project.home, issue_date)

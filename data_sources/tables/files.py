@@ -144,7 +144,7 @@ def _workbook(path: Path, expected: Collection[str]) -> Sheet:
         path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
     )
     for cells in book.values():
-        cells = cells.fillna("#ERROR")  # such as #DIV/0!
+        cells = cells.fillna("(error)")  # such as #DIV/0!
         if rows := cells.head(_HEADER_WITHIN).to_numpy().tolist():
             start = _header_row(rows, expected)
             cells.index += 1

@@ -81,7 +81,7 @@ class Table:
         return ~(empty | repeat | comment)
 
     def skip_units(self, name: str) -> None:
-        """Drop up to three rows of units: those with no number, and no date in this column."""
+        """Drop up to three rows of units, which have no number, and no date in this column."""
         cells = self.as_typed(4)
         undated = ~self.text(name).head(4).str.contains(r"\d", na=False)
         undated &= ~cells.map(lambda text: bool(re.fullmatch(r"-?[\d.,]+", text))).any(axis=1)

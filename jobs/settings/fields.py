@@ -1,6 +1,7 @@
 """The kinds of value and section that settings are made of."""
 
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
@@ -24,6 +25,11 @@ def known(word: str, choices: Any, what: str) -> str:
     return word
 
 
+@cache
+def _zones() -> list[str]:
+    return sorted(available_timezones())
+
+
 def _beside_settings(path: Path, info: ValidationInfo) -> Path:
     return Path((info.context or {}).get("folder", ".")) / path.expanduser()
 
@@ -45,9 +51,7 @@ def _month_day(text: Any) -> Any:
 Pattern = Annotated[Path, AfterValidator(_beside_settings)]
 File = Annotated[Pattern, AfterValidator(_existing)]
 MonthDay = Annotated[tuple[int, int], BeforeValidator(_month_day)]
-Zone = Annotated[
-    str, AfterValidator(lambda z: known(z, sorted(available_timezones()), "a time zone"))
-]
+Zone = Annotated[str, AfterValidator(lambda z: known(z, _zones(), "a time zone"))]
 
 
 class Section(BaseModel):

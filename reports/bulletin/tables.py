@@ -41,7 +41,7 @@ def district_rows(outcome: Outcome, say: Wording) -> list[dict[str, Any]]:
             row["range"] = say.span(today["first_flowering"], today["last_flowering"])
             if advice != "window_closed":
                 row["since"] = say.span(today["flowering_since"], today["spray_from"])
-                row["window"] = say.span(today["spray_from"], today["spray_until"])
+                row["window"] = _window(today, say)
         rows.append(row)
     return rows
 
@@ -87,6 +87,14 @@ def spray_days(weather: pd.DataFrame, issue: date, say: Wording) -> list[dict[st
         text = f"{say.day(day)}\n{say(f'dry.{key}')}\n{say.number(rain['mean'], '.0f')} mm"
         days.append(_chip(text, palette.RAIN[key]))
     return days[:_SPRAY_DAYS_SHOWN]
+
+
+def _window(case: dict[str, Any], say: Wording) -> str:
+    """Fields that flowered on different days have different windows, so give the first to close."""
+    if case["flowering_since"] == case["spray_from"]:
+        return say.span(case["spray_from"], case["spray_until"])
+    closes = case["spray_until"] - (case["spray_from"] - case["flowering_since"])
+    return say("table.first_closes", date=say.day(closes))
 
 
 def _chip(text: str, fill: palette.Fill) -> dict[str, str]:

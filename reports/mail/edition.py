@@ -35,10 +35,7 @@ class Edition:
 
     @cached_property
     def say(self) -> Wording:
-        """In the bulletin's language. The mail's own phrases are English until it has them."""
-        say = Wording(self.text["language"])
-        say.phrases.setdefault("mail", Wording().phrases["mail"])
-        return say
+        return Wording(self.text["language"])
 
     def file(self, name: str) -> bytes:
         return (self.revision.folder / name).read_bytes()

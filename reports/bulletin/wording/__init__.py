@@ -14,9 +14,7 @@ from forecast.factors import Factor
 class Wording:
     def __init__(self, language: str = "en") -> None:
         self.language = language
-        self.phrases: dict[str, Any] = {}
-        for file in (files(__package__) / language).iterdir():
-            self.phrases |= tomllib.loads(file.read_text("utf-8"))
+        self.phrases = tomllib.loads((files(__package__) / f"{language}.toml").read_text("utf-8"))
 
     def __call__(self, key: str, **values: Any) -> str:
         phrase: Any = self.phrases

@@ -1,0 +1,107 @@
+import json
+import os
+from datetime import date
+from string import Formatter
+
+import pytest
+from pypdf import PdfReader
+
+from forecast import synthetic
+from forecast.errors import InputError
+from forecast.factors import MEASURES
+from jobs.project import Project
+from jobs.run import run
+from reports import fonts
+from reports.bulletin.wording import Wording
+from tests.support.region import forecasts, write_region
+
+DAY = date(2024, 9, 20)
+
+
+def fields(phrases, path=()):
+    """Each phrase's key, and the values that it takes."""
+    if isinstance(phrases, dict) and "other" not in phrases:
+        return {
+            key: v
+            for name, inner in phrases.items()
+            for key, v in fields(inner, (*path, name)).items()
+        }
+    text = phrases["other"] if isinstance(phrases, dict) else str(phrases)
+    return {path: {name for _, name, _, _ in Formatter().parse(text) if name}}
+
+
+@pytest.mark.parametrize("language", ["pt", "zh"])
+def test_each_language_has_every_phrase_with_the_same_values(language):
+    assert fields(Wording(language).phrases) == fields(Wording().phrases)
+    assert Wording(language).phrases["measure"].keys() == MEASURES.keys()
+
+
+def bulletin(folder, day=DAY, **region):
+    path = run(Project.open(write_region(folder, **region)), day)
+    (content,) = (folder / "archive" / str(day)).glob("*/bulletin.json")
+    return path, json.loads(content.read_text())
+
+
+@pytest.fixture
+def chinese_font():
+    try:
+        fonts.fonts_for("小麦")
+    except InputError:
+        (pytest.fail if "CI" in os.environ else pytest.skip)("no Chinese font")
+
+
+@pytest.mark.usefixtures("chinese_font")
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_chinese_bulletin_has_its_names_and_advice_on_page_one(tmp_path):
+    districts = synthetic.districts()[:4].assign(name=["长丰县", "定远县", "凤阳县", "肥东县"])
+
+    path, content = bulletin(tmp_path, districts=districts, region='language = "zh"')
+
+    first = "".join(PdfReader(path).pages[0].extract_text().split())
+    assert "小麦赤霉病" in first
+    assert all(name in first for name in districts["name"])
+    assert "".join(content["diseases"][0]["headline"].split()) in first
+
+
+def test_a_missing_font_is_named(monkeypatch):
+    monkeypatch.setattr(fonts.font_manager, "findSystemFonts", list)
+
+    assert list(fonts.fonts_for("Água Santa, Тверь")) == ["DejaVu Sans"]
+    with pytest.raises(InputError, match="fonts-noto-cjk"):
+        fonts.fonts_for("定远县")
+
+
+def test_changes_dry_days_and_the_short_text(tmp_path):
+    ahead = forecasts("2024-09-20")
+    ahead["rain_mm"] = (ahead["date"] == "2024-09-21") * 9.0 + (ahead["date"] == "2024-09-22") * (
+        ahead["member"] == 0
+    ) * 4
+    ahead.to_csv(tmp_path / "forecasts.csv", index=False)
+    more = '[[forecasts]]\npath = "forecasts.csv"'
+    bulletin(tmp_path, date(2024, 9, 18), more=more)
+    (tmp_path / "scouts.csv").write_text("district,flowering\nOak Rise,2024-08-20\n")
+
+    path, content = bulletin(
+        tmp_path, more=more, crop='scouts = "scouts.csv"', region='credits = ["INMET."]'
+    )
+
+    (disease,) = content["diseases"]
+    assert disease["changes"].startswith("Changed since 18 Sep:")
+    assert "now “Window closed” in Oak Rise" in disease["changes"]
+    assert [day["text"].split("\n")[1] for day in content["spray_days"][:3]] == [
+        "Dry",
+        "Rain",
+        "Likely dry",
+    ]
+    assert content["credits"] == ["INMET."]
+    text = path.with_suffix(".txt").read_text(encoding="utf-8")
+    assert disease["headline"] in text
+    assert "• Window closed: Oak Rise" in text
+    assert len(text) < 1200
+
+
+def test_a_window_for_several_flowering_days_gives_the_first_to_close(tmp_path):
+    rows = bulletin(tmp_path, date(2024, 9, 25))[1]["diseases"][0]["districts"]
+
+    windows = {row["window"] for row in rows if row["since"] == "18 Sep – 25 Sep"}
+    assert windows == {"first closes 25 Sep"}
