@@ -1,5 +1,281 @@
 """Commands on spectra."""
 
+import os
+import sys
+from collections.abc import Iterable
+from datetime import date
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from jobs.commands.common import Format, Output, date_option, print_table, show_progress
+
+if TYPE_CHECKING:
+    from data_sources.spectra.collection import Reading
+    from forecast.spectra.model import StressModel
+
 app = typer.Typer(no_args_is_help=True, help="Detect crop stress in spectra.")
+
+
+class Mark(StrEnum):
+    POINT = "."
+    COMMA = ","
+
+
+class Compared(StrEnum):
+    PREPROCESSINGS = "preprocessings"
+    INDICES = "indices"
+
+
+def _cube_option(help: str, **limits: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel="Cubes", **limits)
+
+
+Labelled = Annotated[Path, typer.Argument(help="A table of spectra with their classes.")]
+Model = Annotated[Path, typer.Argument(help="A model from `spectra fit`.")]
+Csv = Annotated[Path, typer.Option(help="The CSV file to write.")]
+Label = Annotated[str, typer.Option(help="The column of classes.")]
+Group = Annotated[str | None, typer.Option(help="A column (plant, plot, year) to hold out whole.")]
+Order = Annotated[str | None, typer.Option(help="The classes from mild to severe, with commas.")]
+By = Annotated[list[str] | None, typer.Option(help="Give accuracy by this column too; repeatable.")]
+Folds = Annotated[int, typer.Option(min=2, max=100, help="How many folds to score in.")]
+Range = Annotated[str | None, typer.Option("--range", help="The nm to keep, as 490-890.")]
+Year = Annotated[str | None, typer.Option(help="The column of years, to correct between them.")]
+Reference = Annotated[str | None, typer.Option(help="The column marking healthy references.")]
+Healthy = Annotated[Path | None, typer.Option(help="Healthy spectra, to correct between years.")]
+Scale = Annotated[float | None, typer.Option(min=1, help="The value that stands for 100%.")]
+Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark, if a table leaves it open.")]
+Wavelengths = Annotated[str | None, _cube_option("If the file has none: 450:946:4, or a list.")]
+Panel = Annotated[str | None, _cube_option("The white panel: column,row,width,height, or a file.")]
+PanelReflectance = Annotated[float, _cube_option("The panel's reflectance.", min=0.01, max=1)]
+Dark = Annotated[Path | None, _cube_option("A dark frame, subtracted before calibrating.")]
+LeastNdvi = Annotated[float, _cube_option("Mask soil and water below this.", min=-1, max=1)]
+
+
+def _reading(scale: float | None, decimal: Mark | None, *cube: Any) -> "Reading":
+    from data_sources.spectra.collection import Reading
+
+    return Reading(scale, None if decimal is None else "," if decimal == "," else ".", *cube)
+
+
+def _tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(note, file=sys.stderr)
+
+
+def _open(path: Path) -> "StressModel":
+    from reports.spectra.saved import load_model
+
+    model, notes = load_model(path)
+    _tell([*notes, *model.cautions])
+    return model
+
+
+@app.command()
+def convert(
+    files: Annotated[list[Path], typer.Argument(help="Tables, instrument files, cubes, folders.")],
+    out: Csv,
+    labels: Annotated[Path | None, typer.Option(help="A table of columns to join by name.")] = None,
+    sensor: Annotated[Path | None, typer.Option(help="Band responses to resample to.")] = None,
+    nm_range: Range = None,
+    scale: Scale = None,
+    decimal: Decimal = None,
+    regions: Annotated[Path | None, _cube_option("Outlines to take mean spectra of.")] = None,
+    min_ndvi: LeastNdvi = 0.3,
+    wavelengths: Wavelengths = None,
+    panel: Panel = None,
+    panel_reflectance: PanelReflectance = 1.0,
+    dark: Dark = None,
+) -> None:
+    """One row a spectrum, one column a wavelength in nm, reflectance from 0 to 1."""
+    from jobs.spectra import tables
+
+    notes = tables.convert(
+        files,
+        out,
+        _reading(scale, decimal, wavelengths, panel, panel_reflectance, dark),
+        regions=regions,
+        least_ndvi=min_ndvi,
+        labels=labels,
+        sensor=sensor,
+        nm_range=nm_range,
+    )
+    _tell(notes)
+    print(out)
+
+
+@app.command()
+def fit(
+    table: Labelled,
+    label: Label,
+    out: Annotated[Path, typer.Option(help="The model to write; its report goes beside it.")],
+    group: Group = None,
+    recipe: Annotated[
+        str, typer.Option(help="auto, rbvi-stacking, stepwise-svm, tvif-svm, pls-da or svm.")
+    ] = "auto",
+    preprocess: Annotated[str | None, typer.Option(help="Other steps, as smooth,snv.")] = None,
+    classifier: Annotated[str | None, typer.Option(help="Another classifier, as rf.")] = None,
+    by: By = None,
+    order: Order = None,
+    nm_range: Range = None,
+    year: Year = None,
+    reference: Reference = None,
+    spad: Annotated[str | None, typer.Option(help="The column of SPAD readings.")] = None,
+    lai: Annotated[str | None, typer.Option(help="The column of leaf area index.")] = None,
+    folds: Folds = 5,
+    repeats: Annotated[int, typer.Option(min=1, max=100, help="Times to deal the folds.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, max=2**30, help="For folds and searches.")] = 0,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Processes; by default all cores.")
+    ] = None,
+    scale: Scale = None,
+    decimal: Decimal = None,
+) -> None:
+    """Fit a stress classifier, and score it on spectra that it has not seen."""
+    from jobs.spectra.fit import Method, fit
+    from jobs.spectra.study import Design
+
+    design = Design(label, group, order, nm_range, year, reference)
+    jobs = jobs or os.cpu_count() or 1
+    method = Method(recipe, preprocess, classifier, folds, repeats, seed, jobs)
+    reading = _reading(scale, decimal)
+    print(
+        fit(
+            table,
+            out,
+            design,
+            method,
+            reading,
+            by=by or [],
+            spad=spad,
+            lai=lai,
+            progress=show_progress,
+        )
+    )
+
+
+@app.command()
+def predict(
+    model: Model,
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="Spectra, or a cube.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write, or a cube's GeoTIFF.")],
+    healthy: Healthy = None,
+    detections: Annotated[Path | None, typer.Option(help="A survey table to write too.")] = None,
+    stress: Annotated[str | None, typer.Option(help="The class that detections count.")] = None,
+    day: Annotated[date | None, date_option("--date", "The day of the detections.")] = None,
+    scale: Scale = None,
+    decimal: Decimal = None,
+    min_ndvi: LeastNdvi = 0.3,
+    cell: Annotated[int, _cube_option("Judge squares of this many pixels.", min=1, max=128)] = 1,
+    spacing: Annotated[float, _cube_option("Metres between detections.", min=1)] = 30,
+    wavelengths: Wavelengths = None,
+    panel: Panel = None,
+    panel_reflectance: PanelReflectance = 1.0,
+    dark: Dark = None,
+) -> None:
+    """Add `predicted` to each row of a table, or map a cube."""
+    from data_sources.spectra.files import input_files, is_cube
+    from jobs.spectra.maps import Pixels, map_cube
+    from jobs.spectra.options import require_writable
+    from jobs.spectra.predict import Export, predict_table
+
+    require_writable([out, detections], [model, healthy, dark, *input_files([source])])
+    reading = _reading(scale, decimal, wavelengths, panel, panel_reflectance, dark)
+    saved, export = _open(model), Export(detections, stress, day, spacing) if detections else None
+    if export:
+        export.code(saved)
+    if is_cube(source):
+        counts, notes = map_cube(
+            saved, source, out, reading, Pixels(min_ndvi, cell), healthy, export, show_progress
+        )
+        print_table(counts, Format.TABLE)
+    else:
+        notes = predict_table(saved, source, out, reading, healthy, export)
+    _tell(notes)
+    print(out)
+
+
+@app.command()
+def score(
+    model: Model,
+    table: Labelled,
+    label: Annotated[
+        str | None, typer.Option(help="The classes; by default as in fitting.")
+    ] = None,
+    by: By = None,
+    healthy: Healthy = None,
+    scale: Scale = None,
+    decimal: Decimal = None,
+) -> None:
+    """Score a saved model on other spectra, such as another year's."""
+    from jobs.spectra.predict import score
+
+    print(score(_open(model), table, label, by or [], _reading(scale, decimal), healthy))
+
+
+@app.command()
+def compare(
+    what: Annotated[Compared, typer.Argument(help="What to compare.")],
+    table: Labelled,
+    label: Label,
+    group: Group = None,
+    classifiers: Annotated[str | None, typer.Option(help="With commas, as svm,knn,rf.")] = None,
+    order: Order = None,
+    nm_range: Range = None,
+    year: Year = None,
+    reference: Reference = None,
+    folds: Folds = 5,
+    scale: Scale = None,
+    decimal: Decimal = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Held-out scores of each preprocessing, or of each index alone."""
+    from jobs.spectra.compare import compare
+    from jobs.spectra.study import Design
+
+    scores, notes = compare(
+        table,
+        Design(label, group, order, nm_range, year, reference),
+        _reading(scale, decimal),
+        indices=what is Compared.INDICES,
+        classifiers=classifiers,
+        folds=folds,
+        progress=show_progress,
+    )
+    _tell(notes)
+    print_table(scores, output)
+
+
+@app.command()
+def indices(
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="Spectra.")],
+    out: Csv,
+    scale: Scale = None,
+    decimal: Decimal = None,
+) -> None:
+    """Every vegetation index that the wavelengths give, for each spectrum."""
+    from jobs.spectra import tables
+
+    _tell(tables.indices(source, out, _reading(scale, decimal)))
+    print(out)
+
+
+@app.command()
+def catalogue(output: Output = Format.TABLE) -> None:
+    """List the indices, with their bands and sources."""
+    from jobs.spectra import tables
+
+    print_table(tables.catalogue(), output)
+
+
+@app.command()
+def severity(
+    table: Annotated[Path, typer.Argument(help="Leaves counted in level_0 to level_5.")], out: Csv
+) -> None:
+    """Add the leaf blast disease index and its grade to each site."""
+    from jobs.spectra import tables
+
+    tables.severity(table, out)
+    print(out)

@@ -1,0 +1,1 @@
+"""Readers of spectra: tables, spectrometer files, libraries and cubes."""

@@ -1,0 +1,138 @@
+"""Spectra as read from a file, with whatever else it says of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from data_sources.tables.files import column_key
+from data_sources.tables.numbers import Mark
+from forecast.arrays import Floats
+from forecast.errors import InputError, suggestion
+from forecast.spectra.reflectance import off_scale, reflectance_scale
+from forecast.spectra.spectra import Spectra
+
+_FILL_VALUES = (-999, -9999, -32768, 65535)
+_NOT_REFLECTANCE = {"radiance", "irradiance", "rad", "irrad", "counts", "dn", "absorbance"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says of the files. ``scale`` is the value that stands for 100%.
+
+    The rest is for cubes: their wavelengths, white panel and dark frame.
+    """
+
+    scale: float | None = None
+    decimal: Mark | None = None
+    wavelengths: str | None = None
+    panel: str | None = None
+    panel_reflectance: float = 1.0
+    dark: Path | None = None
+
+
+@dataclass(frozen=True)
+class Collection:
+    """``spectra`` is reflectance from 0 to 1, which the file had on ``scale``. ``columns`` is text,
+    empty where unknown."""
+
+    path: Path
+    spectra: Spectra
+    columns: pd.DataFrame
+    scale: float = 1
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.spectra)
+
+    def find(self, *names: str) -> str | None:
+        """The first of these columns that is there, as the file spells it."""
+        spelling = {column_key(column): column for column in self.columns}
+        return next((spelling[key] for key in map(column_key, names) if key in spelling), None)
+
+    def column(self, name: str) -> pd.Series:
+        if (found := self.find(name)) is None:
+            offer = suggestion(name, self.columns) if len(self.columns.columns) else ""
+            raise InputError(f"{self.path} has no column {name!r}. {offer}".strip())
+        return self.columns[found]
+
+    def rows(self, which: Any) -> "Collection":
+        return replace(self, spectra=self.spectra.rows(which), columns=self.columns.iloc[which])
+
+
+def names_other_quantity(text: str) -> bool:
+    """Whether a heading speaks of counts or radiance, and not of reflectance."""
+    words = set(column_key(text).replace(".", "_").split("_"))
+    return bool(words & _NOT_REFLECTANCE) and "refl" not in text.lower()
+
+
+def in_nanometres(wavelengths: Any) -> Floats | None:
+    """Wavelengths given in nm or µm; None if they can be neither."""
+    values = np.asarray(wavelengths, dtype=float)
+    for factor in (1, 1000):
+        if ((values * factor >= 150) & (values * factor <= 2700)).all():
+            return np.asarray((values * factor).round(6))
+    return None
+
+
+def wavelengths_of(path: Path, wavelengths: Any) -> Floats:
+    if (nm := in_nanometres(wavelengths)) is None or len(nm) < 3:
+        raise InputError(
+            f"{path} needs at least three wavelengths, all from 150 to 2700 nm or all from "
+            "0.15 to 2.7 µm. Band numbers are not wavelengths."
+        )
+    distinct, counts = np.unique(nm, return_counts=True)
+    if counts.max() > 1:
+        raise InputError(f"{path} has {distinct[counts.argmax()]:g} nm twice. Keep one of the two.")
+    return nm
+
+
+def without_fill(values: Floats) -> Floats:
+    return np.where(np.isin(values, _FILL_VALUES) | ~(abs(values) < 1e30), np.nan, values)
+
+
+def scale_of(path: Path, spectra: Spectra, declared: float | None) -> tuple[float, tuple[str, ...]]:
+    """The scale, with a note if it had to be inferred."""
+    try:
+        scale = reflectance_scale(spectra, declared)
+    except InputError as error:
+        raise InputError(f"{path} {error}") from None
+    meaning = "percent" if scale == 100 else f"reflectance × {scale:g}"
+    return scale, () if declared or scale == 1 else (f"{path.name} was read as {meaning}.",)
+
+
+def collect(
+    path: Path, wavelengths: Any, values: Floats, columns: pd.DataFrame, scale: float | None
+) -> Collection:
+    """Every reader's last step: wavelengths to ascending nm, and values to checked reflectance."""
+    if not len(values):
+        raise InputError(f"{path} has a header but no spectra.")
+    nm = wavelengths_of(path, wavelengths)
+    spectra = Spectra(nm, without_fill(values)).bands(np.argsort(nm))
+    scale, notes = scale_of(path, spectra, scale)
+    if (odd := off_scale(spectra, scale)).any():
+        raise InputError(
+            f"{path}: spectrum {odd.argmax() + 1} is not on the scale of the others (0 to "
+            f"{scale:g}). Put all the spectra on one scale, or remove it."
+        )
+    reflectance = Spectra(spectra.nm, spectra.values / scale)
+    return Collection(path, reflectance, columns.fillna("").reset_index(drop=True), scale, notes)
+
+
+def combine(parts: Sequence[Collection]) -> Collection:
+    """One collection. Unlike grids are interpolated to the finest, widened to span them all."""
+    if len(parts) == 1:
+        return parts[0]
+    grids = sorted((part.spectra.nm for part in parts), key=len, reverse=True)
+    nm, notes = grids[0], [note for part in parts for note in part.notes]
+    for grid in grids:
+        nm = np.union1d(nm, grid[~Spectra(nm, nm[None]).covers(grid)])
+    if any(not np.array_equal(grid, nm) for grid in grids):
+        notes.append("The files' wavelengths differ, so they were interpolated to the finest.")
+    spectra = Spectra(nm, np.vstack([part.spectra.at(nm) for part in parts]))
+    frames = [part.columns.rename(columns=lambda c: parts[0].find(c) or c) for part in parts]
+    columns = pd.concat(frames, ignore_index=True).fillna("")
+    return Collection(parts[0].path, spectra, columns, notes=tuple(notes))

@@ -1,0 +1,71 @@
+"""Any file of spectra, sent to its reader."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from data_sources.spectra.asd import SIGNATURES, read_asd
+from data_sources.spectra.collection import Collection, Reading, combine
+from data_sources.spectra.cube_spectra import pixel_spectra, region_means
+from data_sources.spectra.cubes import open_cube
+from data_sources.spectra.envi import header_of, open_envi, read_library
+from data_sources.spectra.instruments import VIEWSPEC_SIGNATURE, read_sed, read_sig, read_viewspec
+from data_sources.spectra.tables import read_table
+from forecast.errors import InputError
+from forecast.spectra.features import LEAST_NDVI
+
+_GEOTIFF = (".tif", ".tiff")
+
+
+def is_cube(path: Path) -> bool:
+    if header := header_of(path):
+        return not open_envi(path, header).is_library
+    return path.suffix.lower() in _GEOTIFF
+
+
+def read_spectra(
+    paths: Sequence[Path],
+    reading: Reading,
+    regions: Path | None = None,
+    least_ndvi: float = LEAST_NDVI,
+) -> Collection:
+    """Files and folders as one collection. If any cannot be read, the error names each."""
+    parts, problems = [], []
+    once = {(header_of(file) or file).resolve(): file for file in input_files(paths)}
+    for path in once.values():  # an ENVI header and its data are one input
+        try:
+            parts.append(_read(path, reading, regions, least_ndvi))
+        except InputError as error:
+            problems.append(str(error))
+    if problems or not parts:
+        raise InputError("\n".join(problems) or f"{paths[0]} holds no files.")
+    return combine(parts)
+
+
+def input_files(paths: Sequence[Path]) -> list[Path]:
+    """The files named, and those in the folders named."""
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+    listed = (sorted(path.glob("[!.]*")) if path.is_dir() else [path] for path in paths)
+    return [file for files in listed for file in files if not file.is_dir()]
+
+
+def _read(path: Path, reading: Reading, regions: Path | None, least_ndvi: float) -> Collection:
+    if is_cube(path):
+        with open_cube(path, reading) as cube:
+            return region_means(cube, regions, least_ndvi) if regions else pixel_spectra(cube)
+    if regions or reading.panel or reading.dark or reading.wavelengths:
+        raise InputError(
+            f"{path} is not a cube, so --regions, --panel, --dark and --wavelengths do not apply."
+        )
+    if header := header_of(path):
+        return read_library(open_envi(path, header), reading)
+    with path.open("rb") as file:
+        start = file.read(300)
+    if start.startswith(SIGNATURES) and b"\0" in start:
+        return read_asd(path)
+    if VIEWSPEC_SIGNATURE in start.replace(b"\0", b""):
+        return read_viewspec(path)
+    if reader := {".sed": read_sed, ".sig": read_sig}.get(path.suffix.lower()):
+        return reader(path)
+    return read_table(path, reading)

@@ -1,0 +1,115 @@
+"""The text files of spectrometers: ASD's exports, Spectral Evolution's .sed and SVC's .sig."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from data_sources.spectra.collection import Collection, collect
+from forecast.arrays import Bools, Floats
+from forecast.errors import InputError
+
+VIEWSPEC_SIGNATURE = b"Text conversion of header file"
+
+
+def degrees(degrees_and_minutes: float) -> float:
+    """From a GPS receiver's 4815.05, which is 48° 15.05′."""
+    whole, minutes = divmod(abs(degrees_and_minutes), 100)
+    return math.copysign(whole + minutes / 60, degrees_and_minutes)
+
+
+def one_spectrum(
+    path: Path, nm: Floats, values: Floats, scale: float, position: tuple[float, float] | None
+) -> Collection:
+    about = {"name": path.name}
+    if position and abs(position[0]) <= 90 and abs(position[1]) <= 180 and any(position):
+        about |= {"lat": f"{position[0]:.6f}", "lon": f"{position[1]:.6f}"}
+    return collect(path, nm, values[None], pd.DataFrame([about]), scale)
+
+
+def _split(path: Path, marker: str) -> tuple[str, str, Floats]:
+    """The text above the line that matches ``marker``, that line, and the numbers below it."""
+    found = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "latin_1"], threshold=9)
+    text = re.sub(r"\r+\n?", "\n", str(found.best()))
+    if not (match := re.search(rf"^[ \t]*{marker}.*\n", text, re.MULTILINE | re.IGNORECASE)):
+        raise InputError(f"{path} has no table of wavelengths. Export it again.")
+    commas = "," in match[0]  # between the columns; any others are decimal commas
+    body = text[match.end() :].replace(",", " " if commas else ".").replace(";", " ")
+    rows: list[list[float]] = []
+    for number, line in enumerate(body.split("\n"), text.count("\n", 0, match.end()) + 1):
+        if cells := line.split():
+            try:
+                rows.append([float(cell) for cell in cells])
+            except ValueError:
+                rows.append([])
+            if len(rows[-1]) != max(len(rows[0]), 2):
+                raise InputError(
+                    f"{path}, line {number}: {line.strip()[:60]!r} is not a full row of numbers. "
+                    "The file is damaged or cut short; export it again."
+                )
+    if not rows:
+        raise InputError(f"{path} has a header but no spectrum.")
+    return text[: match.start()], match[0].strip(), np.array(rows)
+
+
+def read_viewspec(path: Path) -> Collection:
+    """An export with ViewSpec's header. One without it is an ordinary table."""
+    header, columns, numbers = _split(path, r"Wavelength\s*[\t;, ]")
+    if "not compared to a white reference" in header:
+        quantity = "irradiance" if "cosine receptor" in header else "counts or radiance"
+        raise InputError(
+            f"{path} holds no reflectance: it is {quantity}, measured with no white reference."
+        )
+    names = [name.strip() for name in re.split(r"[\t;,]", columns)[1:] if name.strip()]
+    if len(names) != numbers.shape[1] - 1:
+        names = [path.name] * (numbers.shape[1] - 1)
+    return collect(path, numbers[:, 0], numbers[:, 1:].T, pd.DataFrame({"name": names}), 1)
+
+
+def read_sed(path: Path) -> Collection:
+    header, columns, numbers = _split(path, r"(Chan\.#\s+)?Wvl\s")
+    names = [name.strip() for name in columns.split("\t")]
+    ratios = [name for name in names if name.startswith(("Reflect.", "Tgt./Ref."))]
+    if not ratios:
+        raise InputError(
+            f"{path} holds no reflectance, only {' and '.join(names[1:])}. "
+            "Export it from DARWin with a reflectance column."
+        )
+    channels = re.search(r"^Channels: *(\d+)", header, re.MULTILINE)
+    if len(names) != numbers.shape[1] or (channels and int(channels[1]) > len(numbers)):
+        raise InputError(f"{path} has fewer values than its header says. Export it again.")
+    place = re.findall(r"^L(?:at|ong)itude: *(-?\d+[.,]\d+)\s*$", header, re.MULTILINE)
+    lat, lon = [float(text.replace(",", ".")) for text in place] if len(place) == 2 else (0, 0)
+    nm, values = numbers[:, names.index("Wvl")], numbers[:, names.index(ratios[-1])]
+    return one_spectrum(path, nm, values, 100 if "%" in ratios[-1] else 1, (lat, lon))
+
+
+def read_sig(path: Path) -> Collection:
+    header, _, numbers = _split(path, "data *=")
+    if numbers.shape[1] != 4:
+        raise InputError(
+            f"{path} holds no reflectance: expected wavelength, reference, target and percent."
+        )
+    lat, lon = (_target_fix(header, name) for name in ("latitude", "longitude"))
+    nm, percent = numbers[_without_overlaps(numbers[:, 0])][:, [0, 3]].T
+    return one_spectrum(path, nm, percent, 100, (lat, lon) if lat and lon else None)
+
+
+def _target_fix(header: str, name: str) -> float | None:
+    """The line gives the reference's position, then the target's."""
+    match = re.search(rf"^{name}=.*?(\d+[.,]\d+)([NSEW]) *$", header, re.MULTILINE)
+    if match is None:
+        return None
+    return degrees(float(match[1].replace(",", "."))) * (-1 if match[2] in "SW" else 1)
+
+
+def _without_overlaps(nm: Floats) -> Bools:
+    """Where two detectors cover the same wavelengths, each keeps its half."""
+    keep = np.ones(len(nm), dtype=bool)
+    for start in np.flatnonzero(np.diff(nm) <= 0) + 1:
+        middle = (nm[start - 1] + nm[start]) / 2
+        keep &= np.r_[nm[:start] <= middle, nm[start:] > middle]
+    return keep

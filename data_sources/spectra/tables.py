@@ -1,0 +1,157 @@
+"""Spectra in CSV and xlsx: a row each (wide), a column each, or a row for each value (long)."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection as Container
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from data_sources.spectra.collection import (
+    Collection,
+    Reading,
+    collect,
+    in_nanometres,
+    names_other_quantity,
+    wavelengths_of,
+)
+from data_sources.tables.files import column_key, read_sheet
+from data_sources.tables.table import Layout, Table
+from forecast.arrays import Floats
+from forecast.errors import InputError
+
+_WAVELENGTH = [
+    f"{name}{unit}"
+    for name in ("wavelength", "wavelengths", "wvl", "wl", "wave", "lambda")
+    for unit in ("", "_nm", "_um", "_μm", "_nanometers", "_micrometers")
+] + ["nm", "band_nm"]
+_VALUE = ("reflectance", "reflectance_pct", "reflectance_percent", "refl", "reflect.", "value", "r")
+_BAND = re.compile(r"([^\d]*?)(\d+(?:[._]\d+)?)_?(nm|um|μm)?")
+
+
+def _band(key: str) -> tuple[str, float] | None:
+    """The prefix and number of a column key such as ``550``, ``x550`` or ``r_0.55_um``."""
+    match = _BAND.fullmatch(key)
+    return (match[1], float(match[2].replace("_", "."))) if match else None
+
+
+class _BandKeys(Container[str]):
+    """Every column key that could be a wavelength."""
+
+    def __contains__(self, key: object) -> bool:
+        band = _band(str(key))
+        return band is not None and (150 <= band[1] <= 2700 or 0.15 <= band[1] <= 2.7)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(())
+
+    def __len__(self) -> int:
+        return 0
+
+
+def open_table(path: Path, header: Sequence[str], reading: Reading) -> tuple[Table, list[str]]:
+    """All the named columns, and a first one without a name, which R and pandas write."""
+    header = [cell.strip() for cell in header]
+    names = [name for name in header if column_key(name)]
+    if len(names) == len(header) - 1 and not column_key(header[0]):
+        names.insert(0, header[0])
+    return Table(path, names, Layout(decimal=reading.decimal)), names
+
+
+def text_columns(table: Table, names: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame({name or "row": table.text(name) for name in names}, table.lines).fillna("")
+
+
+def _numbers(table: Table, names: Sequence[str]) -> Floats:
+    """As (rows, names). Thousands of plain columns are too slow to parse cell by cell."""
+    try:
+        values = [table.text(name).to_numpy(object, na_value="nan").astype(float) for name in names]
+    except ValueError:
+        values = [table.numbers(name) for name in names]
+    return np.column_stack(values)
+
+
+def by_wavelength(path: Path, reading: Reading) -> tuple[Table, str, list[str]] | None:
+    """A table with a column of wavelengths: the table, that column and the others."""
+    header: list[str] = []
+    with suppress(InputError):  # a wide table needs its own header to be split rightly
+        header = read_sheet(path, _WAVELENGTH).header
+    if not any(column_key(name) in _WAVELENGTH for name in header):
+        return None
+    table, names = open_table(path, header, reading)
+    wavelength = next(name for name in names if column_key(name) in _WAVELENGTH)
+    table.refuse(table.numbers(wavelength).isna(), wavelength, "needs a wavelength.")
+    return table, wavelength, [name for name in names if name != wavelength and column_key(name)]
+
+
+def read_table(path: Path, reading: Reading) -> Collection:
+    if (found := by_wavelength(path, reading)) is None:
+        return _wide(path, reading)
+    table, wavelength, others = found
+    nm = table.numbers(wavelength)
+    keys = {column_key(name): name for name in others}
+    if value := next((keys[key] for key in map(column_key, _VALUE) if key in keys), None):
+        return _long(table, nm, value, [name for name in others if name != value], reading)
+    if odd := next(filter(names_other_quantity, others), None):
+        raise _other_quantity(path, odd)
+    if nm.duplicated().mean() > 0.4 or not others:
+        raise InputError(f"{path} has no column 'reflectance'. Give its values that name.")
+    names = pd.DataFrame({"name": others})
+    return collect(path, nm, _numbers(table, others).T, names, reading.scale)
+
+
+def _other_quantity(path: Path, column: str) -> InputError:
+    return InputError(
+        f"{path} holds no reflectance: the column {column!r} is named as another quantity. "
+        "Export reflectance."
+    )
+
+
+def _long(
+    table: Table, nm: pd.Series, value: str, others: list[str], reading: Reading
+) -> Collection:
+    """The columns that do not change with every row tell the spectra apart."""
+    about = text_columns(table, others)
+    about = about.loc[:, about.nunique() <= nm.value_counts().max() * 1.5]
+    if about.columns.empty:
+        about["name"] = table.path.name
+    spectrum = about.groupby(list(about), sort=False).ngroup()
+    table.refuse(
+        pd.concat([spectrum, nm], axis=1).duplicated(),
+        value,
+        "is a second value for this spectrum and wavelength. Give each spectrum its own name.",
+    )
+    wide = pd.DataFrame({"row": spectrum, "nm": nm, "value": _numbers(table, [value])[:, 0]})
+    wide = wide.pivot(index="row", columns="nm", values="value")
+    return collect(
+        table.path, wide.columns, wide.to_numpy(), about.drop_duplicates(), reading.scale
+    )
+
+
+def _wide(path: Path, reading: Reading) -> Collection:
+    header = read_sheet(path, _BandKeys()).header
+    families: dict[str, list[tuple[str, float]]] = defaultdict(list)
+    for name in header:
+        if band := _band(column_key(name)):
+            families[band[0]].append((name.strip(), band[1]))
+    usable = [
+        family
+        for family in families.values()
+        if len(family) > 2 and in_nanometres([number for _, number in family]) is not None
+    ]
+    if not usable:
+        raise InputError(
+            f"{path} holds no spectra. Expected columns named by wavelength (550, R550, 550 nm "
+            "or 0.55 for µm), or a column 'wavelength'."
+        )
+    best = max(usable, key=lambda family: (not names_other_quantity(family[0][0]), len(family)))
+    bands, wavelengths = zip(*best, strict=True)
+    if names_other_quantity(re.sub(r"\d", " ", bands[0])):
+        raise _other_quantity(path, bands[0])
+    wavelengths_of(path, wavelengths)
+    table, names = open_table(path, header, reading)
+    about = text_columns(table, [name for name in names if name not in bands])
+    return collect(path, wavelengths, _numbers(table, bands), about, reading.scale)

@@ -1,0 +1,107 @@
+"""Telling reflectance, on whatever scale, from counts and radiance."""
+
+import warnings
+
+import numpy as np
+
+from forecast.arrays import Bools, Floats, ratio
+from forecast.errors import InputError
+from forecast.spectra.spectra import Spectra
+
+PLAUSIBLE = (-0.1, 1.5)
+"""Noise and glint carry real reflectance this far past 0 and 1."""
+
+_FIX = "Export reflectance, or calibrate a cube against its white panel with --panel."
+
+
+def plausible(spectra: Spectra) -> Spectra:
+    """With NaN for spikes and fill values, and throughout a spectrum that has no signal."""
+    values = spectra.values
+    real = (values >= PLAUSIBLE[0]) & (values <= PLAUSIBLE[1])
+    lit = (real & (values > 0)).any(axis=1, keepdims=True)
+    return Spectra(spectra.nm, np.where(real & lit, values, np.nan))
+
+
+def brightness(spectra: Spectra) -> Floats:
+    """Each spectrum's 80th percentile: near its plateau, and clear of water-band spikes."""
+    ordered = np.sort(spectra.values, axis=1)
+    place = (0.8 * (np.isfinite(ordered).sum(axis=1) - 1)).round().astype(int)
+    return np.asarray(ordered[np.arange(len(ordered)), place])
+
+
+def reflectance_scale(spectra: Spectra, declared: float | None = None) -> float:
+    """The value that stands for a reflectance of 1. Raises if the values are not reflectance."""
+    levels = brightness(spectra)
+    if not (lit := levels > 0).any():
+        raise InputError("holds no reflectance: its values are empty, zero or negative.")
+    level, typical = float(np.median(levels[lit])), _typical(spectra.rows(lit))
+    if np.mean(typical.values < -0.1 * level) > 0.2:
+        raise InputError(
+            "holds no reflectance: much of each spectrum is negative, as after a derivative or "
+            "standardising. Give the spectra as they were measured."
+        )
+    if sign := _sunlight(typical) or (declared is None and _detector(typical)):
+        raise InputError(f"holds counts or radiance, not reflectance: {sign}. {_FIX}")
+    scale = declared or _likely_scale(spectra, level)
+    if not 0.002 <= level / scale <= PLAUSIBLE[1]:
+        raise InputError(
+            f"holds no reflectance on a scale of 0 to {scale:g}: its values are near {level:.4g}. "
+            f"{_FIX} If only the scale is wrong, set --scale."
+        )
+    return scale
+
+
+def off_scale(spectra: Spectra, scale: float) -> Bools:
+    """The spectra that seem to be on another scale than the rest, such as 0–1 among percent."""
+    level = brightness(spectra) / scale
+    return (level > 2 * PLAUSIBLE[1]) | ((level > 0) & (level < 0.01) & (scale > 1))
+
+
+def calibrated(counts: Floats, panel: Floats, panel_reflectance: float, dark: Floats) -> Floats:
+    """Reflectance from a white panel seen in the same light. NaN where the panel gave no signal."""
+    return ratio((counts - dark) * panel_reflectance, (panel - dark).clip(min=0))
+
+
+def _likely_scale(spectra: Spectra, level: float) -> float:
+    """Large values pass only as whole numbers, with the bands that would have betrayed counts."""
+    if level <= 1.2:
+        return 1
+    if 3 <= level <= 120:
+        return 100
+    whole = not np.nansum(spectra.values % 1)
+    if 1200 <= level <= 10_500 and whole and spectra.covers([760, 800, 900]).all():
+        return 10_000
+    raise InputError(
+        f"has values near {level:.4g}, which may be counts or radiance rather than reflectance. "
+        f"{_FIX} If they are reflectance, set --scale to the value that stands for 100%."
+    )
+
+
+def _typical(spectra: Spectra) -> Spectra:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an empty band
+        median = np.nanmedian(spectra.values[:: len(spectra) // 500 + 1], axis=0, keepdims=True)
+    return Spectra(spectra.nm, median).bands(np.isfinite(median[0]))
+
+
+def _mean(typical: Spectra, first_nm: float, last_nm: float) -> float:
+    values = typical.between(first_nm, last_nm).values
+    return float(values.mean()) if values.size and values.mean() > 0 else np.nan
+
+
+def _sunlight(typical: Spectra) -> str | None:
+    """Air's oxygen darkens sunlight at 760 nm. Dividing by a reference takes the dip out."""
+    shoulder = np.minimum(_mean(typical, 745, 756), _mean(typical, 770, 785))
+    if _mean(typical, 758, 766) < 0.85 * shoulder:
+        return "the spectra show the atmosphere's oxygen band at 760 nm"
+    return None
+
+
+def _detector(typical: Spectra) -> str | None:
+    """Silicon goes blind towards 1000 nm, where leaves and soil stay as bright as at 800 nm."""
+    plateau = _mean(typical, 780, 820)
+    if _mean(typical, 960, 995) < 0.5 * plateau or _mean(typical, 890, 910) < 0.7 * plateau:
+        return "the signal fades towards 1000 nm, as a detector's does (--scale overrules this)"
+    step = _mean(typical, 1001, 1012) / _mean(typical, 989, 1000)
+    if step > 1.5 or step < 1 / 1.5:
+        return "the signal jumps where two detectors meet at 1000 nm (--scale overrules this)"
+    return None

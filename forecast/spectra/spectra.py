@@ -1,0 +1,91 @@
+"""Spectra on one grid of wavelengths, and how to read them between their bands."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from forecast.arrays import Bools, Floats, Ints, ratio
+from forecast.errors import InputError
+
+WIDEST_GAP_NM = 21.0
+"""Values are interpolated between bands that are at most this far apart."""
+
+_SAME_NM = 0.51  # wavelengths are often rounded to whole nanometres
+
+
+class RuledOutError(InputError):
+    """A step needs wavelengths that the spectra lack."""
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """``values`` is (spectra, bands), NaN where missing; ``nm`` ascends."""
+
+    nm: Floats
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def rows(self, which: Any) -> "Spectra":
+        return Spectra(self.nm, self.values[which])
+
+    def bands(self, which: Any) -> "Spectra":
+        return Spectra(self.nm[which], self.values[:, which])
+
+    def between(self, first_nm: float, last_nm: float) -> "Spectra":
+        return self.bands((self.nm >= first_nm) & (self.nm <= last_nm))
+
+    def covers(self, nm: Any) -> Bools:
+        return ~np.isnan(self._neighbours(nm)[2])
+
+    def at(self, nm: Any) -> Floats:
+        """Linear interpolation, as (spectra, wavelengths). NaN outside the range and in gaps."""
+        if np.array_equal(nm, self.nm):
+            return self.values
+        below, above, share = self._neighbours(nm)
+        return self.values[:, below] * (1 - share) + self.values[:, above] * share
+
+    def _neighbours(self, nm: Any) -> tuple[Ints, Ints, Floats]:
+        nm = np.atleast_1d(np.asarray(nm, dtype=float))
+        above = np.searchsorted(self.nm, nm).clip(max=len(self.nm) - 1)
+        below = (above - 1).clip(min=0)
+        left, right = nm - self.nm[below], self.nm[above] - nm
+        inside = (left > 0) & (right > 0) & (left + right <= WIDEST_GAP_NM)
+        nearest = np.where(abs(left) < abs(right), below, above)
+        alone = np.where(abs(self.nm[nearest] - nm) <= _SAME_NM, 0, np.nan)
+        share = np.where(inside, ratio(left, left + right), alone)
+        return np.where(inside, below, nearest), np.where(inside, above, nearest), share
+
+    def bridged(self) -> "Spectra":
+        """With each spectrum's short runs of missing values interpolated."""
+        values, count = self.values.copy(), len(self.nm)
+        holed = np.flatnonzero(np.isnan(values).any(axis=1))
+        missing, band = np.isnan(values[holed]), np.arange(count, dtype=np.int32)
+        before = np.maximum.accumulate(np.where(missing, 0, band), axis=1)
+        after = np.minimum.accumulate(np.where(missing, count - 1, band)[:, ::-1], axis=1)[:, ::-1]
+        row, column = holed[np.nonzero(missing)[0]], np.nonzero(missing)[1]
+        below, above = before[missing], after[missing]
+        span = self.nm[above] - self.nm[below]
+        share = ratio(self.nm[column] - self.nm[below], np.where(span > WIDEST_GAP_NM, 0, span))
+        values[row, column] = values[row, below] * (1 - share) + values[row, above] * share
+        return Spectra(self.nm, values)
+
+
+def runs(nm: Floats) -> list[slice]:
+    """The stretches of bands between gaps, such as those that water-band removal leaves."""
+    steps = np.diff(nm)
+    usual = np.median(steps) if len(steps) else 0
+    edges = [0, *(np.flatnonzero(steps > max(WIDEST_GAP_NM, 2.5 * usual)) + 1), len(nm)]
+    return [slice(*edges[run : run + 2]) for run in range(len(edges) - 1)]
+
+
+def describe(nm: Floats) -> str:
+    """Wavelengths as ranges: "400–1319, 1501–1769 nm"."""
+    ends = [(nm[run][0], nm[run][-1]) for run in runs(nm)]
+    return ", ".join(f"{a:.0f}–{b:.0f}" if a < b else f"{a:.0f}" for a, b in ends) + " nm"
+
+
+def wavelength_name(nm: float) -> str:
+    return f"{nm:.3f}".rstrip("0").rstrip(".")

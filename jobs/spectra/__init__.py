@@ -1,0 +1,1 @@
+"""The work behind the spectra commands: read, call, write."""

@@ -1,0 +1,72 @@
+"""The commands that turn one table into another."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from data_sources.spectra.collection import Reading
+from data_sources.spectra.columns import with_labels
+from data_sources.spectra.files import input_files, read_spectra
+from data_sources.spectra.leaf_counts import read_leaf_counts
+from data_sources.spectra.responses import read_responses
+from forecast.errors import InputError
+from forecast.indices.narrowband import NARROWBAND
+from forecast.spectra.features import index_values
+from forecast.spectra.reflectance import plausible
+from forecast.spectra.sensors import resample
+from forecast.spectra.severity import disease_index, grade
+from jobs.spectra.options import require_writable, within
+from reports.spectra.tables import wide, write_table
+
+
+def convert(
+    paths: Sequence[Path],
+    out: Path,
+    reading: Reading,
+    *,
+    regions: Path | None,
+    least_ndvi: float,
+    labels: Path | None,
+    sensor: Path | None,
+    nm_range: str | None,
+) -> list[str]:
+    """Returns notes."""
+    require_writable([out], [*input_files(paths), regions, labels, sensor, reading.dark])
+    table = read_spectra(paths, reading, regions, least_ndvi)
+    if labels:
+        table = with_labels(table, labels, reading)
+    spectra, notes = within(table.spectra, nm_range), list(table.notes)
+    if sensor:
+        spectra, skipped = resample(plausible(spectra), *read_responses(sensor))
+        notes += _skipped("bands", skipped)
+    write_table(wide(table.columns, spectra), out)
+    return notes
+
+
+def indices(path: Path, out: Path, reading: Reading) -> list[str]:
+    """Returns notes."""
+    require_writable([out], input_files([path]))
+    table = read_spectra([path], reading)
+    values, skipped = index_values(plausible(table.spectra), NARROWBAND.values())
+    if not values:
+        raise InputError(f"The wavelengths of {path} give none of the indices.")
+    write_table(table.columns.join(pd.DataFrame(values), lsuffix="_given"), out)
+    return [*table.notes, *_skipped("indices", skipped)]
+
+
+def catalogue() -> pd.DataFrame:
+    rows = [(name, " ".join(index.bands), index.source) for name, index in NARROWBAND.items()]
+    return pd.DataFrame(rows, columns=["index", "bands", "source"])
+
+
+def severity(path: Path, out: Path) -> None:
+    require_writable([out], [path])
+    sites, leaves = read_leaf_counts(path)
+    index = disease_index(leaves)
+    added = pd.DataFrame({"disease_index": index.round(2), "grade": map(grade, index)}, sites.index)
+    write_table(sites.join(added, lsuffix="_given"), out)
+
+
+def _skipped(what: str, names: Sequence[str]) -> list[str]:
+    return [f"Skipped {what} that the wavelengths lack: {', '.join(names)}."] if names else []

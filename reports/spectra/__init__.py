@@ -1,0 +1,1 @@
+"""What the spectra commands write: models, reports, plots, maps and tables."""

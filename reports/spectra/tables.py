@@ -1,0 +1,38 @@
+"""Spectra and results as CSV."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from data_sources.storage import atomic
+from forecast.spectra.spectra import Spectra, wavelength_name
+from reports.exports import as_csv
+
+_NEGATIVE = re.compile(r"-\d+([.,]\d+)?([eE][-+]?\d+)?")
+
+
+def wide(columns: pd.DataFrame, spectra: Spectra, scale: float = 1) -> pd.DataFrame:
+    """A row for each spectrum: its columns, then one for each wavelength in nm."""
+    names = [wavelength_name(nm) for nm in spectra.nm]
+    values = pd.DataFrame((spectra.values * scale).round(12), columns.index, names)
+    return pd.concat([columns, values], axis=1)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Columns were read as text. A negative number among them must not be taken for a formula."""
+
+    def restored(cell: object) -> object:
+        negative = isinstance(cell, str) and _NEGATIVE.fullmatch(cell)
+        return float(str(cell).replace(",", ".")) if negative else cell
+
+    text = table.select_dtypes(exclude="number")
+    table = table.copy()
+    table[text.columns] = text.astype(object).map(restored)
+    with atomic(path) as draft:
+        draft.write_text(as_csv(table), encoding="utf-8")
+
+
+def survey_rows(found: pd.DataFrame, stress: str) -> pd.DataFrame:
+    """Detections (``lat, lon, date, value``) as a survey table, marked as not scouted."""
+    return found.round({"lat": 6, "lon": 6, "value": 1}).assign(stress=stress, source="detected")
