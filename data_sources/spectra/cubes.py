@@ -17,7 +17,7 @@ from data_sources.spectra.envi import Envi, header_of, open_envi
 from data_sources.spectra.regions import panel_pixels
 from forecast.arrays import Floats, mean_of_known
 from forecast.errors import InputError
-from forecast.spectra.reflectance import calibrated
+from forecast.spectra.reflectance import calibrated, panel_fault
 from forecast.spectra.spectra import Spectra
 
 _BLOCK_VALUES = 2_000_000
@@ -92,15 +92,10 @@ class Cube:
         window, inside = panel_pixels(self.raster, panel)
         if window.width * window.height * self.raster.count > 10 * _BLOCK_VALUES:
             raise InputError("--panel covers too many pixels. Give the middle of the panel.")
-        counts = self.raster.read(window=window)[self._bands][:, inside].T
-        if counts.dtype.kind in "iu":
-            top = counts.max()
-            if top in (255, 1023, 4095, 16383, 32767, 65535) and (counts == top).mean() > 0.01:
-                raise InputError(
-                    f"{self.path}: the white panel is saturated at {top}, so it cannot calibrate "
-                    "the cube. Use a darker panel or a shorter exposure."
-                )
-        return mean_of_known(_stored(self.raster, window, self._bands)[inside.ravel()])
+        pixels = Spectra(self.nm, _stored(self.raster, window, self._bands)[inside.ravel()])
+        if fault := panel_fault(pixels):
+            raise InputError(f"{self.path}: --panel {panel} cannot calibrate the cube: {fault}.")
+        return mean_of_known(pixels.values)
 
     def _dark(self, path: Path | None) -> Floats:
         if path is None:

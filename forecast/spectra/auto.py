@@ -5,36 +5,53 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from sklearn import config_context
 
 from forecast.models.folds import Fold
 from forecast.spectra.extra import MissingExtraError
 from forecast.spectra.plan import Plan
+from forecast.spectra.preprocess import possible_steps
 from forecast.spectra.recipes import PAPERS, Choices, Recipe, start
 from forecast.spectra.samples import Samples, inner_folds
 from forecast.spectra.spectra import RuledOutError
 from forecast.spectra.tuning import SEARCHES
 
-_CHAINS = ((), ("derivative",), ("smooth", "derivative"), ("snv",))
+_CHAINS = ((), ("derivative",), ("smooth", "derivative"), ("normalise",), ("snv",))
 _MOST_TO_CHOOSE_ON = 1500
 
 
-def _full_spectrum(
-    name: str, samples: Samples, choices: Choices, splits: Sequence[Fold]
-) -> tuple[Plan, float]:
-    """The best preprocessing and settings for a classifier on all bands, and their accuracy."""
+def _ranked(
+    name: str, trim: tuple[str, ...], samples: Samples, choices: Choices, splits: Sequence[Fold]
+) -> list[tuple[Plan, float]]:
+    """A classifier on all bands after each preprocessing, tuned, with its accuracy. Best first."""
     tried: dict[tuple[str, ...], tuple[Plan, float]] = {}
-    for steps in (trim + chain for trim in ((), ("water",)) for chain in _CHAINS):
-        plan = start(name, samples, replace(choices, classifier=None), steps, name)
+    for chain in _CHAINS:
+        plan = start(name, samples, choices, trim + chain, name)
         if plan.steps not in tried:
             X = np.nan_to_num(plan.features(samples.spectra))
             settings, accuracy = SEARCHES[name](X, samples.y, splits)
             tried[plan.steps] = replace(plan, settings=settings), accuracy
-    return max(tried.values(), key=lambda trial: trial[1])
+    return sorted(tried.values(), key=lambda trial: -trial[1])
+
+
+def _trim(samples: Samples, choices: Choices, splits: Sequence[Fold]) -> tuple[str, ...]:
+    """Water bands are noise outdoors and signal under a lamp. They go if that gains a point."""
+    trim = possible_steps(samples.spectra.nm, ["water"])[0]
+    if not trim:
+        return ()
+    whole, dry = (_ranked("pls-da", each, samples, choices, splits)[0][1] for each in ((), trim))
+    return trim if dry > whole + 0.01 else ()
+
+
+def _seconded(ranked: list[tuple[Plan, float]]) -> Plan:
+    """Which preprocessing comes first is partly luck, so the best three vote."""
+    plans = [plan for plan, _ in ranked]
+    return replace(plans[0], seconds=tuple(plans[1:3]) if len(plans) > 2 else ())
 
 
 def full_spectrum(name: str, samples: Samples, choices: Choices) -> Plan:
     splits = inner_folds(samples.y, samples.groups, 5, choices.seed)
-    return _full_spectrum(name, samples, choices, splits)[0]
+    return _seconded(_ranked(name, _trim(samples, choices, splits), samples, choices, splits))
 
 
 def _race(
@@ -46,7 +63,9 @@ def _race(
         plan = recipe(samples.rows(train), choices)
         predicted = plan.fit(samples.rows(train)).predict(samples.spectra.rows(test))
         right = np.append(right, predicted == samples.y[test])
-        if right.mean() < to_beat - 2 * np.sqrt(to_beat * (1 - to_beat) / len(right)):
+        at_best = 1 - (right == 0).sum() / sum(len(rows) for _, rows in splits)
+        margin = 2 * np.sqrt(to_beat * (1 - to_beat) / len(right))
+        if at_best <= to_beat or right.mean() < to_beat - margin:
             break
     return float(right.mean()), list(plan.skipped)
 
@@ -54,9 +73,10 @@ def _race(
 def auto(samples: Samples, choices: Choices) -> Plan:
     """The most accurate candidate on inner folds; of equals, the full-spectrum PLS-DA."""
     splits = inner_folds(samples.y, samples.groups, 5, choices.seed)
-    plans, accuracy, skipped = {}, {}, []
+    trim, plans, accuracy, skipped = _trim(samples, choices, splits), {}, {}, []
     for name in SEARCHES:
-        plans[name], accuracy[name] = _full_spectrum(name, samples, choices, splits)
+        ranked = _ranked(name, trim, samples, choices, splits)
+        plans[name], accuracy[name] = _seconded(ranked), ranked[0][1]
     for name, recipe in PAPERS.items():
         try:
             accuracy[name], lacks = _race(recipe, samples, choices, splits, max(accuracy.values()))
@@ -66,7 +86,11 @@ def auto(samples: Samples, choices: Choices) -> Plan:
     best = max(accuracy, key=accuracy.__getitem__)
     plan = plans[best] if best in plans else PAPERS[best](samples, choices)
     race = ", ".join(f"{name} {value:.3f}" for name, value in accuracy.items())
-    return replace(plan, skipped=tuple(skipped), trail={"Inner accuracy": race, **plan.trail})
+    return replace(
+        plan,
+        skipped=(*plan.skipped, *skipped) if best in plans else tuple(skipped),
+        trail={"Inner accuracy": race, **plan.trail},
+    )
 
 
 RECIPES: dict[str, Recipe] = {
@@ -78,4 +102,5 @@ RECIPES: dict[str, Recipe] = {
 
 def choose(recipe: Recipe, samples: Samples, choices: Choices) -> Plan:
     """A recipe's plan. Kernels grow as the square of the rows, so a large table is sampled."""
-    return recipe(samples.at_most(_MOST_TO_CHOOSE_ON, choices.seed), choices)
+    with config_context(skip_parameter_validation=True):  # thousands of small fits
+        return recipe(samples.at_most(_MOST_TO_CHOOSE_ON, choices.seed), choices)

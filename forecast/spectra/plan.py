@@ -18,6 +18,7 @@ from forecast.spectra.tuning import build
 
 NO_ANSWER = -1
 DESIGNED = "designed index"
+_BATCH = 5000  # bounds the kernel matrix
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Plan:
     """``bands`` are wavelengths after ``steps``; None is all of them.
 
     Indices are defined on reflectance, so of the steps they see only trimming and smoothing.
+    ``seconds`` are none or two other plans, which overrule this one where they agree.
     ``skipped`` says what was ruled out, and ``trail`` what each stage of selection kept.
     """
 
@@ -36,6 +38,7 @@ class Plan:
     classifier: str = "svm"
     settings: Mapping[str, float] = field(default_factory=dict)
     seed: int = 0
+    seconds: tuple["Plan", ...] = ()
     skipped: tuple[str, ...] = ()
     trail: Mapping[str, str] = field(default_factory=dict)
 
@@ -61,10 +64,11 @@ class Plan:
         X = self.features(samples.spectra)
         known = np.isfinite(X).all(axis=1)
         X, samples = X[known], samples.rows(known)
-        model = build(self.classifier, self.settings, self.seed)
+        model = build(self.classifier, self.settings, self.seed, len(X))
         grouped = {"groups": samples.groups} if has_fit_parameter(model, "groups") else {}
         classes, codes = np.unique(samples.y, return_inverse=True)
-        return Fitted(self, classes, model.fit(X, codes, **grouped))
+        seconds = [plan.fit(samples) for plan in self.seconds]
+        return Fitted(self, classes, model.fit(X, codes, **grouped), seconds)
 
 
 def as_reflectance(spectra: Spectra, steps: tuple[str, ...]) -> Spectra:
@@ -76,11 +80,20 @@ class Fitted:
     plan: Plan
     classes: Ints
     model: Any
+    seconds: list["Fitted"]
 
     def predict(self, spectra: Spectra) -> Ints:
         """Class codes; ``NO_ANSWER`` where a feature is undefined."""
         X = self.plan.features(spectra)
-        codes = np.full(len(X), NO_ANSWER)
-        if (known := np.isfinite(X).all(axis=1)).any():
-            codes[known] = self.classes[self.model.predict(X[known])]
+        codes, known = np.full(len(X), NO_ANSWER), np.flatnonzero(np.isfinite(X).all(axis=1))
+        for rows in np.split(known, range(_BATCH, len(known), _BATCH)) if len(known) else ():
+            codes[rows] = self.classes[self.model.predict(X[rows])]
+        if self.seconds:
+            second = self.seconds[0].predict(spectra)
+            disputed = np.flatnonzero((second != codes) & (second != NO_ANSWER))
+            if len(disputed):
+                upheld = disputed[
+                    self.seconds[1].predict(spectra.rows(disputed)) == second[disputed]
+                ]
+                codes[upheld] = second[upheld]
         return codes

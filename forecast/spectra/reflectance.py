@@ -11,6 +11,7 @@ from forecast.spectra.spectra import Spectra
 PLAUSIBLE = (-0.1, 1.5)
 """Noise and glint carry real reflectance this far past 0 and 1."""
 
+_CEILINGS = (255, 1023, 4095, 16383, 32767)
 _FIX = "Export reflectance, or calibrate a cube against its white panel with --panel."
 
 
@@ -60,6 +61,22 @@ def off_scale(spectra: Spectra, scale: float) -> Bools:
 def calibrated(counts: Floats, panel: Floats, panel_reflectance: float, dark: Floats) -> Floats:
     """Reflectance from a white panel seen in the same light. NaN where the panel gave no signal."""
     return ratio((counts - dark) * panel_reflectance, (panel - dark).clip(min=0))
+
+
+def panel_fault(pixels: Spectra) -> str | None:
+    """Why these pixels, as the camera stored them, cannot be a usable white panel."""
+    values = pixels.values[np.isfinite(pixels.values).all(axis=1)]
+    if len(values) < len(pixels) / 2 or (
+        values.max() in _CEILINGS and (values == values.max()).mean() > 0.01
+    ):
+        return "it is saturated or empty. Use a darker panel or a shorter exposure"
+    typical, levels = _typical(pixels), values.mean(axis=1)
+    if (
+        _mean(typical, 770, 800) > 2 * _mean(typical, 660, 680)
+        or levels.std() > 0.15 * levels.mean()
+    ):
+        return "it is uneven or green, so not a white panel alone. Mark the panel's middle"
+    return None
 
 
 def _likely_scale(spectra: Spectra, level: float) -> float:

@@ -1,12 +1,13 @@
 """The final classifiers, and the grid searches that set them."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.ndimage import convolve1d
 from sklearn import config_context
-from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.svm import SVC
 
 from forecast.arrays import Floats, Ints
@@ -23,7 +24,13 @@ _WIDTHS = (0.01, 0.1, 1.0)  # gamma times the number of features
 _MOST_COMPONENTS = 30
 
 
-def build(name: str, settings: Mapping[str, float], seed: int) -> Any:
+def build(name: str, settings: Mapping[str, float], seed: int, rows: int) -> Any:
+    """An unfitted classifier for so many training rows."""
+    if name == "svm" and "gamma" in settings and rows <= 2000:
+        # The same kernel as a matrix product maps a cube several times faster than libsvm's loop.
+        return classifier(
+            name, C=settings["C"], kernel=partial(rbf_kernel, gamma=settings["gamma"])
+        )
     if name == "pls-da":
         return PLSDA(components=int(settings["components"]))
     if name == "stacking":

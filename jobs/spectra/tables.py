@@ -51,7 +51,7 @@ def indices(path: Path, out: Path, reading: Reading) -> list[str]:
     values, skipped = index_values(plausible(table.spectra), NARROWBAND.values())
     if not values:
         raise InputError(f"The wavelengths of {path} give none of the indices.")
-    write_table(table.columns.join(pd.DataFrame(values), lsuffix="_given"), out)
+    write_table(_added(table.columns, pd.DataFrame(values)), out)
     return [*table.notes, *_skipped("indices", skipped)]
 
 
@@ -65,7 +65,11 @@ def severity(path: Path, out: Path) -> None:
     sites, leaves = read_leaf_counts(path)
     index = disease_index(leaves)
     added = pd.DataFrame({"disease_index": index.round(2), "grade": map(grade, index)}, sites.index)
-    write_table(sites.join(added, lsuffix="_given"), out)
+    write_table(_added(sites, added), out)
+
+
+def _added(given: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
+    return given.rename(columns={name: f"{name}_given" for name in ours}).join(ours)
 
 
 def _skipped(what: str, names: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ import rasterio
 from matplotlib.colors import to_rgb
 from pyproj import Geod, Transformer
 from rasterio.errors import NotGeoreferencedWarning
+from rasterio.transform import xy
 
 from data_sources.storage import atomic
 from forecast.arrays import Ints
@@ -85,9 +86,12 @@ class ClassMap:
 
         A square is left out unless most of its plants were judged.
         """
-        degrees = Transformer.from_crs(self.crs, 4326, always_xy=True).transform
-        corners = (degrees(*(self.transform * corner)) for corner in ((0, 0), (1, 0)))
-        pixel_m = Geod(ellps="WGS84").inv(*np.concatenate(list(corners)))[2]
+        to_degrees = Transformer.from_crs(self.crs, 4326, always_xy=True).transform
+
+        def degrees(row: float, columns: Any) -> Any:
+            return to_degrees(*xy(self.transform, np.full(len(columns), row), columns, offset="ul"))
+
+        pixel_m = Geod(ellps="WGS84").line_length(*degrees(0, [0, 1]))
         side, rows = max(round(metres / pixel_m), 1), []
         left = np.arange(0, self.values.shape[1], side)
         x = (left + np.minimum(left + side, self.values.shape[1])) / 2
@@ -99,7 +103,7 @@ class ClassMap:
                 for part in (strip == stored(code), classed, strip == stored(UNFAMILIAR))
             )
             kept = judged > declined
-            lon, lat = degrees(*(self.transform * (x[kept], 0 * x[kept] + top + len(strip) / 2)))
+            lon, lat = (along[kept] for along in degrees(top + len(strip) / 2, x))
             rows.append(np.column_stack([lat, lon, 100 * found[kept] / judged[kept], judged[kept]]))
         table = pd.DataFrame(np.vstack(rows), columns=["lat", "lon", "value", "spectra"])
         return table.astype({"spectra": int})

@@ -100,4 +100,4 @@ def draw_map(values: Ints, legend: Mapping[int, tuple[str, str]], title: str, pa
 
 def _save(figure: Figure, path: Path) -> None:
     with atomic(path) as draft:
-        figure.savefig(draft, dpi=130, format="png")
+        figure.savefig(draft, dpi=130, format="png", bbox_inches="tight")

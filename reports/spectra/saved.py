@@ -60,10 +60,6 @@ def load_model(path: Path) -> tuple[StressModel, list[str]]:
 
 def _model(file: ModelFile) -> StressModel:
     facts, arrays = file.facts, file.arrays
-    plan: dict[str, Any] = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in facts["plan"].items()
-    }
-    designed = plan.pop("designed")
     spectra = Spectra(arrays["nm"], arrays["reflectance"])
     years = None
     if facts["years"]:
@@ -73,7 +69,14 @@ def _model(file: ModelFile) -> StressModel:
         facts["label"],
         tuple(facts["classes"]),
         Samples(spectra, arrays["y"], arrays.get("groups"), facts["ordered"]),
-        Plan(**plan, designed=designed and DesignedIndex(**designed)),
+        _plan(facts["plan"]),
         arrays["held_out"],
         years,
     )
+
+
+def _plan(stored: dict[str, Any]) -> Plan:
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    fields["designed"] = stored["designed"] and DesignedIndex(**stored["designed"])
+    fields["seconds"] = tuple(map(_plan, stored["seconds"]))
+    return Plan(**fields)

@@ -12,6 +12,7 @@ from forecast.arrays import Ints
 from forecast.models.confusion import Confusion
 from forecast.spectra.evaluation import Validation
 from forecast.spectra.model import StressModel, cautions
+from forecast.spectra.plan import Plan
 from forecast.spectra.spectra import describe
 
 _DECLINED = "no answer"
@@ -87,9 +88,14 @@ def _accuracy_by(cells: pd.Series, y: Ints, right: Ints, classes: tuple[str, ...
     return f"Accuracy by {_plain(cells.name)}:\n\n{markdown(pd.DataFrame(rows, columns=header))}"
 
 
+def _classifier(plan: Plan) -> str:
+    settings = ", ".join(f"{name} = {value:.4g}" for name, value in plan.settings.items())
+    steps = ", ".join(plan.steps) or "no preprocessing"
+    return f"{plan.classifier}{settings and f' ({settings})'} after {steps}"
+
+
 def _choices(model: StressModel, validation: Validation) -> list[str]:
     plan, folds = model.plan, validation.fold_plans
-    settings = ", ".join(f"{name} = {value:.3g}" for name, value in plan.settings.items())
     chosen = Counter(name for each in folds for name in each.feature_names)
     features = ", ".join(f"{name} ({chosen[name]})" for name in plan.feature_names)
     recipes = Counter(each.recipe for each in folds)
@@ -97,13 +103,13 @@ def _choices(model: StressModel, validation: Validation) -> list[str]:
         f"Recipe: {plan.recipe}; the folds chose "
         + ", ".join(f"{name} ({times})" for name, times in recipes.most_common()),
         f"Wavelengths needed: {describe(model.detector.nm)}",
-        f"Preprocessing: {', '.join(plan.steps) or 'none'}",
         *(f"{stage}: {result}" for stage, result in plan.trail.items()),
         f"Features, and how many of {len(folds)} folds chose each: {features}"
         if features
         else "Features: every band",
         *[f"Designed index: {plan.designed}"] * bool(plan.designed),
-        f"Classifier: {plan.classifier}{settings and f' ({settings})'}",
+        f"Classifier: {_classifier(plan)}",
+        *(f"Also votes: {_classifier(second)}" for second in plan.seconds),
     ]
 
 

@@ -1,0 +1,46 @@
+"""Synthetic canopies with planted differences. They test plumbing, and say nothing of skill."""
+
+import numpy as np
+import pandas as pd
+
+from forecast.spectra.samples import Samples
+from forecast.spectra.spectra import Spectra
+
+NM = np.arange(400.0, 1001, 5)
+
+
+def bump(nm, centre, width):
+    return np.exp(-(((nm - centre) / width) ** 2))
+
+
+def green(nm):
+    edge = 1 / (1 + np.exp(-(nm - 720) / 12))
+    return 0.05 + 0.05 * bump(nm, 550, 35) + 0.4 * edge * (1 - 0.6 * bump(nm, 2300, 700))
+
+
+def canopies(count=90, planted=(550, 850), depth=0.02, classes=2, nm=NM, seed=0, noise=0.002):
+    """Each class is ``depth`` brighter than the last at the planted wavelengths."""
+    rng, y = np.random.default_rng(seed), np.arange(count) % classes
+    values = green(nm) * rng.normal(1, 0.02, (count, 1)) + rng.normal(0, noise, (count, len(nm)))
+    for centre in planted:
+        values += np.outer(depth * (y + rng.normal(0, 0.2, count)), bump(nm, centre, 4))
+    return Samples(Spectra(nm, values), y)
+
+
+def table(samples, **columns):
+    labels = np.array(["healthy", "rust", "blast"])[samples.y]
+    bands = pd.DataFrame(samples.spectra.values, columns=[f"{nm:g}" for nm in samples.spectra.nm])
+    return pd.concat([pd.DataFrame({"class": labels, **columns}), bands.round(5)], axis=1)
+
+
+def write_cube(path, values, nm=NM, interleave="bil", **fields):
+    """An ENVI cube from (rows, columns, bands), written by ``spectral``. Returns its data file."""
+    from spectral.io import envi
+
+    metadata = {key.replace("_", " "): value for key, value in fields.items()}
+    metadata |= {} if nm is None else {"wavelength": list(nm)}
+    envi.save_image(str(path), values, interleave=interleave, metadata=metadata, force=True)
+    return path.with_suffix(".img")
+
+
+UTM_22S = ["UTM", 1, 1, 360000, 6880000, 1, 1, 22, "South", "WGS-84"]

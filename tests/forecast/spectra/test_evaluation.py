@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from forecast.errors import InputError
+from forecast.spectra.auto import RECIPES
+from forecast.spectra.detector import UNFAMILIAR, Detector
+from forecast.spectra.evaluation import grouped_with_copies, outer_folds, validate
+from forecast.spectra.model import cautions
+from forecast.spectra.plan import NO_ANSWER, Plan
+from forecast.spectra.recipes import Choices
+from forecast.spectra.samples import Samples, inner_folds
+from forecast.spectra.spectra import Spectra
+from tests.forecast.spectra.canopies import NM, canopies, green
+
+
+def accuracy(recipe, samples, count=2):
+    found = validate(RECIPES[recipe], samples, Choices(), [outer_folds(samples, count, 0)])
+    return (found.predicted[0] == samples.y).mean()
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_shuffled_labels_score_at_chance(recipe):
+    """Chance is 0.5, and three standard errors are 0.15."""
+    samples = canopies(100)
+    shuffled = replace(samples, y=np.random.default_rng(0).permutation(samples.y))
+
+    assert accuracy(recipe, shuffled) == pytest.approx(0.5, abs=0.15)
+
+
+def test_replicates_leak_unless_their_groups_are_held_out():
+    """Forty plants with arbitrary labels, each measured four times."""
+    plants, plant = canopies(40, planted=()), np.repeat(np.arange(40), 4)
+    noise = np.random.default_rng(0).normal(0, 1e-4, (160, len(NM)))
+    leaves = Samples(Spectra(NM, plants.spectra.values[plant] + noise), plants.y[plant])
+
+    assert accuracy("pls-da", leaves, 4) > 0.9
+    assert accuracy("pls-da", replace(leaves, groups=plant), 4) < 0.7
+
+
+def test_a_recipe_sees_no_group_that_it_is_scored_on():
+    samples, seen = replace(canopies(60), groups=np.arange(60) // 10), []
+
+    def recipe(train, choices):
+        seen.append(set(train.groups))
+        return Plan("spy", (), classifier="lda")
+
+    splits = outer_folds(samples, 3, 0)
+    validate(recipe, samples, Choices(), [splits])
+
+    for groups, (_, test) in zip(seen[1:], splits, strict=True):
+        assert groups == set(range(6)) - set(samples.groups[test])
+
+
+def test_inner_folds_keep_groups_whole_and_train_on_every_class():
+    y, groups = np.arange(60) % 3, np.arange(60) // 6
+
+    for train, test in inner_folds(y, groups, 5, 0):
+        assert not set(groups[train]) & set(groups[test])
+    assert [set(y[train]) for train, _ in inner_folds(y, y, 5, 0)] == [{0, 1, 2}] * 5
+
+
+def test_copies_of_a_spectrum_join_their_groups():
+    spectra = canopies(4).spectra.rows([0, 1, 1, 2, 3])
+
+    groups = grouped_with_copies(spectra, np.array([0, 0, 1, 1, 2]))
+
+    assert groups.tolist() == [0, 0, 0, 0, 1]
+    assert grouped_with_copies(canopies(4).spectra, None) is None
+
+
+@pytest.mark.parametrize("groups", [np.zeros(20, int), np.arange(20) % 2])
+def test_groups_that_cannot_be_held_out_are_refused(groups):
+    with pytest.raises(InputError, match="too few"):
+        outer_folds(replace(canopies(20), groups=groups), 5, 0)
+
+
+@pytest.mark.parametrize("recipe", ["stepwise-svm", "tvif-svm"])
+def test_a_recipe_keeps_a_planted_band(recipe):
+    plan = RECIPES[recipe](canopies(planted=[610]), Choices())
+
+    assert 610 in plan.bands
+
+
+def test_a_detector_declines_what_it_cannot_judge():
+    detector = Detector(Plan("all", (), classifier="lda"), canopies())
+    diseased = canopies(2, seed=1).spectra.values[1]
+    holed = np.where((NM > 500) & (NM < 600), np.nan, diseased)
+    panel, soil, empty = np.full(len(NM), 0.98), NM / 3000, np.zeros(len(NM))
+
+    codes = detector.predict(Spectra(NM, np.array([diseased, panel, soil, holed, empty])))
+
+    assert codes.tolist() == [1, UNFAMILIAR, UNFAMILIAR, NO_ANSWER, NO_ANSWER]
+
+
+def test_a_detector_declines_noise_that_would_decide_its_answer():
+    detector = Detector(Plan("all", ("derivative",), classifier="lda"), canopies(noise=2e-4))
+    noisy = green(NM) + np.random.default_rng(0).normal(0, 0.005, (20, len(NM)))
+
+    assert set(detector.predict(Spectra(NM, noisy))) == {UNFAMILIAR}
+
+
+@pytest.mark.parametrize(
+    ("nm", "message"), [(NM[20:], "lack 400–495 nm"), (NM[::4], "121 bands where these")]
+)
+def test_a_detector_refuses_narrower_or_coarser_spectra(nm, message):
+    with pytest.raises(InputError, match=message):
+        Detector(Plan("all", (), classifier="lda"), canopies()).require(nm)
+
+
+def test_always_answering_healthy_is_called_out_despite_90_percent():
+    y = (np.arange(100) < 10).astype(int)
+
+    found = cautions(y, np.zeros(100, int), ("healthy", "rust"))
+
+    assert "No skill was shown" in found[0]
+    assert "misses most 'rust'" in found[1]
+    assert cautions(y, y, ("healthy", "rust")) == []
+
+
+def test_two_seconds_overrule_a_plan_only_where_they_agree():
+    samples = canopies(depth=0.04)
+    blind, *seeing = (Plan("band", (), (nm,), classifier="lda") for nm in (450, 550, 850))
+
+    def accuracy(plan):
+        return (plan.fit(samples).predict(samples.spectra) == samples.y).mean()
+
+    assert accuracy(blind) < 0.7
+    assert accuracy(replace(blind, seconds=tuple(seeing))) > 0.9
+    assert accuracy(replace(blind, seconds=(seeing[0], blind))) == accuracy(blind)
