@@ -57,14 +57,17 @@ def full_spectrum(name: str, samples: Samples, choices: Choices) -> Plan:
 def _race(
     recipe: Recipe, samples: Samples, choices: Choices, splits: Sequence[Fold], to_beat: float
 ) -> tuple[float, list[str]]:
-    """A recipe's held-out accuracy and what it skipped. It is given up once it is far behind."""
+    """A recipe's held-out accuracy and what it skipped.
+
+    It is given up once it cannot win, or is a standard error behind.
+    """
     right = np.empty(0)
     for train, test in splits:
         plan = recipe(samples.rows(train), choices)
         predicted = plan.fit(samples.rows(train)).predict(samples.spectra.rows(test))
         right = np.append(right, predicted == samples.y[test])
         at_best = 1 - (right == 0).sum() / sum(len(rows) for _, rows in splits)
-        margin = 2 * np.sqrt(to_beat * (1 - to_beat) / len(right))
+        margin = np.sqrt(to_beat * (1 - to_beat) / len(right))
         if at_best <= to_beat or right.mean() < to_beat - margin:
             break
     return float(right.mean()), list(plan.skipped)
