@@ -112,8 +112,8 @@ def collect(
         raise InputError(f"{path} has a header but no spectra.")
     nm = wavelengths_of(path, wavelengths)
     spectra = Spectra(nm, without_fill(values)).bands(np.argsort(nm))
-    scale, notes = scale_of(path, spectra, scale)
-    if (odd := off_scale(spectra, scale)).any():
+    declared, (scale, notes) = scale, scale_of(path, spectra, scale)
+    if not declared and (odd := off_scale(spectra, scale)).any():
         raise InputError(
             f"{path}: spectrum {odd.argmax() + 1} is not on the scale of the others (0 to "
             f"{scale:g}). Put all the spectra on one scale, or remove it."

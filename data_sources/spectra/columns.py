@@ -9,22 +9,13 @@ import pandas as pd
 
 from data_sources.spectra.collection import Collection, Reading
 from data_sources.spectra.tables import open_table, text_columns
+from data_sources.spectra.text import category_key
 from data_sources.tables.files import column_key, read_sheet
 from data_sources.tables.numbers import marks_shown, parse_number
 from forecast.arrays import Bools, Floats
 from forecast.errors import InputError
 
-_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "?"}  # "none" and "-" may be classes
 _YES, _NO = {"1", "yes", "y", "true", "x"}, {"", "0", "no", "n", "false"}
-
-
-def category_key(text: str) -> str:
-    """The same for "Healthy" and "healthy ", and for "2" and "2.0"; empty if unknown."""
-    key = " ".join(text.casefold().split())
-    whole, _, decimals = key.replace(",", ".").partition(".")
-    if whole.isdigit() and decimals in ("0", "00"):
-        return whole
-    return "" if key in _UNKNOWN else key
 
 
 def categories(collection: Collection, name: str, known: Sequence[str] = ()) -> pd.Series:
@@ -70,12 +61,13 @@ def with_labels(collection: Collection, path: Path, reading: Reading) -> Collect
     A file's name matches with or without its extension.
     """
     table, names = open_table(path, read_sheet(path, ["name"]).header, reading)
-    key = next((name for name in names if column_key(name) == "name"), names[0])
-    table.refuse(table.text(key).duplicated(), key, "is named twice. Keep one row for it.")
-    labels = text_columns(table, [name for name in names if name != key]).set_axis(table.text(key))
+    key = min(names, key=lambda name: column_key(name) != "name", default="name")
+    keys = table.text(key).fillna("").map(category_key)
+    table.refuse(keys.duplicated(), key, "is named twice. Keep one row for it.")
+    labels = text_columns(table, [name for name in names if name != key]).set_axis(keys)
     if twice := [name for name in labels if collection.find(name)]:
         raise InputError(f"{path} and the spectra both have a column {twice[0]!r}. Rename one.")
-    ours = collection.column(collection.find("name", key) or "name")
+    ours = collection.column(collection.find("name", key) or "name").map(category_key)
     ours = ours.where(ours.isin(labels.index), ours.str.replace(r"\.\w+$", "", regex=True))
     if (unmatched := ~ours.isin(labels.index)).all():
         raise InputError(f"{path} names none of the spectra. Expected names like {ours[0]!r}.")

@@ -1,5 +1,6 @@
 """Hyperspectral cubes, ENVI or GeoTIFF, read as reflectance one block at a time."""
 
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -52,8 +53,9 @@ class Cube:
         whole = within or Window(0, 0, self.raster.width, self.raster.height)
         pixels = _BLOCK_VALUES // self.raster.count
         height = max(pixels // whole.width, min(self.raster.block_shapes[0][0], 512))
-        height, width = (-(-n // multiple) * multiple for n in (height, pixels // height + 1))
-        return list(subdivide(whole, height, max(width, min(whole.width, pixels // height))))
+        height = math.ceil(height / multiple) * multiple
+        width = math.ceil(max(pixels // height, 1) / multiple) * multiple
+        return list(subdivide(whole, height, width))
 
     def read(self, window: Window) -> Spectra:
         """The window's pixels, row by row."""

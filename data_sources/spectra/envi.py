@@ -4,12 +4,15 @@ import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import Collection, Reading, collect, names_other_quantity
+from data_sources.spectra.text import decoded
 from forecast.arrays import Bools, Floats
 from forecast.errors import InputError
 from forecast.spectra.extra import from_extra
@@ -59,18 +62,27 @@ def _data_of(header: Path) -> Path:
     raise InputError(f"{header} has no data file beside it, such as {header.stem}.img.")
 
 
+def _fields(envi: ModuleType, header: Path) -> dict[str, Any]:
+    """``spectral`` reads only the system's encoding, and warns of capitals in the keys."""
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        copy = Path(folder, "copy.hdr")
+        copy.write_text(decoded(header), errors="replace")
+        return dict(envi.read_envi_header(str(copy)))
+
+
 def open_envi(path: Path, header: Path) -> Envi:
     envi = from_extra("spectral.io.envi")
     try:
-        with warnings.catch_warnings(action="ignore"):  # about capitals in the keys
-            fields = envi.read_envi_header(str(header))
+        fields = _fields(envi, header)
         layout = envi.gen_params(fields)
         wavelengths = np.array(fields["wavelength"], float) if "wavelength" in fields else None
         good = np.array(fields.get("bbl", 1), float) > 0
         if wavelengths is not None:
             good = np.broadcast_to(good, wavelengths.shape)
         titled = re.search(r"reflectance\W*[*x×] *(\d+)", str(fields.get("z plot titles")), re.I)
-        scale = float(fields.get("reflectance scale factor", titled[1] if titled else 0)) or None
+        scale = (
+            float(fields.get("reflectance scale factor") or (titled[1] if titled else 0)) or None
+        )
     except (envi.EnviException, ValueError, LookupError, TypeError) as error:
         raise InputError(
             f"{header} is not a readable ENVI header ({error}). Correct it, or export it again."

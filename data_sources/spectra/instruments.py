@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from data_sources.spectra.collection import Collection, collect
+from data_sources.spectra.text import decoded
 from forecast.arrays import Bools, Floats
 from forecast.errors import InputError
 
@@ -32,8 +32,7 @@ def one_spectrum(
 
 def _split(path: Path, marker: str) -> tuple[str, str, Floats]:
     """The text above the line that matches ``marker``, that line, and the numbers below it."""
-    found = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "latin_1"], threshold=9)
-    text = re.sub(r"\r+\n?", "\n", str(found.best()))
+    text = decoded(path)
     if not (match := re.search(rf"^[ \t]*{marker}.*\n", text, re.MULTILINE | re.IGNORECASE)):
         raise InputError(f"{path} has no table of wavelengths. Export it again.")
     commas = "," in match[0]  # between the columns; any others are decimal commas

@@ -18,6 +18,7 @@ from data_sources.spectra.collection import (
     names_other_quantity,
     wavelengths_of,
 )
+from data_sources.spectra.text import category_key
 from data_sources.tables.files import column_key, read_sheet
 from data_sources.tables.table import Layout, Table
 from forecast.arrays import Floats
@@ -29,13 +30,13 @@ _WAVELENGTH = [
     for unit in ("", "_nm", "_um", "_μm", "_nanometers", "_micrometers")
 ] + ["nm", "band_nm"]
 _VALUE = ("reflectance", "reflectance_pct", "reflectance_percent", "refl", "reflect.", "value", "r")
-_BAND = re.compile(r"([^\d]*?)(\d+(?:[._]\d+)?)_?(nm|um|μm)?")
+_BAND = re.compile(r"([^\d]*?)(\d+(?:[._]\d+)?)(?:e_(0\d))?_?(?:nm|um|μm)?")
 
 
 def _band(key: str) -> tuple[str, float] | None:
-    """The prefix and number of a column key such as ``550``, ``x550`` or ``r_0.55_um``."""
+    """The prefix and number of a key such as ``550``, ``x550``, ``5.5e_02`` or ``r_0.55_um``."""
     match = _BAND.fullmatch(key)
-    return (match[1], float(match[2].replace("_", "."))) if match else None
+    return (match[1], float(f"{match[2].replace('_', '.')}e{match[3] or 0}")) if match else None
 
 
 class _BandKeys(Container[str]):
@@ -118,7 +119,14 @@ def _long(
     about = about.loc[:, about.nunique() <= nm.value_counts().max() * 1.5]
     if about.columns.empty:
         about["name"] = table.path.name
-    spectrum = about.groupby(list(about), sort=False).ngroup()
+    keys = about.apply(lambda cells: cells.map({text: category_key(text) for text in set(cells)}))
+    spectrum = keys.groupby(list(keys), sort=False).ngroup()
+    size = spectrum.map(spectrum.value_counts())
+    table.refuse(
+        size < max(size.max() / 20, 3),
+        value,
+        f"belongs to no whole spectrum. Check the row's {', '.join(about)} against its others.",
+    )
     table.refuse(
         pd.concat([spectrum, nm], axis=1).duplicated(),
         value,
@@ -127,14 +135,14 @@ def _long(
     wide = pd.DataFrame({"row": spectrum, "nm": nm, "value": _numbers(table, [value])[:, 0]})
     wide = wide.pivot(index="row", columns="nm", values="value")
     return collect(
-        table.path, wide.columns, wide.to_numpy(), about.drop_duplicates(), reading.scale
+        table.path, wide.columns, wide.to_numpy(), about[~spectrum.duplicated()], reading.scale
     )
 
 
-def _wide(path: Path, reading: Reading) -> Collection:
-    header = read_sheet(path, _BandKeys()).header
+def _bands(row: Sequence[str]) -> list[tuple[str, float]]:
+    """The wavelengths of a row's largest family of like-named cells, reflectance first."""
     families: dict[str, list[tuple[str, float]]] = defaultdict(list)
-    for name in header:
+    for name in row:
         if band := _band(column_key(name)):
             families[band[0]].append((name.strip(), band[1]))
     usable = [
@@ -142,13 +150,30 @@ def _wide(path: Path, reading: Reading) -> Collection:
         for family in families.values()
         if len(family) > 2 and in_nanometres([number for _, number in family]) is not None
     ]
-    if not usable:
-        raise InputError(
-            f"{path} holds no spectra. Expected columns named by wavelength (550, R550, 550 nm "
-            "or 0.55 for µm), or a column 'wavelength'."
-        )
-    best = max(usable, key=lambda family: (not names_other_quantity(family[0][0]), len(family)))
-    bands, wavelengths = zip(*best, strict=True)
+    return max(usable, key=lambda f: (not names_other_quantity(f[0][0]), len(f)), default=[])
+
+
+def _wide_header(path: Path) -> list[str]:
+    """A row of reflectance can look like wavelengths too, so the header is the first full row.
+
+    A later one counts only if it ascends in nm, as under a row of band numbers.
+    """
+    sheet = read_sheet(path, _BandKeys())
+    width = sum(map(bool, sheet.header))
+    full = [row for row in (*sheet.preamble, sheet.header) if sum(map(bool, row)) > 0.6 * width]
+    for row in full:
+        nm = np.array([number for _, number in _bands(row)])
+        if len(nm) and (row is full[0] or (nm[0] > 100 and (np.diff(nm) > 0).all())):
+            return row
+    raise InputError(
+        f"{path} holds no spectra. Expected columns named by wavelength (550, R550, 550 nm "
+        "or 0.55 for µm), or a column 'wavelength'."
+    )
+
+
+def _wide(path: Path, reading: Reading) -> Collection:
+    header = _wide_header(path)
+    bands, wavelengths = zip(*_bands(header), strict=True)
     if names_other_quantity(re.sub(r"\d", " ", bands[0])):
         raise _other_quantity(path, bands[0])
     wavelengths_of(path, wavelengths)

@@ -90,7 +90,8 @@ def fit(
     plot_classes(model, plot)
     columns = study.table.columns
     write_table(
-        columns.assign(spectrum=columns.index + 1, held_out=class_names(model, held_out)), rows
+        columns.assign(spectrum_number=columns.index + 1, held_out=class_names(model, held_out)),
+        rows,
     )
     return f"{report}\n\nWrote {out}, {text.name}, {plot.name} and {rows.name}."
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import Collection, Reading
-from data_sources.spectra.columns import categories, category_key, marked, measurements
+from data_sources.spectra.columns import categories, marked, measurements
 from data_sources.spectra.files import read_spectra
+from data_sources.spectra.text import category_key
 from forecast.arrays import Bools, Floats, Ints, mean_of_known
 from forecast.errors import InputError, suggestion
 from forecast.spectra.detector import REASONS

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import Collection, Reading
-from data_sources.spectra.columns import categories, category_key, marked
+from data_sources.spectra.columns import categories, marked
 from data_sources.spectra.files import read_spectra
+from data_sources.spectra.text import category_key
 from forecast.arrays import Ints
 from forecast.errors import InputError
 from forecast.spectra.cleaning import clean

@@ -34,6 +34,7 @@ def convert(
     """Returns notes."""
     require_writable([out], [*input_files(paths), regions, labels, sensor, reading.dark])
     table = read_spectra(paths, reading, regions, least_ndvi)
+    require_writable([out], [table.path])  # an ENVI header's data
     if labels:
         table = with_labels(table, labels, reading)
     spectra, notes = within(table.spectra, nm_range), list(table.notes)

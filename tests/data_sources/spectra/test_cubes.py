@@ -120,3 +120,10 @@ def test_a_geotiff_chip_averages_to_its_published_mean(real_data):
     found = read(folder / "hs" / "Health_hyper_1.tif", wavelengths="450:946:4")
 
     assert found.spectra.values.mean(axis=0) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_header_saved_on_windows(tmp_path):
+    path, header = write_cube(tmp_path / "c.hdr", FIELD), tmp_path / "c.hdr"
+    header.write_text(header.read_text() + "Temperature = 21 °C\n", "cp1252", newline="\r\n")
+
+    assert read(path).spectra.values == pytest.approx(FIELD.reshape(48, -1))

@@ -36,6 +36,8 @@ FORMS = {
     "micrometres": wide(nm=NM / 1000),
     "from R": wide(column="X{:g}"),
     "with units": wide(column="{:.1f} nm"),
+    "exponents": wide(column="{:.2E}"),
+    "long in mixed case": long().assign(crop=["Soja"] + ["soja"] * (VALUES.size - 1)),
     "descending": wide().iloc[:, ::-1],
     "other numbered columns": wide().assign(rep1=1, rep2=2, rep3=3, yield2023=4000),
     "long": long(),
@@ -95,6 +97,7 @@ REFUSED = {
     "named as another quantity": wide(column="radiance_{:g}"),
     "holds no spectra": wide(column="band{}", nm=range(1, len(NM) + 1)),
     "400 nm twice": wide().rename(columns={"405": "400.0"}),
+    "no whole spectrum": long().assign(crop=["soy"] + ["soja"] * (VALUES.size - 1)),
     "second value": pd.concat([long(), long()[:1]]),
     "line 3, column '500'": wide().assign(**{"500": [0.1, "0.1o", 0.1, 0.1]}),
     "no spectra": wide()[:0],
@@ -133,3 +136,14 @@ def test_labels_join_by_name_and_spellings_merge(tmp_path):
 
     assert categories(found, "Class").tolist() == ["None", "None", "", "None"]
     assert "does not name: 1" in found.notes[0]
+
+
+@pytest.mark.parametrize("first", ["", "x,,1,2,3\n"], ids=["plain", "under band numbers"])
+def test_reflectance_that_looks_like_micrometres_is_not_taken_for_the_header(tmp_path, first):
+    rows = "a,1,0.41,0.42,0.43\nb,2,0.44,0.45,0.46\n"
+    (tmp_path / "s.csv").write_text(f"{first}name,plot,800,810,820\n{rows}")
+    (tmp_path / "t.csv").write_text(f"name,plot,u,v,w\n{rows}")
+
+    assert read(tmp_path / "s.csv").spectra.at(810).tolist() == [[0.42], [0.45]]
+    with pytest.raises(InputError, match="holds no spectra"):
+        read(tmp_path / "t.csv")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from forecast.errors import InputError
-from forecast.spectra.auto import RECIPES
+from forecast.spectra.auto import RECIPES, choose
 from forecast.spectra.detector import UNFAMILIAR, Detector
 from forecast.spectra.evaluation import grouped_with_copies, outer_folds, validate
 from forecast.spectra.model import cautions
@@ -22,11 +22,21 @@ def accuracy(recipe, samples, count=2):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_shuffled_labels_score_at_chance(recipe):
-    """Chance is 0.5, and three standard errors are 0.15."""
-    samples = canopies(100)
+    """Chance is 0.5, and three standard errors are 0.075."""
+    samples = canopies(500)
     shuffled = replace(samples, y=np.random.default_rng(0).permutation(samples.y))
+    train, test = shuffled.rows(slice(100)), shuffled.rows(slice(100, None))
 
-    assert accuracy(recipe, shuffled) == pytest.approx(0.5, abs=0.15)
+    predicted = Detector(choose(RECIPES[recipe], train, Choices()), train).predict(test.spectra)
+
+    assert (predicted == test.y).mean() == pytest.approx(0.5, abs=0.075)
+
+
+def test_selection_stays_inside_the_folds():
+    """Bands chosen on all of these meaningless labels would score far above chance."""
+    samples = canopies(60, planted=(), nm=np.arange(400.0, 1001))
+
+    assert accuracy("tvif-svm", samples, 3) < 0.66
 
 
 def test_replicates_leak_unless_their_groups_are_held_out():

@@ -114,6 +114,16 @@ def test_another_year_is_corrected_by_references_that_are_not_scored(spectra):
     assert oa(spectra(FIT + "pls-da --group year")) < 0.6
 
 
+def test_another_years_cube_needs_its_healthy_spectra(spectra, tmp_path):
+    spectra(FIT + "pls-da --year year --reference ref", a=year(2022, 1, 0))
+    later = year(2024, 1.4, 2)
+    write_cube(tmp_path / "c.hdr", later.iloc[:, 3:].to_numpy().reshape(30, 2, -1))
+
+    assert "Pass --healthy" in spectra("predict m c.hdr --out map.tif").err
+    mapped = spectra("predict m c.hdr --out map.tif --healthy h.csv", h=later[later["ref"]])
+    assert re.search(r"healthy +30 .*\n.*rust +30 ", mapped.out)
+
+
 @pytest.mark.usefixtures("fitted")
 @pytest.mark.parametrize("cell", [1, 5])
 def test_a_cube_is_mapped_and_its_detections_located(spectra, tmp_path, monkeypatch, cell):
