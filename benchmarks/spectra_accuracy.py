@@ -1,6 +1,6 @@
 """Held-out accuracy of the spectra recipes on real data, beside the data sets' own baselines.
 
-python benchmarks/spectra_accuracy.py DATA_FOLDER [RECIPE ...]
+python -m benchmarks.spectra_accuracy DATA_FOLDER [RECIPE ...]
 """
 
 import re

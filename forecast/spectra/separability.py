@@ -77,11 +77,11 @@ def spearman(X: Floats, y: Ints, *, ordered: bool) -> Floats:
 
 def ranking(features: Mapping[str, Floats], y: Ints, *, ordered: bool, seed: int) -> pd.DataFrame:
     """Best first, by the mean of the ranks on Spearman, mutual information and JM distance."""
-    X = np.column_stack(list(features.values()))
+    X, repeated = np.column_stack(list(features.values())), np.bincount(y).max() > 1
     table = pd.DataFrame(
         {
             "spearman": spearman(X, y, ordered=ordered),
-            "mutual_information": mutual_info_classif(X, y, random_state=seed),
+            "mutual_information": mutual_info_classif(X, y, random_state=seed) if repeated else 0,
             "jm": jm_distances(X, y).mean(axis=0),
         },
         index=pd.Index(features, name="index"),

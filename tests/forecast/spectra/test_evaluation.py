@@ -23,7 +23,7 @@ def accuracy(recipe, samples, count=2):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_shuffled_labels_score_at_chance(recipe):
     """Chance is 0.5, and three standard errors are 0.075."""
-    samples = canopies(500)
+    samples = replace(canopies(500), groups=np.arange(500) % 3)
     shuffled = replace(samples, y=np.random.default_rng(0).permutation(samples.y))
     train, test = shuffled.rows(slice(100)), shuffled.rows(slice(100, None))
 

@@ -46,7 +46,7 @@ def fitted(spectra):
 def test_a_recipe_fits_saves_and_predicts(spectra, tmp_path, recipe):
     old, new = (canopies(60, (550, 740, 850), depth=0.04, seed=seed) for seed in (0, 1))
 
-    fit = spectra(f"{FIT}{recipe} --group plot", a=table(old, plot=np.arange(60) // 6))
+    fit = spectra(f"{FIT}{recipe} --group plot", a=table(old, plot=np.arange(60) // 15))
     predict = spectra("predict m b.csv --out p.csv", b=table(new))
 
     assert oa(fit) > 0.9
@@ -117,11 +117,17 @@ def test_another_year_is_corrected_by_references_that_are_not_scored(spectra):
 def test_another_years_cube_needs_its_healthy_spectra(spectra, tmp_path):
     spectra(FIT + "pls-da --year year --reference ref", a=year(2022, 1, 0))
     later = year(2024, 1.4, 2)
-    write_cube(tmp_path / "c.hdr", later.iloc[:, 3:].to_numpy().reshape(30, 2, -1))
+    write_cube(
+        tmp_path / "c.hdr", later.iloc[:, 3:].to_numpy().reshape(30, 2, -1), map_info=UTM_22S
+    )
 
     assert "Pass --healthy" in spectra("predict m c.hdr --out map.tif").err
-    mapped = spectra("predict m c.hdr --out map.tif --healthy h.csv", h=later[later["ref"]])
-    assert re.search(r"healthy +30 .*\n.*rust +30 ", mapped.out)
+    spectra("predict m c.hdr --out map.tif --healthy h.csv", h=later[later["ref"]])
+    spectra("predict m b.csv --out p.csv", b=later)
+    as_table = pd.read_csv("p.csv")["predicted"]
+    assert (as_table == later["class"]).mean() > 0.9
+    with rasterio.open("map.tif") as raster:
+        assert raster.read(1).ravel().tolist() == as_table.map({"healthy": 1, "rust": 2}).tolist()
 
 
 @pytest.mark.usefixtures("fitted")
