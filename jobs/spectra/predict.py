@@ -120,6 +120,10 @@ def _detections(model: StressModel, table: Collection, codes: Ints, export: Expo
     )
     places = found[(codes >= 0) & (found["date"] != "")].groupby(["lat", "lon", "date"], sort=False)
     shares = places["value"].agg(value="mean", spectra="size").reset_index()
+    if shares.empty:
+        raise InputError(
+            f"{table.path}: no predicted spectrum has a position and a date to export."
+        )
     return survey_rows(shares, model.classes[export.code(model)])
 
 

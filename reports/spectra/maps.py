@@ -77,7 +77,7 @@ class ClassMap:
         shares = self.summary().set_index("value")["percent"]
         legend = {v: (f"{name} ({shares[v]}%)", fill) for v, (name, fill) in self.legend.items()}
         accuracy = (self.model.held_out == self.model.samples.y).mean()
-        caution = "\nThe model's report says not to rely on it" * bool(self.model.cautions)
+        caution = "\nRead the warning in the model's report first" * bool(self.model.cautions)
         title = f"{source}\nDetected, not scouted. Held-out accuracy {accuracy:.0%}{caution}"
         draw_map(self.values, legend, title, path)
 

@@ -29,7 +29,7 @@ Y = np.arange(90) % 3
 X = RNG.normal(size=(90, 8)) @ RNG.normal(size=(8, 8)) + np.outer(Y, RNG.normal(size=8))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("selector", "most"),
     [

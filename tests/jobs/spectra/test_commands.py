@@ -11,6 +11,7 @@ import pytest
 import rasterio
 from pyproj import Transformer
 
+from forecast.spectra.recipes import PAPERS
 from reports.model_files import ModelFile
 from tests.forecast.spectra.canopies import NM, UTM_22S, canopies, table, write_cube
 
@@ -42,7 +43,7 @@ def fitted(spectra):
     assert oa(spectra(FIT + "pls-da", a=table(canopies(depth=0.04)))) > 0.95
 
 
-@pytest.mark.parametrize("recipe", ["auto", "rbvi-stacking", "stepwise-svm", "tvif-svm", "svm"])
+@pytest.mark.parametrize("recipe", ["rbvi-stacking", "stepwise-svm", "tvif-svm", "svm"])
 def test_a_recipe_fits_saves_and_predicts(spectra, tmp_path, recipe):
     old, new = (canopies(60, (550, 740, 850), depth=0.04, seed=seed) for seed in (0, 1))
 
@@ -58,6 +59,22 @@ def test_a_recipe_fits_saves_and_predicts(spectra, tmp_path, recipe):
     assert (tmp_path / "m.spectra.png").read_bytes().startswith(b"\x89PNG")
     held_out = pd.read_csv("m.held-out.csv")
     assert (held_out["held_out"] == held_out["class"]).mean() == pytest.approx(oa(fit), abs=1e-3)
+
+
+def test_auto_takes_a_papers_recipe_where_it_wins_and_passes_over_one_it_cannot_run(
+    spectra, monkeypatch
+):
+    """One telling band among 301 noisy ones drowns in the full spectrum."""
+    monkeypatch.delitem(PAPERS, "stepwise-svm")  # for speed
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    samples = canopies(60, planted=(), nm=np.arange(400.0, 1001, 2), noise=0.008)
+    samples.spectra.values[:, 250] += 0.04 * samples.y
+
+    fit = spectra("fit a.csv --label class --out m", a=table(samples))
+
+    assert oa(fit) > 0.85
+    assert "Recipe: tvif-svm" in fit.out
+    assert "rbvi-stacking: lightgbm is needed" in fit.out
 
 
 def test_the_report_names_what_was_ruled_out_and_tests_traits(spectra):
