@@ -13,7 +13,16 @@ from forecast.locations import Locations
 from forecast.region import Region
 from forecast.varieties import resistance_score
 
-SURVEY_COLUMNS = ("value", "date", "sowing", "flowering", "resistance", "sprayed", *POSITION)
+SURVEY_COLUMNS = (
+    "value",
+    "date",
+    "sowing",
+    "flowering",
+    "resistance",
+    "sprayed",
+    "source",
+    *POSITION,
+)
 SCOUT_COLUMNS = ("district", "date", "heading", "flowering", *POSITION)
 _YES = {"1", "1.0", "yes", "y", "true", "t", "x", "sim", "s", "是"}
 _NO = {"0", "0.0", "no", "n", "false", "f", "não", "nao", "否"}
@@ -29,6 +38,7 @@ def read_surveys(path: Path, layout: Layout, region: Region) -> pd.DataFrame:
         value=table.numbers("value"),
         resistance=table.parsed("resistance", resistance_score),
         sprayed=table.parsed("sprayed", _yes_or_no) == 1,
+        detected=table.text("source").str.lower() == "detected",
         **{name: table.dates(name) for name in ("date", "sowing", "flowering")},
     )
     undated = surveys["flowering"] + UNDATED_SURVEY_DAYS * _DAY

@@ -16,5 +16,5 @@ def from_extra(module: str) -> ModuleType:
     except ImportError:
         raise MissingExtraError(
             f"{module.split('.')[0]} is needed and not installed. "
-            "Install it with: pip install 'phytocast[spectra]'"
+            "In phytocast's source folder, run: pip install '.[spectra]'"
         ) from None

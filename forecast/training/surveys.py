@@ -23,14 +23,16 @@ def usable_surveys(
     known = inputs.known(moment).surveys
     assert inputs.surveys is not None
     assert known is not None
-    valued = known.dropna(subset="value")
+    scouted = known[~known["detected"]]
+    valued = scouted.dropna(subset="value")
     last = last_visits(valued.assign(season=season_years(valued, crop)))
     surveys = last[~last["sprayed"]].copy()
     surveys["epidemic"] = epidemic.among(surveys["value"].to_numpy())
     surveys["resistance"] = surveys["resistance"].fillna(resistance_score(crop.variety))
     return surveys, {
         "not yet known": len(inputs.surveys) - len(known),
-        "no value": len(known) - len(valued),
+        "detected, not scouted": len(known) - len(scouted),
+        "no value": len(scouted) - len(valued),
         "visited again later": len(valued) - len(last),
         "sprayed": len(last) - len(surveys),
     }

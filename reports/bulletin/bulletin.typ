@@ -40,12 +40,13 @@
 )
 
 // Columns are (heading, key of the row). The one named `wide` takes the spare width.
-#let districts(rows, columns, wide: "name") = {
+#let districts(rows, columns, wide: none) = {
   let used = columns.filter(((_, key)) => rows.any(row => row.at(key) != ""))
   let keys = used.map(column => column.last())
-  if wide not in keys { wide = "name" }
   table(
-    columns: keys.map(key => if key == wide or key == "name" { 1fr } else { auto }),
+    columns: if wide in keys { keys.map(key => if key in (wide, "name") { 1fr } else { auto }) } else {
+      keys.map(key => (name: 1.4fr, hectares: 0.7fr, window: 1.25fr, range: 1.25fr, since: 1.25fr).at(key, default: 1fr))
+    },
     align: (x, _) => horizon + if keys.at(x) == "hectares" { right } else { left },
     table.header(..used.map(column => strong(column.first()))),
     ..rows.map(row => keys.map(key => if key == "advice" { chip(row.advice) } else { row.at(key) })).flatten(),

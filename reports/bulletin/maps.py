@@ -115,8 +115,9 @@ def _outline(shapes: pd.Series) -> Outline:
 
 
 def _frame(region: Region) -> Axes:
-    axes = Figure(figsize=(7.1, 4.6)).add_axes((0, 0, 0.76, 1), aspect="equal")
     west, south, east, north = region.grid.bounds
+    height = float(np.clip(5.4 * (north - south) / (east - west) + 0.4, 2.6, 5.2))
+    axes = Figure(figsize=(7.1, height)).add_axes((0, 0, 0.76, 1), aspect="equal")
     margin = 0.02 * max(east - west, north - south)
     axes.set(xlim=(west - margin, east + margin), ylim=(south - 3 * margin, north + margin))
     axes.set_autoscale_on(False)

@@ -1,6 +1,5 @@
 """Spectra and results as CSV."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -8,8 +7,6 @@ import pandas as pd
 from data_sources.storage import atomic
 from forecast.spectra.spectra import Spectra, wavelength_name
 from reports.exports import as_csv
-
-_NEGATIVE = re.compile(r"-\d+([.,]\d+)?([eE][-+]?\d+)?")
 
 
 def wide(columns: pd.DataFrame, spectra: Spectra, scale: float = 1) -> pd.DataFrame:
@@ -20,15 +17,6 @@ def wide(columns: pd.DataFrame, spectra: Spectra, scale: float = 1) -> pd.DataFr
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Columns were read as text. A negative number among them must not be taken for a formula."""
-
-    def restored(cell: object) -> object:
-        negative = isinstance(cell, str) and _NEGATIVE.fullmatch(cell)
-        return float(str(cell).replace(",", ".")) if negative else cell
-
-    text = table.select_dtypes(exclude="number")
-    table = table.copy()
-    table[text.columns] = text.astype(object).map(restored)
     with atomic(path) as draft:
         draft.write_text(as_csv(table), encoding="utf-8")
 

@@ -103,5 +103,5 @@ def test_changes_dry_days_and_the_short_text(tmp_path):
 def test_a_window_for_several_flowering_days_gives_the_first_to_close(tmp_path):
     rows = bulletin(tmp_path, date(2024, 9, 25))[1]["diseases"][0]["districts"]
 
-    windows = {row["window"] for row in rows if row["since"] == "18 Sep – 25 Sep"}
+    windows = {row["window"] for row in rows if row["since"].startswith("18 Sep – ")}
     assert windows == {"first closes 25 Sep"}

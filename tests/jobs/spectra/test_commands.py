@@ -239,7 +239,7 @@ def test_without_the_extra_the_message_says_how_to_install_it(spectra, tmp_path,
         monkeypatch.setitem(sys.modules, module, None)
 
     for line in (FIT + "rbvi-stacking", "convert c.hdr --out c.csv"):
-        assert "pip install 'phytocast[spectra]'" in spectra(line, a=table(canopies())).err
+        assert "pip install '.[spectra]'" in spectra(line, a=table(canopies())).err
 
 
 def test_comparisons_find_the_planted_difference(spectra):
