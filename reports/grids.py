@@ -19,7 +19,7 @@ from forecast.tiles import BANDS, TileForecast
 
 OUTSIDE = -32768
 CELL_BANDS = list(BANDS[1:])
-_CACHE_MB = 64
+_CACHE_BYTES = 32 * 2**20
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def grid_writer(
     }
     risk_path, cells_path = _paths(folder, disease.key)
     with (
-        rasterio.Env(GDAL_CACHEMAX=_CACHE_MB),
+        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
         _raster(risk_path, grid, [disease.output], "float32", np.nan) as risk,
         _raster(cells_path, grid, CELL_BANDS, "int16", OUTSIDE) as cells,
     ):
@@ -55,7 +55,7 @@ def grid_writer(
 def read_preview(folder: Path, disease: str, side: int = 1000) -> tuple[Ints, Ints]:
     """Status and risk class, thinned to at most ``side`` cells across."""
     with (
-        rasterio.Env(GDAL_CACHEMAX=_CACHE_MB),
+        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
         rasterio.open(_paths(folder, disease)[1]) as raster,
     ):
         shape = np.ceil(np.array(raster.shape) / max(max(raster.shape) / side, 1)).astype(int)

@@ -44,8 +44,8 @@
   let used = columns.filter(((_, key)) => rows.any(row => row.at(key) != ""))
   let keys = used.map(column => column.last())
   table(
-    columns: if wide in keys { keys.map(key => if key in (wide, "name") { 1fr } else { auto }) } else {
-      keys.map(key => (name: 1.4fr, hectares: 0.7fr, window: 1.25fr, range: 1.25fr, since: 1.25fr).at(key, default: 1fr))
+    columns: if wide in keys { keys.map(key => if key == wide { 1fr } else { auto }) } else {
+      keys.map(key => (name: 1.4fr, hectares: 0.7fr, chance: 1.25fr, window: 1.25fr, range: 1.25fr, since: 1.25fr).at(key, default: 1fr))
     },
     align: (x, _) => horizon + if keys.at(x) == "hectares" { right } else { left },
     table.header(..used.map(column => strong(column.first()))),
@@ -139,14 +139,18 @@
     list(..data.gaps)
     section(say.page.credits, small(data.credits.join(" ")))
   }
-  heading(level: 2, say.page.districts)
-  block(sticky: true, small(say.note.at("table_" + disease.output)))
-  {
-    set text(size: 7pt)
+  // A long table gets pages of its own, turned so that each district takes one line.
+  let all = {
+    let (bare, rows) = (true, false).map(wanted => disease.districts.filter(row => row.bare == wanted).sorted(key: row => row.order))
+    heading(level: 2, say.page.districts)
+    block(sticky: true, small(say.note.at("table_" + disease.output)))
+    set text(size: 7.5pt)
     set table(inset: (x: 3pt, y: 3pt))
-    let columns = ((label.district, "name"), (label.advice, "advice"), (label.window, "window"), (label.at(disease.output), "chance"), (label.drivers, "drivers"))
+    let columns = ((label.district, "name"), (label.advice, "advice"), (label.since, "since"), (label.window, "window"), (label.at(disease.output), "chance"), (label.drivers, "drivers"))
     if disease.output == "probability" { columns += ((label.range, "range"), (label.usual, "risk")) }
-    districts(disease.districts, columns + ((label.hectares, "hectares"),), wide: "drivers")
+    if rows.len() > 0 { districts(rows, columns + ((label.hectares, "hectares"),), wide: "drivers") }
+    if bare.len() > 0 { par(strong(bare.first().advice.text + ": ") + bare.map(row => row.name).join(", ")) }
   }
+  if disease.output == "probability" { page(flipped: true, all) } else { all }
   pagebreak(weak: true)
 }

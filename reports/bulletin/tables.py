@@ -1,5 +1,6 @@
 """The bulletin's tables: districts, risk by variety and flowering date, and days for spraying."""
 
+import unicodedata
 from datetime import date
 from typing import Any
 
@@ -16,6 +17,7 @@ from reports.bulletin.wording import Wording
 _DRY_MM = 1.0
 _SPRAY_DAYS_SHOWN = 8
 _DRIVER = 0.02  # the least change of probability worth naming
+_NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 _FIELDS = ("range", "since", "window", "chance", "drivers", "flowering", "risk", "hectares")
 
 
@@ -27,7 +29,8 @@ def district_rows(outcome: Outcome, say: Wording) -> list[dict[str, Any]]:
             "name": today["district"],
             "advice": _chip(say(f"advice.{advice}"), palette.ADVICE[advice]),
         }
-        row |= dict.fromkeys(_FIELDS, "")
+        order = unicodedata.normalize("NFKD", today["district"]).casefold().translate(_NO_ACCENTS)
+        row |= dict.fromkeys(_FIELDS, "") | {"bare": advice == "no_crop", "order": order}
         if advice != "no_crop":
             hectares = usual["hectares_at_risk"]
             row |= {

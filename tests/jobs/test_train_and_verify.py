@@ -89,8 +89,10 @@ def test_one_season_of_dated_visits_trains_on_blocks_and_shows_the_published_mod
     last = world().surveys(range(2023, 2024), 60).assign(date="2023-10-20", sprayed="no")
     last.loc[:9, "sprayed"] = "yes"
     last.loc[50:, "flowering"] = pd.NaT
+    seen = last[20:23].assign(source="detected", date="2023-10-25")
     own = project(
-        tmp_path, surveys=pd.concat([last, last[10:15].assign(date="2023-10-01", fhb_index=0)])
+        tmp_path,
+        surveys=pd.concat([last, seen, last[10:15].assign(date="2023-10-01", fhb_index=0)]),
     )
 
     report = (train(own)[0] / "report.md").read_text()
@@ -99,6 +101,7 @@ def test_one_season_of_dated_visits_trains_on_blocks_and_shows_the_published_mod
         "50 surveys in 1 season",
         "visited again later: 5",
         "sprayed: 10",
+        "detected, not scouted: 3",
         "block of space",
     ):
         assert phrase in report
