@@ -1,5 +1,11 @@
 """Tables for other programs."""
 
+import json
+import math
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
 import pandas as pd
 
 _FORMULA = r"^(?![-+]?[\d.,]+([eE][-+]?\d+)?\Z)(?=\s*[=+\-@]|[\t\r])"  # but not a number
@@ -16,3 +22,28 @@ def as_csv(table: pd.DataFrame) -> str:
     ]
     safe = pd.concat(columns, axis=1).set_axis(inert(pd.Series(table.columns)), axis=1)
     return str(safe.to_csv(index=False, lineterminator="\n"))
+
+
+def as_json(rows: list[dict[str, Any]]) -> str:
+    """A list of objects, one a line. Dates are ISO text; NaN and infinity, not in JSON, are null."""
+    lines = (json.dumps(_plain(row), ensure_ascii=False, default=str) for row in rows)
+    return "[" + ",\n ".join(lines) + "]\n"
+
+
+def write_geojson(districts: pd.DataFrame, path: Path) -> None:
+    """A GeoDataFrame as RFC 7946 GeoJSON, which is in degrees and cut at 180°."""
+    dated = [name for name, cells in districts.items() if cells.dtype == object]
+    plain = districts.assign(**{name: districts[name].map(_plain) for name in dated})
+    plain.to_file(path, driver="GeoJSON", layer="districts", RFC7946="YES")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value.isoformat() if hasattr(value, "isoformat") else value

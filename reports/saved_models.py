@@ -14,6 +14,7 @@ from forecast.errors import InputError
 from forecast.models.card import ModelCard
 from forecast.models.predictors import Blend
 from forecast.training.tables import TableModel
+from reports.archive.models import write_model_tables
 from reports.model_files import ModelFile
 from reports.report import Report
 
@@ -48,6 +49,7 @@ def save_model(home: Path, card: ModelCard, report: Report) -> Path:
     target = home / "models" / card.disease / card.id
     with scratch(home) as parent:
         write_model(parent / "model" / _FILE, card)
+        write_model_tables(parent / "model", card)
         (parent / "model" / "report.md").write_text(report.text(), encoding="utf-8")
         report.write_pdf(parent / "model" / "report.pdf")
         publish(parent / "model", target)

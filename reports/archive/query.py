@@ -1,43 +1,69 @@
 """Read-only SQL over the archive."""
 
+import glob
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
 
 from forecast.errors import InputError
-from reports.archive.revisions import current, revisions
-from reports.archive.schema import SCHEMAS
+from reports.archive.months import months
+from reports.archive.views import VIEWS, create_view
 
-VIEWS = {
-    "district_risk": ("districts", True),
-    "district_cases": ("cases", True),
-    "district_factors": ("factors", True),
-    "dropped_values": ("dropped", True),
-    "district_revisions": ("districts", False),
-    "runs": ("runs", False),
+Result = TypeVar("Result")
+
+_SETTINGS = {
+    "autoinstall_known_extensions": "false",
+    "temp_directory": "",
+    "python_enable_replacements": "false",
+    "parquet_metadata_cache": "true",
 }
-"""Each view's table, and whether it shows only each date's current revision."""
 
 
-def query(home: Path, sql: str) -> pd.DataFrame:
-    """Run one SELECT. It can read the archive's files and nothing else."""
-    published = revisions(home)
-    settings = {"autoinstall_known_extensions": "false", "temp_directory": ""}
-    with duckdb.connect(config=dict(settings)) as connection:
+def query(home: Path, sql: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
+    """Run one SELECT, with a parameter for each ``?``. It can read the archive and nothing else."""
+    return _run(home, sql, parameters, lambda result: result.df(date_as_object=True))
+
+
+def query_arrow(home: Path, sql: str, parameters: Sequence[object] = ()) -> pa.Table:
+    """As ``query``, keeping every column's type even when it is empty."""
+    return _run(home, sql, parameters, lambda result: pa.table(result.arrow()))
+
+
+def _run(
+    home: Path,
+    sql: str,
+    parameters: Sequence[object],
+    fetch: Callable[[duckdb.DuckDBPyConnection], Result],
+) -> Result:
+    def attempt() -> Result:
+        with duckdb.connect(config=dict(_SETTINGS)) as connection:
+            _prepare(connection, home.resolve(), sql)
+            return fetch(connection.execute(sql, parameters))
+
+    try:
         try:
-            statements = connection.extract_statements(sql)
-            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-                raise InputError("The archive is read-only: give one SELECT statement.")
-            for view, (table, only_current) in VIEWS.items():
-                chosen = current(published) if only_current else published
-                files = [str(each.folder.resolve() / f"{table}.parquet") for each in chosen]
-                if not files:
-                    connection.from_arrow(SCHEMAS[table].empty_table()).create_view(view)
-                elif view in sql.lower() or not any(name in sql.lower() for name in VIEWS):
-                    connection.read_parquet(files, hive_partitioning=False).create_view(view)
-            connection.execute("SET allowed_directories = ?", [[str((home / "archive").resolve())]])
-            connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-            return connection.execute(sql).df(date_as_object=True)
-        except duckdb.Error as error:
-            raise InputError(f"{error}\nThe views are {', '.join(VIEWS)}.") from None
+            return attempt()
+        except duckdb.IOException:  # a run may have replaced a month's pack meanwhile
+            return attempt()
+    except duckdb.CatalogException as error:
+        raise InputError(f"{error}\nThe views are {', '.join(VIEWS)}.") from None
+    except (duckdb.Error, pa.ArrowInvalid) as error:
+        raise InputError(str(error)) from None
+
+
+def _prepare(connection: duckdb.DuckDBPyConnection, home: Path, sql: str) -> None:
+    statements = connection.extract_statements(sql)
+    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        raise InputError("The archive is read-only: give one SELECT statement.")
+    published, words = months(home), re.findall(r"\w+", sql.lower())
+    for name in VIEWS:
+        create_view(connection, name, home, published if name in words else None)
+    connection.execute("SET enable_progress_bar = false")  # it would be drawn among the results
+    archive = str(home / "archive")
+    connection.execute("SET allowed_directories = ?", [[archive, glob.escape(archive)]])
+    connection.execute("SET enable_external_access = false; SET lock_configuration = true")

@@ -1,0 +1,131 @@
+"""A disease's grids over issue dates, as one lazy xarray dataset that follows the CF conventions."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from rasterio.windows import Window
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from forecast.assess import Status
+from forecast.errors import InputError
+from forecast.models.base import RISKS
+from forecast.region import Grid
+from reports.archive.cells import Block, band_names, grid_files, read_window
+from reports.archive.revisions import Revision
+from reports.archive.shapes import Geography
+from reports.grids import OUTSIDE
+
+_DIMENSIONS = ("issue_date", "y", "x")
+_CHUNKS, _STORED_CHUNK = {"issue_date": 1, "y": 1024, "x": 1024}, 256
+
+
+def _flags(names: Sequence[str]) -> dict[str, Any]:
+    return {"flag_values": np.arange(len(names), dtype="int16"), "flag_meanings": " ".join(names)}
+
+
+_ATTRIBUTES: dict[str, dict[str, Any]] = {
+    "probability": {"long_name": "probability of an epidemic", "units": "1"},
+    "index": {"long_name": "index of favourable weather, not a probability", "units": "1"},
+    "status": {"long_name": "kind of forecast", **_flags([s.name.lower() for s in Status])},
+    "risk": {
+        "long_name": "risk class",
+        "comment": "Where status is outlook, low means uncertain: it is no all-clear.",
+        **_flags(RISKS),
+    },
+    "heading": {"long_name": "days from the issue date to heading", "units": "day"},
+    "flowering": {"long_name": "days from the issue date to flowering", "units": "day"},
+    "unfamiliar": {"long_name": "weather beyond the model's training", **_flags(["no", "yes"])},
+}
+
+
+def open_cube(
+    revisions: Sequence[Revision], disease: str, about: Mapping[str, str], *, dask: bool
+) -> xr.Dataset:
+    """``about`` joins the dataset's attributes. No cell is read until its value is needed."""
+    geographies = [Geography.of(revision) for revision in revisions]
+    for revision, geography in reversed(list(zip(revisions, geographies, strict=True))):
+        if geography.layout != geographies[-1].layout:
+            raise InputError(
+                f"The grid changed after {revision.issue_date}, and a cube has one grid. Choose "
+                "dates up to that day, or after it."
+            )
+    grid, variables = geographies[-1].grid, {}
+    for paths in zip(*(grid_files(revision, disease) for revision in revisions), strict=True):
+        for name in band_names(paths[-1]):
+            band = indexing.LazilyIndexedArray(_Band(paths, name, grid))
+            attributes = _ATTRIBUTES.get(name, {"long_name": name}) | {"grid_mapping": "crs"}
+            variable = xr.Variable(_DIMENSIONS, band, attributes)
+            variables[name] = variable.chunk(_CHUNKS) if dask else variable
+    header = {"Conventions": "CF-1.8", "source": f"phytocast {version('phytocast')}", **about}
+    return xr.Dataset(variables, _coordinates(revisions, grid), header)
+
+
+def write_netcdf(cube: xr.Dataset, path: Path) -> None:
+    """Written a chunk at a time, so the cube need not fit in memory."""
+    sides = [min(cube.sizes[axis], _STORED_CHUNK) for axis in "yx"]
+    encoding: dict[Any, dict[str, Any]] = {
+        name: {"zlib": True, "complevel": 3, "chunksizes": (1, *sides)}
+        | ({"dtype": "int16", "_FillValue": OUTSIDE} if _is_whole(band.attrs) else {})
+        for name, band in cube.data_vars.items()
+    }
+    encoding |= {axis: {"_FillValue": None} for axis in "xy"}
+    encoding["issue_date"] = {"units": "days since 1970-01-01", "dtype": "int32"}
+    # As a coordinate, crs would be listed in each variable's "coordinates", against CF.
+    writing = cube.reset_coords("crs").to_netcdf(path, encoding=encoding, compute=False)
+    writing.compute(scheduler="synchronous")  # type: ignore[no-untyped-call]
+
+
+def _is_whole(attributes: Mapping[Any, Any]) -> bool:
+    return "flag_values" in attributes or attributes.get("units") == "day"
+
+
+def _coordinates(revisions: Sequence[Revision], grid: Grid) -> dict[str, Any]:
+    def axis(name: str, values: Any) -> tuple[Any, ...]:
+        standard = {"standard_name": f"projection_{name}_coordinate", "axis": name.upper()}
+        return name, values, standard | {"units": "m"}
+
+    days = np.array([revision.issue_date for revision in revisions], dtype="datetime64[ns]")
+    numbers = np.array([revision.number for revision in revisions], dtype="int32")
+    hindcast = np.array([revision.kind == "hindcast" for revision in revisions], dtype="int16")
+    made = {"long_name": "made afterwards", **_flags(["issued", "hindcast"])}
+    return {
+        "issue_date": (
+            "issue_date",
+            days,
+            {"standard_name": "forecast_reference_time", "axis": "T"},
+        ),
+        "revision": ("issue_date", numbers, {"long_name": "revision of the issue"}),
+        "hindcast": ("issue_date", hindcast, made),
+        "y": axis("y", grid.north - (np.arange(grid.height) + 0.5) * grid.size),
+        "x": axis("x", grid.west + (np.arange(grid.width) + 0.5) * grid.size),
+        "crs": ((), np.int32(0), grid.crs.to_cf()),
+    }
+
+
+class _Band(BackendArray):
+    """One band of a file for each date. A date whose file lacks the band reads as NaN."""
+
+    def __init__(self, paths: Sequence[Path], name: str, grid: Grid) -> None:
+        self.paths, self.name = paths, name
+        self.shape, self.dtype = (len(paths), grid.height, grid.width), np.dtype("float32")
+
+    def __getitem__(self, key: Any) -> Any:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> Block:
+        chosen = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
+        days, rows, columns = map(np.atleast_1d, chosen)
+        values = np.full((len(days), len(rows), len(columns)), np.nan, self.dtype)
+        if values.size:
+            top, left = rows.min(), columns.min()
+            window = Window(left, top, columns.max() + 1 - left, rows.max() + 1 - top)
+            for layer, day in zip(values, days, strict=True):
+                for block in read_window(self.paths[day], window, self.name).values():
+                    layer[:] = block[np.ix_(rows - top, columns - left)]
+        return values.reshape([len(part) for part in chosen if np.ndim(part)])
