@@ -1,0 +1,112 @@
+"""Reading ten years of daily forecasts for the 496 districts of Rio Grande do Sul, at 250 m.
+
+One real run is the pattern for every day: its tables get random probabilities, and its other files
+are hard-linked. Name a folder to keep the archive for another time. Linux only, for /proc.
+"""
+
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from shutil import rmtree
+
+import numpy as np
+import pandas as pd
+import rasterio
+
+from benchmarks.reference import BRAZIL
+from jobs.project import Project
+from jobs.run import run
+from jobs.web import refresh_pages
+from reports.archive import Archive
+from reports.archive.months import packs_folder
+from reports.archive.revisions import Revision, revisions
+
+DAYS = pd.date_range("2015-01-01", "2024-12-31").date
+DISTRICT, POINT = "Passo Fundo", (-28.26, -52.41)
+
+
+def build(home: Path) -> None:
+    project = Project.open(BRAZIL / "phytocast.toml", home)
+    region = project.settings.region.model_copy(
+        update={"boundaries": BRAZIL / "districts-state.geojson", "name": "Rio Grande do Sul"}
+    )
+    settings = project.settings.model_copy(update={"region": region})
+    run(Project(project.path, home, settings), date(2024, 9, 20))
+    (pattern,) = revisions(home)
+    tables = {n: pd.read_parquet(pattern.folder / f"{n}.parquet") for n in ("districts", "runs")}
+    rows, random = tables["districts"], np.random.default_rng(0)
+    varied = [name for name in rows.select_dtypes(float) if rows[name].nunique() > 50]
+    for day in set(DAYS) - {pattern.issue_date}:
+        (folder := home / "archive" / str(day) / "001-issued").mkdir(parents=True)
+        own = rows.assign(flowering=date(day.year, 9, 22))
+        own[varied] *= random.uniform(0.5, 2, (len(rows), len(varied)))
+        Revision(day, 1, "issued", folder).write(tables | {"districts": own})
+        for file in pattern.folder.iterdir():
+            if not (folder / file.name).exists():
+                os.link(file, folder / file.name)
+
+
+def _counters() -> np.ndarray:
+    """Seconds on the clock, seconds of CPU, and megabytes read."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    read = int(Path("/proc/self/io").read_text().split()[1])
+    return np.array([time.perf_counter(), sum(u.ru_utime + u.ru_stime for u in usages), read / 1e6])
+
+
+def measure(name: str, work: Callable[[], object], repeats: int = 1) -> list[float]:
+    costs = []
+    for _ in range(repeats):
+        start = _counters()
+        work()
+        costs.append(_counters() - start)
+    clock, cpu, read = medians = [statistics.median(each) for each in zip(*costs, strict=True)]
+    print(f"{name:<52}{clock:8.2f} s{cpu:8.2f} s CPU{read:9.1f} MB read", flush=True)
+    return medians
+
+
+def main(home: Path) -> None:
+    if not (home / "archive").exists():
+        build(home)
+    for folder in (packs_folder(home), home / "web"):
+        rmtree(folder, ignore_errors=True)
+    archive = Archive(home)
+
+    def history() -> None:
+        assert len(archive.district(DISTRICT)) == len(DAYS)
+
+    def whole_grids() -> None:
+        for path in (home / "archive" / str(DAYS[-1])).glob("*/*.tif"):
+            with rasterio.open(path) as grid:
+                grid.read()
+
+    def command(*arguments: str) -> None:
+        program = Path(sys.executable).with_name("phytocast")
+        subprocess.run([program, "--home", home, *arguments], check=True, capture_output=True)
+
+    loose = measure("District's history, from daily files", history)
+    measure("Pages and packs, from nothing", lambda: refresh_pages(home))
+    os.utime(revisions(home, DAYS[-1])[0].folder / "districts.parquet")
+    measure("Pages and packs, after a day's run", lambda: refresh_pages(home))
+    packed = measure("District's history, from packs", history, 5)
+    measure("The same as a command, with Python's start", lambda: command("history", DISTRICT), 3)
+    whole = measure("One day's whole grids", whole_grids, 3)
+    point = measure("Point's history, 366 days", lambda: archive.point(*POINT, season=2024))
+    measure(f"Point's history, {len(DAYS):,} days", lambda: archive.point(*POINT))
+    measure("Opening the cube", archive.cube)
+    print(f"Packs take {packed[1] / loose[1]:.2f} of the CPU time of daily files.")
+    print(f"A point reads {point[2] / 366 / whole[2]:.1%} of the bytes of whole grids.")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        main(Path(sys.argv[1]))
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            main(Path(folder))

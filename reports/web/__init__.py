@@ -1,0 +1,1 @@
+"""Static web pages made from the archive."""

@@ -1,0 +1,99 @@
+"""A month of forecasts as the map reads it. Every number is worded here, as in the bulletin."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from forecast.errors import InputError
+from reports.archive.months import Month, read_table
+from reports.archive.revisions import Revision
+from reports.archive.shapes import Geography
+from reports.bulletin.wording import Wording
+from reports.web.fills import risk_fills
+
+
+def month_sheets(month: Month, say: Wording) -> dict[str, Any]:
+    """A sheet for each date and disease, whose districts are the rows from ``start`` to ``end``.
+
+    A column holds its distinct ``values`` once, and a code for each row.
+    """
+    sheets: list[dict[str, Any]] = []
+    tables = []
+    for revision in month.current:
+        rows = read_table(revision.folder / "districts.parquet").to_pandas()
+        about, content = _about(revision, say), _bulletin(revision)
+        for told in content["diseases"]:
+            tables.append(own := rows[rows["disease"] == told["key"]])
+            start = sheets[-1]["end"] if sheets else 0
+            years = pd.to_datetime(own["flowering"]).dt.year.mode()
+            sheets.append(
+                about
+                | {key: content[key] for key in ("dateline", "comment", "gaps", "credits")}
+                | {key: told[key] for key in ("name", "output", "headline", "notes", "trust")}
+                | {"disease": told["key"], "start": start, "end": start + len(own)}
+                | {"season": int(years[0]) if len(years) else revision.issue_date.year}
+            )
+    columns = {}
+    for name, cells in _columns(pd.concat(tables, ignore_index=True), say).items():
+        codes, values = pd.factorize(pd.Series(cells))
+        columns[name] = {"values": values.tolist(), "codes": codes.tolist()}
+    return {"sheets": sheets, "columns": columns}
+
+
+def _about(revision: Revision, say: Wording) -> dict[str, Any]:
+    run = read_table(revision.folder / "runs.parquet")
+    return {
+        "date": str(revision.issue_date),
+        "day": say.day(revision.issue_date),
+        "full_day": say.day(revision.issue_date, year=True),
+        "kind": revision.kind,
+        "revision": revision.number,
+        "synthetic": run["synthetic"][0].as_py(),
+        "shapes": Geography.of(revision).shapes,
+    }
+
+
+def _bulletin(revision: Revision) -> Any:
+    path = revision.folder / "bulletin.json"
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
+
+
+def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
+    def each(word: Callable[..., str], *names: str) -> list[str]:
+        cells = rows[list(names)].astype(object).where(rows[list(names)].notna(), None)
+        return list(map(cache(word), *(cells[name] for name in names)))
+
+    def reading(status: str | None, risk: str | None, chance: float, index: float) -> str:
+        word = say("risk.outlook" if status == "outlook" else f"risk.{risk}") if risk else ""
+        if index is not None:
+            value = say.number(index, ".3g")
+            return say("web.index" if word else "web.bare_index", risk=word, value=value)
+        if chance is not None:
+            return f"{word} {say.chance(chance)}".strip()
+        return say(f"risk.{status}") if status else ""
+
+    def hectares(status: str, area: float | None) -> str:
+        return "" if status == "no_crop" else "?" if area is None else say.number(area, ",.0f")
+
+    def span(advice: str | None, known: Any, first: Any, last: Any) -> str:
+        return say.span(first, last) if known and advice != "window_closed" else ""
+
+    dated = "advice", "first_flowering"
+    return {
+        "district": rows["district"],
+        "advice": "advice-" + rows["advice"].fillna("no_crop"),
+        "risk": risk_fills(rows),
+        "value": rows["probability"].round(3).fillna(rows["index"].round(6)),
+        "reading": each(reading, "status", "risk", "probability", "index"),
+        "today": each(reading, "advice_status", "advice_risk", "advice_probability", "index"),
+        "hectares": each(hectares, "status", "hectares_at_risk"),
+        "flowering": each(lambda day: say.day(day) if day else "", "flowering"),
+        "since": each(span, *dated, "flowering_since", "spray_from"),
+        "window": each(span, *dated, "spray_from", "spray_until"),
+    }

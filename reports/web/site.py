@@ -1,0 +1,149 @@
+"""Write the site. Only the months that changed are worded again, and the map's page comes last."""
+
+import hashlib
+import json
+import os
+import shutil
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from data_sources.storage import atomic
+from reports.archive.months import Month, months, read_table
+from reports.archive.shapes import Geography
+from reports.bulletin.wording import Wording
+from reports.web.fills import fills
+from reports.web.outlines import outlines
+from reports.web.record import record_sections
+from reports.web.sheets import month_sheets
+
+_STATIC = ("map.js", "style.css")
+_LISTED = ("date", "full_day", "kind", "revision", "synthetic", "shapes")
+_LISTED_BY_DISEASE = ("disease", "name", "season", "headline")
+_OURS = ("data/????-??.js", "data/????-??.json", "data/*.gpkg.js", "bulletins/????-??-??.pdf")
+
+
+def write_site(home: Path, site: Path) -> None:
+    """Each file is replaced in one step, so the site can be read meanwhile."""
+    published = months(home)
+    region = _region(published)
+    say = Wording(region["language"])
+    static = {name: (files(__package__) / "static" / name).read_text("utf-8") for name in _STATIC}
+    edition = _digest(version("phytocast"), say.phrases, static)
+    stamps = {month.name: _digest(month.stamp, edition) for month in published}
+    issues = [
+        issue for month in published for issue in _write_month(month, stamps[month.name], site, say)
+    ]
+    for name, text in static.items():
+        _write(site / name, text)
+    newest = {issue["disease"]: issue for issue in issues}
+    # Those still forecast come first, in the bulletin's order.
+    order = sorted(newest.values(), key=lambda issue: issue["date"], reverse=True)
+    names = {issue["disease"]: issue["name"] for issue in order}
+    index = {
+        "months": stamps,
+        "timezone": region["timezone"],
+        "issues": {
+            key: [[each["date"], each["season"]] for each in issues if each["disease"] == key]
+            for key in names
+        },
+    }
+    common = {
+        "say": say,
+        "region": region["name"],
+        "edition": edition,
+        "synthetic": any(issue["synthetic"] for issue in issues),
+    }
+    pages: dict[str, dict[str, Any]] = {
+        "bulletins": {"issues": issues, "several": len(names) > 1},
+        "record": {"sections": record_sections(home, names, say)},
+        "index": {"names": names, "index": index, "fills": fills(say)},
+    }
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    for page, content in pages.items():
+        text = templates.get_template(f"{page}.html").render(page=page, **common, **content)
+        _write(site / f"{page}.html", text)
+    wanted = {site / name for month in published for name in _month_files(month.name, issues)}
+    for path in {path for pattern in _OURS for path in site.glob(pattern)} - wanted:
+        path.unlink()
+
+
+def _region(published: list[Month]) -> dict[str, str]:
+    """From the settings of the run made last."""
+    if not published:
+        return {"name": "", "language": "en", "timezone": "UTC"}
+    runs = (each.folder / "runs.parquet" for month in published for each in month.revisions)
+    last = max(runs, key=lambda path: path.stat().st_mtime_ns)
+    return dict(json.loads(read_table(last)["settings"][0].as_py())["region"])
+
+
+def _write_month(month: Month, stamp: str, site: Path, say: Wording) -> list[dict[str, Any]]:
+    """Returns what the lists need of each date and disease."""
+    summary = site / "data" / f"{month.name}.json"
+    if (issues := _kept(summary, stamp)) and all(
+        (site / name).exists() for name in _month_files(month.name, issues)
+    ):
+        return issues
+    data = month_sheets(month, say)
+    for geography in {Geography.of(revision) for revision in month.current}:
+        if not (site / "data" / f"{geography.shapes}.js").exists():
+            _write_data(site, geography.shapes, outlines(geography.districts(month.home)))
+    for revision in month.current:
+        _link(revision.folder / "bulletin.pdf", site / "bulletins" / f"{revision.issue_date}.pdf")
+    _write_data(site, month.name, data)
+    issues = [{key: sheet[key] for key in _LISTED + _LISTED_BY_DISEASE} for sheet in data["sheets"]]
+    _write(summary, json.dumps({"stamp": stamp, "issues": issues}))
+    return issues
+
+
+def _kept(summary: Path, stamp: str) -> list[dict[str, Any]]:
+    try:
+        kept = json.loads(summary.read_bytes())
+        return list(kept["issues"]) if kept["stamp"] == stamp else []
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return []
+
+
+def _month_files(month: str, issues: list[dict[str, Any]]) -> set[str]:
+    own = [issue for issue in issues if issue["date"].startswith(month)]
+    return {
+        *(f"data/{month}.{suffix}" for suffix in ("js", "json")),
+        *(f"data/{issue['shapes']}.js" for issue in own),
+        *(f"bulletins/{issue['date']}.pdf" for issue in own),
+    }
+
+
+def _write_data(site: Path, name: str, data: dict[str, Any]) -> None:
+    """As a script, which unlike JSON also loads when the page is opened from a disk."""
+    content = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    _write(site / "data" / f"{name}.js", f"received[{json.dumps(name)}] = {content};\n")
+
+
+def _write(path: Path, text: str) -> None:
+    """An unchanged file keeps its date, so that it is not uploaded again."""
+    if not (path.exists() and path.read_bytes() == text.encode()):
+        with atomic(path) as draft:
+            draft.write_bytes(text.encode())
+
+
+def _link(source: Path, target: Path) -> None:
+    """A hard link takes no room; a disk without them gets a copy."""
+    if not (target.exists() and target.samefile(source)):
+        with atomic(target) as draft:
+            try:
+                os.link(source, draft)
+            except OSError:
+                shutil.copyfile(source, draft)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
