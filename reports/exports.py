@@ -25,7 +25,7 @@ def as_csv(table: pd.DataFrame) -> str:
 
 
 def as_json(rows: list[dict[str, Any]]) -> str:
-    """A list of objects, one a line. Dates are ISO text; NaN and infinity, not in JSON, are null."""
+    """A list of objects, one a line. Dates are ISO text; NaN and infinity become null."""
     lines = (json.dumps(_plain(row), ensure_ascii=False, default=str) for row in rows)
     return "[" + ",\n ".join(lines) + "]\n"
 

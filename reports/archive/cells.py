@@ -16,13 +16,21 @@ from reports.archive.revisions import Revision
 
 Block = NDArray[np.float32]
 
+_PREFIXES = ("risk", "cells")
+
 
 def diseases_in(revision: Revision) -> list[str]:
-    return sorted(path.stem.removeprefix("risk-") for path in revision.folder.glob("risk-*.tif"))
+    """By either grid, so that a lost one is an error to read and not a silent gap."""
+    names = (path.stem.partition("-") for path in revision.folder.glob("*.tif"))
+    return sorted({disease for prefix, _, disease in names if prefix in _PREFIXES})
+
+
+def has_disease(revision: Revision, disease: str) -> bool:
+    return any(path.exists() for path in grid_files(revision, disease))
 
 
 def grid_files(revision: Revision, disease: str) -> list[Path]:
-    return [revision.folder / f"{prefix}-{disease}.tif" for prefix in ("risk", "cells")]
+    return [revision.folder / f"{prefix}-{disease}.tif" for prefix in _PREFIXES]
 
 
 def read_window(path: Path, window: Window, band: str | None = None) -> dict[str, Block]:

@@ -1,4 +1,4 @@
-"""A disease's grids over issue dates, as one lazy xarray dataset that follows the CF conventions."""
+"""A disease's grids over issue dates, as one lazy xarray dataset in the CF conventions."""
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
@@ -40,6 +40,7 @@ _ATTRIBUTES: dict[str, dict[str, Any]] = {
     "heading": {"long_name": "days from the issue date to heading", "units": "day"},
     "flowering": {"long_name": "days from the issue date to flowering", "units": "day"},
     "unfamiliar": {"long_name": "weather beyond the model's training", **_flags(["no", "yes"])},
+    "weather_only": {"long_name": "made without the canopy", **_flags(["no", "yes"])},
 }
 
 

@@ -31,19 +31,19 @@ def query(home: Path, sql: str, parameters: Sequence[object] = ()) -> pd.DataFra
 
 def query_arrow(home: Path, sql: str, parameters: Sequence[object] = ()) -> pa.Table:
     """As ``query``, keeping every column's type even when it is empty."""
-    return _run(home, sql, parameters, lambda result: pa.table(result.arrow()))
+    return _run(home, sql, parameters, lambda result: result.to_arrow_table())
 
 
 def _run(
     home: Path,
     sql: str,
     parameters: Sequence[object],
-    fetch: Callable[[duckdb.DuckDBPyConnection], Result],
+    fetch: Callable[[duckdb.DuckDBPyRelation], Result],
 ) -> Result:
     def attempt() -> Result:
         with duckdb.connect(config=dict(_SETTINGS)) as connection:
             _prepare(connection, home.resolve(), sql)
-            return fetch(connection.execute(sql, parameters))
+            return fetch(connection.sql(sql, params=list(parameters) or None))
 
     try:
         try:

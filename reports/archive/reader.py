@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ import geopandas as gpd
 import pandas as pd
 
 from forecast.errors import InputError, suggestion
-from reports.archive.cells import diseases_in, grid_files
+from reports.archive.cells import diseases_in, has_disease
 from reports.archive.months import read_table
 from reports.archive.point import point_history
 from reports.archive.query import query
@@ -152,7 +152,7 @@ class Archive:
         start, end = _period(first, last)
         found = sorted(current(revisions(self.home)), key=lambda revision: revision.issue_date)
         if disease:
-            if not (own := [each for each in found if grid_files(each, disease)[0].exists()]):
+            if not (own := [each for each in found if has_disease(each, disease)]):
                 _require_disease(disease, sorted({key for r in found for key in diseases_in(r)}))
             found = own
         return [revision for revision in found if start <= revision.issue_date <= end]
@@ -187,7 +187,7 @@ def _period(first: Day | None, last: Day | None) -> tuple[date, date]:
 
 def _day(day: Day) -> date:
     try:
-        return date.fromisoformat(str(day)[:10])  # also a datetime, or numpy's or pandas'
+        return datetime.fromisoformat(str(day)).date()  # also a time, or numpy's or pandas'
     except ValueError:
         raise InputError(f"{day!r} is not a date. Write it as 2024-09-20.") from None
 

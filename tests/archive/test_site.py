@@ -1,0 +1,132 @@
+"""Refreshing the site's files, and serving them."""
+
+import http.client
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from datetime import date
+
+import httpx
+import pandas as pd
+import pytest
+
+from forecast.errors import InputError
+from jobs.web import refresh_pages
+from jobs.web_server import page_server
+from reports.archive.revisions import new_revision
+from tests.support.archive import folder_of
+
+
+def files(site):
+    return {
+        path.relative_to(site).as_posix(): (path.stat().st_ino, path.stat().st_mtime_ns)
+        for path in site.rglob("*")
+        if path.is_file()
+    }
+
+
+def test_a_correction_rewrites_only_its_month_and_replaces_its_bulletin(copy):
+    before = files(site := refresh_pages(copy))
+    assert files(refresh_pages(copy)) == before
+    with new_revision(copy, date(2024, 10, 25), "issued") as draft:
+        shutil.copytree(folder_of(copy, "2024-10-25"), draft.folder, dirs_exist_ok=True)
+        (draft.folder / "bulletin.pdf").write_bytes(b"corrected")
+
+    after = files(refresh_pages(copy))
+
+    assert {name for name in after if after[name] != before[name]} == {
+        *("index.html", "bulletins.html", "bulletins/2024-10-25.pdf"),
+        *("data/2024-10.js", "data/2024-10.json"),
+    }
+    assert (site / "bulletins" / "2024-10-25.pdf").read_bytes() == b"corrected"
+    assert (folder_of(copy, "2024-10-25") / "bulletin.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_refresh_mends_and_prunes_the_site_but_keeps_the_users_files(copy):
+    site = copy / "web"
+    (site / "CNAME").write_text("mine")
+    (site / "data" / "2024-09.js").unlink()
+    (site / "data" / "2024-08.json").write_text("{")
+    shutil.rmtree(copy / "archive" / "2023-09-20")
+
+    names = files(refresh_pages(copy))
+
+    assert {"CNAME", "data/2024-09.js"} <= set(names)
+    assert [name for name in names if "2023-09" in name] == []
+
+
+def test_someone_elses_web_folder_is_left_alone(tmp_path):
+    (tmp_path / "web").mkdir()
+    (tmp_path / "web" / "index.html").write_text("mine")
+
+    with pytest.raises(InputError, match="did not write"):
+        refresh_pages(tmp_path)
+    assert (tmp_path / "web" / "index.html").read_text() == "mine"
+
+
+def test_an_empty_archive_has_pages_that_say_so(tmp_path):
+    assert "no forecast yet" in (refresh_pages(tmp_path) / "index.html").read_text()
+
+
+def test_the_site_holds_no_path_setting_or_survey_position(home):
+    pages = [path for path in (home / "web").rglob("*") if path.suffix not in ("", ".pdf")]
+    text = "".join(path.read_text("utf-8") for path in pages)
+    positions = pd.read_parquet(home / "archive" / "verification.parquet")["lat"].astype(str)
+
+    assert "Test Island" in text
+    for private in ["neill", "stations.csv", "://", *positions]:
+        assert private not in text
+
+
+@pytest.fixture
+def fetch(copy):
+    """The status of a request, sent as written."""
+
+    def status(path, host="localhost:8000"):
+        connection = http.client.HTTPConnection(*server.server_address, timeout=60)
+        connection.request("GET", path, headers={"Host": host})
+        with connection.getresponse() as response:
+            return response.status
+
+    with page_server(copy / "web", 0) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield status
+        server.shutdown()
+
+
+def test_only_the_pages_are_served(copy, fetch):
+    (copy / "web" / "out").symlink_to(copy)
+
+    assert [fetch(path) for path in ("/", "/record.html", "/data/2024-09.js?v=1")] == [200] * 3
+    assert fetch("/", host="elsewhere.invalid") == 403
+    for path in (
+        *("/../phytocast.toml", "/%2e%2e/phytocast.toml", "/..%2fphytocast.toml", "/%00"),
+        *(f"/{copy}/phytocast.toml", "/out/phytocast.toml", "/data/", "/.phytocast"),
+    ):
+        assert fetch(path) == 404, path
+
+
+def test_a_busy_port_is_named(ask, address):
+    failed = ask("serve", "--port", address.rpartition(":")[2])
+
+    assert failed.status == 1
+    assert "Choose another with --port" in failed.err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends Ctrl-C as a signal")
+def test_serve_builds_the_pages_and_stops_on_ctrl_c(copy):
+    shutil.rmtree(copy / "web")
+    program = "import signal; signal.signal(2, signal.default_int_handler); "  # even under nohup
+    program += "from jobs.cli import main; main()"
+    command = [sys.executable, "-c", program, "--home", copy, "serve", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().strip()
+            assert address.startswith("http://127.0.0.1:")
+            assert "Test Island" in httpx.get(address, timeout=60, trust_env=False).text
+        finally:
+            server.send_signal(signal.SIGINT)
+    assert server.returncode == 0
