@@ -25,7 +25,7 @@ from jobs.project import Project
 from jobs.run import run
 from jobs.web import refresh_pages
 from reports.archive import Archive
-from reports.archive.months import packs_folder
+from reports.archive.months import pack_months, packs_folder
 from reports.archive.revisions import Revision, revisions
 
 DAYS = pd.date_range("2015-01-01", "2024-12-31").date
@@ -91,17 +91,17 @@ def main(home: Path) -> None:
         subprocess.run([program, "--home", home, *arguments], check=True, capture_output=True)
 
     loose = measure("District's history, from daily files", history)
-    measure("Pages and packs, from nothing", lambda: refresh_pages(home))
-    os.utime(revisions(home, DAYS[-1])[0].folder / "districts.parquet")
-    measure("Pages and packs, after a day's run", lambda: refresh_pages(home))
+    measure("Packs, from nothing", lambda: pack_months(home))
     packed = measure("District's history, from packs", history, 5)
     measure("The same as a command, with Python's start", lambda: command("history", DISTRICT), 3)
     whole = measure("One day's whole grids", whole_grids, 3)
     point = measure("Point's history, 366 days", lambda: archive.point(*POINT, season=2024))
-    measure(f"Point's history, {len(DAYS):,} days", lambda: archive.point(*POINT))
     measure("Opening the cube", archive.cube)
     print(f"Packs take {packed[1] / loose[1]:.2f} of the CPU time of daily files.")
     print(f"A point reads {point[2] / 366 / whole[2]:.1%} of the bytes of whole grids.")
+    measure("Pages, from nothing", lambda: refresh_pages(home))
+    os.utime(revisions(home, DAYS[-1])[0].folder / "districts.parquet")
+    measure("Pages and packs, after a day's run", lambda: refresh_pages(home))
 
 
 if __name__ == "__main__":

@@ -61,8 +61,9 @@ def _prepare(connection: duckdb.DuckDBPyConnection, home: Path, sql: str) -> Non
     if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
         raise InputError("The archive is read-only: give one SELECT statement.")
     published, words = months(home), re.findall(r"\w+", sql.lower())
-    for name in VIEWS:
-        create_view(connection, name, home, published if name in words else None)
+    named = [name for name in VIEWS if name in words]
+    for name in named or VIEWS:  # if none is named, as in SHOW TABLES, no file is opened
+        create_view(connection, name, home, published if named else None)
     connection.execute("SET enable_progress_bar = false")  # it would be drawn among the results
     archive = str(home / "archive")
     connection.execute("SET allowed_directories = ?", [[archive, glob.escape(archive)]])

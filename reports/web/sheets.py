@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cache
+from statistics import mode
 from typing import Any
 
 import pandas as pd
@@ -28,13 +29,13 @@ def month_sheets(month: Month, say: Wording) -> dict[str, Any]:
         for told in content["diseases"]:
             tables.append(own := rows[rows["disease"] == told["key"]])
             start = sheets[-1]["end"] if sheets else 0
-            years = pd.to_datetime(own["flowering"]).dt.year.mode()
+            years = [day.year for day in own["flowering"].dropna()] or [revision.issue_date.year]
             sheets.append(
                 about
                 | {key: content[key] for key in ("dateline", "comment", "gaps", "credits")}
                 | {key: told[key] for key in ("name", "output", "headline", "notes", "trust")}
                 | {"disease": told["key"], "start": start, "end": start + len(own)}
-                | {"season": int(years[0]) if len(years) else revision.issue_date.year}
+                | {"season": mode(years)}
             )
     columns = {}
     for name, cells in _columns(pd.concat(tables, ignore_index=True), say).items():
@@ -65,18 +66,20 @@ def _bulletin(revision: Revision) -> Any:
 
 
 def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
-    def each(word: Callable[..., str], *names: str) -> list[str]:
-        cells = rows[list(names)].astype(object).where(rows[list(names)].notna(), None)
-        return list(map(cache(word), *(cells[name] for name in names)))
+    names = say.phrases["risk"]
+
+    def each(word: Callable[..., str], *columns: str) -> list[str]:
+        cells = (rows[name].to_numpy(object, na_value=None) for name in columns)
+        return list(map(cache(word), *cells))
 
     def reading(status: str | None, risk: str | None, chance: float, index: float) -> str:
-        word = say("risk.outlook" if status == "outlook" else f"risk.{risk}") if risk else ""
+        word = names["outlook" if status == "outlook" else risk] if risk else ""
         if index is not None:
             value = say.number(index, ".3g")
             return say("web.index" if word else "web.bare_index", risk=word, value=value)
         if chance is not None:
             return f"{word} {say.chance(chance)}".strip()
-        return say(f"risk.{status}") if status else ""
+        return str(names[status]) if status else ""
 
     def hectares(status: str, area: float | None) -> str:
         return "" if status == "no_crop" else "?" if area is None else say.number(area, ",.0f")

@@ -239,7 +239,7 @@ const received = Object.create(null); // the scripts in data/ fill this in
 
   /** A bar a day. A day without a value is hatched to the top, so that it cannot pass for a low one. */
   function showChart(sheet, days) {
-    const left = 40, width = 396, top = 14, height = 156, bottom = top + height;
+    const left = 46, width = 390, top = 14, height = 156, bottom = top + height;
     const first = Date.parse(days[0].sheet.date);
     const offset = (own) => (Date.parse(own.date) - first) / DAY;
     const step = width / Math.max(offset(days.at(-1).sheet) + 1, 10);
@@ -293,6 +293,8 @@ const received = Object.create(null); // the scripts in data/ fill this in
     if (!district && !date) return;
     event.preventDefault();
     change(date ? { date } : { district });
+    // On a phone the district's season lies below the map.
+    if (district) $("district").scrollIntoView({ block: "nearest" });
   };
   addEventListener("hashchange", fromAddress);
   // A tab left open overnight must own up to its age.
