@@ -25,7 +25,7 @@ from jobs.project import Project
 from jobs.run import run
 from jobs.web import refresh_pages
 from reports.archive import Archive
-from reports.archive.months import pack_months, packs_folder
+from reports.archive.periods import pack_periods, packs_folder
 from reports.archive.revisions import Revision, revisions
 
 DAYS = pd.date_range("2015-01-01", "2024-12-31").date
@@ -91,7 +91,7 @@ def main(home: Path) -> None:
         subprocess.run([program, "--home", home, *arguments], check=True, capture_output=True)
 
     loose = measure("District's history, from daily files", history)
-    measure("Packs, from nothing", lambda: pack_months(home))
+    measure("Packs, from nothing", lambda: pack_periods(home))
     packed = measure("District's history, from packs", history, 5)
     measure("The same as a command, with Python's start", lambda: command("history", DISTRICT), 3)
     whole = measure("One day's whole grids", whole_grids, 3)

@@ -6,7 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from forecast.errors import InputError
-from reports.archive.months import pack_months, packs_folder
+from reports.archive.periods import pack_periods, packs_folder
 from reports.web.site import write_site
 
 _MARK = ".phytocast"
@@ -26,5 +26,5 @@ def refresh_pages(home: Path) -> Path:
             for leftover in folder.glob(".unfinished-*"):
                 shutil.rmtree(leftover, ignore_errors=True)
         write_site(home, site)
-        pack_months(home)
+        pack_periods(home)
     return site

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from forecast.errors import InputError
-from reports.archive.months import months
+from reports.archive.periods import periods
 from reports.archive.views import VIEWS, create_view
 
 Result = TypeVar("Result")
@@ -48,7 +48,7 @@ def _run(
     try:
         try:
             return attempt()
-        except duckdb.IOException:  # a run may have replaced a month's pack meanwhile
+        except duckdb.IOException:  # a run may have replaced a pack meanwhile
             return attempt()
     except duckdb.CatalogException as error:
         raise InputError(f"{error}\nThe views are {', '.join(VIEWS)}.") from None
@@ -60,7 +60,7 @@ def _prepare(connection: duckdb.DuckDBPyConnection, home: Path, sql: str) -> Non
     statements = connection.extract_statements(sql)
     if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
         raise InputError("The archive is read-only: give one SELECT statement.")
-    published, words = months(home), re.findall(r"\w+", sql.lower())
+    published, words = periods(home), re.findall(r"\w+", sql.lower())
     named = [name for name in VIEWS if name in words]
     for name in named or VIEWS:  # if none is named, as in SHOW TABLES, no file is opened
         create_view(connection, name, home, published if named else None)

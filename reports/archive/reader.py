@@ -12,7 +12,7 @@ import pandas as pd
 
 from forecast.errors import InputError, suggestion
 from reports.archive.cells import diseases_in, has_disease
-from reports.archive.months import read_table
+from reports.archive.periods import read_table
 from reports.archive.point import point_history
 from reports.archive.query import query
 from reports.archive.revisions import Revision, current, revisions

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from data_sources.storage import require_version
 from reports.archive.models import MODEL_SCHEMAS
-from reports.archive.months import PACKED, Month, read_table
 from reports.archive.past import verification_file
+from reports.archive.periods import PACKED, Period, read_table
 from reports.archive.schema import SCHEMAS
 
 _SEASON = "coalesce(year(flowering), year(issue_date))::INTEGER AS season"
@@ -43,22 +43,22 @@ VIEWS = {
 
 
 def create_view(
-    connection: duckdb.DuckDBPyConnection, name: str, home: Path, months: list[Month] | None
+    connection: duckdb.DuckDBPyConnection, name: str, home: Path, periods: list[Period] | None
 ) -> None:
-    """Columns that a file lacks read as NULL. Without ``months`` nothing is opened, and the view
+    """Columns that a file lacks read as NULL. Without ``periods`` nothing is opened, and the view
     can be described but not read."""
     view = VIEWS[name]
     columns = ", ".join(f'"{column}"' for column in view.schema.names)
     # Gives each column its type, even if no file has it.
     parts = [f"SELECT {_nulls(connection, view.schema)}, true AS is_current"]
-    if months is None:
+    if periods is None:
         parts[0] += f" WHERE error('Write the name {name} out in full.')"
     else:
         parts[0] += " WHERE false"
         if view.table in MODEL_SCHEMAS or view.table == "verification":
             parts += _small_tables(connection, view.table, home)
         else:
-            parts += _revision_files(view, months)
+            parts += _revision_files(view, periods)
     connection.execute(
         f"CREATE VIEW {name} AS SELECT {columns}, {view.more} "
         f"FROM ({' UNION ALL BY NAME '.join(parts)}) "
@@ -86,19 +86,20 @@ def _small_tables(connection: duckdb.DuckDBPyConnection, table: str, home: Path)
     return [f"FROM _{table}"]
 
 
-def _revision_files(view: View, months: list[Month]) -> list[str]:
+def _revision_files(view: View, periods: list[Period]) -> list[str]:
     files: dict[str, list[str]] = {
         "*": [],
         "*, true AS is_current": [],
         "*, false AS is_current": [],
     }
     packs, current, replaced = files.values()
-    for month in months:
-        if view.table in PACKED and (pack := month.pack(view.table)).exists():
+    for period in periods:
+        if view.table in PACKED and (pack := period.pack(view.table)).exists():
             packs.append(str(pack))
             continue
-        for revision in month.current if view.only_current else month.revisions:
-            own = current if revision in month.current else replaced
+        in_force = set(period.current)
+        for revision in period.current if view.only_current else period.revisions:
+            own = current if revision in in_force else replaced
             own.append(f"{revision.folder}/{view.table}.parquet")
     return [
         f"SELECT {columns} FROM read_parquet([{', '.join(map(_literal, paths))}], "

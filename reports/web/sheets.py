@@ -9,14 +9,14 @@ from typing import Any
 import pandas as pd
 
 from forecast.errors import InputError
-from reports.archive.months import Month, read_table
+from reports.archive.periods import Period, read_table
 from reports.archive.revisions import Revision
 from reports.archive.shapes import Geography
 from reports.bulletin.wording import Wording
 from reports.web.fills import risk_fills
 
 
-def month_sheets(month: Month, say: Wording) -> dict[str, Any]:
+def month_sheets(month: Period, say: Wording) -> dict[str, Any]:
     """A sheet for each date and disease, whose districts are the rows from ``start`` to ``end``.
 
     A column holds its distinct ``values`` once, and a code for each row.

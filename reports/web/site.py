@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 
 from data_sources.storage import atomic
-from reports.archive.months import Month, months, read_table
+from reports.archive.periods import Period, months, read_table
 from reports.archive.shapes import Geography
 from reports.bulletin.wording import Wording
 from reports.web.fills import fills
@@ -77,7 +77,7 @@ def write_site(home: Path, site: Path) -> None:
         path.unlink()
 
 
-def _region(published: list[Month]) -> dict[str, str]:
+def _region(published: list[Period]) -> dict[str, str]:
     """From the settings of the run made last."""
     if not published:
         return {"name": "", "language": "en", "timezone": "UTC"}
@@ -86,7 +86,7 @@ def _region(published: list[Month]) -> dict[str, str]:
     return dict(json.loads(read_table(last)["settings"][0].as_py())["region"])
 
 
-def _write_month(month: Month, stamp: str, site: Path, say: Wording) -> list[dict[str, Any]]:
+def _write_month(month: Period, stamp: str, site: Path, say: Wording) -> list[dict[str, Any]]:
     """Returns what the lists need of each date and disease."""
     summary = site / "data" / f"{month.name}.json"
     if (issues := _kept(summary, stamp)) and all(

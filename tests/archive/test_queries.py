@@ -16,7 +16,7 @@ from data_sources.storage import locked
 from forecast.errors import InputError
 from jobs.web import refresh_pages
 from reports.archive import Archive
-from reports.archive.months import pack_months
+from reports.archive.periods import pack_periods
 from reports.archive.query import query
 from reports.archive.revisions import new_revision
 from reports.archive.views import VIEWS
@@ -51,7 +51,7 @@ def test_packs_change_no_answer_and_are_what_is_read(copy):
     shutil.rmtree(copy / "archive" / "packs")
     pd.testing.assert_frame_equal(query(copy, ALL), packed)
 
-    pack_months(copy)
+    pack_periods(copy)
     daily = folder_of(copy, "2024-09-13") / "districts.parquet"
     was = daily.stat()
     daily.write_bytes(bytes(was.st_size))
@@ -64,12 +64,12 @@ def test_an_outdated_pack_is_never_read(copy):
     reissue(copy, "2024-09-13", 0.25)
     assert list(query(copy, sql)["probability"]) == [0.25]
 
-    pack_months(copy)
+    pack_periods(copy)
     shutil.rmtree(copy / "archive" / "2024-09-13" / "002-issued")
     reissue(copy, "2024-09-13", 0.75)  # the same name again
     assert list(query(copy, sql)["probability"]) == [0.75]
-    pack_months(copy)
-    assert len(list(copy.glob("archive/packs/districts-2024-09-*"))) == 1
+    pack_periods(copy)
+    assert len(list(copy.glob("archive/packs/districts-2024-*"))) == 1
 
 
 def test_a_reader_sees_whole_revisions_while_a_run_writes(copy):
@@ -81,7 +81,7 @@ def test_a_reader_sees_whole_revisions_while_a_run_writes(copy):
         with locked(copy):
             for number in range(3, 9):
                 reissue(copy, "2024-09-13", number / 100)
-                pack_months(copy)
+                pack_periods(copy)
 
     (writer := threading.Thread(target=write)).start()
     writing = True

@@ -1,12 +1,13 @@
-"""The archive by month. A finished month's small files are copied into one, to be read faster.
+"""The archive by month and year. A past period's small files are packed into one, for speed.
 
 A pack is named for the revisions that it holds, so one that is out of date is never read.
 """
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -21,8 +22,8 @@ PACKED = ("districts", "runs")
 
 
 @dataclass(frozen=True)
-class Month:
-    name: str  # as 2024-09
+class Period:
+    name: str  # as 2024 or 2024-09
     revisions: Sequence[Revision]
     home: Path
 
@@ -46,10 +47,10 @@ class Month:
 
     def read(self, table: str) -> pa.Table:
         """Every revision's rows, with ``is_current`` to mark those in force."""
-        parts = []
+        parts, in_force = [], set(self.current)
         for revision in self.revisions:
             part = read_table(revision.folder / f"{table}.parquet")
-            mark = pa.repeat(revision in self.current, len(part))
+            mark = pa.repeat(revision in in_force, len(part))
             parts.append(part.append_column("is_current", mark))
         return pa.concat_tables(parts, promote_options="default")
 
@@ -64,21 +65,32 @@ def packs_folder(home: Path) -> Path:
     return home / "archive" / "packs"
 
 
-def months(home: Path) -> list[Month]:
+def months(home: Path) -> list[Period]:
     """Oldest first."""
-    groups = groupby(revisions(home), key=lambda revision: revision.issue_date.isoformat()[:7])
-    return [Month(name, list(own), home) for name, own in groups]
+    return _grouped(home, revisions(home), lambda day: day.isoformat()[:7])
 
 
-def pack_months(home: Path) -> None:
-    """Pack each month but the newest, which is still growing, and drop outdated packs."""
-    wanted = {month.pack(table): (month, table) for month in months(home)[:-1] for table in PACKED}
-    for path, (month, table) in wanted.items():
+def periods(home: Path) -> list[Period]:
+    """Whole years, then the months of the newest year."""
+    found = revisions(home)
+    newest = found[-1].issue_date.year if found else 0
+    return _grouped(home, found, lambda day: day.isoformat()[: 4 if day.year < newest else 7])
+
+
+def pack_periods(home: Path) -> None:
+    """Pack each period but the newest, which is still growing, and drop outdated packs."""
+    wanted = {each.pack(table): (each, table) for each in periods(home)[:-1] for table in PACKED}
+    for path, (period, table) in wanted.items():
         if not path.exists():
-            rows = month.read(table)
+            rows = period.read(table)
             if table == "districts":  # a district's rows together are read, and shrink, best
                 rows = rows.sort_by("district")
             with atomic(path) as draft:
-                pq.write_table(rows, draft, row_group_size=2048, compression="zstd")
+                pq.write_table(rows, draft, row_group_size=8192, compression="zstd")
     for path in set(packs_folder(home).glob("*.parquet")) - set(wanted):
         path.unlink(missing_ok=True)
+
+
+def _grouped(home: Path, found: list[Revision], name_of: Callable[[date], str]) -> list[Period]:
+    groups = groupby(found, key=lambda revision: name_of(revision.issue_date))
+    return [Period(name, list(own), home) for name, own in groups]
