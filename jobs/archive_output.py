@@ -35,8 +35,9 @@ def for_reading(table: pd.DataFrame) -> pd.DataFrame:
     for name in (name for name in table if name.startswith("risk")):
         unsure = (table[name] == "low") & (table[name.replace("risk", "status")] == "outlook")
         table = table.assign(**{name: table[name].mask(unsure, "uncertain")})
-    digits = {name: 0 if name.startswith("hectares") else 3 for name in table.select_dtypes(float)}
-    return table.round(digits).dropna(axis=1, how="all") if len(table) else table
+    whole = {name: table[name].round().astype("Int64") for name in table.filter(like="hectares")}
+    table = table.assign(**whole).round(3)
+    return table.dropna(axis=1, how="all") if len(table) else table
 
 
 def deliver(table: pd.DataFrame | pa.Table, form: str, out: Path | None, home: Path) -> None:
@@ -81,9 +82,10 @@ def _encode(table: pd.DataFrame | pa.Table, form: str) -> bytes:
     if form == "csv":
         return as_csv(table).encode()
     if form == "table":
-        cells = table.astype(object).where(table.notna(), "")
+        others = table.select_dtypes(exclude="float64")  # na_rep serves floats alone
+        cells = table.assign(**others.astype(object).where(others.notna(), ""))
         with pd.option_context("display.unicode.east_asian_width", True):
-            text = cells.to_string(index=False)
+            text = cells.to_string(index=False, na_rep="")
         return f"{text if len(table) else '  '.join(table.columns)}\n".encode()
     if isinstance(table, pd.DataFrame):
         table = pa.Table.from_pandas(table, preserve_index=False)

@@ -59,7 +59,10 @@ def _run(
 def _prepare(connection: duckdb.DuckDBPyConnection, home: Path, sql: str) -> None:
     statements = connection.extract_statements(sql)
     if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-        raise InputError("The archive is read-only: give one SELECT statement.")
+        hint = " PIVOT needs its values listed, as ON risk IN ('low', 'high')."
+        raise InputError(
+            f"The archive is read-only: give one SELECT statement.{hint * ('pivot' in sql.lower())}"
+        )
     published, words = periods(home), re.findall(r"\w+", sql.lower())
     named = [name for name in VIEWS if name in words]
     for name in named or VIEWS:  # if none is named, as in SHOW TABLES, no file is opened

@@ -9,7 +9,7 @@ from typing import Any
 import geopandas as gpd
 from pyproj import CRS
 
-from data_sources.storage import atomic
+from data_sources.storage import publish, scratch
 from forecast.errors import InputError
 from forecast.region import Grid, Region
 from reports.archive.revisions import Revision
@@ -60,8 +60,9 @@ def store_shapes(home: Path, region: Region, folder: Path) -> None:
     content = [grid.crs.srs, list(shapes["district"]), list(shapes.geometry.to_wkb(hex=True))]
     name = f"{hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]}.gpkg"
     if not (path := _folder(home) / name).exists():
-        with atomic(path) as draft:
-            shapes.to_file(draft, layer="districts", promote_to_multi=True)
+        with scratch(home) as parent:  # where the next run clears up after one that died
+            shapes.to_file(parent / name, layer="districts", promote_to_multi=True)
+            publish(parent / name, path)
     own = Geography(name, grid.crs.srs, grid.west, grid.north, grid.size, grid.height, grid.width)
     (folder / _FILE).write_text(json.dumps(vars(own), indent=1), encoding="utf-8")
 

@@ -15,8 +15,6 @@ from pypdf import PdfReader
 from reports.bulletin import palette
 from tests.support.archive import CURRENT, DISEASES, folder_of
 
-SEASON = ["2024-08-20", "2024-09-13", "2024-09-20", "2024-10-25"]
-
 
 @contextmanager
 def opened(browser, root, **options):
@@ -213,17 +211,23 @@ def test_the_track_record_counts_as_query_does(page, address, archive):
         assert [list(map(int, row[1:5])) for row in rows] == expected.to_numpy().tolist()
 
 
-@pytest.mark.parametrize("day", [*SEASON, "2025-09-20"])
-def test_pdf_geotiff_pages_and_query_agree(page, asked, archive, home, day):
-    rows = asked(f"disease = 'fhb' AND issue_date = '{day}'")
-    shown = {name: rest for name, *rest in table(choose(page, "fhb", day), "#districts")}
+def test_pdf_geotiff_pages_and_query_agree(page, asked, archive):
+    (limits,) = archive.query("SELECT moderate_from, high_from FROM models").to_numpy()
+    days = asked("disease = 'fhb' AND model = 'ridge'").groupby("issue_date")
+
+    assert len(days) == 5
+    for day, rows in days:
+        shown = {name: rest for name, *rest in table(choose(page, "fhb", day), "#districts")}
+        require_agreement(archive.home, day, rows, shown, limits)
+
+
+def require_agreement(home, day, rows, shown, limits):
     printed = " ".join(
         p.extract_text() for p in PdfReader(home / f"bulletins/{day}/bulletin.pdf").pages
     )
     printed = " ".join(printed.split()).partition("Every district")[2]
     names = "|".join(re.escape(name.split()[0]) for name in rows["district"])
     lines = re.split(f" (?={names})", printed)
-    (limits,) = archive.query("SELECT moderate_from, high_from FROM models").to_numpy()
     with rasterio.open(home / f"bulletins/{day}/risk-fhb.tif") as raster:
         grid, transform = raster.read(1), raster.transform
         shapes = gpd.read_file(io.BytesIO((home / "districts.geojson").read_bytes()))

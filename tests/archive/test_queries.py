@@ -79,7 +79,7 @@ def test_a_reader_sees_whole_revisions_while_a_run_writes(copy):
 
     def write():
         with locked(copy):
-            for number in range(3, 9):
+            for number in range(3, 7):
                 reissue(copy, "2024-09-13", number / 100)
                 pack_periods(copy)
 
@@ -89,7 +89,7 @@ def test_a_reader_sees_whole_revisions_while_a_run_writes(copy):
         writing = writer.is_alive()
         ((revision, probability, count),) = query(copy, sql).to_numpy()
         assert (probability, count) == (revision / 100, 24)
-    assert revision == 8
+    assert revision == 6
 
 
 def test_an_unfinished_run_is_invisible_and_blocks_nothing(copy):

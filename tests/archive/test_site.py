@@ -77,7 +77,7 @@ def test_the_site_holds_no_path_setting_or_survey_position(home):
     positions = pd.read_parquet(home / "archive" / "verification.parquet")["lat"].astype(str)
 
     assert "Test Island" in text
-    for private in ["neill", "stations.csv", "://", *positions]:
+    for private in ["neill", "districts.geojson", "value_column", "://", *positions]:
         assert private not in text
 
 
