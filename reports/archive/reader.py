@@ -12,7 +12,6 @@ import pandas as pd
 
 from forecast.errors import InputError, suggestion
 from reports.archive.cells import diseases_in, has_disease
-from reports.archive.periods import read_table
 from reports.archive.point import point_history
 from reports.archive.query import query
 from reports.archive.revisions import Revision, current, revisions
@@ -95,7 +94,9 @@ class Archive:
     def compare(self, before: Day, after: Day, disease: str | None = None) -> pd.DataFrame:
         """Two issue dates side by side, the largest rise first. A missing value has no change."""
         keys = ["disease", "district"]
-        one, other = (_rows(self._on(day))[[*keys, *_COMPARED]] for day in (before, after))
+        one, other = (
+            self._on(day).read("districts")[[*keys, *_COMPARED]] for day in (before, after)
+        )
         table = one.merge(other, "outer", keys, suffixes=_SIDES)
         _require_disease(disease, list(table["disease"].unique()))
         table["change"] = (table["probability_after"] - table["probability_before"]).fillna(
@@ -109,7 +110,7 @@ class Archive:
     def map(self, day: Day | None = None, disease: str | None = None) -> gpd.GeoDataFrame:
         """One date's districts with their shapes, in degrees; by default the newest date."""
         revision = self._on(day)
-        rows, disease = _rows(revision), _one_disease(disease, diseases_in(revision))
+        rows, disease = revision.read("districts"), _one_disease(disease, diseases_in(revision))
         rows = rows[rows["disease"] == disease].assign(synthetic=_run(revision)["synthetic"])
         shapes = Geography.of(revision).districts(self.home).to_crs(4326)
         return shapes.merge(rows, on="district")[[*rows.columns, "geometry"]]
@@ -170,12 +171,8 @@ class Archive:
         return f"The archive runs from {found[0].issue_date} to {found[-1].issue_date}."
 
 
-def _rows(revision: Revision) -> pd.DataFrame:
-    return read_table(revision.folder / "districts.parquet").to_pandas()
-
-
-def _run(revision: Revision) -> dict[str, object]:
-    return dict(read_table(revision.folder / "runs.parquet").to_pylist()[0])
+def _run(revision: Revision) -> pd.Series:
+    return revision.read("runs").iloc[0]
 
 
 def _period(first: Day | None, last: Day | None) -> tuple[date, date]:

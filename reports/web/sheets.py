@@ -24,7 +24,7 @@ def month_sheets(month: Period, say: Wording) -> dict[str, Any]:
     sheets: list[dict[str, Any]] = []
     tables = []
     for revision in month.current:
-        rows = read_table(revision.folder / "districts.parquet").to_pandas()
+        rows = revision.read("districts")
         about, content = _about(revision, say), _bulletin(revision)
         for told in content["diseases"]:
             tables.append(own := rows[rows["disease"] == told["key"]])
