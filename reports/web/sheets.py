@@ -12,8 +12,11 @@ from forecast.errors import InputError
 from reports.archive.periods import Period, read_table
 from reports.archive.revisions import Revision
 from reports.archive.shapes import Geography
+from reports.bulletin.tables import _window
 from reports.bulletin.wording import Wording
 from reports.web.fills import risk_fills
+
+_WINDOW = ("flowering_since", "spray_from", "spray_until")
 
 
 def month_sheets(month: Period, say: Wording) -> dict[str, Any]:
@@ -87,6 +90,10 @@ def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
     def span(advice: str | None, known: Any, first: Any, last: Any) -> str:
         return say.span(first, last) if known and advice != "window_closed" else ""
 
+    def window(advice: str | None, known: Any, *days: Any) -> str:
+        case = dict(zip(_WINDOW, days, strict=True))
+        return _window(case, say) if known and advice != "window_closed" else ""
+
     dated = "advice", "first_flowering"
     return {
         "district": rows["district"],
@@ -98,5 +105,5 @@ def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
         "hectares": each(hectares, "status", "hectares_at_risk"),
         "flowering": each(lambda day: say.day(day) if day else "", "flowering"),
         "since": each(span, *dated, "flowering_since", "spray_from"),
-        "window": each(span, *dated, "spray_from", "spray_until"),
+        "window": each(window, *dated, *_WINDOW),
     }

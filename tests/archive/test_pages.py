@@ -128,8 +128,8 @@ def test_clicking_a_district_shows_its_season(page, asked):
     heights = page.eval_on_selector_all("#chart rect", "all => all.map(r => r.getBBox().height)")
     axis = page.eval_on_selector_all("#chart line", "all => all.map(l => l.getBBox().y)")
     assert np.array(heights[::2]) / np.ptp(axis) == pytest.approx(rows["probability"], abs=0.001)
-    until = pd.Timestamp(rows["spray_until"][2])
-    assert page.inner_text("[data-field=window] dd").endswith(f"{until.day} {until:%b}")
+    closes = pd.Timestamp(rows["flowering_since"][2]) + pd.Timedelta(days=7)  # for the first field
+    assert f"{closes.day} {closes:%b}" in page.inner_text("[data-field=window] dd")
 
     page.click("#chart rect[data-date='2024-09-13'] >> nth=0")
     assert settled(page).inner_text("#day") == "13 Sep 2024"

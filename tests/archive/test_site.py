@@ -17,6 +17,7 @@ from forecast.errors import InputError
 from jobs.web import refresh_pages
 from jobs.web_server import page_server
 from reports.archive.revisions import new_revision
+from reports.bulletin.wording import Wording
 from tests.support.archive import folder_of
 
 
@@ -130,3 +131,16 @@ def test_serve_builds_the_pages_and_stops_on_ctrl_c(copy):
         finally:
             server.send_signal(signal.SIGINT)
     assert server.returncode == 0
+
+
+@pytest.mark.parametrize("language", ["pt", "zh"])
+def test_the_pages_speak_the_language_of_the_last_run(copy, language):
+    path = folder_of(copy, "2025-09-20") / "runs.parquet"
+    run = pd.read_parquet(path)
+    run["settings"] = run["settings"].str.replace('"language":"en"', f'"language":"{language}"')
+    run.to_parquet(path)
+
+    site, say = refresh_pages(copy), Wording(language)
+
+    assert say("web.scores.misses") in (site / "record.html").read_text("utf-8")
+    assert say.day(date(2024, 9, 13), year=True) in (site / "bulletins.html").read_text("utf-8")
