@@ -221,13 +221,18 @@ def test_pdf_geotiff_pages_and_query_agree(page, asked, archive):
         require_agreement(archive.home, day, rows, shown, limits)
 
 
+def unspaced(text):
+    """A PDF's cells wrap wherever they must."""
+    return "".join(text.split())
+
+
 def require_agreement(home, day, rows, shown, limits):
     printed = " ".join(
         p.extract_text() for p in PdfReader(home / f"bulletins/{day}/bulletin.pdf").pages
     )
-    printed = " ".join(printed.split()).partition("Every district")[2]
-    names = "|".join(re.escape(name.split()[0]) for name in rows["district"])
-    lines = re.split(f" (?={names})", printed)
+    printed = unspaced(printed).split("Everydistrict")[1]  # the first disease's table
+    names = "|".join(re.escape(unspaced(name)) for name in rows["district"])
+    lines = re.split(f"(?={names})", printed)
     with rasterio.open(home / f"bulletins/{day}/risk-fhb.tif") as raster:
         grid, transform = raster.read(1), raster.transform
         shapes = gpd.read_file(io.BytesIO((home / "districts.geojson").read_bytes()))
@@ -236,8 +241,8 @@ def require_agreement(home, day, rows, shown, limits):
     assert len(rows) == 12
     for row in rows.itertuples():
         assert shown[row.district][2:] == [reading(row), hectares(row)]
-        line = next(line for line in lines if line.startswith(row.district.split()[0]))
-        assert f" {reading(row)} {hectares(row)}".rstrip() + " " in line + " "
+        line = next(line for line in lines if line.startswith(unspaced(row.district)))
+        assert re.search(re.escape(unspaced(reading(row) + hectares(row))) + r"(?![\d,])", line)
 
         own = shapes.loc[row.district]
         cells = grid[
