@@ -264,8 +264,8 @@ const received = Object.create(null); // the scripts in data/ fill this in
         bar(bottom + 6, 14, row.advice, fills.get(row.advice).label));
       if (own.date === sheet.date) parts.push(svg("path", { d: `M${middle - 4} 2h8l-4 9z` }));
       if (middle >= free) {
-        parts.push(svg("text", { x: Math.min(middle, 418), y: bottom + 36, "text-anchor": "middle" }, own.day));
-        free = middle + 70;
+        parts.push(svg("text", { x: Math.min(middle, 408), y: bottom + 36, "text-anchor": "middle" }, own.day));
+        free = middle + 85;
       }
     }
     $("chart").replaceChildren(...parts);
