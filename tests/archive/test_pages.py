@@ -242,7 +242,10 @@ def require_agreement(home, day, rows, shown, limits):
     for row in rows.itertuples():
         assert shown[row.district][2:] == [reading(row), hectares(row)]
         line = next(line for line in lines if line.startswith(unspaced(row.district)))
-        assert re.search(re.escape(unspaced(reading(row) + hectares(row))) + r"(?![\d,])", line)
+        if row.status == "no_crop":  # listed under the table
+            assert re.search(f"Nocrop.?{unspaced(row.district)}", printed)
+        else:
+            assert re.search(re.escape(unspaced(reading(row) + hectares(row))) + r"(?![\d,])", line)
 
         own = shapes.loc[row.district]
         cells = grid[
