@@ -84,7 +84,9 @@ def inspect(home: Path, seen: dict[Path, dict[str, str]]) -> list[date]:
     found = revisions(home)
     folders = {each.folder for each in found}
     assert seen.keys() <= folders, "a revision was lost"
-    assert set((home / "archive").glob("*/*")) == folders, "something else is in the archive"
+    assert set((home / "archive").glob("????-??-??/*")) == folders, (
+        "something else is in the archive"
+    )
     for folder in folders:
         files = digests(folder)
         if folder not in seen:

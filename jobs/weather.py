@@ -58,8 +58,8 @@ def weather_skill(project: Project, first: date, last: date, within_km: float) -
     table = skill.compare(network, observed, scored, project.progress)
     if table.empty:
         raise InputError(
-            f"From {first} to {last}, no station within {within_km:g} km of the region has both "
-            "readings and a neighbour within 100 km. Choose other dates, or raise --within."
+            f"From {first} to {last}, no station within {within_km:g} km of the region has "
+            "readings beside another's. Choose other dates, or raise --within."
         )
     return table
 

@@ -28,3 +28,12 @@ def refresh_pages(home: Path) -> Path:
         write_site(home, site)
         pack_periods(home)
     return site
+
+
+def keep_level(home: Path) -> None:
+    """After the archive grows: the packs, and the pages too once someone has asked for them."""
+    if (home / "web" / _MARK).exists():
+        refresh_pages(home)
+    else:
+        with FileLock(home / ".web.lock"):
+            pack_periods(home)

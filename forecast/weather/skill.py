@@ -15,9 +15,12 @@ RAIN_COUNTS_MM = (0.2, 1.0)
 
 
 def ours_left_out(network: Network, name: str, values: Floats, scored: Bools) -> Floats:
-    """Each scored value of (days, positions), predicted and refitted without its own station."""
+    """Each scored value of (days, positions), predicted and refitted without its own station.
+
+    Remote stations count too, although a forecast gives no value 100 km from any other.
+    """
     day, site = np.nonzero(np.isfinite(values) & scored)
-    predicted, probe = np.full(values.shape, np.nan), Probe(network.places)
+    predicted, probe = np.full(values.shape, np.nan), Probe(network.places, reach=np.inf)
     for start in range(0, len(day), 2000):
         days, sites = day[start : start + 2000], site[start : start + 2000]
         each, without = np.arange(len(days)), values[days]

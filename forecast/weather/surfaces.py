@@ -129,8 +129,8 @@ def _none(values: Floats) -> Bools:
 class Probe:
     """Locations at which surfaces are read. Keeps what every surface of a network shares."""
 
-    def __init__(self, places: Locations, dtype: Any = np.float64) -> None:
-        self.places, self.dtype = places, dtype
+    def __init__(self, places: Locations, dtype: Any = np.float64, reach: float = REACH_M) -> None:
+        self.places, self.dtype, self.reach = places, dtype, reach
         self._views: dict[Network, tuple[Targets, Floats, Reach]] = {}
 
     def __len__(self) -> int:
@@ -141,7 +141,7 @@ class Probe:
         if network not in self._views:
             heights = network.heights_at(self.places)
             targets = Targets(network.places.xy, self.places.xy, network.drift(heights), self.dtype)
-            within = targets.distance <= REACH_M
+            within = targets.distance <= self.reach
             always = np.asarray(within.all(axis=1))
             sometimes = within.any(axis=1) & ~always
             reach = always, sometimes, within[sometimes].astype(np.float32)

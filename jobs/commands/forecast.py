@@ -54,6 +54,7 @@ def run(
 ) -> None:
     """Forecast, archive and write the bulletin. A past date is recorded as a hindcast."""
     from jobs.run import run
+    from jobs.web import keep_level
 
     days = [day]
     if first or last:
@@ -65,6 +66,7 @@ def run(
         raise InputError(f"--to {last} is in the future.")
     for each in days:
         print(run(project, each), flush=True)
+    keep_level(project.home)
 
 
 @app.command()
@@ -73,8 +75,10 @@ def verify(context: typer.Context, output: Output = Format.TABLE) -> None:
     from forecast.training.scores import FEWEST_SURVEYS
     from forecast.verification import by_lead, reliability
     from jobs.verify import verify
+    from jobs.web import keep_level
 
-    rows = verify(open_project(context))
+    rows = verify(project := open_project(context))
+    keep_level(project.home)
     print_table(by_lead(rows).round(3), output)
     if output is Format.TABLE:
         print("\nReliability, over all leads")

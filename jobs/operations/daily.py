@@ -22,6 +22,7 @@ from jobs.project import Project
 from jobs.run import run
 from jobs.settings.file import load_settings
 from jobs.train import train
+from jobs.web import keep_level
 from reports.archive.revisions import Revision, current_revision
 from reports.mail.smtp import MailError
 
@@ -70,6 +71,8 @@ class Daily:
             self._send()
         if missed and ("run" in journal.done or not season):
             self._attempts.run("catch up", lambda: self._catch_up(missed))
+        if "run" in journal.done:
+            self._do("pages", lambda: keep_level(self._opened.home))
 
     def _do(self, name: str, work: Callable[[], None]) -> None:
         def finish() -> None:
@@ -90,7 +93,7 @@ class Daily:
         failed = {result.name: result.message for result in results if not result.ok}
         whole_failure = journal.job("fetch").failures and not journal.failed_sources
         if (whole_failure or set(journal.failed_sources) - set(failed)) and "run" in journal.done:
-            journal.done.remove("run")
+            journal.done = [name for name in journal.done if name not in ("run", "pages")]
         journal.failed_sources = list(failed)
         if failed:
             raise InputError("\n".join(f"{name}: {error}" for name, error in failed.items()))

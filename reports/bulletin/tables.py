@@ -44,7 +44,7 @@ def district_rows(outcome: Outcome, say: Wording) -> list[dict[str, Any]]:
             row["range"] = say.span(today["first_flowering"], today["last_flowering"])
             if advice != "window_closed":
                 row["since"] = say.span(today["flowering_since"], today["spray_from"])
-                row["window"] = _window(today, say)
+                row["window"] = spray_window(today, say)
         rows.append(row)
     return rows
 
@@ -92,7 +92,7 @@ def spray_days(weather: pd.DataFrame, issue: date, say: Wording) -> list[dict[st
     return days[:_SPRAY_DAYS_SHOWN]
 
 
-def _window(case: dict[str, Any], say: Wording) -> str:
+def spray_window(case: dict[str, Any], say: Wording) -> str:
     """Fields that flowered on different days have different windows, so give the first to close."""
     if case["flowering_since"] == case["spray_from"]:
         return say.span(case["spray_from"], case["spray_until"])

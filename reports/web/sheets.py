@@ -12,7 +12,7 @@ from forecast.errors import InputError
 from reports.archive.periods import Period, read_table
 from reports.archive.revisions import Revision
 from reports.archive.shapes import Geography
-from reports.bulletin.tables import _window
+from reports.bulletin.tables import spray_window
 from reports.bulletin.wording import Wording
 from reports.web.fills import risk_fills
 
@@ -92,7 +92,7 @@ def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
 
     def window(advice: str | None, known: Any, *days: Any) -> str:
         case = dict(zip(_WINDOW, days, strict=True))
-        return _window(case, say) if known and advice != "window_closed" else ""
+        return spray_window(case, say) if known and advice != "window_closed" else ""
 
     dated = "advice", "first_flowering"
     return {
