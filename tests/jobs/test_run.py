@@ -208,3 +208,27 @@ def test_bad_input_leaves_the_archive_untouched(usual, tmp_path):
     with pytest.raises(InputError, match="in the future"):
         run(project, DAY, now=datetime(2024, 9, 19))
     assert files() == before
+
+
+@pytest.mark.parametrize(
+    ("crop", "day", "status", "flowering"),
+    [
+        (("spring_wheat", "11-20", "01-25"), date(2024, 1, 26), "forecast", date(2024, 1, 25)),
+        (("winter_wheat", "05-01", "11-10"), date(2024, 10, 1), "outlook", date(2024, 11, 10)),
+        (("spring_wheat", "06-20", "09-22"), date(2024, 3, 1), "outlook", date(2024, 9, 22)),
+        (("winter_wheat", "05-01", None), date(2024, 4, 10), "too_early", None),
+    ],
+)
+def test_other_crops_and_times_of_year(tmp_path, crop, day, status, flowering):
+    path = write_region(tmp_path, resolution=4000)
+    text = path.read_text().replace("spring_wheat", crop[0]).replace("06-20", crop[1])
+    path.write_text(
+        text.replace('flowering = "09-22"', f'flowering = "{crop[2]}"' if crop[2] else "")
+    )
+
+    run(Project.open(path), day)
+
+    districts = query(tmp_path, "SELECT * FROM district_risk").sort_values("flowering")
+    assert districts["status"].mode()[0] == status
+    middle = districts["flowering"].iloc[6]
+    assert abs(middle - flowering).days <= 10 if flowering else pd.isna(middle)
