@@ -3,7 +3,6 @@
 Run it on an idle machine. ``python -m benchmarks.speed kriging`` stops after the first table row.
 """
 
-import os
 import shutil
 import subprocess
 import sys
@@ -24,6 +23,11 @@ from jobs.project import Project
 
 ISSUE = date(2024, 9, 20)
 NAMES = ("tmean_c", "rh_pct", "rain_mm")
+# A child's peak starts from its parent's size, so a small process stands between.
+_LAUNCHER = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 def timed(work):
@@ -36,10 +40,9 @@ def command(settings, *arguments):
     """Seconds and peak megabytes of one command, in a process of its own."""
     program = Path(sys.executable).with_name("phytocast")
     start = time.perf_counter()
-    process = subprocess.Popen([program, "-c", settings, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, f"{arguments} failed on {settings}"
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    line = [sys.executable, "-c", _LAUNCHER, program, "-c", settings, *arguments]
+    kilobytes = subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout.split()[-1]
+    return time.perf_counter() - start, int(kilobytes) / 1024
 
 
 def grid_and_fields(settings):

@@ -17,6 +17,7 @@ from forecast.models.predictors import Blend, Part, logits, stacked
 from forecast.models.roles import Roles
 
 _AVERAGED = 3
+_MOST_CALLED_LOW = 0.3  # however common the disease, a greater chance is never low
 _CAUGHT = 0.9  # of the epidemics, at moderate risk or above
 
 
@@ -132,5 +133,5 @@ def thresholds(chance: Floats, y: Ints) -> tuple[float, float]:
     false alarms (Youden's index). The base rate always lies between them."""
     rate, cuts = y.mean(), np.unique(chance)
     hits, alarms = ((chance[y == label, None] >= cuts).mean(axis=0) for label in (1, 0))
-    moderate = min(cuts[hits >= _CAUGHT].max(), 0.8 * rate)
+    moderate = min(cuts[hits >= _CAUGHT].max(), 0.8 * rate, _MOST_CALLED_LOW)
     return float(moderate), float(max(cuts[(hits - alarms).argmax()], rate))

@@ -45,7 +45,7 @@
   let keys = used.map(column => column.last())
   table(
     columns: if wide in keys { keys.map(key => if key == wide { 1fr } else { auto }) } else {
-      keys.map(key => (name: 1.4fr, hectares: 0.7fr, chance: 1.25fr, window: 1.25fr, range: 1.25fr, since: 1.25fr).at(key, default: 1fr))
+      keys.map(key => (name: 1.4fr, hectares: 0.7fr, advice: 1.3fr, chance: 1.25fr, window: 1.25fr, range: 1.25fr, since: 1.25fr).at(key, default: 1fr))
     },
     align: (x, _) => horizon + if keys.at(x) == "hectares" { right } else { left },
     table.header(..used.map(column => strong(column.first()))),

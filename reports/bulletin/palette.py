@@ -31,7 +31,7 @@ ADVICE = {
     "no_advice": _NO_DATA,
     "no_spray_needed": RISK["low"],
     "wait": RISK["too_early"],
-    "window_closed": Fill("#b9b1cf", hatch="----"),
+    "window_closed": Fill("#e0dbee", hatch="--"),
     "no_crop": _NO_CROP,
 }
 

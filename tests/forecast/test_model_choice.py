@@ -77,6 +77,10 @@ def test_moderate_risk_catches_nine_epidemics_in_ten():
     assert thresholds(chance, np.repeat([1, 0], 10)) == pytest.approx((0.2, 0.5))
 
 
+def test_a_large_chance_is_never_low():
+    assert thresholds(np.repeat([0.9, 0.6], [16, 4]), np.repeat([1, 0], [16, 4]))[0] == 0.3
+
+
 def test_a_linear_signal_picks_linear_models_and_a_ring_picks_others():
     ring = (np.hypot(X[:, 0], X[:, 1]) < 1.1).astype(int)
 

@@ -84,6 +84,5 @@ def test_the_default_procedure_holds_in_unseen_us_seasons(phytocast, real_data, 
     report = phytocast("model", "fit", real_data / "fhb-us/factors.csv.gz", *options).out
 
     scores = dict(re.findall(r"\| (AUC|Brier skill) +\| ([\d.]+)", report))
-    print(report)
     assert float(scores["AUC"]) >= 0.78
     assert float(scores["Brier skill"]) >= 0.18

@@ -59,10 +59,6 @@ def test_coarser_members_in_single_precision_agree_with_the_exact_path(real_data
     quick, exact = (forecast_tile(forecaster, cells, exact=exact) for exact in (False, True))
 
     error = np.abs(quick.bands["value"] - exact.bands["value"])
-    print(
-        np.quantile(error, [0.5, 0.99, 1]),
-        (districts(forecaster, quick) - districts(forecaster, exact)).abs().max(),
-    )
     assert len(districts(forecaster, exact)) > 5
     assert districts(forecaster, quick).to_numpy() == pytest.approx(
         districts(forecaster, exact), abs=0.01
@@ -80,7 +76,6 @@ def test_variograms_from_a_sample_of_many_stations_agree_and_leave_no_seams(
 
     ours, exact = forecast_tile(sampled, cells), forecast_tile(whole, cells)
 
-    print((districts(sampled, ours) - districts(whole, exact)).abs().max())
     assert districts(sampled, ours).to_numpy() == pytest.approx(districts(whole, exact), abs=0.01)
     scattered = np.arange(0, len(cells), 97)
     alone = forecast_tile(sampled, cells[scattered]).bands["value"]

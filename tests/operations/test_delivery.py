@@ -1,5 +1,6 @@
 """`send` against a real SMTP server: TLS, failures, and the ledger."""
 
+import re
 import smtplib
 import sqlite3
 import subprocess
@@ -31,8 +32,8 @@ def test_each_reader_gets_one_message_and_sees_no_other_reader(service, server):
     assert (again.status, again.out) == (0, "Sent 0; 3 needed nothing more.\n")
     assert [to for to, _ in server.received] == [[f"{name}@example.org"] for name in "abc"]
     assert server.logins == [USERNAME]
-    assert b"a@example.org" not in server.received[1][1]
-    assert b"c@example.org" not in server.received[1][1]
+    # Whole addresses only: a Message-ID may end in any of these letters.
+    assert set(re.findall(rb"\b[abc]@example\.org", server.received[1][1])) == {B.encode()}
     assert len({server.to(name)[0]["Message-ID"] for name in "abc"}) == 3
 
 
