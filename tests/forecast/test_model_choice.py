@@ -133,6 +133,5 @@ def test_random_folds_find_skill_in_ethiopia_that_blocks_of_space_do_not(real_da
 
     result = evaluate(factors.to_numpy(), y, blocks, Roles(), "knn", silently)
 
-    print(len(y), result.skill, result.random_splits.mean(axis=1))
     assert result.skill.auc.low < 0.5 < result.random_splits[0].min()
     assert result.random_splits[0].mean() > result.skill.auc.value + 0.05
