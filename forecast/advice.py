@@ -33,7 +33,7 @@ def advise(
 ) -> pd.DataFrame:
     """For each district with a crop: its ``advice``, with the case that the advice speaks to.
 
-    A model that is known not to be ``skilful`` never advises against spraying.
+    A model not shown to be ``skilful`` here never advises against spraying.
     """
     cases = cases[(cases["variety"] == variety) & (cases["status"] != "no_crop")]
     unsure = cases["outlook_share"] + cases["unfamiliar_share"] + 1 - cases["covered_share"]

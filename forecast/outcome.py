@@ -65,7 +65,7 @@ class Outcome:
         )
         cases["district"] = districts["district"].to_numpy()[cases["district_id"]]
         when = forecaster.issue, forecaster.disease.spray_days
-        advice = advise(cases, forecaster.variety, *when, skilful=card is None or card.skilful)
+        advice = advise(cases, forecaster.variety, *when, skilful=bool(card and card.skilful))
         if alongside and len(sample):
             cases = pd.concat(
                 [cases, _usual_case(alongside, sample, ground, districts)], ignore_index=True

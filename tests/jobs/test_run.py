@@ -63,6 +63,16 @@ def test_the_probability_is_the_published_equation_of_the_stations_humidity(tmp_
     }
 
 
+def test_an_untested_model_never_advises_against_spraying(tmp_path):
+    weather = stations()
+
+    districts, _ = forecast(tmp_path, weather=weather.assign(rh_pct=weather["rh_pct"] * 0.6))
+
+    assert set(zip(districts["advice_risk"], districts["advice"], strict=True)) == {
+        ("low", "prepare")
+    }
+
+
 def test_the_geotiff_agrees_with_the_districts(usual):
     folder, districts, _ = usual
     with rasterio.open(folder / f"bulletins/{DAY}/risk-fhb.tif") as raster:
