@@ -7,7 +7,7 @@ from forecast.arrays import Floats, as_dates, ratio
 from forecast.assess import Assessment, Status
 from forecast.crop.stages import Basis, Stages
 from forecast.forecaster import Forecaster
-from forecast.models.base import RISKS, risk_level
+from forecast.models.base import risk_level, risk_names
 from forecast.region import Cells
 
 _MEANS = ("spread", "unobserved_share", "filled_days", "members", "past_seasons")
@@ -68,14 +68,15 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
         Status.FORECAST,
     )
     basis = sums[[basis.name for basis in Basis]].idxmax(axis=1).str.lower()
-    level = risk_level(mean("score", "classed"), forecaster.thresholds)
     names = [column.removeprefix(_DETAIL) for column in sums.columns if column.startswith(_DETAIL)]
     details = {name: mean(_DETAIL + name, f"has:{name}") for name in names}
     return pd.DataFrame(
         {
             "status": [Status(code).name.lower() for code in status],
             **{"probability": np.nan, "index": np.nan, forecaster.disease.output: value},
-            "risk": pd.Series(np.array([*RISKS, None])[level], dtype="str"),
+            "risk": pd.Series(
+                risk_names(mean("score", "classed"), forecaster.thresholds), dtype="str"
+            ),
             "rank": mean("rank", "ranked"),
             **{name: mean(name) for name in _MEANS},
             "outlook_share": mean("OUTLOOK"),

@@ -14,6 +14,7 @@ from forecast.diseases import Disease
 from forecast.factors import SPAN, variables_of
 from forecast.ground import Ground
 from forecast.models.base import RiskModel
+from forecast.models.indices import IndexModel
 from forecast.varieties import resistance_score
 from forecast.weather.history import FILL_DAYS, Stretch
 from forecast.weather.members import Future
@@ -28,6 +29,7 @@ class Forecaster:
     calendar: Calendar
     observed: Stretch
     future: Future
+    model: RiskModel | IndexModel
 
     @property
     def season(self) -> Season:
@@ -39,11 +41,11 @@ class Forecaster:
 
     @property
     def model_name(self) -> str:
-        raise NotImplementedError
+        return self.model.name
 
     @property
     def thresholds(self) -> tuple[float, float] | None:
-        raise NotImplementedError
+        return self.model.thresholds
 
     def closed(self, flowering: Floats) -> Bools:
         """Whether it is too late to protect fields that flower on these days."""
@@ -85,14 +87,6 @@ class ProbabilityForecaster(Forecaster):
         first = min(season.first, issue - FILL_DAYS)
         observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1)
         return cls(disease, issue, calendar, observed, future, model)
-
-    @property
-    def model_name(self) -> str:
-        return self.model.name
-
-    @property
-    def thresholds(self) -> tuple[float, float] | None:
-        return self.model.thresholds
 
     def closed(self, flowering: Floats) -> Bools:
         return flowering + self.disease.spray_days < self.issue

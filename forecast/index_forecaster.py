@@ -39,14 +39,6 @@ class IndexForecaster(Forecaster):
         observed = history.observed(model.variables, min(days[0], issue - 4), issue - 1)
         return cls(disease, issue, calendar, observed, Future(forecast, seasons), model, days)
 
-    @property
-    def model_name(self) -> str:
-        return self.model.name
-
-    @property
-    def thresholds(self) -> tuple[float, float]:
-        return self.model.thresholds
-
     def closed(self, flowering: Floats) -> Bools:
         return np.full(len(flowering), self.issue > self.model.period(self.season)[1])
 

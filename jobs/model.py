@@ -8,7 +8,7 @@ from data_sources.factor_tables import open_table, read_factor_table, read_value
 from data_sources.storage import atomic
 from data_sources.tables.table import Layout
 from forecast.errors import InputError, suggestion
-from forecast.models.base import RISKS, risk_level
+from forecast.models.base import risk_names
 from forecast.models.names import AUTO, LEARNED
 from forecast.models.published import PUBLISHED, US_HUMIDITY
 from forecast.progress import Progress
@@ -75,7 +75,7 @@ def predict_table(model_file: Path, path: Path, out: Path, layout: Layout) -> in
     chance = model.probability(read_values(table, model.columns))
     added = {
         "probability": chance,
-        "risk": np.array([*RISKS, ""])[risk_level(chance, model.thresholds)],
+        "risk": risk_names(chance, model.thresholds),
     }
     rows = table.as_typed().rename(columns={name: f"{name}_given" for name in added})
     with atomic(out) as draft:

@@ -18,7 +18,7 @@ from forecast.forecaster import ProbabilityForecaster
 from forecast.ground import Ground
 from forecast.knowledge import Inputs, morning_of
 from forecast.locations import Locations
-from forecast.models.base import RISKS, RiskModel, risk_level
+from forecast.models.base import RiskModel, risk_names
 from forecast.models.published import PUBLISHED
 from forecast.training.surveys import flowering_days, usable_surveys
 from forecast.verification import LEADS
@@ -104,7 +104,7 @@ def _verified(
         lead=(flowering - start.issue).astype(int),
         status=[Status(code).name.lower() for code in result.status],
         probability=result.value,
-        risk=np.array([*RISKS, None])[risk_level(result.score, model.thresholds)],
+        risk=risk_names(result.score, model.thresholds),
         epidemic=surveys["epidemic"] == 1,
         flowering_error=modelled - day_numbers(surveys["flowering"]),
     )

@@ -85,6 +85,10 @@ def risk_level(score: Floats, thresholds: tuple[float, float] | None) -> Ints:
     return np.where(np.isnan(score), -1, np.digitize(score, thresholds))
 
 
+def risk_names(score: Floats, thresholds: tuple[float, float] | None) -> list[str | None]:
+    return [RISKS[level] if level >= 0 else None for level in risk_level(score, thresholds)]
+
+
 def skill_at(skills: tuple[Skill, ...], source: Source, lead: float) -> Skill | None:
     """The score for this source at the nearest tested lead that is no shorter."""
     tested = sorted((s for s in skills if s.source == source), key=lambda s: s.lead or 0)
