@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from data_sources.points import read_points
-from data_sources.storage import atomic
 from forecast.arrays import as_dates, day_number
 from forecast.errors import InputError
 from forecast.knowledge import Inputs
 from forecast.locations import Locations
 from jobs.project import Project
-from reports.exports import as_csv
+from reports.exports import write_table
 
 _POINTS_AT_ONCE = 20_000
 
@@ -60,6 +59,5 @@ def canopy_at(
         columns["sensor"] = np.where(canopy.coarse[day, point], "modis", "sentinel-2")
         tables.append(pd.DataFrame(columns))
     table = pd.concat(tables, ignore_index=True)
-    with atomic(out) as draft:
-        draft.write_text(as_csv(table), encoding="utf-8")
+    write_table(table, out)
     return CanopyExport(table, list(points["name"][~points["name"].isin(table["name"])]), skipped)

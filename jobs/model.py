@@ -14,7 +14,7 @@ from forecast.models.published import PUBLISHED, US_HUMIDITY
 from forecast.progress import Progress
 from forecast.training.nested import evaluate
 from forecast.training.tables import TableModel, encode, roles_of
-from reports.exports import as_csv
+from reports.exports import write_table
 from reports.report import Report
 from reports.saved_models import read_model, write_model
 from reports.training.evaluation import add_evaluation
@@ -78,6 +78,5 @@ def predict_table(model_file: Path, path: Path, out: Path, layout: Layout) -> in
         "risk": risk_names(chance, model.thresholds),
     }
     rows = table.as_typed().rename(columns={name: f"{name}_given" for name in added})
-    with atomic(out) as draft:
-        draft.write_text(as_csv(rows.assign(**added)), encoding="utf-8")
+    write_table(rows.assign(**added), out)
     return int(np.isnan(chance).sum())

@@ -14,7 +14,6 @@ from data_sources.boundaries import read_region
 from data_sources.imagery.reader import Imagery
 from data_sources.land import Land
 from data_sources.points import distance_from, refuse_misplaced
-from data_sources.storage import atomic
 from data_sources.weather_files import find_files, read_forecasts, read_observations
 from forecast.arrays import Floats, day_number
 from forecast.crop.season import Crop
@@ -33,7 +32,7 @@ from jobs.settings.crop import CropSettings
 from jobs.settings.file import Settings, load_settings
 from jobs.settings.sources import WeatherFiles
 from reports.bulletin.source_text import SourceNotes
-from reports.exports import as_csv
+from reports.exports import write_table
 
 STATIONS_WITHIN_M = 1_000_000
 MOST_SITES = 3000
@@ -144,8 +143,7 @@ class Project:
         return Imagery(known.scenes, self.region.grid)
 
     def log_dropped(self, dropped: pd.DataFrame) -> Path:
-        with atomic(target := self.home / "logs" / "dropped-values.csv") as draft:
-            draft.write_text(as_csv(dropped), encoding="utf-8")
+        write_table(dropped, target := self.home / "logs" / "dropped-values.csv")
         return target
 
     def fingerprints(self) -> dict[str, str]:

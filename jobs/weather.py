@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from data_sources.points import read_points
-from data_sources.storage import atomic
 from forecast.arrays import as_dates, day_number
 from forecast.errors import InputError
 from forecast.locations import Locations
@@ -17,7 +16,7 @@ from forecast.weather.reanalysis import STAND_IN
 from forecast.weather.surfaces import Probe
 from forecast.weather.variables import MEASURED, VARIABLES
 from jobs.project import Project
-from reports.exports import as_csv
+from reports.exports import write_table
 
 MOST_ROWS = 20_000_000
 
@@ -43,8 +42,7 @@ def weather_at(
             columns[f"{name}_variance"] = surfaces.variance(probe).T.ravel()
     rows = pd.MultiIndex.from_product([points["name"], as_dates(days)], names=["name", "date"])
     table = pd.DataFrame(columns, index=rows).round(3).reset_index()
-    with atomic(out) as draft:
-        draft.write_text(as_csv(table), encoding="utf-8")
+    write_table(table, out)
     return table
 
 

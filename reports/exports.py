@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from data_sources.storage import atomic
+
 _FORMULA = r"^(?![-+]?[\d.,]+([eE][-+]?\d+)?\Z)(?=\s*[=+\-@]|[\t\r])"  # but not a number
 
 
@@ -47,3 +49,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    with atomic(path) as draft:
+        draft.write_text(as_csv(table), encoding="utf-8")

@@ -11,18 +11,10 @@ from statsmodels.stats.oneway import anova_oneway
 
 from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
+from forecast.models.base import Estimate
 from forecast.models.confusion import Confusion
 
 _DRAWS = 100_000
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from data_sources.storage import atomic
 from forecast.plots.measurements import Measurements
 from forecast.progress import Progress
 from jobs.plots.guards import require_writable
 from jobs.plots.measure import Source, measure, remarks, shared_features
-from reports.exports import as_csv
+from reports.exports import write_table
 
 
 def export_features(
@@ -17,6 +16,5 @@ def export_features(
     require_writable([out], [*imagery.files, source.polygons])
     features = shared_features(imagery, levels)
     seen = measure(imagery, features, source.resolution, source.least_cover, progress)
-    with atomic(out) as draft:
-        draft.write_text(as_csv(seen.table()), encoding="utf-8")
+    write_table(seen.table(), out)
     return seen, remarks(imagery, seen)

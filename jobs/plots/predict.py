@@ -16,7 +16,7 @@ from forecast.plots.measurements import FUSED
 from forecast.progress import Progress
 from jobs.plots.guards import require_extra, require_writable
 from jobs.plots.measure import Source, measure, remarks
-from reports.exports import as_csv
+from reports.exports import write_table
 from reports.plots import maps, text
 from reports.plots.findings import class_names, reasons
 from reports.plots.saved import SavedGrader
@@ -59,8 +59,7 @@ def predict(
             raise InputError("No plot is covered by every flight. Grade one flight, with --flight.")
         raise InputError(f"No plot was graded: their colours are {unlike}")
     table = pd.DataFrame({"id": seen.ids, "predicted": class_names(grader.classes, classes)})
-    with atomic(out) as draft:
-        draft.write_text(as_csv(table), encoding="utf-8")
+    write_table(table, out)
     if drawn:
         with atomic(drawn[0]) as shapes, atomic(drawn[1]) as picture:
             maps.write_geojson(shapes, imagery.shapes, table.assign(note=reasons(seen, strange)))

@@ -22,9 +22,9 @@ from forecast.spectra.tuning import CLASSIFIERS
 from jobs.spectra.options import beside, one_of, require_writable, several
 from jobs.spectra.predict import class_names
 from jobs.spectra.study import Design, open_study
+from reports.exports import write_table
 from reports.spectra.pictures import plot_classes
 from reports.spectra.saved import save_model
-from reports.spectra.tables import write_table
 from reports.spectra.text import fit_report
 
 

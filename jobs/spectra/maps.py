@@ -16,8 +16,9 @@ from forecast.spectra.mapping import classify_block
 from forecast.spectra.model import StressModel
 from jobs.spectra.options import require_writable
 from jobs.spectra.predict import Export, healthy_mean, instrument_notes
+from reports.exports import write_table
 from reports.spectra.maps import ClassMap, stored
-from reports.spectra.tables import survey_rows, write_table
+from reports.spectra.tables import survey_rows
 
 _MOST_PIXELS = 250_000_000
 

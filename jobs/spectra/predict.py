@@ -19,7 +19,8 @@ from forecast.spectra.model import StressModel
 from forecast.spectra.reflectance import plausible
 from forecast.spectra.spectra import Spectra
 from forecast.spectra.years import correct_years, healthy_means
-from reports.spectra.tables import survey_rows, wide, write_table
+from reports.exports import write_table
+from reports.spectra.tables import survey_rows, wide
 from reports.spectra.text import score_report
 
 

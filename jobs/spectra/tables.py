@@ -17,7 +17,8 @@ from forecast.spectra.reflectance import plausible
 from forecast.spectra.sensors import resample
 from forecast.spectra.severity import disease_index, grade
 from jobs.spectra.options import require_writable, within
-from reports.spectra.tables import wide, write_table
+from reports.exports import write_table
+from reports.spectra.tables import wide
 
 
 def convert(

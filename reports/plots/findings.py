@@ -1,6 +1,6 @@
 """What a fit found, as tables."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -108,7 +108,7 @@ class Findings:
                     "worst": found.counts[-1].sum(),
                     "found": found.counts[-1, -1],
                     "false_alarms": found.counts[:-1, -1].sum(),
-                    **asdict(yield_kept(self.harvest.test, found)),
+                    **yield_kept(self.harvest.test, found)._asdict(),
                     "note": doubt if beats_chance(worst_or_not(found)) else "no better than chance",
                 }
             )

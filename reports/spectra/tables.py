@@ -1,12 +1,8 @@
 """Spectra and results as CSV."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from data_sources.storage import atomic
 from forecast.spectra.spectra import Spectra, wavelength_name
-from reports.exports import as_csv
 
 
 def wide(columns: pd.DataFrame, spectra: Spectra, scale: float = 1) -> pd.DataFrame:
@@ -14,11 +10,6 @@ def wide(columns: pd.DataFrame, spectra: Spectra, scale: float = 1) -> pd.DataFr
     names = [wavelength_name(nm) for nm in spectra.nm]
     values = pd.DataFrame((spectra.values * scale).round(12), columns.index, names)
     return pd.concat([columns, values], axis=1)
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    with atomic(path) as draft:
-        draft.write_text(as_csv(table), encoding="utf-8")
 
 
 def survey_rows(found: pd.DataFrame, stress: str) -> pd.DataFrame:
