@@ -1,16 +1,16 @@
-"""District boundaries, from any file that geopandas reads."""
+"""District boundaries, with their names and crop areas."""
 
-import unicodedata
+import re
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
+from data_sources.shapes import polygons_on_earth, read_shapes
 from data_sources.tables.numbers import ambiguous, marks_shown, parse_number
+from data_sources.tables.words import BLANKS, column_key, tidy
 from forecast.errors import InputError, suggestion
 from forecast.region import Region
 
@@ -22,9 +22,11 @@ def read_region(
     crop_area_column: str | None,
     resolution: float,
     crs: str | None = None,
+    layer: str | None = None,
 ) -> Region:
     """Without a district column, a column called "name" is used, or else the whole is one."""
-    shapes = _read_shapes(path, crs)
+    shapes = read_shapes(path, crs, layer, "region.layer").reset_index(drop=True)
+    shapes.geometry = polygons_on_earth(path, shapes.geometry, "region.crs")
     if district_column is None and "name" not in map(str.lower, shapes.columns):
         names = pd.Series(name, index=shapes.index)
         whole = True
@@ -43,34 +45,19 @@ def read_region(
     return region
 
 
-def _read_shapes(path: Path, crs: str | None) -> gpd.GeoDataFrame:
-    try:
-        shapes = gpd.read_file(path)
-    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
-        raise InputError(
-            f"{path} cannot be read as boundaries ({error}). Give a GeoJSON, GeoPackage or "
-            "shapefile of polygons."
-        ) from None
-    if not isinstance(shapes, gpd.GeoDataFrame) or shapes.empty:
-        raise InputError(f"{path} holds no shapes. Give a file of district polygons.")
-    if crs:
-        shapes = shapes.set_crs(crs, allow_override=True)
-    if shapes.crs is None:
-        raise InputError(f'{path} states no projection. Set region.crs, such as "EPSG:4326".')
-    if not np.isfinite(shapely.get_coordinates(shapes.geometry)).all():
-        raise InputError(f"{path} has a coordinate that is not a number. Export it again.")
-    if shapes.crs.is_geographic and (np.abs(shapes.total_bounds) > [360, 90, 360, 90]).any():
-        raise InputError(
-            f"{path} claims degrees, but its coordinates are not longitude and latitude. Set "
-            'region.crs to its real projection, such as "EPSG:31982".'
-        )
-    shapes.geometry = shapes.force_2d().make_valid(method="structure", keep_collapsed=False)
-    polygonal = shapes.geom_type.isin(["Polygon", "MultiPolygon"]) & ~shapes.is_empty
-    if not polygonal.all():
-        raise InputError(
-            f"{path}, feature {polygonal.argmin() + 1}: not a polygon. Remove or redraw it."
-        )
-    return shapes
+def likely_name_column(shapes: gpd.GeoDataFrame) -> str | None:
+    """The column of text that tells the features apart, by preference one called a name."""
+    attributes = shapes.drop(columns=shapes.geometry.name)
+    distinct = [
+        name
+        for name, cells in attributes.items()
+        if cells.notna().all()
+        and cells.is_unique
+        and cells.astype(str).str.contains(r"[^\W\d]").all()
+    ]
+    called = [name for name in attributes if name.lower() == "name"]
+    called += [name for name in distinct if re.search("name|nom|^nm|名", column_key(name))]
+    return next(iter(called or distinct), None)
 
 
 def _column(path: Path, shapes: gpd.GeoDataFrame, wanted: str, setting: str) -> pd.Series:
@@ -84,7 +71,7 @@ def _column(path: Path, shapes: gpd.GeoDataFrame, wanted: str, setting: str) -> 
 
 
 def _names(path: Path, column: pd.Series) -> pd.Series:
-    names = column.map(lambda name: unicodedata.normalize("NFC", str(name).strip()))
+    names = column.map(lambda name: tidy(str(name)))
     if (blank := column.isna() | (names == "")).any():
         raise InputError(
             f"{path}, feature {blank.argmax() + 1}: {column.name!r} is empty. Name it."
@@ -107,7 +94,7 @@ def _hectares(path: Path, column: pd.Series, names: pd.Series) -> pd.Series:
     marks = marks_shown(cell for cell in column if isinstance(cell, str))
 
     def hectares(cell: Any, name: str) -> float:
-        if pd.isna(cell) or str(cell).strip().lower() in ("", "-", "...", "na", "n/a"):
+        if pd.isna(cell) or str(cell).strip().lower() in BLANKS:
             return np.nan
         try:
             if isinstance(cell, str):

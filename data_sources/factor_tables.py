@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data_sources.tables.files import column_key, read_sheet
+from data_sources.tables.files import read_sheet
 from data_sources.tables.numbers import parse_number
 from data_sources.tables.table import Layout, Table
+from data_sources.tables.words import DASHES, UNKNOWN, YES, column_key, tidy, value_key
 from data_sources.units import MISSING_CODES
 from forecast.arrays import Ints
 from forecast.errors import InputError, suggestion
@@ -19,19 +20,7 @@ from forecast.varieties import resistance_score
 
 MOST_ROWS, MOST_COLUMNS = 50_000, 5_000
 _MOST_LEVELS = 12
-_POSITIVE = {
-    "1",
-    "yes",
-    "y",
-    "true",
-    "t",
-    "epidemic",
-    "diseased",
-    "infected",
-    "present",
-    "sim",
-    "是",
-}
+_POSITIVE = (YES - {"s", "x"}) | {"epidemic", "diseased", "infected", "present"}
 _IDS = {"", "id", "index", "row", "unnamed_0"}
 
 
@@ -41,7 +30,7 @@ def open_table(path: Path, wanted: Collection[str], layout: Layout) -> Table:
     header = read_sheet(path, asked).header
     if len(header) > MOST_COLUMNS:
         raise InputError(f"{path} has {len(header):,} columns; the limit is {MOST_COLUMNS:,}.")
-    header = [name.strip() for name in header]
+    header = [tidy(name) for name in header]
     asked = {key: name for key, name in asked.items() if name not in header}
     names = [asked.get(column_key(name), name) for name in header if name]
     table = Table(path, names, layout)
@@ -76,7 +65,7 @@ def read_factor_table(
     table = open_table(path, roles, layout)
     if len(table) > MOST_ROWS:
         raise InputError(f"{path} has {len(table):,} rows; the limit is {MOST_ROWS:,}.")
-    labels = table.parsed(label, _level, "str").dropna()
+    labels = _levels(table, label).dropna()
     positive, rows = _positive(table, label, labels, positive), labels.index
     columns: list[Column] = []
     skipped = {}
@@ -91,7 +80,7 @@ def read_factor_table(
         )
     groups = None
     if group:
-        names = table.parsed(group, _level, "str")[rows]
+        names = _levels(table, group)[rows]
         table.refuse(names.isna(), group, "needs the row's group.")
         if names.nunique() < 3:
             raise InputError(
@@ -113,13 +102,18 @@ def read_values(table: Table, columns: Collection[Column]) -> pd.DataFrame:
         elif kind == "resistance":
             values[name] = table.parsed(name, resistance_score)
         else:
-            values[name] = table.parsed(name, _level, "str")
+            values[name] = _levels(table, name)
     return pd.DataFrame(values, index=table.lines)
+
+
+def _levels(table: Table, name: str) -> pd.Series:
+    """A class may be called "none"."""
+    return table.parsed(name, _level, "str", UNKNOWN | DASHES)
 
 
 def _level(text: str) -> str:
     """A class's name, the same however a spreadsheet cased it or wrote its number."""
-    return f"{parse_number(text, '.'):.15g}" if _parses(text) else text.casefold()
+    return f"{parse_number(text, '.'):.15g}" if _parses(text) else value_key(text)
 
 
 def _parses(text: str, as_resistance: bool = False) -> bool:
@@ -136,7 +130,7 @@ def _positive(table: Table, label: str, labels: pd.Series, given: str | None) ->
         if _level(given) in classes:
             return _level(given)
     elif len(classes) == 2 and len(found := _POSITIVE & set(classes)) == 1:
-        return found.pop()
+        return min(found)
     raise InputError(
         f"{table.path}: {label!r} holds {', '.join(classes[:6]) or 'nothing'}"
         f"{', …' * (len(classes) > 6)}. Give 0 and 1, or name the epidemic class with --positive."
@@ -145,20 +139,17 @@ def _positive(table: Table, label: str, labels: pd.Series, given: str | None) ->
 
 def _describe(table: Table, name: str, rows: pd.Index) -> list[Column] | str:
     """The model's columns for one of the table's, or why it gives none."""
-    cells = table.parsed(name, _level, "str")[rows].dropna()
+    cells = _levels(table, name)[rows].dropna()
     levels = sorted(cells.unique())
     if len(levels) < 2 or len(cells) < len(rows) / 2:
         return "constant or mostly empty"
-    if np.mean([_parses(level) for level in levels]) > 0.5:  # the rest are typing errors to report
+    known = [level for level in levels if level != "none"]  # which is also Python's blank
+    if np.mean([_parses(level) for level in known]) > 0.5:  # the rest are typing errors to report
         steps = table.numbers(name).sort_values().diff().dropna()
-        return (
-            "a row number"
-            if column_key(name) in _IDS or (steps == 1).all()
-            else [Column(name, "number")]
-        )
-    if cells.map(partial(_parses, as_resistance=True)).mean() > 0.8 and "resist" in column_key(
-        name
-    ):
+        counts_rows = column_key(name) in _IDS or (steps == 1).all()
+        return "a row number" if counts_rows else [Column(name, "number")]
+    varieties = cells.map(partial(_parses, as_resistance=True)).mean() > 0.8
+    if varieties and "resist" in column_key(name):
         return [Column(name, "resistance")]
     if len(levels) > _MOST_LEVELS:
         return f"text with over {_MOST_LEVELS} different values"

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from data_sources.stamps import days_from_parts
 from data_sources.tables.table import Table
-from data_sources.units import convert
+from data_sources.text import read_bytes
+from data_sources.units import without_codes
 from forecast.errors import InputError
 from forecast.weather.variables import MEASURED
 
@@ -32,7 +34,7 @@ _OPEN_METEO = {  # the units are part of the names
     "precipitation_mm": "rain_mm",
     "precipitation_sum_mm": "rain_mm",
 }
-COLUMNS = (*_POWER, *_OPEN_METEO, "year", "doy", "mo", "dy", "hr", "location_id")
+COLUMNS = (*_POWER, *_OPEN_METEO, "mo", "dy", "hr", "location_id")
 _NUMBER = r"\s+(-?[\d.]+)"
 
 
@@ -46,7 +48,7 @@ def read_gridded(table: Table) -> pd.DataFrame | None:
 
 def read_power_json(path: Path) -> pd.DataFrame:
     try:
-        reply = json.loads(path.read_bytes())
+        reply = json.loads(read_bytes(path))
         lon, lat, *height = reply["geometry"]["coordinates"]
         values = pd.DataFrame(reply["properties"]["parameter"], dtype=float).rename(
             columns=str.lower
@@ -63,15 +65,9 @@ def _power(table: Table, above: str) -> pd.DataFrame:
     if place is None or "hr" in table:
         raise InputError(f"{table.path}: download NASA POWER's daily data, for a single point.")
     height = re.search(rf"={_NUMBER} meters", above)
-    parts = ["year", "doy"] if "doy" in table else ["year", "mo", "dy"]
-    table.require(*parts)
-    written = table.text("year").str.cat([table.text(part) for part in parts[1:]], sep="-")
-    days = pd.to_datetime(
-        written, format="%Y-%j" if "doy" in table else "%Y-%m-%d", errors="coerce"
-    )
-    table.refuse(days.isna(), "year", "starts no valid date.")
+    days = days_from_parts(table, "mo", "dy")
     position = map(float, (*place.groups(), *(height.groups() if height else ())))
-    return _rows({"date": days.dt.as_unit("s")}, _values(table, _POWER), *position)
+    return _rows({"date": days}, _values(table, _POWER), *position)
 
 
 def _open_meteo(table: Table) -> pd.DataFrame:
@@ -105,6 +101,6 @@ def _rows(
     stamps: dict[str, pd.Series], values: dict[str, pd.Series], *position: float
 ) -> pd.DataFrame:
     lat, lon, height, *_ = (*position, np.nan)
-    weather = dict.fromkeys(MEASURED, np.nan) | {n: convert(v, n, None) for n, v in values.items()}
+    weather = dict.fromkeys(MEASURED, np.nan) | {n: without_codes(v) for n, v in values.items()}
     place = {"station": f"{lat:g} {lon:g}", "lat": lat, "lon": lon, "elevation_m": height}
     return pd.DataFrame(stamps | weather | place)

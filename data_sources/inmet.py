@@ -1,13 +1,11 @@
 """Hourly files of Brazil's INMET, from its yearly archive or from BDMEP, as published."""
 
-import re
-
 import pandas as pd
 
-from data_sources.tables.files import column_key
 from data_sources.tables.numbers import parse_number
 from data_sources.tables.table import Table
-from data_sources.units import convert
+from data_sources.tables.words import column_key
+from data_sources.units import without_codes
 from forecast.errors import InputError
 
 _DAYS = ("data", "data_yyyy_mm_dd", "data_medicao")
@@ -31,17 +29,10 @@ def read_inmet(table: Table) -> pd.DataFrame:
     """Hours in the shared vocabulary. The station and its position come from above the header."""
     day, hour = (next((n for n in names if n in table), names[0]) for names in (_DAYS, _HOURS))
     table.require(day, hour)
-    time = table.times(day, "UTC", table.parsed(hour, _clock, "timedelta64[s]"))
+    time = table.times(day, "UTC", table.clock(hour))
     table.refuse(time.isna(), day, "needs a date and an hour.")
-    values = {name: convert(table.numbers(key), name, None) for name, key in _VALUES.items()}
+    values = {name: without_codes(table.numbers(key)) for name, key in _VALUES.items()}
     return pd.DataFrame({"time": time, **values, **_station(table)})
-
-
-def _clock(text: str) -> pd.Timedelta:
-    found = re.fullmatch(r"(\d{0,2}?):?(\d{1,2})(?::00)?( UTC)?", text)
-    if not found or int(found[1] or 0) > 24 or int(found[2]) > 59:
-        raise ValueError("is not an hour such as 1300 UTC.")
-    return pd.Timedelta(hours=int(found[1] or 0), minutes=int(found[2]))
 
 
 def _station(table: Table) -> dict[str, str | float]:

@@ -1,6 +1,5 @@
 """Elevation and crop cover of a region's cells, read from rasters a tile at a time."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,14 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from affine import Affine
 from rasterio.warp import Resampling, reproject, transform, transform_bounds
 from rasterio.windows import Window
 
+from data_sources.rasters import open_raster
 from forecast.arrays import Bools, Floats, Ints, ratio
 from forecast.errors import InputError
-from forecast.locations import Locations
+from forecast.locations import Locations, on_land
 from forecast.region import Cells, Grid, Region
+
+_MOST_PIXELS_A_SIDE = 4000  # a tile of 250 m cells holds 3,200 pixels of 10 m
 
 
 @dataclass(frozen=True)
@@ -93,15 +95,10 @@ class Land:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
-    try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            raster = rasterio.open(path)
-        with raster:
-            if raster.crs is None:
-                raise InputError(f"{path} states no projection. Save it as a GeoTIFF with one.")
-            yield raster
-    except RasterioError as error:
-        raise InputError(f"{path} cannot be read as a raster ({error}). Give a GeoTIFF.") from None
+    with open_raster(path) as raster:
+        if raster.crs is None:
+            raise InputError(f"{path} states no projection. Save it as a GeoTIFF with one.")
+        yield raster
 
 
 def _window(raster: rasterio.DatasetReader, part: Grid) -> Window | None:
@@ -122,7 +119,10 @@ def _window(raster: rasterio.DatasetReader, part: Grid) -> Window | None:
 
 
 def _read(raster: rasterio.DatasetReader, window: Window, *, masked: bool = True) -> Floats:
-    values = np.ma.filled(raster.read(1, window=window, masked=masked, out_dtype="float32"), np.nan)
+    """A raster far finer than the grid is sampled, so that a tile's memory stays bounded."""
+    shape = min(window.height, _MOST_PIXELS_A_SIDE), min(window.width, _MOST_PIXELS_A_SIDE)
+    stored = raster.read(1, window=window, out_shape=shape, masked=masked, out_dtype="float32")
+    values = np.ma.filled(stored, np.nan)
     return np.asarray(values * raster.scales[0] + raster.offsets[0])
 
 
@@ -137,8 +137,7 @@ def _height_at(raster: rasterio.DatasetReader, column: float, row: float) -> flo
 
 
 def _without_voids(heights: Floats) -> Floats:
-    """Files often mark voids with a value that they do not declare."""
-    return np.where((heights < -450) | (heights > 8900), np.nan, heights)
+    return np.where(on_land(heights), heights, np.nan)
 
 
 def _heights(raster: rasterio.DatasetReader, part: Grid) -> Floats:
@@ -151,10 +150,11 @@ def _warp(
     values: Floats, raster: rasterio.DatasetReader, window: Window, part: Grid, how: Resampling
 ) -> Floats:
     result = np.full((part.height, part.width), np.nan)
+    sampling = Affine.scale(window.width / values.shape[1], window.height / values.shape[0])
     reproject(
         values,
         result,
-        src_transform=raster.window_transform(window),
+        src_transform=raster.window_transform(window) @ sampling,
         src_crs=raster.crs,
         src_nodata=np.nan,
         dst_transform=part.transform,

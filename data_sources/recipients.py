@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from data_sources.tables.files import column_key
 from data_sources.tables.table import Layout, Table
+from data_sources.tables.words import column_key
 from forecast.errors import suggestion
 
 RECIPIENT_COLUMNS = {

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import hashlib
 import json
 import os
 import shutil
@@ -49,11 +50,16 @@ def locked(home: Path, busy: str | None = None) -> Iterator[None]:
         usual = f"Another phytocast is writing to {home}. Wait for it to end."
         raise BusyError(busy or usual) from None
     try:
-        for leftover in home.glob(f"{_UNFINISHED}*"):
-            shutil.rmtree(leftover, ignore_errors=True)
+        sweep(home)
         yield
     finally:
         lock.release()
+
+
+def sweep(folder: Path, *, deep: bool = False) -> None:
+    """Remove the drafts that a killed process left. Only the folder's one writer may."""
+    for leftover in list((folder.rglob if deep else folder.glob)(f"{_UNFINISHED}*")):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 @contextmanager
@@ -110,6 +116,16 @@ def read_record(path: Path, kind: str, shape: type[Record]) -> Record | None:
         raise
     except (ValueError, LookupError, TypeError):
         raise InputError(f"{path} is damaged. Restore it from a backup, or delete it.") from None
+
+
+def digest(*things: object) -> str:
+    """A short name that is safe in a path, and changes when any of the things does."""
+    return hashlib.sha256(json.dumps(things, default=str).encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _flush(path: Path) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from data_sources.points import POSITION, positions, refuse_misplaced
-from data_sources.tables.files import column_key
 from data_sources.tables.table import Layout, Table
+from data_sources.tables.words import column_key, yes_or_no
 from forecast.errors import suggestion
 from forecast.knowledge import UNDATED_SURVEY_DAYS
 from forecast.locations import Locations
@@ -24,8 +24,6 @@ SURVEY_COLUMNS = (
     *POSITION,
 )
 SCOUT_COLUMNS = ("district", "date", "heading", "flowering", *POSITION)
-_YES = {"1", "1.0", "yes", "y", "true", "t", "x", "sim", "s", "是"}
-_NO = {"0", "0.0", "no", "n", "false", "f", "não", "nao", "否"}
 _DAY = pd.Timedelta(days=1)
 
 
@@ -37,7 +35,7 @@ def read_surveys(path: Path, layout: Layout, region: Region) -> pd.DataFrame:
     surveys = positions(table).assign(
         value=table.numbers("value"),
         resistance=table.parsed("resistance", resistance_score),
-        sprayed=table.parsed("sprayed", _yes_or_no) == 1,
+        sprayed=table.parsed("sprayed", yes_or_no) == 1,
         detected=table.text("source").str.lower() == "detected",
         **{name: table.dates(name) for name in ("date", "sowing", "flowering")},
     )
@@ -71,6 +69,7 @@ def read_scouts(path: Path, layout: Layout, region: Region) -> pd.DataFrame:
 
 def _districts(table: Table, region: Region) -> pd.Series:
     if "district" not in table:
+        table.require("lat" if "lat" in table else "district")
         places = positions(table)
         xy = Locations.from_degrees(region.crs, places["lat"], places["lon"]).xy
         found = pd.Series(region.district_of(xy), index=table.lines)
@@ -97,9 +96,3 @@ def _refuse_disorder(table: Table, start: pd.Series, end: pd.Series, most: int, 
     days = (end - start) / _DAY
     problem = f"is not within the {most} days before flowering. Correct one of the two dates."
     table.refuse((days < 0) | (days > most), name, problem)
-
-
-def _yes_or_no(text: str) -> bool:
-    if text.lower() not in _YES | _NO:
-        raise ValueError("is neither yes nor no.")
-    return text.lower() in _YES

@@ -1,46 +1,61 @@
-"""Units that weather tables come in, and checks for those that were not declared."""
+"""Units that weather comes in: as the settings declare them, or as the table states them."""
 
+import re
 from collections.abc import Mapping
-from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from forecast.errors import InputError
+from data_sources.tables.table import Table
 
-_TEMPERATURE = {"degC": (0, 1.0), "degF": (-32, 5 / 9), "K": (-273.15, 1.0), "0.1degC": (0, 0.1)}
 
-UNITS: dict[str, Mapping[str, tuple[float, float]]] = {
-    "tmean_c": _TEMPERATURE,
-    "tmin_c": _TEMPERATURE,
-    "tmax_c": _TEMPERATURE,
-    "dew_point_c": _TEMPERATURE,
-    "rh_pct": {"%": (0, 1.0), "fraction": (0, 100.0)},
-    "rain_mm": {"mm": (0, 1.0), "cm": (0, 10.0), "in": (0, 25.4), "0.1mm": (0, 0.1)},
-    "elevation_m": {"m": (0, 1.0), "ft": (0, 0.3048)},
+class Unit(NamedTuple):
+    """What to add, what then to multiply by, and how tables spell it."""
+
+    offset: float
+    factor: float
+    spelt: str
+
+
+_DEGREES, _TENTHS = r"(?:[°º]|deg(?:rees?)?)?[ _]?", r"(?:0[.,]1|1/10|tenths of)[ _]?"
+_TEMPERATURE = {
+    "0.1degC": Unit(0, 0.1, f"{_TENTHS}{_DEGREES}c"),
+    "degC": Unit(0, 1, f"{_DEGREES}c(?:elsius)?|℃"),
+    "degF": Unit(-32, 5 / 9, f"{_DEGREES}f(?:ahrenheit)?|℉"),
+    "K": Unit(-273.15, 1, "k(?:elvin)?"),
 }
-"""For each column and unit: what to add, then what to multiply by."""
+UNITS: dict[str, Mapping[str, Unit]] = {
+    **dict.fromkeys(["tmean_c", "tmin_c", "tmax_c", "dew_point_c"], _TEMPERATURE),
+    "rh_pct": {"%": Unit(0, 1, "%"), "fraction": Unit(0, 100, "fraction")},
+    "rain_mm": {
+        "0.1mm": Unit(0, 0.1, f"{_TENTHS}mm"),
+        "mm": Unit(0, 1, "mm"),
+        "cm": Unit(0, 10, "cm"),
+        "in": Unit(0, 25.4, 'in(?:ch|ches)?|"'),
+    },
+    "elevation_m": {"m": Unit(0, 1, "m"), "ft": Unit(0, 0.3048, "ft|feet")},
+}
+"""A spelling that ends in another comes first."""
 
 MISSING_CODES = (-9999, -999.9, -999, -99.9, -99, 999.9, 9999, 9999.9)
-_HOTTEST_MEDIAN = {"tmean_c": 42, "tmin_c": 36, "tmax_c": 49, "dew_point_c": 31}
 
 
-def convert(values: pd.Series, name: str, unit: str | None) -> pd.Series:
-    """To the vocabulary's unit. The usual codes for a missing value become missing first."""
-    offset, factor = UNITS[name][unit] if unit else (0, 1.0)
-    return (values.mask(values.isin(MISSING_CODES)) + offset) * factor
+def without_codes(values: pd.Series) -> pd.Series:
+    return values.mask(values.isin(MISSING_CODES))
 
 
-def refuse_wrong_units(path: Path, table: pd.DataFrame) -> None:
-    """Stop where most of a column is impossible in its unit. Stray values are quality control's."""
-    for name, hottest in _HOTTEST_MEDIAN.items():
-        if (median := table[name].dropna().median()) > hottest:
-            unit = "K" if median > 200 else "degF"
-            raise InputError(
-                f"{path}: {name} has a median of {median:g}, too hot for °C. Set "
-                f'units = {{ {name} = "{unit}" }} or another unit, or list a code under missing.'
-            )
-    humidity = table["rh_pct"]
-    if (humidity > 0).any() and humidity[humidity > 0].median() <= 1:
-        raise InputError(
-            f'{path}: rh_pct lies between 0 and 1. Set units = {{ rh_pct = "fraction" }}.'
-        )
+def read_quantity(table: Table, name: str, declared: str | None) -> pd.Series:
+    """A column in the vocabulary's unit."""
+    unit = UNITS[name].get(declared or stated_unit(table, name) or "", Unit(0, 1, "°"))
+    values = table.numbers(name, re.compile(rf"(?<=\d)\s*(?:{unit.spelt}|°)$", re.IGNORECASE))
+    return (without_codes(values) + unit.offset) * unit.factor
+
+
+def stated_unit(table: Table, name: str) -> str | None:
+    """From the first number, else a row of units, else the header: 68 °F, (in) or rain_in."""
+    numbers = (text for text in table.distinct(name) if re.match(r"[-−+]?\d", text))
+    for text in (next(numbers, ""), *reversed(table.heading(name))):
+        for key, unit in UNITS[name].items():
+            if re.search(rf"(?:^|[\d\s_(\[,])(?:{unit.spelt})[)\]]?$", text, re.IGNORECASE):
+                return key
+    return None

@@ -1,6 +1,5 @@
 """Users' tables of weather: station records, weather at surveys, and forecasts."""
 
-import datetime
 import glob
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,18 +8,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data_sources import gridded_files, inmet
+from data_sources import gridded_files, inmet, misread
 from data_sources.points import POSITION, positions
-from data_sources.tables.dates import parse_time
+from data_sources.stamps import STAMP_COLUMNS, read_stamps
+from data_sources.station_lists import listed_positions
+from data_sources.tables.files import SUFFIXES
 from data_sources.tables.table import Layout, Table
-from data_sources.units import convert, refuse_wrong_units
+from data_sources.tables.words import value_key
+from data_sources.units import read_quantity
 from forecast.errors import InputError
-from forecast.weather.daily import LONGEST_STEP_HOURS, local_day
-from forecast.weather.variables import MEASURED
+from forecast.weather.daily import local_day
+from forecast.weather.variables import MEASURED, SITE
 
-STATION_COLUMNS = ("station", "date", "time", "known_at", *POSITION, *MEASURED)
+STATION_COLUMNS = ("station", *STAMP_COLUMNS, "known_at", *POSITION, *MEASURED)
 FORECAST_COLUMNS = (*STATION_COLUMNS, "issue_date", "member")
-_TABLES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".gz", ".xz", ".bz2", ".zip"}
 _DAY = pd.Timedelta(days=1)
 
 
@@ -47,7 +48,7 @@ def find_files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        found = [file for file in path.rglob("*") if file.suffix.lower() in _TABLES]
+        found = [file for file in path.rglob("*") if file.suffix.lower() in SUFFIXES]
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     files = sorted(file for file in found if file.is_file() and file.name[0] not in ".~")
@@ -65,11 +66,21 @@ def read_observations(path: Path, timezone: str, layout: WeatherLayout) -> pd.Da
         path, (*STATION_COLUMNS, *inmet.COLUMNS, *gridded_files.COLUMNS), layout.own_columns
     )
     rows = inmet.read_inmet(table) if inmet.is_inmet(table) else gridded_files.read_gridded(table)
-    if rows is None:
-        rows = _readings(table, timezone, layout)
-    elif "time" in rows:
-        rows["date"] = local_day(rows["time"], timezone)
-    return rows.assign(known_at=_known_at(table, timezone, rows["date"] + _DAY))
+    if rows is not None:
+        if "time" in rows:
+            rows["date"] = local_day(rows["time"], timezone)
+        return rows.assign(known_at=_known_at(table, timezone, rows["date"] + _DAY))
+    rows = _readings(table, timezone, layout)
+    rows["known_at"] = _known_at(table, timezone, rows["date"] + _DAY)
+    fix = (
+        'Name the column that tells them apart, as in columns = { time = "its name" } or '
+        "{ station = … }. If they are corrections, give them a known_at."
+    )
+    misread.refuse_repeats(table, rows, SITE, fix)
+    misread.refuse_running_rain(table, rows)
+    if "rain_mm" not in layout.units:
+        misread.refuse_unlikely_rain(table, rows)
+    return rows
 
 
 def read_forecasts(path: Path, timezone: str, layout: WeatherLayout) -> pd.DataFrame:
@@ -78,10 +89,19 @@ def read_forecasts(path: Path, timezone: str, layout: WeatherLayout) -> pd.DataF
     table.require("issue_date")
     rows = _readings(table, timezone, layout).assign(issue_date=table.dates("issue_date"))
     table.refuse(rows["issue_date"].isna(), "issue_date", "needs the date of the forecast.")
-    return rows.assign(
-        member=table.text("member").fillna("0"),
-        known_at=_known_at(table, timezone, rows["issue_date"]),
-    )
+    rows["member"] = table.parsed("member", value_key, "str").fillna("0")
+    rows["known_at"] = _known_at(table, timezone, rows["issue_date"])
+    fix = 'Name the column that tells them apart, as in columns = { member = "its name" }.'
+    misread.refuse_repeats(table, rows, [*SITE, "issue_date", "member"], fix)
+    return rows
+
+
+def unused_columns(path: Path, layout: WeatherLayout) -> list[str]:
+    """Of a table in the user's own layout."""
+    if path.suffix.lower() == ".json":
+        return []
+    table = Table(path, FORECAST_COLUMNS, layout.own_columns)
+    return table.unused if any(name in table for name in MEASURED) else []
 
 
 def _known_at(table: Table, timezone: str, earliest: pd.Series) -> pd.Series:
@@ -92,101 +112,27 @@ def _known_at(table: Table, timezone: str, earliest: pd.Series) -> pd.Series:
 
 
 def _readings(table: Table, timezone: str, layout: WeatherLayout) -> pd.DataFrame:
-    table.require("time" if "time" in table else "date")
-    table.skip_units("date" if "date" in table else "time")
+    table.require()
+    table.skip_units(next((name for name in STAMP_COLUMNS if name in table), "date"))
+    rows = read_stamps(table, timezone, layout.clock or timezone)
     if not any(name in table for name in MEASURED):
         raise InputError(
             f"{table.path} has none of the columns {', '.join(MEASURED)}. Rename its columns, or "
             'map them, as in columns = { tmax_c = "TX" }.'
         )
-    rows = _stamps(table, timezone, layout.clock or timezone)
     rows["station"] = table.text("station")
     for name in MEASURED:
-        rows[name] = convert(table.numbers(name), name, layout.units.get(name))
-    refuse_wrong_units(table.path, rows)
+        rows[name] = read_quantity(table, name, layout.units.get(name))
+    height_unit = layout.units.get("elevation_m")
     if layout.position:
         rows = rows.assign(**dict(zip(POSITION, (*layout.position, np.nan), strict=False)))
     elif layout.positions is None:
-        rows = rows.join(positions(table, layout.units.get("elevation_m")))
+        rows = rows.join(positions(table, height_unit, rows["station"].fillna("")))
     else:
-        rows = rows.join(_kept_apart(table, rows, layout.positions, layout))
+        listed = listed_positions(table, rows["date"], layout.positions, layout.table, height_unit)
+        rows = rows.join(listed)
     if rows["station"].isna().any():
         place = rows["lat"].round(4).astype(str) + " " + rows["lon"].round(4).astype(str)
         rows["station"] = rows["station"].fillna(place)
+    misread.refuse_wrong_units(table, rows)
     return rows
-
-
-def _stamps(table: Table, timezone: str, clock: str) -> pd.DataFrame:
-    """``date`` and, if the table has several readings a day, ``time``."""
-    name, time_of_day = "time" if "time" in table else "date", None
-    if "date" in table and table.text("time").str.fullmatch(r"\d\d?(:\d\d){1,2}").any():
-        name, time_of_day = "date", table.parsed("time", _time_of_day, "timedelta64[s]")
-    time = table.times(name, clock, time_of_day)
-    table.refuse(time.isna(), name, "needs a date, or a date and time.")
-    days = table.dates(name)
-    most = time.groupby([table.text("station").fillna(""), days]).nunique().max()
-    dated = time_of_day is None and (name == "date" or table.parsed(name, _at_midnight).all())
-    if not most > 1 and dated:
-        return pd.DataFrame({"date": days})
-    if most < 24 / LONGEST_STEP_HOURS and days.nunique() > 2:
-        raise InputError(
-            f"{table.path} has at most {most} readings a day, too few to make a day's weather. If "
-            'each row is a whole day, call its column date: columns = { date = "its name" }.'
-        )
-    return pd.DataFrame({"date": local_day(time, timezone), "time": time})
-
-
-def _at_midnight(text: str) -> bool:
-    return parse_time(text, "dmy").time() == datetime.time()
-
-
-def _time_of_day(text: str) -> pd.Timedelta:
-    try:
-        return pd.Timedelta(text if text.count(":") == 2 else f"{text}:00")
-    except ValueError:
-        raise ValueError("is not a time of day such as 13:00.") from None
-
-
-def _kept_apart(
-    table: Table, rows: pd.DataFrame, path: Path, layout: WeatherLayout
-) -> pd.DataFrame:
-    """Each reading's position from a list of stations.
-
-    A station that moved is listed once per place, with the ``year`` or date (``since``) that it
-    holds from.
-    """
-    table.require("station")
-    given = layout.table.columns
-    names = ("station", "year", "since", *POSITION)
-    renamed = {name: given[name] for name in ("station", "since", *POSITION) if name in given}
-    listed = Table(path, names, Layout(renamed, date_order=layout.table.date_order))
-    if "station" not in listed:  # the list may use our name where the readings do not
-        renamed.pop("station", None)
-        listed = Table(path, names, Layout(renamed, date_order=layout.table.date_order))
-    listed.require("station")
-    places = positions(listed, layout.units.get("elevation_m"))
-    year = listed.parsed("year", _new_year, "datetime64[s]")
-    places["date"] = listed.dates("since").fillna(year).fillna(pd.Timestamp(1800, 1, 1))
-    places = places.assign(station=_unpadded(listed.text("station"))).drop_duplicates()
-    listed.refuse(
-        places.duplicated(["station", "date"]),
-        "station",
-        "is listed at two positions. Add a year or since column saying when each holds from.",
-    )
-    places.loc[places.groupby("station")["date"].idxmin(), "date"] = pd.Timestamp(1800, 1, 1)
-    wanted = rows[["date"]].assign(station=_unpadded(rows["station"])).sort_values("date")
-    found = pd.merge_asof(wanted, places.sort_values("date"), on="date", by="station")
-    found = found.set_axis(wanted.index).sort_index()
-    table.refuse(found["lat"].isna(), "station", f"is not listed in {path}. Add it there.")
-    return found[list(POSITION)]
-
-
-def _new_year(text: str) -> pd.Timestamp:
-    if not (text.isdecimal() and len(text) == 4):
-        raise ValueError("is not a year such as 2024.")
-    return pd.Timestamp(int(text), 1, 1)
-
-
-def _unpadded(stations: pd.Series) -> pd.Series:
-    """Spreadsheets drop leading zeros, so they cannot tell two stations apart."""
-    return stations.str.replace(r"^0+(?=\d+$)", "", regex=True)

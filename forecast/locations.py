@@ -15,6 +15,11 @@ def from_degrees(crs: str) -> Transformer:
     return Transformer.from_crs(4326, crs, always_xy=True)
 
 
+def on_land(elevation: Any) -> Any:
+    """Whether an elevation [m] is possible. Files often mark a void with one that is not."""
+    return (elevation >= -450) & (elevation <= 8900)
+
+
 @dataclass(frozen=True)
 class Locations:
     """Projected position [m], latitude [degrees] and elevation [m, NaN if unknown]."""

@@ -12,11 +12,11 @@ import pyarrow.parquet as pq
 
 from data_sources.storage import atomic
 from forecast.errors import InputError
+from jobs.outputs import require_writable
 from reports.archive import Archive
 from reports.exports import as_csv, as_json, write_geojson
 
 _SUFFIXES = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
-_RECORDS = ("archive", "bulletins", "models", "store")
 
 
 def choose_format(form: str | None, out: Path | None) -> str:
@@ -68,11 +68,7 @@ def export_grids(
 
 @contextmanager
 def _saving(out: Path, home: Path) -> Iterator[Path]:
-    for folder in (home / name for name in _RECORDS):
-        if out.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"{folder} is phytocast's own record. Save {out.name} elsewhere.")
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Name a file.")
+    require_writable([out], [], home)
     with atomic(out) as draft:
         yield draft
 

@@ -37,8 +37,7 @@ def canopy_at(
         )
     if last < first:
         raise InputError(f"--to {last} is before --from {first}. Swap them.")
-    if out.resolve() == points_file.resolve():
-        raise InputError(f"--out would overwrite {points_file}. Name another file.")
+    project.require_writable(out, points_file)
     points, scenes = read_points(points_file, project.region), project.store.scenes()
     skipped = [note for notes in project.store.unreadable.values() for note in notes]
     if not any(map(len, scenes)):

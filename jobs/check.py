@@ -1,23 +1,29 @@
 """Read every setting and input, and say what was understood and what is missing."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from data_sources.points import distance_from
-from data_sources.surveys import read_surveys
+from data_sources.weather_files import unused_columns
 from forecast.arrays import as_date, day_number
 from forecast.assess import MOST_MISSING_DAYS
+from forecast.diseases import DISEASES
 from forecast.knowledge import Inputs
+from forecast.models.published import PUBLISHED
 from forecast.weather.history import FORECAST_LIFE_DAYS, History
 from forecast.weather.reanalysis import STAND_IN
 from forecast.weather.summary import SHOWN
 from forecast.weather.surfaces import REACH_M
 from forecast.weather.variables import MEASURED, SITE, VARIABLES
+from jobs.disease import disease_of
 from jobs.fetch import source_states
 from jobs.project import Project
 from jobs.settings.services import PlanetaryComputerSettings
+from jobs.settings.sources import WeatherFiles
+from jobs.weather_tables import entry_files
+from jobs.whereabouts import locate
 from reports.saved_models import newest_model
 
 _SEASONS_FOR_A_CLIMATE = 20
@@ -32,9 +38,9 @@ class Findings:
 def check(project: Project) -> Findings:
     """Input that cannot be read raises InputError, as it would in a run. Nothing is fetched."""
     found, now = Findings(), project.now()
+    _region(project, found)
     known, today = project.known(now), day_number(now.date())
     history, dropped = project.history(known)
-    _region(project, found)
     _stations(project, known, history, len(dropped), found)
     _recent_weather(project, history, today, found)
     _imagery(project, known, found)
@@ -56,9 +62,10 @@ def _span(dates: pd.Series) -> str:
 
 def _region(project: Project, found: Findings) -> None:
     own, districts = project.settings.region, project.land.region.districts
+    place = locate(own.boundaries, project.region, own.timezone)
     found.understood.append(
-        f"Region {own.name}: districts {len(districts)}, {districts.area.sum() / 1e6:,.0f} km², "
-        f"cells of {own.resolution_m:g} m, time zone {own.timezone}."
+        f"Region {own.name}: districts {len(districts)}, {districts.area.sum() / 1e6:,.0f} km² "
+        f"around {place}, cells of {own.resolution_m:g} m, time zone {own.timezone}."
     )
     if not own.crop_mask and (unknown := districts["crop_ha"].isna().sum()):
         found.missing.append(
@@ -80,6 +87,13 @@ def _stations(
         found.understood.append(
             f"Stations from {name}: {own['station'].nunique()}, {_span(own['date'])}; {variables}."
         )
+    for entry in project.settings.stations:
+        if isinstance(entry, WeatherFiles):
+            file = entry_files(entry)[0]
+            if unused := unused_columns(file, entry.weather_layout):
+                found.understood.append(
+                    f"Columns of {file.name} that are not read: {', '.join(unused)}."
+                )
     sites = history.days[SITE].drop_duplicates()
     sites = sites[~sites["station"].str.startswith(STAND_IN)]
     near = sites["station"][distance_from(project.region, sites["lat"], sites["lon"]) <= REACH_M]
@@ -131,7 +145,8 @@ def _imagery(project: Project, known: Inputs, found: Findings) -> None:
 
 def _disease(project: Project, key: str, history: History, today: int, found: Findings) -> None:
     own = project.settings.disease[key]
-    if not (own.crop or project.settings.crop):
+    disease = disease_of(project, key) if own.crop or project.settings.crop else None
+    if disease is None:
         found.missing.append(f"No crop for {key}. Add [crop], with kind and sowing.")
     else:
         season = project.crop(key).season_on(today)
@@ -147,8 +162,7 @@ def _disease(project: Project, key: str, history: History, today: int, found: Fi
                 "fetch [[reanalysis]]."
             )
     if own.surveys:
-        layout = replace(own.layout, columns={"value": own.value_column, **own.columns})
-        surveys = read_surveys(own.surveys, layout, project.region)
+        surveys = project.surveys(key)
         dates = surveys["date"].fillna(surveys["flowering"]).dropna()
         found.understood.append(
             f"Surveys of {key}: {len(surveys)}{f', {_span(dates)}' if len(dates) else ''}."
@@ -156,8 +170,13 @@ def _disease(project: Project, key: str, history: History, today: int, found: Fi
     if own.survey_weather:
         tables = project.read_weather(own.survey_weather)
         found.understood.append(f"Weather at surveys of {key}: rows {sum(map(len, tables)):,}.")
-    if card := newest_model(project.home, key, as_date(today)):
+    if disease and disease.index:
+        found.understood.append(f"{key} is followed by the index {disease.index.name}.")
+    elif own.model in PUBLISHED:
+        found.understood.append(f"Model for {key}: {own.model}, as published.")
+    elif card := newest_model(project.home, key, as_date(today)):
         found.understood.append(f"Model for {key}: {card.id}.")
     else:
         step = "Run `phytocast train`." if own.surveys else "Add surveys to train one."
-        found.missing.append(f"No trained model for {key}: the published one is used. {step}")
+        stand_in = "the published one is used" if key in DISEASES else "it has no forecast"
+        found.missing.append(f"No trained model for {key}: {stand_in}. {step}")

@@ -44,3 +44,6 @@ def main() -> None:
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except MemoryError:
+        print("Error: out of memory. Give less at a time, or a coarser grid.", file=sys.stderr)
+        sys.exit(1)

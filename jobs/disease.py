@@ -22,8 +22,7 @@ from forecast.outcome import Outcome
 from forecast.weather.history import History
 from jobs.grid import forecast_region
 from jobs.project import Project
-from reports.archive.past import previous_issue, save_recent_weather, track_record
-from reports.archive.shapes import store_shapes
+from reports.archive.past import previous_issue, track_record
 from reports.saved_models import newest_model
 
 
@@ -61,8 +60,6 @@ def forecast_disease(
         forecaster = ProbabilityForecaster.fit(disease, model, calendar, start)
         if card and not card.tested_across_seasons and disease.published:
             alongside = ProbabilityForecaster.fit(disease, disease.published[0], calendar, start)
-    store_shapes(project.home, project.region, folder)
-    save_recent_weather(folder, history.days, moment.date())
     tables = forecast_region(project, forecaster, start, folder)
     probe, weight = project.overview
     return replace(

@@ -8,11 +8,13 @@ import pandas as pd
 
 from data_sources.services.harvest import Harvest
 from data_sources.services.http import Http, Limits, explain
-from data_sources.storage import locked
-from data_sources.store.shelf import Attempt, to_utc
+from data_sources.storage import locked, sweep
+from data_sources.store.shelf import Attempt
+from data_sources.store.times import to_utc
 from jobs.fetch_services import secrets, update
 from jobs.project import Project
 from jobs.settings.services import Service
+from jobs.whereabouts import locate
 
 _NAMED = 5
 
@@ -45,11 +47,13 @@ def fetch(project: Project) -> list[SourceResult]:
 
     Bad settings, a store from a later release and a second writer do raise InputError.
     """
+    own = project.settings.region
+    locate(own.boundaries, project.region, own.timezone)
     shelves = [project.store.shelf(entry) for entry in project.settings.services]
     with locked(project.home):
         for shelf in shelves:
             shelf.create()
-            shelf.sweep()
+            sweep(shelf.root, deep=True)
         return [_fetch(project, entry) for entry in project.settings.services]
 
 

@@ -1,6 +1,5 @@
 """A project's view of the store: each source's shelf, and the tables on it."""
 
-import hashlib
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -13,8 +12,9 @@ from data_sources.imagery.folder import folder_scenes
 from data_sources.imagery.gridding import Gridder
 from data_sources.points import distance_from
 from data_sources.services.modelled import model_points
+from data_sources.storage import digest, file_digest
 from data_sources.store.scenes import stored_scenes
-from data_sources.store.shelf import Shelf, digest
+from data_sources.store.shelf import Shelf
 from data_sources.store.tables import read_tables
 from forecast.arrays import day_number
 from forecast.crop.season import Crop
@@ -136,10 +136,8 @@ class Stored:
     @cached_property
     def _grid_edition(self) -> str:
         """Scenes are stored as cell means of crop pixels, so they hold for one grid and mask."""
-        grid, own, mask = self.project.region.grid, self.project.settings.region, None
-        if own.crop_mask and own.crop_mask.is_file():
-            with own.crop_mask.open("rb") as file:
-                mask = hashlib.file_digest(file, "sha256").hexdigest()
+        grid, own = self.project.region.grid, self.project.settings.region
+        mask = file_digest(own.crop_mask) if own.crop_mask and own.crop_mask.is_file() else None
         return digest(grid.crs.srs, grid.bounds, grid.size, mask, own.crop_mask_values)
 
 

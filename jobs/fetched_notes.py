@@ -1,17 +1,14 @@
 """The state of every source as it was at some moment, for the bulletin."""
 
 from datetime import date
-from typing import TYPE_CHECKING
 
-from data_sources.store.shelf import to_utc
+from data_sources.store.times import to_utc
 from forecast.knowledge import Inputs
 from jobs.fetched import last_day
+from jobs.project import Project
 from jobs.settings.file import Settings
 from jobs.settings.services import EarthSearchSettings, PlanetaryComputerSettings, Service
 from reports.bulletin.source_text import SourceNote, SourceNotes
-
-if TYPE_CHECKING:
-    from jobs.project import Project
 
 _CATALOGUES = (EarthSearchSettings, PlanetaryComputerSettings)
 
@@ -35,7 +32,7 @@ def credits(settings: Settings) -> list[str]:
     return list(dict.fromkeys([*settings.region.credits, *fetched]))
 
 
-def source_notes(project: "Project", known: Inputs) -> SourceNotes:
+def source_notes(project: Project, known: Inputs) -> SourceNotes:
     settings, store = project.settings, project.store
     moment = to_utc(known.moment or project.now(), store.timezone)
     last: dict[str, date] = {}

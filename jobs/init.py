@@ -2,90 +2,31 @@
 
 import json
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
+from zoneinfo import available_timezones
 
-from pyproj import Transformer
-from tzfpy import get_tz
-
-from data_sources.boundaries import read_region
+from data_sources.boundaries import likely_name_column, read_region
+from data_sources.shapes import polygons_on_earth, read_shapes
 from data_sources.storage import publish, scratch
 from forecast.errors import InputError
 from jobs.settings import services
 from jobs.settings.file import load_settings
+from jobs.whereabouts import locate
 
 NON_COMMERCIAL = (
     "Open-Meteo's free service is for non-commercial use only. With a paid plan, put its key in "
     "the environment as OPEN_METEO_API_KEY."
 )
 
-_TEMPLATE = """\
-# Settings for phytocast. Paths are relative to this file; docs/sources.md explains the sources.
-# Keep passwords and keys out of it: a copy is archived with every run.
-{guess}
-[region]
-name = {name}
-boundaries = {boundaries}
-{district_column}
-timezone = {timezone}
-{crs}
-# crop_area_column = "wheat_ha"  # hectares of the crop in each district
-# crop_mask = "wheat.tif"        # without it, images show all land and not only the crop
-# elevation = "elevation.tif"
-
-[crop]
-kind = {kind}  # or {other_kind}
-sowing = {sowing}  # the usual date, as month-day
-{flowering}  # the usual date; it makes the crop's dates much surer
-variety = "S"  # the usual resistance to head blight: S, MS, MR or R
-
-# Stations within 100 km are found by themselves. One that several sources list counts once.
-[[stations]]
-source = "meteostat"
-url = "{meteostat}"
-
-[[stations]]
-source = "ghcnh"  # history and rain, about two days behind
-url = "{ghcnh}"
-
-[[stations]]
-source = "iem"  # airports' current temperature and humidity
-url = "{iem}"
-
-# [[stations]]
-# source = "files"  # your own tables
-# path = "stations/*.csv"
-
-# Open-Meteo's free service is for NON-COMMERCIAL use only.
-# With a paid plan, put its key in the environment as OPEN_METEO_API_KEY.
-[[forecasts]]
-source = "open_meteo"
-url = "{ensemble}"
-
-[[reanalysis]]
-source = "open_meteo"  # past seasons, and the weather where no station is near
-url = "{archive}"
-
-[[imagery]]
-source = "earth_search"  # Sentinel-2
-url = "{earth_search}"
-
-[[imagery]]
-source = "planetary_computer"  # the Sentinel-2 scenes that Earth Search lacks
-url = "{planetary_computer}"
-
-# [[imagery]]
-# source = "modis"  # coarse, and its satellites end in 2027
-
-# [[imagery]]
-# source = "sentinel_hub"  # needs SH_CLIENT_ID and SH_CLIENT_SECRET in the environment
-# host = "copernicus"      # or "commercial"
-
+_WHEAT = """\
 # With no surveys, the published US model is used. To train your own:
 # [disease.fhb]
 # surveys = "surveys.csv"
 # value_column = "fhb_index"
 # epidemic_at = 10
 """
+_RICE = "[disease.leaf_blast]\n\n[disease.sheath_blight]\n"
 _GUESS = """
 # [crop] is a guess from the latitude, and every bulletin says so.
 # Correct it, then delete this line:
@@ -109,6 +50,7 @@ class Answers:
     name: str | None = None
     district_column: str | None = None
     crs: str | None = None
+    layer: str | None = None
     timezone: str | None = None
     kind: str | None = None
     sowing: str | None = None
@@ -119,30 +61,42 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
     """Write the settings to ``path``, and return what the user should know about them."""
     if path.exists():
         raise InputError(f"{path} exists already. Move it away, or name another file with -c.")
-    if not boundaries.exists():
-        raise InputError(f"{boundaries} does not exist. Give a file of district polygons.")
-    name = given.name or boundaries.stem
-    region = read_region(boundaries, name, given.district_column, None, 250, given.crs)
-    centre = region.districts.union_all().representative_point()
-    lon, lat = Transformer.from_crs(region.crs, 4326, always_xy=True).transform(centre.x, centre.y)
-    timezone = given.timezone or get_tz(lon, lat)
-    kind, sowing = _usual_crop(lat, given.kind)
+    if given.kind == "rice" and not given.sowing:
+        raise InputError("Rice has no usual season to guess. Give its establishment in --sowing.")
+    name, shapes = (
+        given.name or boundaries.stem,
+        read_shapes(boundaries, given.crs, given.layer, "--layer"),
+    )
+    polygons_on_earth(boundaries, shapes.geometry, "--crs")
+    column = given.district_column or likely_name_column(shapes)
+    region = read_region(boundaries, name, column, None, 250, given.crs, given.layer)
+    place = locate(
+        boundaries, region, given.timezone if given.timezone in available_timezones() else None
+    )
+    timezone = given.timezone or place.timezone
+    kind, sowing = _usual_crop(place.lat, given.kind)
     sowing, guessed = given.sowing or sowing, not (given.kind and given.sowing)
-    text = _TEMPLATE.format(
-        guess=_GUESS if guessed else "",
-        name=_quoted(name),
-        boundaries=_quoted(_from_folder(path.parent, boundaries)),
-        district_column=_optional("district_column", given.district_column, "name"),
-        timezone=_quoted(timezone),
-        crs=_optional("crs", given.crs, "EPSG:4326"),
-        kind=_quoted(kind),
-        other_kind=_quoted("spring_wheat" if kind == "winter_wheat" else "winter_wheat"),
-        sowing=_quoted(sowing),
-        flowering=_optional("flowering", given.flowering, "MM-DD"),
-        **{key: entry.model_fields["url"].default for key, entry in _SERVICES.items()},
+    text = (
+        (files("jobs.settings") / "template.txt")
+        .read_text("utf-8")
+        .format(
+            guess=_GUESS if guessed else "",
+            name=_quoted(name),
+            boundaries=_quoted(_from_folder(path.parent, boundaries)),
+            district_column=_optional("district_column", column, "name"),
+            timezone=_quoted(timezone),
+            crs=_optional("crs", given.crs, "EPSG:4326"),
+            kind=_quoted(kind),
+            layer=f"layer = {_quoted(given.layer)}\n" if given.layer else "",
+            diseases=_RICE if kind == "rice" else _WHEAT,
+            sowing=_quoted(sowing),
+            flowering=_optional("flowering", given.flowering, "MM-DD"),
+            **{key: entry.model_fields["url"].default for key, entry in _SERVICES.items()},
+        )
     )
     _write_if_valid(path, text)
-    notes = [f"Districts: {len(region.districts)}. Time zone: {timezone}."]
+    named = f", named by the column {column!r}" if column else ""
+    notes = [f"Districts: {len(region.districts)}{named}, around {place}. Time zone: {timezone}."]
     if guessed:
         notes.append(
             f"The crop is a guess: {kind.replace('_', ' ')}, sown on {sowing} (month-day). Correct "

@@ -3,18 +3,20 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from data_sources.factor_tables import open_table, read_factor_table, read_values
 from data_sources.storage import atomic
 from data_sources.tables.table import Layout
 from forecast.errors import InputError, suggestion
 from forecast.models.base import risk_names
-from forecast.models.names import AUTO, LEARNED
-from forecast.models.published import PUBLISHED, US_HUMIDITY
+from forecast.models.names import MODELS
+from forecast.models.published import US_HUMIDITY
 from forecast.progress import Progress
 from forecast.training.nested import evaluate
 from forecast.training.tables import TableModel, encode, roles_of
-from reports.exports import write_table
+from jobs.outputs import require_writable
+from reports.exports import with_results, write_table
 from reports.report import Report
 from reports.saved_models import read_model, write_model
 from reports.training.evaluation import add_evaluation
@@ -34,8 +36,9 @@ def fit_table(
     humidity: str | None,
 ) -> tuple[Report, Path]:
     """Save the model as ``out``. Returns the report, and where its PDF is."""
-    if model not in (names := (AUTO, *LEARNED, *PUBLISHED)):
-        raise InputError(f"--model {model!r} is not a model. {suggestion(model, names)}")
+    if model not in MODELS:
+        raise InputError(f"--model {model!r} is not a model. {suggestion(model, MODELS)}")
+    require_writable([out, pdf := out.with_name(f"{out.stem}-report.pdf")], [path])
     table = read_factor_table(path, label, group, positive, ignore, layout)
     X = encode(table.columns, table.values)
     roles = roles_of(table.columns, X, {US_HUMIDITY.factors[0].name: humidity} if humidity else {})
@@ -63,20 +66,17 @@ def fit_table(
     )
     add_evaluation(report, evaluation, "group" if group else "row", weights)
     write_model(out, fitted)
-    with atomic(pdf := out.with_name(f"{out.stem}-report.pdf")) as draft:
+    with atomic(pdf) as draft:
         report.write_pdf(draft)
     return report, pdf
 
 
 def predict_table(model_file: Path, path: Path, out: Path, layout: Layout) -> int:
     """Copy the table with ``probability`` and ``risk``. Returns how many rows lack too much."""
+    require_writable([out], [model_file, path])
     model = read_model(model_file, TableModel)
     table = open_table(path, dict.fromkeys(column.source for column in model.columns), layout)
     chance = model.probability(read_values(table, model.columns))
-    added = {
-        "probability": chance,
-        "risk": risk_names(chance, model.thresholds),
-    }
-    rows = table.as_typed().rename(columns={name: f"{name}_given" for name in added})
-    write_table(rows.assign(**added), out)
+    added = {"probability": chance, "risk": risk_names(chance, model.thresholds)}
+    write_table(with_results(table.as_typed(), pd.DataFrame(added, table.lines)), out)
     return int(np.isnan(chance).sum())

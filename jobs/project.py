@@ -1,8 +1,7 @@
 """A settings file and a home folder, and the inputs that they name."""
 
-import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +12,7 @@ import pandas as pd
 from data_sources.boundaries import read_region
 from data_sources.imagery.reader import Imagery
 from data_sources.land import Land
-from data_sources.points import distance_from, refuse_misplaced
-from data_sources.weather_files import find_files, read_forecasts, read_observations
+from data_sources.surveys import read_surveys
 from forecast.arrays import Floats, day_number
 from forecast.crop.season import Crop
 from forecast.errors import InputError
@@ -27,15 +25,12 @@ from forecast.weather.reanalysis import with_reanalysis
 from forecast.weather.records import check_stations, daily_series
 from forecast.weather.surfaces import Probe
 from jobs.fetched import Stored
-from jobs.fetched_notes import source_notes
+from jobs.outputs import require_writable
 from jobs.settings.crop import CropSettings
 from jobs.settings.file import Settings, load_settings
 from jobs.settings.sources import WeatherFiles
-from reports.bulletin.source_text import SourceNotes
+from jobs.weather_tables import entry_files, near_region, read_entry, refuse_too_many
 from reports.exports import write_table
-
-STATIONS_WITHIN_M = 1_000_000
-MOST_SITES = 3000
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class Project:
     def region(self) -> Region:
         own = self.settings.region
         columns = own.district_column, own.crop_area_column
-        return read_region(own.boundaries, own.name, *columns, own.resolution_m, own.crs)
+        return read_region(own.boundaries, own.name, *columns, own.resolution_m, own.crs, own.layer)
 
     @cached_property
     def land(self) -> Land:
@@ -78,6 +73,19 @@ class Project:
         if (crop := self.settings.disease[disease].crop or self.settings.crop) is None:
             raise InputError(f"{self.path}: [crop] is missing. Add it, with kind and sowing.")
         return crop
+
+    def growing(self, disease: str) -> "Project":
+        """The project as a disease's crop sees it. The crop areas and mask of [region], and so the
+        scenes, are the main crop's: they would be wrong for rice beside wheat."""
+        settings, column = self.settings, self.settings.disease[disease].crop_area_column
+        main = settings.crop or self.crop_settings(next(iter(settings.disease)))
+        land = {"crop_area_column": column}
+        if self.crop_settings(disease).grown != main.grown:
+            settings, land = settings.model_copy(update={"imagery": ()}), land | {"crop_mask": None}
+        elif column is None:
+            return self
+        region = settings.region.model_copy(update=land)
+        return replace(self, settings=settings.model_copy(update={"region": region}))
 
     def crop(self, disease: str) -> Crop:
         return self.crop_settings(disease).calendar
@@ -103,16 +111,13 @@ class Project:
             )
 
     def read_weather(self, entry: WeatherFiles, *, forecast: bool = False) -> list[pd.DataFrame]:
-        read, tables = read_forecasts if forecast else read_observations, []
-        lists = (
-            [entry.positions.resolve()] if entry.positions and entry.positions != entry.path else []
-        )
-        files = [file for file in find_files(entry.path) if file.resolve() not in lists]
-        for file in self.progress(files, f"Reading {entry.path.name}"):
-            table = read(file, self.settings.region.timezone, entry.weather_layout)
-            refuse_misplaced(entry.positions or file, table, self.region)
-            tables.append(table.assign(source=entry.label))
-        return tables
+        timezone = self.settings.region.timezone
+        return read_entry(entry, self.region, timezone, self.progress, forecast=forecast)
+
+    def surveys(self, disease: str) -> pd.DataFrame:
+        own = self.settings.disease[disease]
+        assert own.surveys is not None
+        return read_surveys(own.surveys, own.survey_layout, self.region)
 
     def known(self, moment: datetime) -> Inputs:
         """Everything from the configured sources that was known at that moment."""
@@ -124,14 +129,13 @@ class Project:
             scenes=self.store.scenes(),
         ).known(moment)
 
-    def source_notes(self, known: Inputs) -> SourceNotes:
-        return source_notes(self, known)
-
     def history(self, known: Inputs) -> tuple[History, pd.DataFrame]:
         """The checked weather, and the values that quality control dropped."""
         crs, method = self.region.crs, self.settings.weather.kriging
         fetched = merge_services(known.stations, known.fetched, crs)
-        checked = check_stations([*known.stations, *([] if fetched is None else [fetched])], crs)
+        tables = [*known.stations, *([] if fetched is None else [fetched])]
+        refuse_too_many(tables, f"{self.path}: together, the stations have")
+        checked = check_stations(tables, crs)
         days = checked.days
         if known.reanalysis and known.moment:
             today = day_number(known.moment.date())
@@ -146,39 +150,24 @@ class Project:
         write_table(dropped, target := self.home / "logs" / "dropped-values.csv")
         return target
 
-    def fingerprints(self) -> dict[str, str]:
-        """The SHA-256 of each of the user's files that a run reads, scenes apart."""
-        own, entries = (
-            self.settings.region,
-            _files([*self.settings.stations, *self.settings.forecasts]),
-        )
+    def files(self) -> list[Path]:
+        """The user's files that a run reads, scenes apart."""
+        own, settings = self.settings.region, self.settings
         files = [own.boundaries, own.elevation, own.crop_mask]
-        files += [file for entry in entries for file in [entry.positions, *find_files(entry.path)]]
-        files += [self.crop_settings(disease).scouts for disease in self.settings.disease]
-        digests = {}
-        for path in filter(Path.is_file, filter(None, files)):
-            with path.open("rb") as file:
-                digests[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
-        return digests
+        for entry in _files([*settings.stations, *settings.forecasts]):
+            files += [entry.positions, *entry_files(entry)]
+        crops = (disease.crop or settings.crop for disease in settings.disease.values())
+        return list(filter(None, files + [crop.scouts for crop in crops if crop]))
+
+    def require_writable(self, out: Path, *inputs: Path) -> None:
+        """An output must not replace these inputs, nor any file that the settings name."""
+        named = [self.path, self.settings.mail.recipients if self.settings.mail else None]
+        for own in self.settings.disease.values():
+            named += [own.surveys, own.survey_weather.path if own.survey_weather else None]
+        require_writable([out], [*inputs, *named, *self.files()], self.home)
 
     def _near(self, entry: WeatherFiles, *, forecast: bool = False) -> list[pd.DataFrame]:
-        """An entry's tables, less the sites too far away to tell anything about the region."""
-        tables = self.read_weather(entry, forecast=forecast)
-        near = [
-            t[distance_from(self.region, t["lat"], t["lon"]) <= STATIONS_WITHIN_M] for t in tables
-        ]
-        if any(map(len, tables)) and not any(map(len, near)):
-            raise InputError(
-                f"{entry.path}: no position lies within 1,000 km of the region. Check lat and lon: "
-                "south and west are negative."
-            )
-        sites = len({p for table in near for p in pd.unique(table["lat"] + 1j * table["lon"])})
-        if sites > MOST_SITES:
-            raise InputError(
-                f"{entry.path} has {sites:,} positions near the region; the limit is "
-                f"{MOST_SITES:,}. Thin them, or split the region."
-            )
-        return near
+        return near_region(entry, self.read_weather(entry, forecast=forecast), self.region)
 
 
 def _files(entries: Iterable[object]) -> list[WeatherFiles]:

@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from data_sources.storage import locked
-from data_sources.surveys import read_surveys
 from forecast.arrays import as_date, day_number, day_numbers
 from forecast.crop.calendar import Morning
 from forecast.crop.season import Season
@@ -40,7 +39,7 @@ def train(project: Project, before: date | None = None) -> list[Path]:
             f"{project.path} names no surveys. Add surveys under [disease.fhb], or just run: "
             "without training, the published model is used."
         )
-    return [_train(project, key, path, before) for key, path in surveyed.items()]
+    return [_train(project.growing(key), key, path, before) for key, path in surveyed.items()]
 
 
 def _train(project: Project, key: str, path: Path, before: date) -> Path:
@@ -50,7 +49,7 @@ def _train(project: Project, key: str, path: Path, before: date) -> Path:
         survey_weather=tuple(project.read_weather(own.survey_weather))
         if own.survey_weather
         else (),
-        surveys=read_surveys(path, own.survey_layout, region),
+        surveys=project.surveys(key),
     )
     try:
         surveys, left_out = usable_surveys(inputs, morning_of(before), crop, own.epidemic)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from data_sources.storage import locked
-from data_sources.surveys import read_surveys
 from forecast.arrays import as_dates, day_number, day_numbers
 from forecast.assess import Status
 from forecast.crop.calendar import Calendar, Morning
@@ -41,12 +40,13 @@ def verify(project: Project) -> pd.DataFrame:
     tables: list[pd.DataFrame] = []
     for key, own in project.settings.disease.items():
         if own.surveys:
-            surveys, places = _surveys(project, key)
+            seen = project.growing(key)
+            surveys, places = _surveys(seen, key)
             issues = surveys["flowering_day"].to_numpy()[:, None] - np.array(LEADS)
             due = [each for each in newest.values() if day_number(each.issue_date) in issues]
             for revision in project.progress(due, f"Verifying {key}"):
                 rows = (issues == day_number(revision.issue_date)).any(axis=1)
-                tables += _verified(project, key, revision, surveys[rows], places[rows])
+                tables += _verified(seen, key, revision, surveys[rows], places[rows])
     if not tables:
         raise InputError(
             "No forecast in the archive was made 14, 7, 3 or 0 days before, or 3 or 7 days after, "
@@ -61,8 +61,7 @@ def verify(project: Project) -> pd.DataFrame:
 
 def _surveys(project: Project, key: str) -> tuple[pd.DataFrame, Locations]:
     own, crop, now = project.settings.disease[key], project.crop(key), project.now()
-    assert own.surveys is not None
-    inputs = Inputs(surveys=read_surveys(own.surveys, own.survey_layout, project.region))
+    inputs = Inputs(surveys=project.surveys(key))
     surveys = usable_surveys(inputs, now, crop, own.epidemic)[0]
     places = survey_places(project, surveys)
     surveys["district_id"] = project.region.district_of(places.xy)
@@ -78,7 +77,7 @@ def _surveys(project: Project, key: str) -> tuple[pd.DataFrame, Locations]:
 def _verified(
     project: Project, key: str, revision: Revision, surveys: pd.DataFrame, places: Locations
 ) -> Iterator[pd.DataFrame]:
-    run = pd.read_parquet(revision.folder / "runs.parquet").iloc[0]
+    run = revision.read("runs").iloc[0]
     name = json.loads(run["models"]).get(key, "untrained")
     if name == "untrained":
         return

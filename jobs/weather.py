@@ -25,6 +25,7 @@ def weather_at(
     project: Project, points_file: Path, first: date, last: date, out: Path, *, variance: bool
 ) -> pd.DataFrame:
     """Write and return a row per point and day; values are empty where no station is in reach."""
+    project.require_writable(out, points_file)
     points, days = read_points(points_file, project.region), _days(first, last)
     if len(points) * len(days) > MOST_ROWS:
         raise InputError(

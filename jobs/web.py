@@ -1,10 +1,10 @@
 """Keep the web pages, and the packs that speed up reading, level with the archive."""
 
-import shutil
 from pathlib import Path
 
 from filelock import FileLock
 
+from data_sources.storage import sweep
 from forecast.errors import InputError
 from reports.archive.periods import pack_periods, packs_folder
 from reports.web.site import write_site
@@ -23,8 +23,7 @@ def refresh_pages(home: Path) -> Path:
         if not (site / _MARK).exists():
             (site / _MARK).touch()
         for folder in (site, site / "data", site / "bulletins", packs_folder(home)):
-            for leftover in folder.glob(".unfinished-*"):
-                shutil.rmtree(leftover, ignore_errors=True)
+            sweep(folder)
         write_site(home, site)
         pack_periods(home)
     return site

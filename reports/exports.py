@@ -51,6 +51,12 @@ def _plain(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 
+def with_results(given: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
+    """A user's table and our columns. One of theirs with the same name gets the ending _given."""
+    renamed = given.rename(columns={name: f"{name}_given" for name in results})
+    return pd.concat([renamed, results], axis=1)
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     with atomic(path) as draft:
         draft.write_text(as_csv(table), encoding="utf-8")

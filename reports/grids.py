@@ -16,6 +16,7 @@ from forecast.diseases import Disease
 from forecast.models.base import RISKS
 from forecast.region import TILE, Grid
 from forecast.tiles import BANDS, TileForecast
+from reports.archive.revisions import grid_files
 
 OUTSIDE = -32768
 CELL_BANDS = list(BANDS[1:])
@@ -32,7 +33,7 @@ def grid_writer(
         "risk": ", ".join(f"{level} {name}" for level, name in enumerate(RISKS)),
         "stages": "days after the issue date",
     }
-    risk_path, cells_path = _paths(folder, disease.key)
+    risk_path, cells_path = grid_files(folder, disease.key)
     with (
         rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
         _raster(risk_path, grid, [disease.output], "float32", np.nan) as risk,
@@ -56,15 +57,11 @@ def read_preview(folder: Path, disease: str, side: int = 1000) -> tuple[Ints, In
     """Status and risk class, thinned to at most ``side`` cells across."""
     with (
         rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
-        rasterio.open(_paths(folder, disease)[1]) as raster,
+        rasterio.open(grid_files(folder, disease)[1]) as raster,
     ):
         shape = np.ceil(np.array(raster.shape) / max(max(raster.shape) / side, 1)).astype(int)
         status, risk = raster.read([1, 2], out_shape=(2, *shape))
     return status, risk
-
-
-def _paths(folder: Path, disease: str) -> tuple[Path, Path]:
-    return folder / f"risk-{disease}.tif", folder / f"cells-{disease}.tif"
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from reports import markdown
 from reports.typeset import typeset
 
 
@@ -37,7 +38,7 @@ class Report:
         parts = [f"# {self.title}"]
         for block in self.blocks:
             if "table" in block:
-                parts.append(_markdown(block["table"]))
+                parts.append(markdown.table(block["table"]))
             elif "figure" not in block:
                 parts.append(block.get("text") or f"## {block['heading']}")
         return "\n\n".join(parts) + "\n"
@@ -48,9 +49,3 @@ class Report:
                 figure.savefig(Path(work) / f"{number}.png", dpi=200)
             content = {"title": self.title, "blocks": self.blocks}
             typeset(files(__package__) / "report.typ", content, Path(work), path)
-
-
-def _markdown(cells: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    rows = [cells[0], ["-" * width for width in widths], *cells[1:]]
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)

@@ -1,7 +1,6 @@
 """A folder of the user's own scenes: a file for each scene, or for each of its bands."""
 
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +12,6 @@ import numpy as np
 import pandas as pd
 import rasterio
 import shapely
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from data_sources.imagery.sampling import outline, sample
 from data_sources.imagery.scene import (
@@ -24,7 +22,9 @@ from data_sources.imagery.scene import (
     modis_pixels,
     sentinel_pixels,
 )
-from data_sources.store.shelf import digest, to_utc
+from data_sources.rasters import open_raster
+from data_sources.storage import digest
+from data_sources.store.times import to_utc
 from forecast.arrays import Floats
 from forecast.canopy.offset import OFFSET
 from forecast.errors import InputError
@@ -179,13 +179,7 @@ def _scaled(stored: Floats, raster: rasterio.DatasetReader, layer: _Layer) -> Fl
 
 @contextmanager
 def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.open(path) as raster,
-        ):
-            if not raster.crs:
-                raise InputError("it states no projection. Save it as a GeoTIFF with one")
-            yield raster
-    except RasterioError as error:
-        raise InputError(f"it cannot be read as a raster ({error})") from None
+    with open_raster(path, lambda cause: f"it cannot be read as a raster ({cause})") as raster:
+        if not raster.crs:
+            raise InputError("it states no projection. Save it as a GeoTIFF with one")
+        yield raster

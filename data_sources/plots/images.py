@@ -1,6 +1,5 @@
 """Cut a plot out of an image, by window, at a given ground resolution."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,16 +10,15 @@ from typing import Any
 
 import numpy as np
 import pyproj
-import rasterio
 import shapely
 from affine import Affine
 from rasterio.enums import Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.features import geometry_mask
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
 from data_sources.plots.bands import Bands, Encoding
+from data_sources.rasters import open_raster
 from forecast.arrays import Floats
 from forecast.errors import InputError
 
@@ -40,16 +38,8 @@ class Cut:
 
 @contextmanager
 def open_image(path: Path, encoding: Encoding) -> Iterator["Image"]:
-    try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            dataset = rasterio.open(path)
-        with dataset:
-            yield Image(dataset, Bands(dataset, encoding))
-    except RasterioError as error:
-        raise InputError(
-            f"{path} cannot be read as an image ({error.__cause__ or error}). Export it again as "
-            "a GeoTIFF."
-        ) from None
+    with open_raster(path) as dataset:
+        yield Image(dataset, Bands(dataset, encoding))
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from data_sources.plots.names import key, some
-from data_sources.tables.files import column_key
 from data_sources.tables.numbers import Mark
 from data_sources.tables.table import Layout, Table
+from data_sources.tables.words import DASHES, UNKNOWN, column_key
 from forecast.arrays import Floats, Ints
 from forecast.errors import InputError, suggestion
 
 MOST_CLASSES = 12
 
-# "none" is not here, for it is a grade.
-_UNGRADED = ["-", "--", "–", "—", ".", "?", "na", "n/a", "#n/a", "nan", "null", "unknown"]
+_UNGRADED = UNKNOWN | DASHES | {"unknown"}
 _SEVERITY = ["healthy", "health", "none", "trace", "slight", "mild", "moderate", "severe"]
 _OF_WHAT = re.compile(r"[ _](infection|disease|rust)$")
 
@@ -95,7 +94,7 @@ def read_labels(
 def _open(path: Path, columns: Columns, decimal: Mark | None) -> Table:
     options = {"--id": columns.id, "--label": columns.label}
     options |= {o: c for o, c in [("--group", columns.group), ("--yield", columns.yields)] if c}
-    table = Table(path, list(options.values()), Layout(decimal=decimal))
+    table = Table(path, list(options.values()), Layout(decimal=decimal, from_options=True))
     for option, name in options.items():
         if name not in table:
             hint = suggestion(name, table.header)
@@ -108,12 +107,7 @@ def _open(path: Path, columns: Columns, decimal: Mark | None) -> Table:
 
 
 def _yields(table: Table, column: str) -> pd.Series:
-    try:
-        yields = table.numbers(column)
-    except InputError as error:  # these commands have options, and no settings
-        raise InputError(
-            re.sub(r"Set decimal = .*", "Give --decimal , or --decimal .", str(error))
-        ) from None
+    yields = table.numbers(column)
     table.refuse(yields < 0, column, "is a negative yield. Leave the cell empty if it is unknown.")
     return yields
 
@@ -122,7 +116,7 @@ def _texts(table: Table, column: str, meant: Sequence[str] = ()) -> pd.Series:
     """Blanks such as NA are missing, unless they are ``meant``. Beside a plus, a minus is meant."""
     keys = table.text(column).map(key, na_action="ignore")
     kept = {*map(key, meant), *("-–" if keys.isin(["+", "++"]).any() else "")}
-    return keys.mask(keys.isin(set(_UNGRADED) - kept))
+    return keys.mask(keys.isin(_UNGRADED - kept))
 
 
 def _by_severity(found: list[str]) -> list[str] | None:

@@ -1,11 +1,11 @@
 """The names of plots, flights and bands, as people write them."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
 
+from data_sources.tables.words import value_key
 from forecast.errors import InputError, suggestion
 from forecast.plots.features import BANDS
 
@@ -23,11 +23,9 @@ _BANDS = {band.replace("_", ""): band for band in (*BANDS, ALPHA, SKIP)} | {
 
 
 def key(name: str) -> str:
-    """What two spellings of a name share. Spreadsheets turn 007 into 7, and 7 into 7.0."""
-    text = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    if text.endswith(IMAGE_SUFFIXES):
-        text = text.rpartition(".")[0]
-    return str(int(whole[1])) if (whole := re.fullmatch(r"(\d{1,30})([.,]0+)?", text)) else text
+    """What two spellings of a plot's name share, one of which may be its image's."""
+    text = value_key(name)
+    return value_key(text.rpartition(".")[0]) if text.endswith(IMAGE_SUFFIXES) else text
 
 
 def in_counting_order(paths: Iterable[Path]) -> list[Path]:

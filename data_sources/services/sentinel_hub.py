@@ -25,7 +25,7 @@ from data_sources.imagery.sampling import outline, warp
 from data_sources.imagery.scene import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
 from data_sources.services.http import Http, ServiceError, Unavailable
 from data_sources.services.scenes import MOST_CLOUD_PCT, degree_box
-from data_sources.store.shelf import digest
+from data_sources.storage import digest
 from forecast.region import Grid
 
 T = TypeVar("T")

@@ -11,6 +11,7 @@ from data_sources.points import distance_from
 from data_sources.services.harvest import Harvest
 from data_sources.services.http import Http, Reply, ServiceError
 from data_sources.store.tables import append
+from forecast.locations import on_land
 from forecast.region import Region
 from forecast.weather.variables import MEASURED
 
@@ -100,7 +101,7 @@ def _take(harvest: Harvest, service: StationService, wanted: Wanted, part: str) 
             station=f"{station['name'] if pd.notna(station['name']) else ''} {station['id']}",
             lat=float(station["lat"]),
             lon=float(station["lon"]),
-            elevation_m=height if -450 <= height <= 8900 else float("nan"),
+            elevation_m=height if on_land(height) else float("nan"),
             time=time,
             known_at=time + service.lag,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from data_sources.spectra.collection import Collection
 from data_sources.spectra.instruments import degrees, one_spectrum
+from data_sources.text import read_bytes
 from forecast.arrays import Floats, ratio
 from forecast.errors import InputError
 
@@ -17,7 +18,7 @@ _FORMATS = ("<f4", "<i4", "<f8")
 
 
 def read_asd(path: Path) -> Collection:
-    content = path.read_bytes()
+    content = read_bytes(path)
     try:
         kind, first_nm, step_nm, form, count = struct.unpack_from("<B4xffB4xH", content, 186)
         lat, lon = struct.unpack_from("<dd", content, 350)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_sources.tables.files import column_key
 from data_sources.tables.numbers import Mark
+from data_sources.tables.words import column_key
 from forecast.arrays import Floats
 from forecast.errors import InputError, suggestion
 from forecast.spectra.reflectance import off_scale, reflectance_scale

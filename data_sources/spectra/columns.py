@@ -9,28 +9,26 @@ import pandas as pd
 
 from data_sources.spectra.collection import Collection, Reading
 from data_sources.spectra.tables import open_table, text_columns
-from data_sources.spectra.text import category_key
-from data_sources.tables.files import column_key, read_sheet
+from data_sources.tables.files import read_sheet
 from data_sources.tables.numbers import marks_shown, parse_number
+from data_sources.tables.words import NO, YES, class_key, column_key
 from forecast.arrays import Bools, Floats
 from forecast.errors import InputError
-
-_YES, _NO = {"1", "yes", "y", "true", "x"}, {"", "0", "no", "n", "false"}
 
 
 def categories(collection: Collection, name: str, known: Sequence[str] = ()) -> pd.Series:
     """A column with one spelling for each value: the ``known`` one, else the commonest."""
     cells = collection.column(name)
     rarest_first = cells.value_counts().index[::-1]
-    spelling = {category_key(text): text for text in (*rarest_first, *known)} | {"": ""}
-    return cells.map(lambda text: spelling[category_key(text)])
+    spelling = {class_key(text): text for text in (*rarest_first, *known)} | {"": ""}
+    return cells.map(lambda text: spelling[class_key(text)])
 
 
 def marked(collection: Collection, name: str) -> Bools:
-    keys = collection.column(name).map(category_key)
-    if len(odd := keys[~keys.isin(_YES | _NO)]):
+    keys = collection.column(name).map(class_key)
+    if len(odd := keys[~keys.isin(YES | NO | {""})]):
         raise _bad_cell(collection, name, odd.index[0], "is neither yes nor no.")
-    return np.asarray(keys.isin(_YES))
+    return np.asarray(keys.isin(YES))
 
 
 def measurements(collection: Collection, name: str, least: float, most: float) -> Floats:
@@ -38,9 +36,7 @@ def measurements(collection: Collection, name: str, least: float, most: float) -
     comma = marks_shown(cells) == {","}
     for row, text in cells.items():
         try:
-            values.append(
-                parse_number(text, "," if comma else ".") if category_key(text) else np.nan
-            )
+            values.append(parse_number(text, "," if comma else ".") if class_key(text) else np.nan)
         except ValueError as error:
             raise _bad_cell(collection, name, row, str(error)) from None
         if values[-1] < least or values[-1] > most:
@@ -62,13 +58,14 @@ def with_labels(collection: Collection, path: Path, reading: Reading) -> Collect
     """
     table, names = open_table(path, read_sheet(path, ["name"]).header, reading)
     key = min(names, key=lambda name: column_key(name) != "name", default="name")
-    keys = table.text(key).fillna("").map(category_key)
+    keys = table.text(key).fillna("").map(class_key)
     table.refuse(keys.duplicated(), key, "is named twice. Keep one row for it.")
     labels = text_columns(table, [name for name in names if name != key]).set_axis(keys)
     if twice := [name for name in labels if collection.find(name)]:
         raise InputError(f"{path} and the spectra both have a column {twice[0]!r}. Rename one.")
-    ours = collection.column(collection.find("name", key) or "name").map(category_key)
-    ours = ours.where(ours.isin(labels.index), ours.str.replace(r"\.\w+$", "", regex=True))
+    ours = collection.column(collection.find("name", key) or "name").map(class_key)
+    stems = ours.str.replace(r"\.\w+$", "", regex=True).map(class_key)
+    ours = ours.where(ours.isin(labels.index), stems)
     if (unmatched := ~ours.isin(labels.index)).all():
         raise InputError(f"{path} names none of the spectra. Expected names like {ours[0]!r}.")
     note = [f"Spectra that {path.name} does not name: {unmatched.sum()}."] * int(unmatched.any())

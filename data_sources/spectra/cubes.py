@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.errors import RasterioIOError
 from rasterio.windows import Window, subdivide
 
+from data_sources.rasters import open_raster
 from data_sources.spectra.collection import Reading, scale_of, wavelengths_of, without_fill
 from data_sources.spectra.envi import Envi, header_of, open_envi
 from data_sources.spectra.regions import panel_pixels
@@ -22,7 +22,8 @@ from forecast.spectra.reflectance import calibrated, panel_fault
 from forecast.spectra.spectra import Spectra
 
 _BLOCK_VALUES = 2_000_000
-_CACHE_MB = 64
+_MOST_BANDS = 100_000
+_CACHE_BYTES = 64 * 2**20
 
 
 class Cube:
@@ -68,12 +69,13 @@ class Cube:
         try:
             if given and ":" in given:
                 first, last, step = map(float, given.split(":"))
-                found: Any = np.arange(first, last + step / 2, step)
+                count = math.ceil((last - first) / step + 0.5)
+                found: Any = first + step * np.arange(min(count, _MOST_BANDS))
             elif given:
                 found = [float(text) for text in given.split(",")]
             else:
                 found = envi.wavelengths if envi else _tagged_wavelengths(self.raster)
-        except (ValueError, ZeroDivisionError):
+        except (ValueError, ArithmeticError):
             raise InputError("Write --wavelengths as 450:946:4 or as 480,550,650.") from None
         if found is None or len(found) != self.raster.count:
             raise InputError(
@@ -134,16 +136,14 @@ def _tagged_wavelengths(raster: Any) -> list[float] | None:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, Envi | None]]:
     envi = open_envi(path, header) if (header := header_of(path)) else None
-    with rasterio.Env(GDAL_CACHEMAX=_CACHE_MB):
-        try:
-            with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-                raster = rasterio.open(
-                    envi.data if envi else path, driver="ENVI" if envi else "GTiff"
-                )
-        except RasterioIOError:
-            raise InputError(f"{path} is not a readable ENVI or GeoTIFF cube.") from None
-        with raster:
-            yield raster, envi
+    data, driver = (envi.data, "ENVI") if envi else (path, "GTiff")
+    with (
+        rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES),
+        open_raster(
+            data, lambda _: f"{path} is not a readable ENVI or GeoTIFF cube.", driver
+        ) as raster,
+    ):
+        yield raster, envi
 
 
 @contextmanager

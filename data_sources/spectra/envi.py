@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import Collection, Reading, collect, names_other_quantity
-from data_sources.spectra.text import decoded
+from data_sources.text import instrument_text
 from forecast.arrays import Bools, Floats
 from forecast.errors import InputError
-from forecast.spectra.extra import from_extra
+from forecast.extras import require_extra
 
 _DATA_SUFFIXES = ("", ".img", ".dat", ".sli", ".bil", ".bip", ".bsq", ".raw", ".bin", ".hyspex")
 
@@ -66,12 +66,14 @@ def _fields(envi: ModuleType, header: Path) -> dict[str, Any]:
     """``spectral`` reads only the system's encoding, and warns of capitals in the keys."""
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         copy = Path(folder, "copy.hdr")
-        copy.write_text(decoded(header), errors="replace")
+        copy.write_text(instrument_text(header), errors="replace")
         return dict(envi.read_envi_header(str(copy)))
 
 
 def open_envi(path: Path, header: Path) -> Envi:
-    envi = from_extra("spectral.io.envi")
+    require_extra("spectra", "An ENVI file")
+    from spectral.io import envi
+
     try:
         fields = _fields(envi, header)
         layout = envi.gen_params(fields)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import Collection, collect
-from data_sources.spectra.text import decoded
+from data_sources.text import instrument_text
 from forecast.arrays import Bools, Floats
 from forecast.errors import InputError
 
@@ -32,7 +32,7 @@ def one_spectrum(
 
 def _split(path: Path, marker: str) -> tuple[str, str, Floats]:
     """The text above the line that matches ``marker``, that line, and the numbers below it."""
-    text = decoded(path)
+    text = instrument_text(path)
     if not (match := re.search(rf"^[ \t]*{marker}.*\n", text, re.MULTILINE | re.IGNORECASE)):
         raise InputError(f"{path} has no table of wavelengths. Export it again.")
     commas = "," in match[0]  # between the columns; any others are decimal commas

@@ -7,7 +7,8 @@ import pandas as pd
 
 from data_sources.spectra.collection import Reading
 from data_sources.spectra.tables import open_table, text_columns
-from data_sources.tables.files import column_key, read_sheet
+from data_sources.tables.files import read_sheet
+from data_sources.tables.words import column_key
 from forecast.arrays import Floats
 from forecast.errors import InputError
 from forecast.spectra.severity import HIGHEST_LEVEL

@@ -6,23 +6,18 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.errors import WindowError
 from rasterio.features import geometry_mask, geometry_window
 from rasterio.windows import Window
 
+from data_sources.shapes import read_shapes
 from forecast.arrays import Bools
 from forecast.errors import InputError
 
 
 def read_regions(path: Path, raster: Any) -> gpd.GeoDataFrame:
     """Outlines in the cube's coordinates. For a cube with none, x is the column and y the row."""
-    try:
-        regions = gpd.read_file(path.resolve(strict=True))
-    except (DataSourceError, DataLayerError):
-        regions = None
-    if not isinstance(regions, gpd.GeoDataFrame) or regions.empty:
-        raise InputError(f"{path} holds no outlines. Give GeoJSON, a GeoPackage or a shapefile.")
+    regions = read_shapes(path).reset_index(drop=True)
     return regions.to_crs(raster.crs) if raster.crs and regions.crs else regions
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from data_sources.spectra.collection import Reading, in_nanometres, wavelengths_of
 from data_sources.spectra.tables import by_wavelength
-from data_sources.tables.files import column_key
+from data_sources.tables.words import column_key
 from forecast.errors import InputError
 from forecast.spectra.sensors import gaussian_responses
 from forecast.spectra.spectra import Spectra

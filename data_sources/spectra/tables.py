@@ -2,8 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection as Container
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,9 +17,9 @@ from data_sources.spectra.collection import (
     names_other_quantity,
     wavelengths_of,
 )
-from data_sources.spectra.text import category_key
-from data_sources.tables.files import column_key, read_sheet
+from data_sources.tables.files import read_sheet
 from data_sources.tables.table import Layout, Table
+from data_sources.tables.words import BLANKS, class_key, column_key, tidy
 from forecast.arrays import Floats
 from forecast.errors import InputError
 
@@ -39,27 +38,22 @@ def _band(key: str) -> tuple[str, float] | None:
     return (match[1], float(f"{match[2].replace('_', '.')}e{match[3] or 0}")) if match else None
 
 
-class _BandKeys(Container[str]):
+class _BandKeys:
     """Every column key that could be a wavelength."""
 
     def __contains__(self, key: object) -> bool:
         band = _band(str(key))
         return band is not None and (150 <= band[1] <= 2700 or 0.15 <= band[1] <= 2.7)
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(())
-
-    def __len__(self) -> int:
-        return 0
-
 
 def open_table(path: Path, header: Sequence[str], reading: Reading) -> tuple[Table, list[str]]:
     """All the named columns, and a first one without a name, which R and pandas write."""
-    header = [cell.strip() for cell in header]
+    header = [tidy(cell) for cell in header]
     names = [name for name in header if column_key(name)]
     if len(names) == len(header) - 1 and not column_key(header[0]):
         names.insert(0, header[0])
-    return Table(path, names, Layout(decimal=reading.decimal)), names
+    table = Table(path, names, Layout(decimal=reading.decimal, from_options=True))
+    return table, [name for name in names if column_key(name) or any(table.distinct(name))]
 
 
 def text_columns(table: Table, names: Sequence[str]) -> pd.DataFrame:
@@ -98,10 +92,17 @@ def read_table(path: Path, reading: Reading) -> Collection:
         return _long(table, nm, value, [name for name in others if name != value], reading)
     if odd := next(filter(names_other_quantity, others), None):
         raise _other_quantity(path, odd)
+    others = [name for name in others if not _is_text(table, name)]
     if nm.duplicated().mean() > 0.4 or not others:
         raise InputError(f"{path} has no column 'reflectance'. Give its values that name.")
     names = pd.DataFrame({"name": others})
     return collect(path, nm, _numbers(table, others).T, names, reading.scale)
+
+
+def _is_text(table: Table, name: str) -> bool:
+    """A column of remarks, beside the spectra."""
+    texts = [text for text in table.distinct(name) if text.lower() not in BLANKS]
+    return bool(texts) and not any(re.match(r"[-−+.]?\d", text) for text in texts)
 
 
 def _other_quantity(path: Path, column: str) -> InputError:
@@ -119,7 +120,7 @@ def _long(
     about = about.loc[:, about.nunique() <= nm.value_counts().max() * 1.5]
     if about.columns.empty:
         about["name"] = table.path.name
-    keys = about.apply(lambda cells: cells.map({text: category_key(text) for text in set(cells)}))
+    keys = about.apply(lambda cells: cells.map({text: class_key(text) for text in set(cells)}))
     spectrum = keys.groupby(list(keys), sort=False).ngroup()
     size = spectrum.map(spectrum.value_counts())
     table.refuse(
@@ -144,7 +145,7 @@ def _bands(row: Sequence[str]) -> list[tuple[str, float]]:
     families: dict[str, list[tuple[str, float]]] = defaultdict(list)
     for name in row:
         if band := _band(column_key(name)):
-            families[band[0]].append((name.strip(), band[1]))
+            families[band[0]].append((tidy(name), band[1]))
     usable = [
         family
         for family in families.values()

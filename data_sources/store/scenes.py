@@ -9,8 +9,9 @@ import rasterio
 
 from data_sources.imagery.gridding import Gridded
 from data_sources.imagery.scene import Scene
-from data_sources.storage import atomic
-from data_sources.store.shelf import Shelf, digest, read_json, to_local, write_json
+from data_sources.storage import atomic, digest
+from data_sources.store.shelf import Shelf, read_json, write_json
+from data_sources.store.times import to_local
 
 WINDOW = ["row", "column", "height", "width"]
 _COLUMNS = ["id", "group", "version", "sensor", "first", "date", "known_at", "offset", *WINDOW]

@@ -1,10 +1,8 @@
 """One source's folder in the store: its record of attempts, and of the parts it has fetched."""
 
-import hashlib
 import json
-import shutil
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +49,6 @@ class Shelf:
         if not (marker := self.home / "store" / "format.json").exists():
             write_json(marker, {"format": FORMAT_VERSIONS["store"]})
 
-    def sweep(self) -> None:
-        """Remove the drafts that a killed fetch left. Only the holder of the lock may."""
-        for draft in list(self.root.rglob(".unfinished-*")):
-            shutil.rmtree(draft, ignore_errors=True)
-
     def attempts(self) -> list[Attempt]:
         return [
             Attempt(
@@ -96,17 +89,3 @@ def read_json(path: Path) -> dict[str, Any]:
 def write_json(path: Path, content: dict[str, Any]) -> None:
     with atomic(path) as draft:
         draft.write_text(json.dumps(content, default=str), encoding="utf-8")
-
-
-def digest(*things: Any) -> str:
-    """A short name that is safe in a path, and changes when any of the things does."""
-    return hashlib.sha256(json.dumps(things, default=str).encode()).hexdigest()[:16]
-
-
-def to_utc(local: datetime, timezone: str) -> pd.Timestamp:
-    stamp = pd.Timestamp(local).tz_localize(timezone, ambiguous=True, nonexistent="shift_forward")
-    return stamp.tz_convert("UTC")
-
-
-def to_local(times: pd.Series, timezone: str) -> pd.Series:
-    return times.dt.tz_convert(timezone).dt.tz_localize(None)

@@ -8,7 +8,7 @@ import pandas as pd
 from pyarrow import ArrowInvalid
 
 from data_sources.storage import atomic
-from data_sources.store.shelf import to_local
+from data_sources.store.times import to_local
 from forecast.errors import InputError
 from forecast.weather.variables import VARIABLES
 

@@ -8,6 +8,11 @@ from typing import Literal
 Mark = Literal[".", ","]
 
 _DRESSING = re.compile(r"[\s'’%]")
+_DEGREES = re.compile(
+    r"(?P<before>[-+NSEWOL]?) *(?P<degrees>\d+(?:\.\d*)?(?:E[-+]\d+)?|\.\d+)"
+    r"(?:[°: ] *(?:(?P<minutes>\d+(?:\.\d+)?)[′'’: ]*(?:(?<!\d)(?P<seconds>\d+(?:\.\d+)?))?)?)?"
+    r"[′'’\"” ]*(?P<after>[NSEWOL]?)"
+)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -46,3 +51,15 @@ def parse_number(text: str, mark: Mark) -> float:
         if _FORMS[each].fullmatch(text):
             return float(text.replace("," if each == "." else ".", "").replace(",", "."))
     raise ValueError("is not a number. Correct it, or leave the cell empty.")
+
+
+def parse_degrees(text: str, sides: str) -> float:
+    """−28.25, 28,25 S or 28°15′00″S. ``sides`` has the letters allowed; S, W and O are negative."""
+    text = unicodedata.normalize("NFKC", text[:100].replace("º", "°")).upper()
+    found = _DEGREES.fullmatch(text.translate(str.maketrans(",−–", ".--")))
+    if found and (side := found["before"] + found["after"]) in ("", "+", "-", *sides):
+        minutes, seconds = (float(found[part] or 0) for part in ("minutes", "seconds"))
+        if max(minutes, seconds) < 60:
+            size = float(found["degrees"]) + minutes / 60 + seconds / 3600
+            return -size if side in ("-", "S", "W", "O") else size
+    raise ValueError("is not a position in degrees. Write it as -28.25 or 28°15′S.")

@@ -11,29 +11,53 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_sources.tables.dates import Order, parse_time, possible_orders
-from data_sources.tables.files import column_key, read_sheet
+from data_sources.tables.dates import (
+    Order,
+    half_converted,
+    in_zone,
+    parse_clock,
+    parse_time,
+    possible_orders,
+)
+from data_sources.tables.files import read_sheet
 from data_sources.tables.numbers import Mark, ambiguous, marks_shown, parse_number
+from data_sources.tables.rows import data_rows, distinct
+from data_sources.tables.words import BLANKS, column_key, tidy
 from forecast.errors import InputError, suggestion
 
-_BLANKS = {"", "-", "--", "—", "–", ".", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none"}
+_DECIMAL_FIX = (
+    'Set decimal = "," or decimal = "." for this file.',
+    "Give --decimal , or --decimal .",
+)
 _SYNONYMS = {
     "latitude": "lat",
     "longitude": "lon",
     "long": "lon",
     "lng": "lon",
     "elevation": "elevation_m",
+    "altitude": "elevation_m",
+    "station_id": "station",
+    "rh": "rh_pct",
+    "humidity": "rh_pct",
+    "elevation_ft": "elevation_m",
+    "rain_in": "rain_mm",
+    **{f"{name}_f": f"{name}_c" for name in ("tmean", "tmin", "tmax", "dew_point")},
 }
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What the settings say of a table. ``columns`` maps our names to the file's."""
+    """What the settings, or a command's options, say of a table.
+
+    ``columns`` maps our names to the file's.
+    """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     missing: Collection[float | str] = ()
     decimal: Mark | None = None
     date_order: Order | None = None
+    sheet: str | None = None
+    from_options: bool = False
 
 
 class Table:
@@ -42,52 +66,55 @@ class Table:
     def __init__(self, path: Path, names: Collection[str], layout: Layout | None = None) -> None:
         self.path, self.layout = path, layout or Layout()
         keys = {name: column_key(self.layout.columns.get(name, name)) for name in names}
-        sheet = read_sheet(path, {*keys.values(), *_SYNONYMS})
-        self.header, self.preamble = [cell.strip() for cell in sheet.header], sheet.preamble
-        found = [column_key(cell) for cell in self.header]
-        exact = {cell: found.count(key) > 1 for cell, key in zip(self.header, found, strict=True)}
-        found = [key if key in keys.values() else _SYNONYMS.get(key, key) for key in found]
-        self._position: dict[str, int] = {}
-        for name, key in keys.items():
-            alike = [cell for cell, other in zip(self.header, found, strict=True) if other == key]
-            if exact.get(name) and len(set(alike)) == len(alike) and set(alike) <= keys.keys():
-                self._position[name] = self.header.index(
-                    name
-                )  # each was asked for, as "t-3" and "t+3"
-                continue
-            if len(alike) > 1:
-                raise InputError(f"{path} has two columns named {key!r}. Remove or rename one.")
-            claimed = key in map(column_key, self.layout.columns.values())
-            if key in found and (name in self.layout.columns or not claimed):
-                self._position[name] = found.index(key)
+        sheet = read_sheet(path, {*keys.values(), *_SYNONYMS}, self.layout.sheet)
+        self.header, self.preamble = [tidy(cell) for cell in sheet.header], sheet.preamble
+        self._position = self._positions(keys)
         # Distinct texts are parsed once each, which is what makes large files quick.
-        self._texts = {
-            column: _distinct(cells) for column, (_, cells) in enumerate(sheet.cells.items())
-        }
-        self._rows = self._data_rows(len(sheet.cells))
+        self._texts = [distinct(cells) for _, cells in sheet.cells.items()]
+        self._rows = data_rows(self.header, self._texts)
         self.lines: pd.Index = sheet.cells.index[self._rows]
 
-    def _data_rows(self, count: int) -> Any:
-        """All but empty rows, comments and repeats of the header."""
-        empty, repeat = np.ones(count, dtype=bool), np.ones(count, dtype=bool)
-        comment = np.zeros(count, dtype=bool)
-        for column, (codes, texts) in self._texts.items():
-            if column:
-                comment &= (texts == "")[codes]
-            else:
-                comment = np.array([text.startswith("#") for text in texts], dtype=bool)[codes]
-            empty &= (texts == "")[codes]
-            repeat &= (texts == self.header[column])[codes]
-        return ~(empty | repeat | comment)
+    def _positions(self, keys: Mapping[str, str]) -> dict[str, int]:
+        found = [column_key(cell) for cell in self.header]
+        found = [
+            key if key in keys.values() or _SYNONYMS.get(key) in found else _SYNONYMS.get(key, key)
+            for key in found
+        ]
+        claimed, positions = set(map(column_key, self.layout.columns.values())), {}
+        for name, key in keys.items():
+            alike = [cell for cell, other in zip(self.header, found, strict=True) if other == key]
+            if len(alike) > 1:  # which is no mistake if each was asked for, as "t-3" and "t+3"
+                if name not in alike or len(set(alike) & keys.keys()) < len(alike):
+                    raise InputError(
+                        f"{self.path} has two columns named {key!r}. Remove or rename one."
+                    )
+                positions[name] = self.header.index(name)
+            elif alike and (name in self.layout.columns or key not in claimed):
+                positions[name] = found.index(key)
+        return positions
 
     def skip_units(self, name: str) -> None:
-        """Drop up to three rows of units, which have no number, and no date in this column."""
+        """Drop a logger's rows of units: up to three with no number, and no date in this column."""
         cells = self.as_typed(4)
         undated = ~self.text(name).head(4).str.contains(r"\d", na=False)
         undated &= ~cells.map(lambda text: bool(re.fullmatch(r"-?[\d.,]+", text))).any(axis=1)
         if (count := int(undated.cummin().sum())) < len(undated):
             self._rows[np.flatnonzero(self._rows)[:count]] = False
             self.lines = self.lines[count:]
+
+    def heading(self, name: str) -> list[str]:
+        """A column's cells from the header down to its first row of data."""
+        if name not in self:
+            return []
+        codes, texts = self._texts[self._position[name]]
+        above = self._rows.argmax() if self._rows.any() else 0
+        return [self.header[self._position[name]], *texts[codes[:above]]]
+
+    @property
+    def unused(self) -> list[str]:
+        """The header's columns that none of our names asks for."""
+        used = self._position.values()
+        return [cell for column, cell in enumerate(self.header) if cell and column not in used]
 
     def __contains__(self, name: str) -> bool:
         return name in self._position
@@ -101,7 +128,7 @@ class Table:
         """Every column, as text under the file's own header."""
         cells = {
             column: texts[codes[self._rows][:most]]
-            for column, (codes, texts) in self._texts.items()
+            for column, (codes, texts) in enumerate(self._texts)
         }
         return pd.DataFrame(cells, self.lines[:most]).set_axis(self.header, axis=1)
 
@@ -131,14 +158,20 @@ class Table:
             raise self.error(bad.idxmax(), name, problem)
 
     def text(self, name: str) -> pd.Series:
-        """Cells exactly as typed, less the spaces around them; NaN where empty."""
+        """Cells as typed, less the spaces around them; NaN where empty."""
         codes, texts = self._column(name)
         return pd.Series(np.where(texts == "", None, texts)[codes], self.lines, dtype="str")
 
-    def parsed(self, name: str, parse: Callable[[str], Any], dtype: Any = float) -> pd.Series:
+    def parsed(
+        self,
+        name: str,
+        parse: Callable[[str], Any],
+        dtype: Any = float,
+        blanks: Collection[str] = BLANKS,
+    ) -> pd.Series:
         """Cells through a function, whose ValueError ends the sentence that starts with a cell."""
         codes, texts = self._column(name)
-        blanks = _BLANKS | {str(code).lower() for code in self.layout.missing}
+        blanks = {*blanks, *(str(code).lower() for code in self.layout.missing)}
         values: list[Any] = []
         for code, text in enumerate(texts):
             try:
@@ -147,11 +180,24 @@ class Table:
                 raise self.error(self.lines[np.argmax(codes == code)], name, str(error)) from None
         return pd.Series(values, dtype=dtype).take(codes).set_axis(self.lines)
 
-    def numbers(self, name: str) -> pd.Series:
-        mark = self._decimal_mark(name)
-        values = self.parsed(name, lambda text: parse_number(text, mark))
+    def distinct(self, name: str) -> list[str]:
+        return list(self._column(name)[1])
+
+    def numbers(self, name: str, unit: re.Pattern[str] | None = None) -> pd.Series:
+        """``unit`` is what may follow a number in its cell."""
+
+        def bare(text: str) -> str:
+            return unit.sub("", text) if unit else text
+
+        mark = self._decimal_mark(name, bare)
+        values = self.parsed(name, lambda text: parse_number(bare(text), mark))
         self.refuse(np.isinf(values), name, "is too large. Correct it.")
         return values.mask(values.isin([c for c in self.layout.missing if not isinstance(c, str)]))
+
+    def clock(self, name: str) -> pd.Series:
+        """Times of day. Bare numbers are hours, unless some can only be hours and minutes."""
+        minutes = any(re.match(r"\d{3,4}\b|[3-5]\d$", text) for text in self.distinct(name))
+        return self.parsed(name, lambda text: parse_clock(text, minutes), "timedelta64[s]")
 
     def dates(self, name: str) -> pd.Series:
         """Calendar days as written; a time of day is ignored."""
@@ -161,8 +207,7 @@ class Table:
     def times(self, name: str, timezone: str, clock: pd.Series | None = None) -> pd.Series:
         """Moments in UTC. A stamp without an offset is on the clock of ``timezone``.
 
-        ``clock`` adds a time of day that the file keeps in a column of its own. When clocks go
-        back, a stamp that repeats the one before it is the second pass through that hour.
+        ``clock`` adds a time of day that the file keeps in a column of its own.
         """
         order = self._date_order(name)
         with_offset = set()
@@ -177,10 +222,8 @@ class Table:
         stamps = self.parsed(name, parse, "datetime64[s]")
         if clock is not None:
             stamps = stamps + clock
-        first_pass = (stamps != stamps.shift()).to_numpy()
-        local = stamps.dt.tz_localize(timezone, ambiguous=first_pass, nonexistent="shift_forward")
         in_utc = self.text(name).isin(with_offset)
-        return local.dt.tz_convert(UTC).mask(in_utc, stamps.dt.tz_localize(UTC)).dt.as_unit("s")
+        return in_zone(stamps, timezone).mask(in_utc, stamps.dt.tz_localize(UTC))
 
     def _column(self, name: str) -> tuple[Any, Any]:
         """Each row's code, and the distinct texts. An absent column is empty throughout."""
@@ -190,13 +233,13 @@ class Table:
         codes, used = pd.factorize(codes[self._rows])
         return codes, texts[used]
 
-    def _decimal_mark(self, name: str) -> Mark:
+    def _decimal_mark(self, name: str, bare: Callable[[str], str]) -> Mark:
         """From the settings, else the column, else the rest of the table."""
-        texts = self._column(name)[1]
-        doubtful = [text for text in texts if ambiguous(text)]
+        texts = self.distinct(name)
+        doubtful = [text for text in texts if ambiguous(bare(text))]
         if self.layout.decimal or not doubtful:
             return self.layout.decimal or "."
-        shown = marks_shown(texts) or self._marks_shown
+        shown = marks_shown(map(bare, texts)) or self._marks_shown
         if len(shown) == 1:
             return next(iter(shown))
         if not shown and not any("," in text for text in doubtful):
@@ -204,34 +247,39 @@ class Table:
         raise self.error(
             (self.text(name) == doubtful[0]).idxmax(),
             name,
-            'may hold decimals or thousands. Set decimal = "," or decimal = "." for this file.',
+            f"may hold decimals or thousands. {_DECIMAL_FIX[self.layout.from_options]}",
         )
 
     @cached_property
     def _marks_shown(self) -> set[Mark]:
-        return marks_shown(text for _, texts in self._texts.values() for text in texts[:999])
+        return marks_shown(text for _, texts in self._texts for text in texts[:999])
 
     def _date_order(self, name: str) -> Order:
         """From the settings, else the column, else the table's other columns."""
+        texts = self.distinct(name)
+        if example := half_converted(texts):
+            raise self.error(
+                (self.text(name) == example).idxmax(),
+                name,
+                "is text among true dates, none past the 12th: the spreadsheet may have swapped "
+                "their days and months. Import the dates again, as text.",
+            )
         if self.layout.date_order:
             return self.layout.date_order
-        orders, example = possible_orders(self._column(name)[1])
+        orders, example = possible_orders(texts)
         if example is None:
             return "dmy"
         if len(orders) > 1:
-            others = (text for other in self._position for text in self._column(other)[1])
-            orders = possible_orders(others)[0] or orders
+            others = (text for other in self._position for text in self.distinct(other))
+            orders = [order for order in possible_orders(others)[0] if order in orders] or orders
         if len(orders) == 1:
             return orders[0]
+        first = " or ".join({"d": "day", "m": "month", "y": "year"}[order[0]] for order in orders)
+        settings = " or ".join(f'"{order}"' for order in orders)
         raise self.error(
             (self.text(name) == example).idxmax(),
             name,
-            'may be day or month first. Set date_order = "dmy" or "mdy" for this file.'
+            f"may be {first} first. Set date_order = {settings} for this file."
             if orders
             else "is among dates both day first and month first. Write them as 2024-09-20.",
         )
-
-
-def _distinct(cells: pd.Series) -> tuple[Any, Any]:
-    codes, texts = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
-    return codes, np.array([t.strip() if isinstance(t, str) else "" for t in texts], dtype=object)

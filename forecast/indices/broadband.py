@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from forecast.indices.common import DVI, MCARI, NDVI
+from forecast.indices.common import DVI, MCARI, NDVI, TVI, contrast, evi, mcari2, mtvi2, tcari
 from forecast.indices.index import Index
 
 _A, _B = 0.96916, 0.084726  # slope and intercept of the soil line
@@ -18,10 +18,6 @@ _A, _B = 0.96916, 0.084726  # slope and intercept of the soil line
 
 def _index(name: str, formula: Callable[..., Any], number: int) -> Index:
     return Index(name, formula, f"Yellow rust UAV study, Table 3, no. {number}")
-
-
-def _normalised(first: Any, second: Any) -> Any:
-    return (first - second) / (first + second)
 
 
 def _msavi(nir: Any, red: Any) -> Any:
@@ -36,33 +32,17 @@ def _tsavi(nir: Any, red: Any, adjustment: float) -> Any:
     return _A * (nir - _A * red - _B) / (_A * nir + red - _A * _B + adjustment * (1 + _A**2))
 
 
-def _soil_term(nir: Any, red: Any) -> Any:
-    return np.sqrt((2 * nir + 1) ** 2 - (6 * nir - 5 * np.sqrt(red)) - 0.5)
-
-
-def _mcari2(nir: Any, red: Any, green: Any) -> Any:
-    return 1.5 * (2.5 * (nir - red) - 1.3 * (nir - green)) / _soil_term(nir, red)
-
-
-def _mtvi2(nir: Any, red: Any, green: Any) -> Any:
-    return 1.5 * (1.2 * (nir - green) - 2.5 * (red - green)) / _soil_term(nir, red)
-
-
-def _tcari(red_edge: Any, red: Any, green: Any) -> Any:
-    return 3 * ((red_edge - red) - 0.2 * (red_edge - green) * red_edge / red)
-
-
 def _mcari_mtvi2(nir: Any, red_edge: Any, red: Any, green: Any) -> Any:
-    return MCARI.formula(red_edge, red, green) / _mtvi2(nir, red, green)
+    return MCARI.formula(red_edge, red, green) / mtvi2(nir, red, green)
 
 
 def _tcari_osavi(nir: Any, red_edge: Any, red: Any, green: Any) -> Any:
-    return _tcari(red_edge, red, green) / (1.16 * _osavi(nir, red))
+    return tcari(red_edge, red, green) / (1.16 * _osavi(nir, red))
 
 
 BROADBAND = (
     NDVI,
-    _index("gndvi", lambda nir, green: _normalised(nir, green), 2),
+    _index("gndvi", lambda nir, green: contrast(nir, green), 2),
     _index("rvi1", lambda nir, red: nir / red, 3),
     _index("gci", lambda nir, green: nir / green - 1, 4),
     _index("rgvi", lambda red, green: red / green, 5),
@@ -71,39 +51,39 @@ BROADBAND = (
     _index("msavi", _msavi, 8),
     _index("osavi", _osavi, 9),
     _index("rdvi", lambda nir, red: (nir - red) / np.sqrt(nir + red), 10),
-    _index("tvi", lambda nir, red, green: 60 * (nir - green) - 100 * (red - green), 11),
+    TVI,
     _index("tsavi", lambda nir, red: _tsavi(nir, red, 0), 12),
     _index("pvi", lambda nir, red: (nir - _A * red - _B) / np.sqrt(1 + _A**2), 13),
     _index("savi2", lambda nir, red: nir / (red + _B / _A), 14),
     _index("atsavi", lambda nir, red: _tsavi(nir, red, 0.08), 15),
-    _index("ndwi", lambda nir, green: _normalised(green, nir), 16),
-    _index("npci", lambda red, blue: _normalised(red, blue), 17),
+    _index("ndwi", lambda nir, green: contrast(green, nir), 16),
+    _index("npci", lambda red, blue: contrast(red, blue), 17),
     _index("srpi", lambda red, blue: blue / red, 18),
     _index("rvi2", lambda nir, green: nir / green, 19),
     MCARI,
     _index("mcari1", lambda nir, red, green: 1.2 * (2.5 * (nir - red) - 1.3 * (nir - green)), 21),
-    _index("mcari2", _mcari2, 22),
+    _index("mcari2", mcari2, 22),
     _index("mtvi1", lambda nir, red, green: 1.2 * (1.2 * (nir - green) - 2.5 * (red - green)), 23),
-    _index("mtvi2", _mtvi2, 24),
+    _index("mtvi2", mtvi2, 24),
     _index("mcari_mtvi2", _mcari_mtvi2, 25),
-    _index("evi", lambda nir, red, blue: 2.5 * (nir - red) / (nir + 6 * red - 7.5 * blue + 1), 26),
+    _index("evi", evi, 26),
     _index("datt", lambda nir, red_edge, red: (nir - red_edge) / (nir - red), 27),
     # Printed as NDCI, a name that belongs to the chlorophyll index of red edge and red.
-    _index("ndreg", lambda red_edge, green: _normalised(red_edge, green), 28),
+    _index("ndreg", lambda red_edge, green: contrast(red_edge, green), 28),
     _index("psri", lambda red_edge, red, blue: (red - blue) / red_edge, 29),
     _index("sipi", lambda nir, red, blue: (nir - blue) / (nir - red), 30),
     # Sources disagree on whether 0.4 multiplies both terms. Here it does.
     _index("spvi", lambda nir, red, green: 0.4 * (3.7 * (nir - red) - 1.2 * abs(green - red)), 31),
-    _index("tcari", _tcari, 32),
+    _index("tcari", tcari, 32),
     _index("tcari_osavi", _tcari_osavi, 33),
     _index("reri", lambda nir, red_edge, red: (red_edge - red) / nir, 34),
-    _index("ndre", lambda nir, red_edge: _normalised(nir, red_edge), 35),
+    _index("ndre", lambda nir, red_edge: contrast(nir, red_edge), 35),
     _index("mtci", lambda nir, red_edge, red: (nir - red_edge) / (red_edge - red), 36),
     _index("evi2", lambda nir, red: 2.5 * (nir - red) / (nir + 2.4 * red + 1), 37),
     _index("reci", lambda nir, red_edge: nir / red_edge - 1, 38),
     _index("nexg", lambda red, green, blue: (2 * green - red - blue) / (green + red + blue), 39),
-    _index("ngrdi", lambda red, green: _normalised(green, red), 40),
-    _index("endvi", lambda nir, green, blue: _normalised(nir + green, 2 * blue), 41),
+    _index("ngrdi", lambda red, green: contrast(green, red), 40),
+    _index("endvi", lambda nir, green, blue: contrast(nir + green, 2 * blue), 41),
     _index("ari2", lambda nir, red_edge, green: nir * (1 / green - 1 / red_edge), 42),
     _index("cri2", lambda red_edge, blue: 1 / blue - 1 / red_edge, 43),
 )

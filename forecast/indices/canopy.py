@@ -3,7 +3,7 @@
 import numpy as np
 
 from forecast.arrays import Floats
-from forecast.indices.common import DVI, MCARI, NDVI
+from forecast.indices.common import DVI, MCARI, NDVI, TVI
 from forecast.indices.index import Index
 
 BARE_NDVI, FULL_NDVI = 0.15, 0.90
@@ -22,11 +22,6 @@ FVC = Index(
 )
 PSRI = Index(
     "psri", lambda red, blue, red_edge_2: (red - blue) / red_edge_2, "Merzlyak et al. 1999"
-)
-TVI = Index(
-    "tvi",
-    lambda nir, red, green: 0.5 * (120 * (nir - green) - 200 * (red - green)),
-    "Broge and Leblanc 2001",
 )
 REHBI = Index(
     "rehbi",

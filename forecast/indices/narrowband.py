@@ -3,23 +3,13 @@
 Besides ``r550`` and ``d736`` (per nm), a band may be ``r760_800``: the mean over that range.
 """
 
-from typing import Any
-
-from forecast.indices.common import DVI, MCARI, NDVI
+from forecast.indices.common import DVI, MCARI, NDVI, TVI, contrast, evi, mcari2, mtvi2, tcari
 from forecast.indices.index import Index
 
 _SHEATH = "sheath blight paper, Table 3"
 _CORRECTED = f"{_SHEATH}, corrected"
 _MOSAIC = "nitrogen and mosaic paper, Table 3"
 _BLAST = "named in the leaf blast paper"
-
-
-def _contrast(a: Any, b: Any) -> Any:
-    return (a - b) / (a + b)
-
-
-def _soil_term(nir: Any, red: Any) -> Any:
-    return ((2 * nir + 1) ** 2 - (6 * nir - 5 * red**0.5) - 0.5) ** 0.5
 
 
 RBVI = Index(
@@ -41,28 +31,24 @@ LEAF_BLAST = (
     ),
     Index(
         "evi",
-        lambda r800, r670, r470: 2.5 * (r800 - r670) / (r800 + 6 * r670 - 7.5 * r470 + 1),
+        lambda r800, r670, r470: evi(r800, r670, r470),
         f"Huete et al. 1997; {_BLAST}",
     ),
     Index(
         "mtvi2",
-        lambda r800, r670, r550: (
-            1.5 * (1.2 * (r800 - r550) - 2.5 * (r670 - r550)) / _soil_term(r800, r670)
-        ),
+        lambda r800, r670, r550: mtvi2(r800, r670, r550),
         f"Haboudane et al. 2004; {_BLAST}",
     ),
     Index(
         "mcari2",
-        lambda r800, r670, r550: (
-            1.5 * (2.5 * (r800 - r670) - 1.3 * (r800 - r550)) / _soil_term(r800, r670)
-        ),
+        lambda r800, r670, r550: mcari2(r800, r670, r550),
         f"Haboudane et al. 2004; {_BLAST}",
     ),
     Index("g", lambda r554, r677: r554 / r677, f"Zarco-Tejada et al. 2005; {_BLAST}"),
     Index("ci", lambda r760, r700: r760 / r700 - 1, f"Gitelson et al. 2003; {_BLAST}"),
     Index(
         "pri_ci",
-        lambda r531, r570, r760, r700: _contrast(r531, r570) * (r760 / r700 - 1),
+        lambda r531, r570, r760, r700: contrast(r531, r570) * (r760 / r700 - 1),
         f"Garrity et al. 2011; {_BLAST}",
     ),
 )
@@ -72,42 +58,40 @@ SHEATH_BLIGHT = (
     Index("sipi", lambda r800, r445, r680: (r800 - r445) / (r800 - r680), _CORRECTED),
     Index(
         "tcari",
-        lambda r700, r670, r550: 3 * ((r700 - r670) - 0.2 * (r700 - r550) * r700 / r670),
+        lambda r700, r670, r550: tcari(r700, r670, r550),
         _SHEATH,
     ),
     Index("mcari", lambda r700, r670, r550: MCARI.formula(r700, r670, r550), _CORRECTED),
-    Index("ppr", lambda r550, r450: _contrast(r550, r450), _SHEATH),
-    Index("npci", lambda r680, r430: _contrast(r680, r430), _SHEATH),
-    Index("rndvi", lambda r750, r705: _contrast(r750, r705), _SHEATH),
+    Index("ppr", lambda r550, r450: contrast(r550, r450), _SHEATH),
+    Index("npci", lambda r680, r430: contrast(r680, r430), _SHEATH),
+    Index("rndvi", lambda r750, r705: contrast(r750, r705), _SHEATH),
     Index("ndvi", lambda r750, r650: NDVI.formula(r750, r650), _SHEATH),
     Index("msr", lambda r750, r650: (r750 / r650 - 1) / (r750 / r650 + 1) ** 0.5, _SHEATH),
-    Index("pri", lambda r531, r570: _contrast(r531, r570), f"{_SHEATH}, with the usual sign"),
-    Index("nri", lambda r570, r670: _contrast(r570, r670), _SHEATH),
-    Index("phri", lambda r550, r531: _contrast(r550, r531), _SHEATH),
-    Index("npqi", lambda r415, r435: _contrast(r415, r435), _SHEATH),
+    Index("pri", lambda r531, r570: contrast(r531, r570), f"{_SHEATH}, with the usual sign"),
+    Index("nri", lambda r570, r670: contrast(r570, r670), _SHEATH),
+    Index("phri", lambda r550, r531: contrast(r550, r531), _SHEATH),
+    Index("npqi", lambda r415, r435: contrast(r415, r435), _SHEATH),
     Index("rvs1", lambda r714, r750, r733: (r714 + r750) / 2 - r733, _SHEATH),
     Index("rvs2", lambda r651, r750, r751: (r651 + r750) / 2 - r751, f"{_SHEATH}; doubtful"),
     Index("rvsi", lambda r712, r752, r732: (r712 + r752) / 2 - r732, _SHEATH),
     Index("psri", lambda r680, r500, r750: (r680 - r500) / r750, f"{_SHEATH}; {_MOSAIC}"),
-    Index(
-        "tvi", lambda r750, r550, r670: 0.5 * (120 * (r750 - r550) - 200 * (r670 - r550)), _SHEATH
-    ),
-    Index("ndii", lambda r819, r1600: _contrast(r819, r1600), _SHEATH),
+    Index("tvi", lambda r750, r550, r670: TVI.formula(r750, r670, r550), _SHEATH),
+    Index("ndii", lambda r819, r1600: contrast(r819, r1600), _SHEATH),
     Index("msi", lambda r1550_1750, r760_800: r1550_1750 / r760_800, _SHEATH),
     Index("wi", lambda r900, r970: r900 / r970, f"{_SHEATH}, the usual way up"),
-    Index("nwi2", lambda r970, r850: _contrast(r970, r850), _SHEATH),
+    Index("nwi2", lambda r970, r850: contrast(r970, r850), _SHEATH),
 )
 
 NITROGEN_AND_MOSAIC = (
     Index("rarsa", lambda r675, r700: r675 / r700, _MOSAIC),
-    Index("pri_670_570", lambda r570, r531, r670: _contrast(r570, r531 + r670), _MOSAIC),
+    Index("pri_670_570", lambda r570, r531, r670: contrast(r570, r531 + r670), _MOSAIC),
     Index("redness", lambda r700, r670: r700 / r670, f"{_MOSAIC}, as R"),
     Index("blueness", lambda r450, r490: r450 / r490, f"{_MOSAIC}, as B"),
     Index("bri2", lambda r450, r690: r450 / r690, _MOSAIC),
     Index("rgi", lambda r690, r550: r690 / r550, _MOSAIC),
     Index("lic2", lambda r440, r690: r440 / r690, f"{_MOSAIC}, misnamed LIC1"),
-    Index("pmi", lambda r520, r584, r724: _contrast(r520, r584) + r724, _MOSAIC),
-    Index("clsi", lambda r698, r570, r734: _contrast(r698, r570) - r734, _MOSAIC),
+    Index("pmi", lambda r520, r584, r724: contrast(r520, r584) + r724, _MOSAIC),
+    Index("clsi", lambda r698, r570, r734: contrast(r698, r570) - r734, _MOSAIC),
 )
 
 NARROWBAND = {index.name: index for index in (*LEAF_BLAST, *SHEATH_BLIGHT, *NITROGEN_AND_MOSAIC)}

@@ -1,7 +1,6 @@
-"""What a forecast needs from a model, and what is known of its skill."""
+"""What a forecast needs from a model, and its risk classes."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -10,36 +9,6 @@ from forecast.canopy.factors import CanopyFactor
 from forecast.factors import Factor
 
 RISKS = ("low", "moderate", "high")
-FEWEST_SEASONS = 3
-
-Source = Literal["observed", "forecast", "past_seasons"]
-"""Where the weather of days after the issue date came from."""
-
-
-class Estimate(NamedTuple):
-    """A score and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class Skill:
-    """Scores on held-out surveys, forecast ``lead`` days before flowering (None: in hindsight).
-
-    Accuracy, F1 and kappa take high risk as the forecast of an epidemic.
-    """
-
-    source: Source
-    lead: int | None
-    surveys: int
-    groups: int  # seasons held out in turn, or blocks of space
-    auc: Estimate
-    brier_skill: Estimate
-    accuracy: Estimate
-    f1: Estimate
-    kappa: Estimate
 
 
 class RiskModel(Protocol):
@@ -87,9 +56,3 @@ def risk_level(score: Floats, thresholds: tuple[float, float] | None) -> Ints:
 
 def risk_names(score: Floats, thresholds: tuple[float, float] | None) -> list[str | None]:
     return [RISKS[level] if level >= 0 else None for level in risk_level(score, thresholds)]
-
-
-def skill_at(skills: tuple[Skill, ...], source: Source, lead: float) -> Skill | None:
-    """The score for this source at the nearest tested lead that is no shorter."""
-    tested = sorted((s for s in skills if s.source == source), key=lambda s: s.lead or 0)
-    return next((s for s in tested if s.lead is None or s.lead >= lead), None)

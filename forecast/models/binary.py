@@ -11,12 +11,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from forecast.arrays import Floats, Ints
 
 
-def standardise(X: Floats) -> tuple[Floats, Floats]:
-    """Column means and spreads. A constant column gets an infinite spread, so it scales to 0."""
-    mean, spread = X.mean(axis=0), X.std(axis=0)
-    return mean, np.where(spread > 1e-12 * np.maximum(np.abs(mean), 1), spread, np.inf)
-
-
 class BinaryClassifier(ClassifierMixin, BaseEstimator):
     """Subclasses give ``fit``, and ``_chance`` of the second class."""
 

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.models import logistic
-from forecast.models.binary import standardise
+from forecast.models.columns import standardise
 from forecast.models.knn import WeightedKNN
 from forecast.models.predictors import CLIP, Equation, Forest, Kernel, Linear, Part
 from forecast.models.roles import Roles

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from forecast.arrays import Floats, Ints
-from forecast.models.base import FEWEST_SEASONS, Skill, skill_at
+from forecast.models.skill import FEWEST_SEASONS, Skill, skill_at
 from forecast.models.trained import TrainedModel
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from forecast.arrays import Floats
-from forecast.models.binary import BinaryClassifier, standardise
+from forecast.models.binary import BinaryClassifier
+from forecast.models.columns import standardise
 from forecast.models.predictors import Neighbours
 from forecast.models.weights import relative_weights
 

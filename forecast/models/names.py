@@ -1,7 +1,10 @@
 """The names by which a model can be asked for."""
 
+from forecast.models.published import PUBLISHED
+
 AUTO, BASE_RATE, STACKING = "auto", "base-rate", "stacking"
-LEARNED = (
+MODELS = (
+    AUTO,
     "logistic-knn",
     "knn",
     "lasso",
@@ -12,4 +15,5 @@ LEARNED = (
     "svm",
     STACKING,
     BASE_RATE,
+    *PUBLISHED,
 )

@@ -8,20 +8,12 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from forecast.arrays import Bools, Floats, Ints
-from forecast.models.binary import standardise
+from forecast.arrays import Bools, Floats
+from forecast.models.columns import fisher_score, standardise
 from forecast.models.logistic import lasso
 
 _ROWS_PER_FACTOR = 10
 _COPY = 0.999  # the correlation at which one factor only repeats another
-
-
-def fisher_score(X: Floats, y: Ints) -> Floats:
-    """Variance between classes over variance within them. A constant column scores 0."""
-    classes = [X[y == label] for label in np.unique(y)]
-    between = sum(len(rows) * (rows.mean(axis=0) - X.mean(axis=0)) ** 2 for rows in classes)
-    within = sum(len(rows) * rows.var(axis=0) for rows in classes)
-    return np.asarray(between / np.maximum(within, 1e-12))
 
 
 class L1FisherSelector(SelectorMixin, BaseEstimator):

@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from forecast.arrays import Floats, Ints
-from forecast.models.binary import standardise
+from forecast.models.columns import standardise
 
 _PENALTY = 1e-7
 """Keeps the coefficients finite under perfect separation; too small to matter otherwise."""

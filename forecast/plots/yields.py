@@ -11,8 +11,8 @@ from statsmodels.stats.oneway import anova_oneway
 
 from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
-from forecast.models.base import Estimate
 from forecast.models.confusion import Confusion
+from forecast.models.skill import Estimate
 
 _DRAWS = 100_000
 

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from sklearn import config_context
 
+from forecast.extras import MissingExtraError
 from forecast.models.folds import Fold
-from forecast.spectra.extra import MissingExtraError
 from forecast.spectra.plan import Plan
 from forecast.spectra.preprocess import possible_steps
 from forecast.spectra.recipes import PAPERS, Choices, Recipe, start

@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.errors import InputError
+from forecast.models.columns import standardise
 from forecast.spectra.plan import NO_ANSWER, Plan
-from forecast.spectra.pls import standardiser
 from forecast.spectra.preprocess import TRIMS, preprocess
 from forecast.spectra.reflectance import plausible
 from forecast.spectra.samples import Samples
@@ -43,7 +43,7 @@ class Detector:
         self._fitted = plan.fit(replace(samples, spectra=trimmed))
         self._spectra = _Reach(trimmed.values, samples.y)
         X = np.nan_to_num(plan.features(trimmed))
-        self._features = _Reach(X, samples.y, standardiser(X)[1])
+        self._features = _Reach(X, samples.y, standardise(X)[1])
 
     def require(self, nm: Floats) -> None:
         """These wavelengths must span the model's, and not be much coarser."""

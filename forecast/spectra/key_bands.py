@@ -5,10 +5,10 @@ from scipy.signal import find_peaks
 from sklearn.decomposition import PCA
 
 from forecast.arrays import Floats, Ints
-from forecast.spectra.pls import nested_distances, pls, pls_accuracy, standardiser
+from forecast.models.columns import fisher_score, standardise
+from forecast.spectra.pls import nested_distances, pls, pls_accuracy
 from forecast.spectra.samples import inner_folds
 from forecast.spectra.selector import Selector
-from forecast.spectra.separability import fisher_score
 
 
 class CARS(Selector):
@@ -39,7 +39,7 @@ class CARS(Selector):
         return np.asarray(subsets[max(sorted(accuracy), key=accuracy.__getitem__)])
 
     def _weights(self, X: Floats, y: Ints) -> Floats:
-        mean, spread = standardiser(X)
+        mean, spread = standardise(X)
         rotations, class_loadings = pls((X - mean) / spread, y, self.components)
         return np.asarray(np.linalg.norm(rotations @ class_loadings.T, axis=1) + 1e-30)
 

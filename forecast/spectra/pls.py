@@ -14,13 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from forecast.arrays import Floats, Ints
+from forecast.models.columns import standardise
 from forecast.models.folds import Fold
-
-
-def standardiser(X: Floats) -> tuple[Floats, Floats]:
-    """Means and spreads; a constant column gets a spread of 1."""
-    spread = X.std(axis=0)
-    return X.mean(axis=0), np.where(spread > 1e-12, spread, 1)
 
 
 def pls(X: Floats, y: Ints, components: int) -> tuple[Floats, Floats]:
@@ -64,7 +59,7 @@ def pls_accuracy(X: Floats, y: Ints, splits: Iterable[Fold], most: int) -> Float
     """The held-out accuracy of ``PLSDA`` with 1 to ``most`` components."""
     right = []
     for train, test in splits:
-        mean, spread = standardiser(X[train])
+        mean, spread = standardise(X[train])
         scaled = (X - mean) / spread
         scores = scaled @ pls(scaled[train], y[train], most)[0]
         classes, counts = np.unique(y[train], return_counts=True)
@@ -87,7 +82,7 @@ class PLSDA(ClassifierMixin, BaseEstimator):
         features, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        mean, spread = standardiser(features)
+        mean, spread = standardise(features)
         scaled = (features - mean) / spread
         rotations = pls(scaled, codes, self.components)[0]
         whiten, means = _whitened(scaled @ rotations, codes)

@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from forecast.arrays import Floats, Ints, ratio
+from forecast.models.columns import fisher_score
 from forecast.spectra.preprocess import derivative
-from forecast.spectra.separability import class_signal, fisher_score
+from forecast.spectra.separability import class_signal
 from forecast.spectra.spectra import RuledOutError, Spectra
 
 

@@ -44,6 +44,7 @@ def inner_folds(y: Ints, groups: Ints | None, most: int, seed: int) -> list[Fold
     for grouping in (groups, None):
         splits = folds(y, grouping, most, seed)
         whole = [fold for fold in splits if len(np.unique(y[fold[0]])) == classes]
-        if len(np.unique([code for _, test in whole for code in y[test]])) == classes:
+        held_out = [code for _, test in whole for code in y[test]]
+        if len(set(held_out)) == classes < len(held_out):
             return whole
     return whole or [(np.arange(len(y)), np.arange(len(y)))]

@@ -4,14 +4,14 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from forecast.arrays import Floats, Ints
-from forecast.spectra.pls import standardiser
+from forecast.models.columns import fisher_score, standardise
 from forecast.spectra.samples import inner_folds
 from forecast.spectra.selector import Selector
-from forecast.spectra.separability import fisher_score, jm_distances, threshold_accuracy
+from forecast.spectra.separability import jm_distances, threshold_accuracy
 
 
 def _correlations(X: Floats) -> Floats:
-    mean, spread = standardiser(X)
+    mean, spread = standardise(X)
     scaled = (X - mean) / spread
     return np.asarray(scaled.T @ scaled / len(X))
 

@@ -30,12 +30,6 @@ def class_signal(X: Floats, y: Ints, *, ordered: bool = False) -> Floats:
     return np.asarray(members @ centred / np.sqrt(members.sum(axis=1, keepdims=True)))
 
 
-def fisher_score(X: Floats, y: Ints) -> Floats:
-    """The scatter between classes over the scatter within them."""
-    between = (class_signal(X, y) ** 2).sum(axis=0)
-    return np.asarray(between / (len(X) * X.var(axis=0) - between).clip(min=_TINY))
-
-
 def jm_distances(X: Floats, y: Ints) -> Floats:
     """Jeffries-Matusita distance, from 0 to 2, as (pairs of classes, features)."""
     distances = []

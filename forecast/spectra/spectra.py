@@ -15,7 +15,7 @@ _SAME_NM = 0.51  # wavelengths are often rounded to whole nanometres
 
 
 class RuledOutError(InputError):
-    """A step needs wavelengths that the spectra lack."""
+    """A step needs wavelengths, or spectra, that are not there."""
 
 
 @dataclass(frozen=True)

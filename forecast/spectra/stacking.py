@@ -9,9 +9,10 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from forecast.arrays import Floats, Ints
+from forecast.extras import require_extra
 from forecast.models.classifiers import classifier
-from forecast.spectra.extra import from_extra
 from forecast.spectra.samples import inner_folds
+from forecast.spectra.spectra import RuledOutError
 
 LEARNERS = ("rf", "svm", "adaboost", "lightgbm", "xgboost")
 
@@ -21,11 +22,16 @@ def learner(name: str, seed: int) -> Any:
     if name == "adaboost":
         return AdaBoostClassifier(n_estimators=30, random_state=seed)
     boosting = {"n_estimators": 50, "max_depth": 3, "learning_rate": 0.1, "random_state": seed}
+    if name in ("lightgbm", "xgboost"):
+        require_extra("spectra", name)
     if name == "lightgbm":
-        lightgbm = from_extra(name)
-        return lightgbm.LGBMClassifier(**boosting, min_child_samples=5, n_jobs=1, verbose=-1)
+        from lightgbm import LGBMClassifier
+
+        return LGBMClassifier(**boosting, min_child_samples=5, n_jobs=1, verbose=-1)
     if name == "xgboost":
-        return from_extra(name).XGBClassifier(**boosting, n_jobs=1)
+        from xgboost import XGBClassifier
+
+        return XGBClassifier(**boosting, n_jobs=1)
     forest = {"n_estimators": 40, "min_samples_leaf": 2} if name == "rf" else {}
     return classifier(name, random_state=seed, **forest)
 
@@ -56,7 +62,10 @@ class Stacking(ClassifierMixin, BaseEstimator):
             self.learners_.append(fitted)
             opinions.append(_opinions(fitted, features[test]))
             truth.append(codes[test])
-        self.judge_ = classifier("lda", shrinkage=0.05).fit(np.vstack(opinions), np.hstack(truth))
+        judged = np.hstack(truth)
+        if not 1 < len(np.unique(judged)) < len(judged):
+            raise RuledOutError("Stacking needs more spectra than a fold leaves it. Raise --folds.")
+        self.judge_ = classifier("lda", shrinkage=0.05).fit(np.vstack(opinions), judged)
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:

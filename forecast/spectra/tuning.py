@@ -12,8 +12,9 @@ from sklearn.svm import SVC
 
 from forecast.arrays import Floats, Ints
 from forecast.models.classifiers import classifier
+from forecast.models.columns import standardise
 from forecast.models.folds import Fold
-from forecast.spectra.pls import PLSDA, pls_accuracy, standardiser
+from forecast.spectra.pls import PLSDA, pls_accuracy
 from forecast.spectra.stacking import Stacking, learner
 
 Settings = dict[str, float]
@@ -62,7 +63,7 @@ def search_svm(X: Floats, y: Ints, splits: Sequence[Fold]) -> tuple[Settings, fl
     right = np.zeros((len(_COSTS), len(_WIDTHS)))
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for train, test in splits:
-            mean, spread = standardiser(X[train])
+            mean, spread = standardise(X[train])
             scaled = (X - mean) / spread
             distances = euclidean_distances(scaled, scaled[train], squared=True) / X.shape[1]
             for j, width in enumerate(_WIDTHS):

@@ -10,9 +10,10 @@ from forecast.assess import ALWAYS_NEEDED, Status, assess
 from forecast.canopy.factors import CANOPY_LIBRARY
 from forecast.diseases import Disease
 from forecast.factors import SPAN, library, variables_of
-from forecast.models.base import FEWEST_SEASONS, RiskModel, Skill, Source
+from forecast.models.base import RiskModel
 from forecast.models.folds import spatial_blocks
 from forecast.models.roles import Roles
+from forecast.models.skill import FEWEST_SEASONS, Skill, Source
 from forecast.models.trained import TrainedModel
 from forecast.progress import Progress
 from forecast.training.cases import Cases

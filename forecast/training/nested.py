@@ -9,13 +9,13 @@ from sklearn.model_selection import StratifiedShuffleSplit
 
 from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
-from forecast.models.base import Skill
 from forecast.models.best import BestModel
 from forecast.models.candidates import candidates
 from forecast.models.folds import Fold, folds
 from forecast.models.names import AUTO, BASE_RATE, STACKING
 from forecast.models.predictors import Blend
 from forecast.models.roles import Roles
+from forecast.models.skill import Skill
 from forecast.progress import Progress
 from forecast.training.scores import FEWEST_SURVEYS, HeldOut, skill
 

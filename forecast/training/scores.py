@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecast.arrays import Floats, Ints, ratio
-from forecast.models.base import Estimate, Skill, Source
+from forecast.models.skill import Estimate, Skill, Source
 
 FEWEST_SURVEYS = 20
-SCORES = ("auc", "brier_skill", "accuracy", "f1", "kappa")
 
 
 @dataclass(frozen=True)

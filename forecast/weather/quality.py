@@ -13,7 +13,8 @@ from scipy.spatial import KDTree
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.locations import Locations
-from forecast.weather.variables import MEASURED, SITE, VARIABLES
+from forecast.weather.extremes import too_hot
+from forecast.weather.variables import MEASURED, RAIN_CODES, SITE, VARIABLES
 
 LOG_COLUMNS = ["station", "date", "time", "variable", "value", "reason"]
 
@@ -71,6 +72,9 @@ def out_of_range(table: pd.DataFrame) -> Iterator[Fault]:
         if name == "rain_mm" and "time" in table:
             high = _HOURLY_RAIN_MM
         yield Fault(name, (table[name] < low) | (table[name] > high), "out of range")
+    for name, rows in too_hot(table).items():
+        yield Fault(name, rows, "too hot for the season")
+    yield Fault("rain_mm", table["rain_mm"].round(4).isin(RAIN_CODES), "a code for missing")
     inverted = table["tmin_c"] > table["tmax_c"]
     yield Fault("tmin_c", inverted, "minimum above maximum")
     yield Fault("tmax_c", inverted, "minimum above maximum")

@@ -33,3 +33,6 @@ SITE = ["station", "lat", "lon"]
 
 WET_DAY_MM = 0.2
 """The least rain that makes a rainy day: one tip of a usual gauge."""
+
+RAIN_CODES = (99.0, 99.9, 99.99, 888.0, 888.8)
+"""Amounts that a gauge could measure, but that far more often stand for a missing one."""

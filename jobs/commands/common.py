@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -43,6 +43,8 @@ def date_option(flag: str, help: str) -> Any:
 
 First = Annotated[date, date_option("--from", "The first day.")]
 Last = Annotated[date, date_option("--to", "The last day.")]
+Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, if in doubt.")]
+Csv = Annotated[Path, typer.Option("--out", help="The CSV file to write.")]
 Output = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 
 
@@ -62,6 +64,11 @@ def show_progress(steps: Sequence[Any], description: str) -> Iterable[Any]:
         return track(steps, escape(description), console=console, transient=True)
     print(f"{description} ({len(steps)})", file=sys.stderr)
     return steps
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(note, file=sys.stderr)
 
 
 def print_table(table: "pd.DataFrame", output: Format) -> None:

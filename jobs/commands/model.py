@@ -2,15 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from jobs.commands.common import show_progress
+from jobs.commands.common import Csv, Decimal, show_progress
 
 app = typer.Typer(no_args_is_help=True, help="Fit and apply a model on any table of factors.")
-
-Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, if in doubt.")]
 
 
 @app.command()
@@ -38,7 +36,7 @@ def fit(
     report, pdf = fit_table(
         table,
         out,
-        Layout(decimal=decimal),
+        Layout(decimal=decimal, from_options=True),
         show_progress,
         label=label,
         group=group,
@@ -55,13 +53,13 @@ def fit(
 def predict(
     model: Path,
     table: Path,
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    out: Csv,
     decimal: Decimal = None,
 ) -> None:
     """Add a probability and a risk class to each row."""
     from data_sources.tables.table import Layout
     from jobs.model import predict_table
 
-    if blank := predict_table(model, table, out, Layout(decimal=decimal)):
+    if blank := predict_table(model, table, out, Layout(decimal=decimal, from_options=True)):
         print(f"{blank} rows lack too many factors, and have no probability.", file=sys.stderr)
     print(out)

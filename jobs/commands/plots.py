@@ -1,13 +1,12 @@
 """Commands on drone images of plots."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jobs.commands.common import Format, Output, print_table, show_progress
+from jobs.commands.common import Csv, Decimal, Format, Output, print_table, show_progress, tell
 
 if TYPE_CHECKING:
     from reports.plots.findings import Findings
@@ -38,7 +37,6 @@ LeastCover = Annotated[
 Levels = Annotated[int, typer.Option(min=2, max=256, help="Grey levels for textures.")]
 Models = Annotated[str, typer.Option(help="Which of svm, rf, mlp and cnn to compare.")]
 Folds = Annotated[int, typer.Option(min=3, max=10, help="Folds of the cross-validation.")]
-Csv = Annotated[Path, typer.Option("--out", help="The CSV file to write.")]
 
 
 @app.command()
@@ -64,7 +62,7 @@ def features(
     seen, notes = export_features(source, levels, out, show_progress)
     for number, flight in enumerate(seen.flights):
         notes.append(f"{flight}: {seen.usable((number,)).sum()} of {len(seen.ids)} plots measured.")
-    _tell(notes)
+    tell(notes)
     print(out)
 
 
@@ -82,9 +80,7 @@ def fit(
     yields: Annotated[str | None, typer.Option("--yield", help="A column of yields.")] = None,
     yield_unit: Annotated[str | None, typer.Option(help="Their unit, if not kg/ha.")] = None,
     classes: Annotated[str | None, typer.Option(help="The grades, healthiest first.")] = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, typer.Option(help="The table's decimal mark, if in doubt.")
-    ] = None,
+    decimal: Decimal = None,
     bands: Bands = None,
     scale: Scale = None,
     resolution: Resolution = None,
@@ -153,7 +149,7 @@ def predict(
     source = Source(
         images, bands, scale, _metres(resolution), polygons, plot_id, crs, 0, least_cover
     )
-    _tell(job.predict(model, source, flight, extrapolate, out, map_file, show_progress))
+    tell(job.predict(model, source, flight, extrapolate, out, map_file, show_progress))
     print(out)
 
 
@@ -185,14 +181,10 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip().lower() for name in text.split(","))
 
 
-def _tell(notes: Iterable[str]) -> None:
-    print(*notes, sep="\n", file=sys.stderr)
-
-
 def _show(findings: "Findings", model: Path, report: Path, output: Format) -> None:
     from reports.plots import text
 
-    _tell([*findings.notes, text.testing(findings), text.headline(findings)])
-    _tell([*[text.SYNTHETIC] * findings.synthetic, f"Saved the model as {model}"])
+    tell([*findings.notes, text.testing(findings), text.headline(findings)])
+    tell([*[text.SYNTHETIC] * findings.synthetic, f"Saved the model as {model}"])
     print_table(findings.scores.round(3), output)
     print(report / "report.pdf", file=sys.stderr if output is Format.CSV else sys.stdout)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from jobs.commands.common import First, Last, open_project
+from jobs.commands.common import Csv, First, Last, open_project
 
 app = typer.Typer()
 canopy = typer.Typer(no_args_is_help=True, help="Canopy indices from satellite scenes.")
@@ -20,15 +20,18 @@ def init(
     name: Annotated[str | None, typer.Option(help="The region's name.")] = None,
     district_column: Annotated[str | None, typer.Option(help="The districts' names.")] = None,
     crs: Annotated[str | None, typer.Option(help="The file's projection, if unstated.")] = None,
+    layer: Annotated[
+        str | None, typer.Option(help="The districts' layer, if there are several.")
+    ] = None,
     timezone: Annotated[str | None, typer.Option(help="By default, found from the map.")] = None,
-    kind: Annotated[str | None, typer.Option(help="spring_wheat or winter_wheat.")] = None,
+    kind: Annotated[str | None, typer.Option(help="spring_wheat, winter_wheat or rice.")] = None,
     sowing: Annotated[str | None, typer.Option(help="The usual date, as 06-20.")] = None,
     flowering: Annotated[str | None, typer.Option(help="The usual date, as 09-22.")] = None,
 ) -> None:
     """Write commented settings for a boundary file."""
     from jobs.init import Answers, init
 
-    given = Answers(name, district_column, crs, timezone, kind, sowing, flowering)
+    given = Answers(name, district_column, crs, layer, timezone, kind, sowing, flowering)
     print(*init(context.obj.config, boundaries, given), sep="\n", file=sys.stderr)
     print(context.obj.config)
 
@@ -63,7 +66,7 @@ def at(
     points: Annotated[Path, typer.Argument(help="A table of name, lat and lon.")],
     first: First,
     last: Last,
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    out: Csv,
 ) -> None:
     """Each clear day's indices at points."""
     from jobs.canopy import canopy_at

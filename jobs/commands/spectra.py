@@ -1,8 +1,6 @@
 """Commands on spectra."""
 
 import os
-import sys
-from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -10,18 +8,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jobs.commands.common import Format, Output, date_option, print_table, show_progress
+from jobs.commands.common import (
+    Csv,
+    Decimal,
+    Format,
+    Output,
+    date_option,
+    print_table,
+    show_progress,
+    tell,
+)
 
 if TYPE_CHECKING:
-    from data_sources.spectra.collection import Reading
     from forecast.spectra.model import StressModel
 
 app = typer.Typer(no_args_is_help=True, help="Detect crop stress in spectra.")
-
-
-class Mark(StrEnum):
-    POINT = "."
-    COMMA = ","
 
 
 class Compared(StrEnum):
@@ -35,7 +36,6 @@ def _cube_option(help: str, **limits: Any) -> Any:
 
 Labelled = Annotated[Path, typer.Argument(help="A table of spectra with their classes.")]
 Model = Annotated[Path, typer.Argument(help="A model from `spectra fit`.")]
-Csv = Annotated[Path, typer.Option(help="The CSV file to write.")]
 Label = Annotated[str, typer.Option(help="The column of classes.")]
 Group = Annotated[str | None, typer.Option(help="A column (plant, plot, year) to hold out whole.")]
 Order = Annotated[str | None, typer.Option(help="The classes from mild to severe, with commas.")]
@@ -46,7 +46,6 @@ Year = Annotated[str | None, typer.Option(help="The column of years, to correct 
 Reference = Annotated[str | None, typer.Option(help="The column marking healthy references.")]
 Healthy = Annotated[Path | None, typer.Option(help="Healthy spectra, to correct between years.")]
 Scale = Annotated[float | None, typer.Option(min=1, help="The value that stands for 100%.")]
-Decimal = Annotated[Mark | None, typer.Option(help="The decimal mark, if a table leaves it open.")]
 Wavelengths = Annotated[str | None, _cube_option("If the file has none: 450:946:4, or a list.")]
 Panel = Annotated[str | None, _cube_option("The white panel: column,row,width,height, or a file.")]
 PanelReflectance = Annotated[float, _cube_option("The panel's reflectance.", min=0.01, max=1)]
@@ -54,22 +53,11 @@ Dark = Annotated[Path | None, _cube_option("A dark frame, subtracted before cali
 LeastNdvi = Annotated[float, _cube_option("Mask soil and water below this.", min=-1, max=1)]
 
 
-def _reading(scale: float | None, decimal: Mark | None, *cube: Any) -> "Reading":
-    from data_sources.spectra.collection import Reading
-
-    return Reading(scale, None if decimal is None else "," if decimal == "," else ".", *cube)
-
-
-def _tell(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(note, file=sys.stderr)
-
-
 def _open(path: Path) -> "StressModel":
     from reports.spectra.saved import load_model
 
     model, notes = load_model(path)
-    _tell([*notes, *model.cautions])
+    tell([*notes, *model.cautions])
     return model
 
 
@@ -90,19 +78,20 @@ def convert(
     dark: Dark = None,
 ) -> None:
     """One row a spectrum, one column a wavelength in nm, reflectance from 0 to 1."""
+    from data_sources.spectra.collection import Reading
     from jobs.spectra import tables
 
     notes = tables.convert(
         files,
         out,
-        _reading(scale, decimal, wavelengths, panel, panel_reflectance, dark),
+        Reading(scale, decimal, wavelengths, panel, panel_reflectance, dark),
         regions=regions,
         least_ndvi=min_ndvi,
         labels=labels,
         sensor=sensor,
         nm_range=nm_range,
     )
-    _tell(notes)
+    tell(notes)
     print(out)
 
 
@@ -134,13 +123,14 @@ def fit(
     decimal: Decimal = None,
 ) -> None:
     """Fit a stress classifier, and score it on spectra that it has not seen."""
+    from data_sources.spectra.collection import Reading
     from jobs.spectra.fit import Method, fit
     from jobs.spectra.study import Design
 
     design = Design(label, group, order, nm_range, year, reference)
     jobs = jobs or os.cpu_count() or 1
     method = Method(recipe, preprocess, classifier, folds, repeats, seed, jobs)
-    reading = _reading(scale, decimal)
+    reading = Reading(scale, decimal)
     print(
         fit(
             table,
@@ -176,13 +166,14 @@ def predict(
     dark: Dark = None,
 ) -> None:
     """Add `predicted` to each row of a table, or map a cube."""
+    from data_sources.spectra.collection import Reading
     from data_sources.spectra.files import input_files, is_cube
+    from jobs.outputs import require_writable
     from jobs.spectra.maps import Pixels, map_cube
-    from jobs.spectra.options import require_writable
     from jobs.spectra.predict import Export, predict_table
 
     require_writable([out, detections], [model, healthy, dark, *input_files([source])])
-    reading = _reading(scale, decimal, wavelengths, panel, panel_reflectance, dark)
+    reading = Reading(scale, decimal, wavelengths, panel, panel_reflectance, dark)
     saved, export = _open(model), Export(detections, stress, day, spacing) if detections else None
     if export:
         export.code(saved)
@@ -193,7 +184,7 @@ def predict(
         print_table(counts, Format.TABLE)
     else:
         notes = predict_table(saved, source, out, reading, healthy, export)
-    _tell(notes)
+    tell(notes)
     print(out)
 
 
@@ -210,9 +201,10 @@ def score(
     decimal: Decimal = None,
 ) -> None:
     """Score a saved model on other spectra, such as another year's."""
+    from data_sources.spectra.collection import Reading
     from jobs.spectra.predict import score
 
-    print(score(_open(model), table, label, by or [], _reading(scale, decimal), healthy))
+    print(score(_open(model), table, label, by or [], Reading(scale, decimal), healthy))
 
 
 @app.command()
@@ -232,19 +224,20 @@ def compare(
     output: Output = Format.TABLE,
 ) -> None:
     """Held-out scores of each preprocessing, or of each index alone."""
+    from data_sources.spectra.collection import Reading
     from jobs.spectra.compare import compare
     from jobs.spectra.study import Design
 
     scores, notes = compare(
         table,
         Design(label, group, order, nm_range, year, reference),
-        _reading(scale, decimal),
+        Reading(scale, decimal),
         indices=what is Compared.INDICES,
         classifiers=classifiers,
         folds=folds,
         progress=show_progress,
     )
-    _tell(notes)
+    tell(notes)
     print_table(scores, output)
 
 
@@ -256,9 +249,10 @@ def indices(
     decimal: Decimal = None,
 ) -> None:
     """Every vegetation index that the wavelengths give, for each spectrum."""
+    from data_sources.spectra.collection import Reading
     from jobs.spectra import tables
 
-    _tell(tables.indices(source, out, _reading(scale, decimal)))
+    tell(tables.indices(source, out, Reading(scale, decimal)))
     print(out)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from jobs.commands.common import (
+    Csv,
     First,
     Format,
     Last,
@@ -26,7 +27,7 @@ def at(
     ],
     first: First,
     last: Last,
-    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    out: Csv,
     variance: Annotated[bool, typer.Option("--variance", help="Add kriging variances.")] = False,
 ) -> None:
     """Daily weather at points."""

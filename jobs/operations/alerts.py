@@ -1,9 +1,9 @@
 """Email the operator about each problem, once."""
 
-import hashlib
 from collections.abc import Mapping
 from datetime import timedelta
 
+from data_sources.storage import digest
 from jobs.operations.journal import Journal
 from jobs.operations.logs import log
 from jobs.operations.send import send_note
@@ -16,7 +16,9 @@ _KEPT, _MOST_SHOWN = timedelta(days=30), 50
 def untold(project: Project, journal: Journal, problems: Mapping[str, str]) -> list[str]:
     """The operators who have yet to hear of one of the problems, which come by key."""
     operators = project.settings.mail.operators if project.settings.mail else ()
-    return [to for to in operators if any(_mark(to, key) not in journal.alerts for key in problems)]
+    return [
+        to for to in operators if any(digest(to, key) not in journal.alerts for key in problems)
+    ]
 
 
 def alert(project: Project, journal: Journal, problems: Mapping[str, str]) -> None:
@@ -34,12 +36,8 @@ def alert(project: Project, journal: Journal, problems: Mapping[str, str]) -> No
         state, detail = send_note(project, operator, subject, "\n\n".join([*texts, ending]))
         if state in ("sent", "unconfirmed"):
             log.info("alert: told %s", operator)
-            journal.alerts |= {_mark(operator, key): today for key in problems}
+            journal.alerts |= {digest(operator, key): today for key in problems}
         else:
             failures.append(f"The alert for {operator} was {state}: {detail}.")
     if failures:
         raise MailError(" ".join(failures))
-
-
-def _mark(operator: str, key: str) -> str:
-    return hashlib.sha256(f"{operator} {key}".encode()).hexdigest()[:16]

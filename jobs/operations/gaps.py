@@ -6,6 +6,7 @@ from pathlib import Path
 
 from forecast.assess import MOST_MISSING_DAYS
 from forecast.knowledge import Inputs
+from jobs.fetched_notes import source_notes
 from jobs.project import Project
 from jobs.settings.sources import WeatherFiles
 from reports.archive.revisions import Revision
@@ -17,7 +18,7 @@ _LEAST_FREE_MB = 100
 
 def source_days(project: Project, known: Inputs) -> dict[str, date | None]:
     """The newest day that each source has; for a weather forecast, its newest issue."""
-    days = {note.name: note.last for note in project.source_notes(known).sources}
+    days = {note.name: note.last for note in source_notes(project, known).sources}
     for table in filter(len, known.forecasts):
         name, day = table["source"].iloc[0], table["issue_date"].max().date()
         days[name] = max(day, days.get(name) or day)

@@ -2,7 +2,6 @@
 
 import hashlib
 
-from data_sources.surveys import read_surveys
 from forecast.knowledge import Inputs, morning_of
 from jobs.project import Project
 
@@ -17,7 +16,7 @@ def surveys_digest(project: Project) -> str:
     parts = []
     for key, own in project.settings.disease.items():
         if own.surveys:
-            inputs = Inputs(surveys=read_surveys(own.surveys, own.survey_layout, project.region))
+            inputs = Inputs(surveys=project.surveys(key))
             known = inputs.known(morning_of(project.now().date())).surveys
             if known is not None and len(known):
                 rows = sorted(known.to_csv(index=False).splitlines())

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from forecast.plots.measurements import Measurements
 from forecast.progress import Progress
-from jobs.plots.guards import require_writable
+from jobs.outputs import require_writable
 from jobs.plots.measure import Source, measure, remarks, shared_features
 from reports.exports import write_table
 

@@ -10,6 +10,7 @@ from data_sources.plots.labels import Columns, Labels, read_labels
 from data_sources.plots.names import some
 from data_sources.tables.numbers import Mark
 from forecast.errors import InputError, suggestion
+from forecast.extras import require_extra
 from forecast.plots.crops import CROP_SIZE
 from forecast.plots.grader import Grader
 from forecast.plots.importance import telling_features
@@ -17,7 +18,7 @@ from forecast.plots.measurements import Measurements
 from forecast.plots.study import LEAST_PER_CLASS, UNKNOWN, assign_folds, compare
 from forecast.plots.texture import MOST_LEVELS
 from forecast.progress import Progress
-from jobs.plots.guards import require_extra, require_writable
+from jobs.outputs import require_writable
 from jobs.plots.measure import Source, measure, remarks, shared_features
 from reports.plots.findings import Findings, Harvest
 from reports.plots.folder import FILES, write_report
@@ -61,9 +62,9 @@ def fit(
         if name not in MODELS:
             raise InputError(f"--models: {name!r} is no model. {suggestion(name, MODELS)}")
     if "cnn" in method.models:
-        require_extra("cnn")
+        require_extra("cnn", "The 3D-CNN")
     if survey.columns.yields:
-        require_extra("plots")
+        require_extra("plots", "Comparing yields")
     imagery = source.open()
     inputs = [*imagery.files, source.polygons, survey.path]
     if report.resolve() == out.resolve():

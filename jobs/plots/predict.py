@@ -11,10 +11,11 @@ from data_sources.plots.flights import Imagery
 from data_sources.plots.names import some
 from data_sources.storage import atomic
 from forecast.errors import InputError, suggestion
+from forecast.extras import require_extra
 from forecast.plots.grader import Grader
 from forecast.plots.measurements import FUSED
 from forecast.progress import Progress
-from jobs.plots.guards import require_extra, require_writable
+from jobs.outputs import require_writable
 from jobs.plots.measure import Source, measure, remarks
 from reports.exports import write_table
 from reports.plots import maps, text
@@ -44,7 +45,7 @@ def predict(
     require_writable([out, *drawn], [model, source.polygons, *imagery.files])
     is_cnn = isinstance(grader.models[name].winner, bytes)
     if is_cnn:
-        require_extra("cnn")
+        require_extra("cnn", "The 3D-CNN")
 
     resolution = _resolution(grader, source)
     crop_size = grader.crop_size if is_cnn else None

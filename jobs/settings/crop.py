@@ -1,5 +1,6 @@
 """[crop]"""
 
+import unicodedata
 from datetime import date
 from typing import Annotated, Literal, Self
 
@@ -9,6 +10,7 @@ from pydantic import (
     model_validator,
 )
 
+from data_sources.tables.dates import Order
 from forecast.crop.phenology import SPRING_WHEAT, WINTER_WHEAT
 from forecast.crop.season import Crop
 from forecast.varieties import resistance_score
@@ -20,7 +22,7 @@ def _variety(text: str) -> str:
         resistance_score(text)
     except ValueError as error:
         raise ValueError(f"{text!r} {error}") from None
-    return text.upper()
+    return unicodedata.normalize("NFKC", text).upper().strip(" .")
 
 
 class CropSettings(Section):
@@ -30,7 +32,7 @@ class CropSettings(Section):
     sowing_spread_days: int = Field(14, ge=0, le=60)
     variety: Annotated[str, AfterValidator(_variety)] = "S"
     scouts: File | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    date_order: Order | None = None
 
     @model_validator(mode="after")
     def _flowers_after_sowing(self) -> Self:
@@ -42,6 +44,10 @@ class CropSettings(Section):
                     "Write both as month-day."
                 )
         return self
+
+    @property
+    def grown(self) -> Literal["rice", "wheat"]:
+        return "rice" if self.kind == "rice" else "wheat"
 
     @property
     def calendar(self) -> Crop:

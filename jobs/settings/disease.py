@@ -12,13 +12,12 @@ from forecast.diseases import DISEASES, Disease
 from forecast.errors import suggestion
 from forecast.factors import MEASURES
 from forecast.models.card import Epidemic
-from forecast.models.names import AUTO, LEARNED
+from forecast.models.names import AUTO, MODELS
 from forecast.models.published import PUBLISHED
 from jobs.settings.crop import CropSettings
 from jobs.settings.fields import File, TableSettings, known
 from jobs.settings.sources import WeatherFiles
 
-_MODELS = (AUTO, *LEARNED, *PUBLISHED)
 _USABLE = sorted({name for measure in MEASURES.values() for name in measure.variables})
 
 
@@ -32,7 +31,8 @@ class DiseaseSettings(TableSettings):
         | None
     ) = None
     crop: CropSettings | None = None
-    model: Annotated[str, AfterValidator(lambda m: known(m, _MODELS, "a model"))] = AUTO
+    crop_area_column: str | None = None
+    model: Annotated[str, AfterValidator(lambda m: known(m, MODELS, "a model"))] = AUTO
     name: str | None = None
     variables: tuple[
         Annotated[str, AfterValidator(lambda v: known(v, _USABLE, "a variable"))], ...
@@ -53,14 +53,13 @@ class DiseaseSettings(TableSettings):
 
     def definition(self, key: str, crop: CropSettings) -> Disease:
         """A built-in disease as these settings change it, or one that they define."""
-        grown: Literal["rice", "wheat"] = "rice" if crop.kind == "rice" else "wheat"
         if key not in DISEASES and not (self.name and self.surveys):
             raise ValueError(
                 f"{key!r} is not a built-in disease. {suggestion(key, DISEASES)} To add a disease "
                 "of your own, give it a name and surveys."
             )
-        disease = DISEASES.get(key, Disease(key, grown))
-        if disease.crop != grown:
+        disease = DISEASES.get(key, Disease(key, crop.grown))
+        if disease.crop != crop.grown:
             raise ValueError(
                 f"it is a disease of {disease.crop}. Set kind in [disease.{key}.crop]."
             )
@@ -71,7 +70,7 @@ class DiseaseSettings(TableSettings):
             )
         if self.model in PUBLISHED and PUBLISHED[self.model] not in disease.published:
             raise ValueError(f"{self.model} is a head blight model. Choose another.")
-        if grown == "rice" and not disease.index and not crop.flowering:
+        if crop.grown == "rice" and not disease.index and not crop.flowering:
             raise ValueError("rice needs its usual flowering date. Set flowering in [crop].")
         given = self.model_dump(
             include={"name", "variables", "stages", "spray_days"}, exclude_defaults=True

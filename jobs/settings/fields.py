@@ -3,7 +3,7 @@
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from zoneinfo import available_timezones
 
 from pydantic import (
@@ -15,6 +15,8 @@ from pydantic import (
     model_validator,
 )
 
+from data_sources.tables.dates import Order
+from data_sources.tables.numbers import Mark
 from data_sources.tables.table import Layout
 from forecast.errors import suggestion
 
@@ -68,9 +70,10 @@ class Section(BaseModel):
 class TableSettings(Section):
     columns: dict[str, str] = {}
     missing: tuple[float | str, ...] = ()
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Mark | None = None
+    date_order: Order | None = None
+    sheet: str | None = None
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.columns, self.missing, self.decimal, self.date_order)
+        return Layout(self.columns, self.missing, self.decimal, self.date_order, self.sheet)

@@ -20,13 +20,23 @@ def _projection(text: str) -> str:
     return text
 
 
+def _resolution(metres: float) -> float:
+    if not 10 <= metres <= 50_000:
+        raise ValueError(
+            f"a cell of {metres:g} m is past the limit of 10 to 50,000 m. Give the resolution in "
+            "metres: 250 is usual."
+        )
+    return metres
+
+
 class RegionSettings(Section):
-    name: str
+    name: str = Field(min_length=1)
     boundaries: File
     timezone: Zone
     district_column: str | None = None
+    layer: str | None = None
     crs: Annotated[str, AfterValidator(_projection)] | None = None
-    resolution_m: float = Field(250, gt=0)
+    resolution_m: Annotated[float, AfterValidator(_resolution)] = 250
     elevation: File | None = None
     crop_area_column: str | None = None
     crop_mask: File | None = None

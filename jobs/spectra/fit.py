@@ -19,7 +19,8 @@ from forecast.spectra.preprocess import STEPS
 from forecast.spectra.recipes import PAPERS, Choices
 from forecast.spectra.traits import chlorophyll_from_spad, class_differences, trait_correlations
 from forecast.spectra.tuning import CLASSIFIERS
-from jobs.spectra.options import beside, one_of, require_writable, several
+from jobs.outputs import require_writable
+from jobs.spectra.options import beside, one_of, several
 from jobs.spectra.predict import class_names
 from jobs.spectra.study import Design, open_study
 from reports.exports import write_table

@@ -14,7 +14,7 @@ from forecast.progress import Progress
 from forecast.spectra.detector import UNFAMILIAR
 from forecast.spectra.mapping import classify_block
 from forecast.spectra.model import StressModel
-from jobs.spectra.options import require_writable
+from jobs.outputs import require_writable
 from jobs.spectra.predict import Export, healthy_mean, instrument_notes
 from reports.exports import write_table
 from reports.spectra.maps import ClassMap, stored

@@ -1,7 +1,7 @@
 """Checks of what the user asked for, made before any long work."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 from forecast.errors import InputError, suggestion
@@ -33,12 +33,3 @@ def within(spectra: Spectra, wanted: str | None) -> Spectra:
 
 def beside(path: Path, ending: str) -> Path:
     return path.with_name(f"{path.name}.{ending}")
-
-
-def require_writable(outputs: Sequence[Path | None], inputs: Iterable[Path | None]) -> None:
-    """No output may replace an input, a folder or another output."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken or path.is_dir():
-            raise InputError(f"Writing {path} would replace an input or a folder. Name a new file.")
-        taken.add(path.resolve())

@@ -11,7 +11,7 @@ import pandas as pd
 from data_sources.spectra.collection import Collection, Reading
 from data_sources.spectra.columns import categories, marked, measurements
 from data_sources.spectra.files import read_spectra
-from data_sources.spectra.text import category_key
+from data_sources.tables.words import class_key
 from forecast.arrays import Bools, Floats, Ints, mean_of_known
 from forecast.errors import InputError, suggestion
 from forecast.spectra.detector import REASONS
@@ -34,11 +34,11 @@ class Export:
     metres: float = 30
 
     def code(self, model: StressModel) -> int:
-        keys = [category_key(name) for name in model.classes]
-        if category_key(self.stress or "") not in keys:
+        keys = [class_key(name) for name in model.classes]
+        if class_key(self.stress or "") not in keys:
             offer = suggestion(self.stress or "", model.classes)
             raise InputError(f"--detections needs --stress, the class that is the disease. {offer}")
-        return keys.index(category_key(self.stress or ""))
+        return keys.index(class_key(self.stress or ""))
 
 
 def class_names(model: StressModel, codes: Ints) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 from data_sources.spectra.collection import Collection, Reading
 from data_sources.spectra.columns import categories, marked
 from data_sources.spectra.files import read_spectra
-from data_sources.spectra.text import category_key
+from data_sources.tables.words import class_key
 from forecast.arrays import Ints
 from forecast.errors import InputError
 from forecast.spectra.cleaning import clean
@@ -104,9 +104,9 @@ def _classes(path: Path, labels: pd.Series, order: str | None) -> tuple[tuple[st
             f"{path}: the class {counts.idxmin()!r} has {counts.min()} spectra, and each needs "
             f"{_LEAST_IN_CLASS}. Correct its spelling, merge it with another, or remove it."
         )
-    spelling = {category_key(name): name for name in counts.index}
+    spelling = {class_key(name): name for name in counts.index}
     if order:
-        keys = [category_key(name) for name in order.split(",")]
+        keys = [class_key(name) for name in order.split(",")]
         if sorted(keys) != sorted(spelling):
             raise InputError(f"--order must list each class once: {', '.join(counts.index)}.")
     else:

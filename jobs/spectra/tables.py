@@ -16,8 +16,9 @@ from forecast.spectra.features import index_values
 from forecast.spectra.reflectance import plausible
 from forecast.spectra.sensors import resample
 from forecast.spectra.severity import disease_index, grade
-from jobs.spectra.options import require_writable, within
-from reports.exports import write_table
+from jobs.outputs import require_writable
+from jobs.spectra.options import within
+from reports.exports import with_results, write_table
 from reports.spectra.tables import wide
 
 
@@ -53,7 +54,7 @@ def indices(path: Path, out: Path, reading: Reading) -> list[str]:
     values, skipped = index_values(plausible(table.spectra), NARROWBAND.values())
     if not values:
         raise InputError(f"The wavelengths of {path} give none of the indices.")
-    write_table(_added(table.columns, pd.DataFrame(values)), out)
+    write_table(with_results(table.columns, pd.DataFrame(values)), out)
     return [*table.notes, *_skipped("indices", skipped)]
 
 
@@ -67,11 +68,7 @@ def severity(path: Path, out: Path) -> None:
     sites, leaves = read_leaf_counts(path)
     index = disease_index(leaves)
     added = pd.DataFrame({"disease_index": index.round(2), "grade": map(grade, index)}, sites.index)
-    write_table(_added(sites, added), out)
-
-
-def _added(given: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
-    return given.rename(columns={name: f"{name}_given" for name in ours}).join(ours)
+    write_table(with_results(sites, added), out)
 
 
 def _skipped(what: str, names: Sequence[str]) -> list[str]:

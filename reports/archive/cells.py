@@ -12,7 +12,7 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from forecast.errors import InputError
-from reports.archive.revisions import Revision
+from reports.archive.revisions import Revision, grid_files
 
 Block = NDArray[np.float32]
 
@@ -26,11 +26,7 @@ def diseases_in(revision: Revision) -> list[str]:
 
 
 def has_disease(revision: Revision, disease: str) -> bool:
-    return any(path.exists() for path in grid_files(revision, disease))
-
-
-def grid_files(revision: Revision, disease: str) -> list[Path]:
-    return [revision.folder / f"{prefix}-{disease}.tif" for prefix in _PREFIXES]
+    return any(path.exists() for path in grid_files(revision.folder, disease))
 
 
 def read_window(path: Path, window: Window, band: str | None = None) -> dict[str, Block]:

@@ -15,8 +15,8 @@ from forecast.assess import Status
 from forecast.errors import InputError
 from forecast.models.base import RISKS
 from forecast.region import Grid
-from reports.archive.cells import Block, band_names, grid_files, read_window
-from reports.archive.revisions import Revision
+from reports.archive.cells import Block, band_names, read_window
+from reports.archive.revisions import Revision, grid_files
 from reports.archive.shapes import Geography
 from reports.grids import OUTSIDE
 
@@ -56,7 +56,9 @@ def open_cube(
                 "dates up to that day, or after it."
             )
     grid, variables = geographies[-1].grid, {}
-    for paths in zip(*(grid_files(revision, disease) for revision in revisions), strict=True):
+    for paths in zip(
+        *(grid_files(revision.folder, disease) for revision in revisions), strict=True
+    ):
         for name in band_names(paths[-1]):
             band = indexing.LazilyIndexedArray(_Band(paths, name, grid))
             attributes = _ATTRIBUTES.get(name, {"long_name": name}) | {"grid_mapping": "crs"}

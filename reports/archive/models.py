@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 
 from data_sources.storage import FORMAT_VERSIONS
 from forecast.models.card import ModelCard
+from forecast.models.skill import SCORES
 
 _TEXT, _NUMBER, _COUNT, _DATE = pa.string(), pa.float64(), pa.int32(), pa.date32()
 _MODEL = dict.fromkeys(["disease", "model_id", "model"], _TEXT)
-_SCORES = ("auc", "brier_skill", "accuracy", "f1", "kappa")
 _ENDS = ("", "_low", "_high")
 _VERSION = {"format_version": str(FORMAT_VERSIONS["model"])}
 
@@ -31,7 +31,7 @@ MODEL_SCHEMAS = {
         _MODEL
         | {"source": _TEXT}
         | dict.fromkeys(["lead", "surveys", "groups"], _COUNT)
-        | {score + end: _NUMBER for score in _SCORES for end in _ENDS},
+        | {score + end: _NUMBER for score in SCORES for end in _ENDS},
         _VERSION,
     ),
 }
@@ -63,7 +63,7 @@ def model_tables(card: ModelCard) -> dict[str, pa.Table]:
         asdict(skill)
         | {
             score + end: value
-            for score in _SCORES
+            for score in SCORES
             for end, value in zip(_ENDS, getattr(skill, score), strict=True)
         }
         for skill in card.skills

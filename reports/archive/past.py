@@ -16,7 +16,7 @@ _RECENT_DAYS, _WEATHER_DAYS = 7, 35
 def previous_issue(home: Path, disease: str, issue: date) -> pd.DataFrame | None:
     for back in range(1, _RECENT_DAYS + 1):
         for revision in current(revisions(home, issue - timedelta(days=back))):
-            table = pd.read_parquet(revision.folder / "districts.parquet")
+            table = revision.read("districts")
             if (own := table["disease"] == disease).any():
                 return table[own]
     return None

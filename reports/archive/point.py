@@ -13,8 +13,8 @@ from forecast.assess import Status
 from forecast.errors import InputError
 from forecast.locations import from_degrees
 from forecast.models.base import RISKS
-from reports.archive.cells import diseases_in, grid_files, read_window
-from reports.archive.revisions import Revision
+from reports.archive.cells import diseases_in, read_window
+from reports.archive.revisions import Revision, grid_files
 from reports.archive.shapes import Geography
 
 _COLUMNS = [
@@ -63,7 +63,7 @@ def _locate(home: Path, geography: Geography, lat: float, lon: float) -> tuple[s
 def _row(revision: Revision, disease: str, district: str, cell: Window) -> dict[str, Any]:
     values = {
         name: float(block[0, 0])
-        for path in grid_files(revision, disease)
+        for path in grid_files(revision.folder, disease)
         for name, block in read_window(path, cell).items()
     }
     known = {name: int(value) for name, value in values.items() if np.isfinite(value)}

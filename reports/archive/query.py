@@ -20,7 +20,6 @@ _SETTINGS = {
     "autoinstall_known_extensions": "false",
     "temp_directory": "",
     "python_enable_replacements": "false",
-    "parquet_metadata_cache": "true",
 }
 
 
@@ -63,6 +62,7 @@ def _prepare(connection: duckdb.DuckDBPyConnection, home: Path, sql: str) -> Non
         raise InputError(
             f"The archive is read-only: give one SELECT statement.{hint * ('pivot' in sql.lower())}"
         )
+    connection.execute("SET parquet_metadata_cache = true")
     published, words = periods(home), re.findall(r"\w+", sql.lower())
     named = [name for name in VIEWS if name in words]
     for name in named or VIEWS:  # if none is named, as in SHOW TABLES, no file is opened

@@ -38,6 +38,11 @@ class Revision:
         return pq.ParquetFile(self.folder / f"{name}.parquet").read().to_pandas()
 
 
+def grid_files(folder: Path, disease: str) -> tuple[Path, Path]:
+    """A revision's grid of the probability or index, and that of the other bands."""
+    return folder / f"risk-{disease}.tif", folder / f"cells-{disease}.tif"
+
+
 def revisions(home: Path, issue_date: date | None = None) -> list[Revision]:
     """The published revisions of one date or of all, oldest first."""
     _check_format(home)

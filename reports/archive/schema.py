@@ -1,10 +1,7 @@
-"""The archive's tables, and the rows that a forecast adds to them."""
+"""The archive's tables."""
 
 import pandas as pd
 import pyarrow as pa
-
-from forecast.forecaster import ProbabilityForecaster
-from forecast.outcome import Outcome
 
 _TEXT, _NUMBER, _DATE = pa.string(), pa.float64(), pa.date32()
 _RUN = {"issue_date": _DATE, "revision": pa.int32(), "kind": _TEXT}
@@ -27,7 +24,7 @@ _FORECAST = {
     "flowering": _DATE,
     "flowering_basis": _TEXT,
 }
-_ADVICE = {
+ADVICE_COLUMNS = {
     "advice": _TEXT,
     "advice_status": _TEXT,
     "advice_probability": _NUMBER,
@@ -47,7 +44,7 @@ SCHEMAS = {
         | {"created_at": pa.timestamp("us"), "synthetic": pa.bool_()}
         | dict.fromkeys(["region", "version", "settings", "models", "inputs"], _TEXT)
     ),
-    "districts": pa.schema(_DISTRICT | _FORECAST | _HECTARES | _ADVICE),
+    "districts": pa.schema(_DISTRICT | _FORECAST | _HECTARES | ADVICE_COLUMNS),
     "cases": pa.schema(_DISTRICT | {"fields": _TEXT} | _FORECAST),
     "factors": pa.schema(_DISTRICT | {"factor": _TEXT, "label": _TEXT, "value": _NUMBER}),
     "verification": pa.schema(
@@ -63,26 +60,6 @@ SCHEMAS = {
         | {"value": _NUMBER, "reason": _TEXT}
     ),
 }
-
-
-def outcome_tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
-    forecaster = outcome.forecaster
-    common = {"disease": forecaster.disease.key}
-    own = common | {"model": forecaster.model_name, "variety": forecaster.variety}
-    renamed = {name: f"advice_{name}" for name in ("status", "probability", "risk")}
-    districts = outcome.districts.join(outcome.advice.rename(columns=renamed)[list(_ADVICE)])
-    labels = {name: name.replace("_", " ") for name in outcome.advice if name.startswith("effect_")}
-    if isinstance(forecaster, ProbabilityForecaster):
-        labels |= {factor.name: factor.label for factor in forecaster.model.key_factors}
-        labels |= {factor.name: factor.label for factor in forecaster.model.canopy}
-    values = outcome.advice.reindex(columns=["district", *labels]).melt(
-        "district", var_name="factor"
-    )
-    return {
-        "districts": districts.assign(**own),
-        "cases": outcome.cases.assign(**common),
-        "factors": values.assign(label=values["factor"].map(labels), **own),
-    }
 
 
 def as_arrow(name: str, table: pd.DataFrame) -> pa.Table:

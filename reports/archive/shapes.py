@@ -1,6 +1,5 @@
 """The districts' shapes and the grid that each revision was made on."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import geopandas as gpd
 from pyproj import CRS
 
-from data_sources.storage import publish, scratch
+from data_sources.storage import digest, publish, scratch
 from forecast.errors import InputError
 from forecast.region import Grid, Region
 from reports.archive.revisions import Revision
@@ -57,8 +56,8 @@ def store_shapes(home: Path, region: Region, folder: Path) -> None:
     """Keep the districts' shapes, once per distinct set, and name them in a revision's folder."""
     shapes = region.districts[["name", "geometry"]].rename(columns={"name": "district"})
     grid = region.grid
-    content = [grid.crs.srs, list(shapes["district"]), list(shapes.geometry.to_wkb(hex=True))]
-    name = f"{hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]}.gpkg"
+    outlines = list(shapes.geometry.to_wkb(hex=True))
+    name = f"{digest(grid.crs.srs, list(shapes['district']), outlines)}.gpkg"
     if not (path := _folder(home) / name).exists():
         with scratch(home) as parent:  # where the next run clears up after one that died
             shapes.to_file(parent / name, layer="districts", promote_to_multi=True)

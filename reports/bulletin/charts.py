@@ -8,7 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from forecast.weather.summary import SHOWN
+from reports.bulletin.palette import INK
 from reports.bulletin.wording import Wording
+from reports.drawing import open_frame
 from reports.fonts import drawing_fonts
 
 _OBSERVED, _FORECAST, _GAP = "#1f4e79", "#7fb2dd", "#e3e5e8"
@@ -37,10 +39,9 @@ def weather_chart(path: Path, days: pd.DataFrame, issue: date, say: Wording) -> 
             legend["none"] = axes.axvspan(day - 0.5, day + 0.5, color=_GAP, linewidth=0, zorder=0)
         if days[name].isna().all(axis=None):
             axes.set_yticks([])
-        axes.axvline(-0.5, color="#1c2430", linestyle="--", linewidth=0.7)
+        axes.axvline(-0.5, color=INK, linestyle="--", linewidth=0.7)
         axes.set_title(say(f"weather.{name}"), loc="left", size=8, pad=2, family=fonts)
-        axes.tick_params(labelsize=7.5, length=2)
-        axes.spines[["top", "right"]].set_visible(False)
+        open_frame(axes)
     ticks = np.flatnonzero(x % 7 == 0)
     axes.set_xticks(x[ticks], [say.day(day) for day in days.index[ticks]], family=fonts)
     axes.set_xlim(x[0] - 0.6, last + 0.6)

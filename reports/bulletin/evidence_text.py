@@ -5,8 +5,8 @@ import numpy as np
 from forecast.arrays import day_numbers
 from forecast.factors import MEASURES, SPAN
 from forecast.forecaster import ProbabilityForecaster
-from forecast.models.base import Skill, Source, skill_at
 from forecast.models.card import ModelCard
+from forecast.models.skill import Skill, Source, skill_at
 from forecast.outcome import Outcome
 from forecast.verification import outcomes
 from reports.bulletin.advice_text import leading

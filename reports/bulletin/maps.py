@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
-from matplotlib.path import Path as Outline
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
 
@@ -21,12 +19,13 @@ from forecast.assess import Status
 from forecast.models.base import RISKS
 from forecast.region import Region
 from reports.bulletin import palette
-from reports.bulletin.palette import Fill
+from reports.bulletin.palette import INK, Fill
 from reports.bulletin.wording import Wording
+from reports.drawing import outline, scale_bar
 from reports.fonts import drawing_fonts
 
 _FEW = 60
-_INK, _HATCH = "#1c2430", "#5b6470"
+_HATCH = "#5b6470"
 
 
 def advice_map(path: Path, region: Region, advice: pd.Series, say: Wording) -> None:
@@ -35,7 +34,7 @@ def advice_map(path: Path, region: Region, advice: pd.Series, say: Wording) -> N
     fills = {key: fill for key, fill in palette.ADVICE.items() if (advice == key).any()}
     for key, fill in fills.items():
         shapes = region.districts.geometry[advice.index[advice == key]]
-        axes.add_artist(PathPatch(_outline(shapes), linewidth=0, **_style(fill)))
+        axes.add_artist(PathPatch(outline(shapes.to_numpy()), linewidth=0, **_style(fill)))
     _name_districts(
         axes, region, advice.index if len(advice) <= _FEW else advice.index[: _FEW // 2]
     )
@@ -109,11 +108,6 @@ def _style(fill: Fill) -> dict[str, Any]:
     }
 
 
-def _outline(shapes: pd.Series) -> Outline:
-    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(shapes.to_numpy())))
-    return Outline.make_compound_path(*(Outline(np.array(r.coords), closed=True) for r in rings))
-
-
 def _frame(region: Region) -> Axes:
     west, south, east, north = region.grid.bounds
     height = float(np.clip(5.4 * (north - south) / (east - west) + 0.4, 2.6, 5.2))
@@ -127,13 +121,13 @@ def _frame(region: Region) -> Axes:
 
 def _finish(path: Path, axes: Axes, region: Region, legend: dict[str, Fill]) -> None:
     width = 0.5 if len(region.districts) <= _FEW else 0.15
-    borders = _outline(region.districts.geometry)
-    axes.add_artist(PathPatch(borders, fill=False, edgecolor=_INK, linewidth=width, zorder=2))
+    borders = outline(region.districts.geometry.to_numpy())
+    axes.add_artist(PathPatch(borders, fill=False, edgecolor=INK, linewidth=width, zorder=2))
     west, south, east, north = region.grid.bounds
     room = max(east - west, north - south) / 4
-    bar = max(m for step in (1, 2, 5) if (m := step * 10 ** np.floor(np.log10(room))) <= room)
+    bar = scale_bar(room)
     base = south - room / 7
-    axes.plot([west, west + bar], [base, base], color=_INK, linewidth=1.5, clip_on=False)
+    axes.plot([west, west + bar], [base, base], color=INK, linewidth=1.5, clip_on=False)
     axes.text(west + bar * 1.1, base, f"{bar / 1000:g} km", size=8, va="center")
     handles = [Patch(label=label, linewidth=0.4, **_style(fill)) for label, fill in legend.items()]
     font = {"family": drawing_fonts("".join(legend)), "size": 9}

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+INK = "#1c2430"
+
 
 class Fill(NamedTuple):
     colour: str
-    ink: str = "#1c2430"
+    ink: str = INK
     hatch: str | None = None
 
 

@@ -12,7 +12,8 @@ from matplotlib.patheffects import withStroke
 
 from forecast.arrays import mean_of_known
 from forecast.plots.study import Study
-from reports.plots.maps import INK, plain
+from reports.bulletin.palette import INK
+from reports.drawing import literal, open_frame
 from reports.plots.text import MODELS
 
 
@@ -50,7 +51,7 @@ def band_chart(path: Path, study: Study, colours: Collection[Any]) -> None:
         _finish(axes, flight, [band.replace("_", " ") for band in bands])
     for unused in panels[len(seen.flights) :]:
         unused.set_axis_off()
-    labels = [plain(name) for name in study.classes]
+    labels = [literal(name) for name in study.classes]
     figure.legend(
         panels[0].lines, labels, loc="outside lower center", ncols=6, frameon=False, fontsize=7.5
     )
@@ -58,7 +59,8 @@ def band_chart(path: Path, study: Study, colours: Collection[Any]) -> None:
 
 
 def _finish(axes: Axes, title: str, ticks: list[str]) -> None:
-    axes.set_title(plain(title), loc="left", size=8, pad=2)
-    axes.set_xticks(np.arange(len(ticks)), [plain(t[:20]) for t in ticks], rotation=25, ha="right")
-    axes.tick_params(labelsize=7, length=2)
-    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_title(literal(title), loc="left", size=8, pad=2)
+    axes.set_xticks(
+        np.arange(len(ticks)), [literal(t[:20]) for t in ticks], rotation=25, ha="right"
+    )
+    open_frame(axes, 7)

@@ -7,19 +7,17 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.path import Path as Outline
 
 from forecast.arrays import Floats, Ints
-from reports.bulletin.palette import RISK
+from reports.bulletin.palette import INK, RISK
+from reports.drawing import literal, outline, scale_bar
 
-INK = "#1c2430"
 _NO_DATA = RISK["no_data"]
 _DANGER = LinearSegmentedColormap.from_list(
     "danger", [RISK[level].colour for level in ("low", "moderate", "high")]
@@ -31,11 +29,6 @@ def class_colours(classes: tuple[str, ...], ranked: bool) -> dict[str, Any]:
     count = len(classes)
     colours = _DANGER(np.linspace(0, 1, count)) if ranked else colormaps["Set3"](np.arange(count))
     return dict(zip(classes, colours, strict=True))
-
-
-def plain(text: str) -> str:
-    """Users' text, which matplotlib must not read as a formula."""
-    return text.replace("$", r"\$")
 
 
 def write_geojson(path: Path, shapes: gpd.GeoSeries, table: pd.DataFrame) -> None:
@@ -53,7 +46,7 @@ def class_map(
     for axes, codes in zip(each, panels.values(), strict=True):
         _draw(axes, shapes, codes >= 0).set_facecolor([colours[c] for c in codes[codes >= 0]])
     handles = [Patch(facecolor=colour, edgecolor=INK, linewidth=0.4) for colour in colours]
-    labels = [plain(name) for name in classes]
+    labels = [literal(name) for name in classes]
     if any((codes < 0).any() for codes in panels.values()):
         handles.append(Patch(facecolor=_NO_DATA.colour, edgecolor=INK, hatch="xxxx", linewidth=0.4))
         labels.append("no grade")
@@ -80,9 +73,9 @@ def _panels(shapes: gpd.GeoSeries, titles: list[str]) -> tuple[Figure, list[Axes
     height = min(7.1 / len(titles) * (length + 2 * margin) / width, 3.6) + 0.55
     figure = Figure(figsize=(7.1, height), layout="constrained")
     each = list(figure.subplots(1, len(titles), squeeze=False)[0])
-    bar = max(m for k in (1, 2, 5) if (m := k * 10 ** np.floor(np.log10(width / 3))) <= width / 3)
+    bar = scale_bar(width / 3)
     for axes, title in zip(each, titles, strict=True):
-        axes.set_title(plain(title), loc="left", size=8, pad=2)
+        axes.set_title(literal(title), loc="left", size=8, pad=2)
         axes.plot([west, west + bar], [south - margin] * 2, color=INK, linewidth=1.5)
         axes.text(west + 1.1 * bar, south - margin, f"{bar:g} m", size=6.5, va="center")
         axes.set(aspect="equal", xlim=(west - margin / 5, east + margin / 5))
@@ -95,12 +88,7 @@ def _draw(axes: Axes, shapes: gpd.GeoSeries, known: Any) -> PathCollection:
     """Hatch the plots that are not known, and return the others, to be coloured."""
 
     def collection(chosen: gpd.GeoSeries, **style: Any) -> PathCollection:
-        rings = (shapely.get_rings(shapely.get_parts(s)) for s in chosen.orient_polygons())
-        outlines = [
-            Outline.make_compound_path(*(Outline(np.array(r.coords), closed=True) for r in each))
-            for each in rings
-        ]
-        drawn = PathCollection(outlines, edgecolor=INK, linewidth=0.25, **style)
+        drawn = PathCollection([*map(outline, chosen)], edgecolor=INK, linewidth=0.25, **style)
         axes.add_collection(drawn, autolim=False)
         return drawn
 

@@ -16,6 +16,7 @@ from forecast.spectra.model import StressModel
 from forecast.spectra.plan import Plan
 from forecast.spectra.preprocess import TRIMS, preprocess
 from forecast.spectra.spectra import runs
+from reports.drawing import literal
 
 # Told apart with any colour vision. None is green or red, which would suggest safe or diseased.
 _COLOURS = ("#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#f0e442", "#332288")
@@ -27,9 +28,8 @@ def class_colours(count: int) -> list[str]:
     return [to_hex(colour) for colour in colormaps["turbo"](np.linspace(0, 1, count))]
 
 
-def _literal(text: str) -> str:
-    """Matplotlib reads dollars as mathematics."""
-    return text.replace("$", r"\$")[:60]
+def _short(text: str) -> str:
+    return literal(text[:60])
 
 
 def _index_bands(plan: Plan) -> list[float]:
@@ -50,7 +50,7 @@ def plot_classes(model: StressModel, path: Path) -> None:
     legend = {}
     for code, (name, colour) in enumerate(zip(model.classes, colours, strict=True)):
         members = samples.y == code
-        legend[Patch(color=colour)] = f"{_literal(name)} ({members.sum()})"
+        legend[Patch(color=colour)] = f"{_short(name)} ({members.sum()})"
         for run in runs(samples.spectra.nm):
             nm, values = samples.spectra.nm[run], samples.spectra.values[members, run]
             top.plot(nm, values.mean(axis=0), color=colour)
@@ -70,7 +70,7 @@ def plot_classes(model: StressModel, path: Path) -> None:
     steps = ", ".join(step for step in plan.steps if step not in TRIMS) or "no preprocessing"
     using = "every band" if plan.bands is None else f"{len(plan.feature_names)} features"
     top.set(ylabel="Reflectance (mean, 10th–90th percentile)")
-    top.set_title(f"{_literal(model.label)}: {plan.recipe}, on {using}", loc="left")
+    top.set_title(f"{_short(model.label)}: {plan.recipe}, on {using}", loc="left")
     bottom.set(xlabel="Wavelength (nm)", ylabel="Standard deviations")
     bottom.set_title(f"Class mean less the overall mean, after {steps}", loc="left", size=10)
     figure.legend(list(legend), list(legend.values()), loc="outside right upper", frameon=False)
@@ -91,9 +91,9 @@ def draw_map(values: Ints, legend: Mapping[int, tuple[str, str]], title: str, pa
         extent=(0, values.shape[1], values.shape[0], 0),
     )
     axes.set(xlabel="Column", ylabel="Row")
-    axes.set_title("\n".join(map(_literal, title.splitlines())), loc="left")
+    axes.set_title("\n".join(map(_short, title.splitlines())), loc="left")
     patches = [Patch(facecolor=colour, edgecolor="#555555") for _, colour in legend.values()]
-    captions = [_literal(caption) for caption, _ in legend.values()]
+    captions = [_short(caption) for caption, _ in legend.values()]
     figure.legend(patches, captions, loc="outside right upper", frameon=False)
     _save(figure, path)
 

@@ -1,6 +1,5 @@
 """The reports of ``spectra fit`` and ``spectra score``, in Markdown that also reads as text."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -14,30 +13,24 @@ from forecast.spectra.evaluation import Validation
 from forecast.spectra.model import StressModel, cautions
 from forecast.spectra.plan import Plan
 from forecast.spectra.spectra import describe
+from reports import markdown
+from reports.markdown import escaped
 
 _DECLINED = "no answer"
-
-
-def _plain(text: object) -> str:
-    """Users' text, kept from acting as markup."""
-    return re.sub(r"([\\|<>`*\[\]])", r"\\\1", " ".join(str(text).split()))
 
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return "–" if np.isnan(value) else f"{value:.1e}" if 0 < value < 1e-3 else f"{value:.3f}"
-    return _plain(value)
+    return str(value)
 
 
-def markdown(table: pd.DataFrame) -> str:
-    rows = [[_cell(value) for value in row] for row in [table.columns, *table.to_numpy(object)]]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+def _table(frame: pd.DataFrame) -> str:
+    return markdown.table([[*map(_cell, row)] for row in [frame.columns, *frame.to_numpy(object)]])
 
 
 def _bullets(lines: Sequence[str]) -> str:
-    return "\n".join(f"- {_plain(line)}" for line in lines)
+    return "\n".join(f"- {escaped(line)}" for line in lines)
 
 
 def _joined(*parts: str) -> str:
@@ -62,7 +55,7 @@ def scores(y: Ints, predicted: Ints, classes: tuple[str, ...], by: pd.DataFrame)
     matrix = pd.DataFrame(counts[:count], list(classes), list(confusion.classes))
     matrix = matrix.iloc[:, : count + bool(counts[:, count].any())]
     return _joined(
-        *(f"**{_plain(caution)}**" for caution in cautions(y, predicted, classes)),
+        *(f"**{escaped(caution)}**" for caution in cautions(y, predicted, classes)),
         _bullets(
             [
                 f"Overall accuracy (OA): {confusion.accuracy:.3f} (95%: {low:.3f}–{high:.3f})",
@@ -71,9 +64,9 @@ def scores(y: Ints, predicted: Ints, classes: tuple[str, ...], by: pd.DataFrame)
                 f"Largest class: {np.bincount(y).max() / len(y):.3f}",
             ]
         ),
-        markdown(pd.DataFrame(by_class)[:count]),
+        _table(pd.DataFrame(by_class)[:count]),
         "Confusion matrix; rows are the reference, columns the prediction:",
-        markdown(matrix.reset_index(names="Reference", allow_duplicates=True)),
+        _table(matrix.reset_index(names="Reference", allow_duplicates=True)),
         *(_accuracy_by(cells, y, right, classes) for _, cells in by.items()),
     )
 
@@ -85,7 +78,7 @@ def _accuracy_by(cells: pd.Series, y: Ints, right: Ints, classes: tuple[str, ...
         found = pd.Series(right[here]).groupby(y[here]).mean().reindex(range(len(classes)))
         rows.append([value or "(empty)", here.sum(), right[here].mean(), *found])
     header = [cells.name, "Spectra", "OA", *(f"{name} found" for name in classes)]
-    return f"Accuracy by {_plain(cells.name)}:\n\n{markdown(pd.DataFrame(rows, columns=header))}"
+    return f"Accuracy by {escaped(cells.name)}:\n\n{_table(pd.DataFrame(rows, columns=header))}"
 
 
 def _classifier(plan: Plan) -> str:
@@ -127,13 +120,13 @@ def fit_report(
     accuracy = (validation.predicted == y).mean(axis=1)
     folds = len(validation.fold_plans) // repeats
     held_out = (
-        f"{folds} folds, each holding out whole values of {_plain(group)}."
+        f"{folds} folds, each holding out whole values of {escaped(group)}."
         if group
         else f"{folds} random folds. If several spectra come from one plant, plot or day, these "
         "scores are too high: set --group."
     )
     return _joined(
-        f"# {_plain(model.label)} from {len(y)} spectra, by {recipe}",
+        f"# {escaped(model.label)} from {len(y)} spectra, by {recipe}",
         _bullets(notes),
         f"## Held-out scores\n\n{held_out} Every choice was made again without the held-out fold.",
         scores(y, model.held_out, model.classes, by),
@@ -142,7 +135,7 @@ def fit_report(
         "## The saved model",
         _bullets(_choices(model, validation)),
         _joined("## Ruled out", _bullets(model.plan.skipped)) * bool(model.plan.skipped),
-        *(f"## {title}\n\n{markdown(table)}" for title, table in traits.items()),
+        *(f"## {title}\n\n{_table(table)}" for title, table in traits.items()),
     )
 
 
@@ -151,7 +144,7 @@ def score_report(
 ) -> str:
     before = (model.held_out == model.samples.y).mean()
     return _joined(
-        f"# {_plain(model.label)}: a saved {model.plan.recipe} model on {len(y)} spectra",
+        f"# {escaped(model.label)}: a saved {model.plan.recipe} model on {len(y)} spectra",
         _bullets(notes),
         scores(y, predicted, model.classes, by),
         f"When it was fitted, the model's held-out OA was {before:.3f}.",

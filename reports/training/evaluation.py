@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from forecast.models.base import Estimate
+from forecast.models.skill import SCORES, Estimate
 from forecast.training.nested import RANDOM_SPLITS, Evaluation, HeldOutBy
-from forecast.training.scores import SCORES
 from reports.report import Report
 from reports.training import figures
 

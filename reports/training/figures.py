@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from forecast.models.base import Skill
+from forecast.models.skill import Skill
 from forecast.training.scores import HeldOut
+from reports.drawing import open_frame
 from reports.fonts import drawing_fonts
 
 _BLUE, _ORANGE, _GREY = "#1f4e79", "#d9822b", "#8a919b"
@@ -70,5 +71,4 @@ def _dress(axes: Axes, title: str, x: str, y: str) -> None:
     axes.set_title(title, loc="left", size=9)
     axes.set_xlabel(x, size=8)
     axes.set_ylabel(y, size=8)
-    axes.tick_params(labelsize=7.5, length=2)
-    axes.spines[["top", "right"]].set_visible(False)
+    open_frame(axes)

@@ -6,6 +6,8 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
+from reports.drawing import scale_bar
+
 _SIDE = 700
 _DETAIL = 0.3  # of a unit of the drawing, which is about a pixel
 
@@ -16,8 +18,7 @@ def outlines(districts: gpd.GeoDataFrame) -> dict[str, Any]:
     scale = _SIDE / max(east - west, north - south)
     drawn = districts.geometry.translate(-west, -north).scale(scale, -scale, origin=(0, 0))
     drawn = drawn.simplify(_DETAIL)[drawn.area.sort_values(ascending=False).index]
-    room = _SIDE / 4 / scale
-    bar = max(m for step in (1, 2, 5) if (m := step * 10 ** np.floor(np.log10(room))) <= room)
+    bar = scale_bar(_SIDE / 4 / scale)
     return {
         "width": round((east - west) * scale, 1),
         "height": round((north - south) * scale, 1),

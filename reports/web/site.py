@@ -1,6 +1,5 @@
 """Write the site. Only the months that changed are worded again, and the map's page comes last."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from data_sources.storage import atomic
+from data_sources.storage import atomic, digest
 from reports.archive.periods import Period, months, read_table
 from reports.archive.shapes import Geography
 from reports.bulletin.wording import Wording
@@ -32,8 +31,8 @@ def write_site(home: Path, site: Path) -> None:
     region = _region(published)
     say = Wording(region["language"])
     static = {name: (files(__package__) / "static" / name).read_text("utf-8") for name in _STATIC}
-    edition = _digest(version("phytocast"), say.phrases, static)
-    stamps = {month.name: _digest(month.stamp, edition) for month in published}
+    edition = digest(version("phytocast"), say.phrases, static)
+    stamps = {month.name: digest(month.stamp, edition) for month in published}
     issues = [
         issue for month in published for issue in _write_month(month, stamps[month.name], site, say)
     ]
@@ -143,7 +142,3 @@ def _link(source: Path, target: Path) -> None:
                 os.link(source, draft)
             except OSError:
                 shutil.copyfile(source, draft)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]

@@ -26,6 +26,9 @@ model = "ridge"
 variables = ["rh_pct"]
 stages = ["flowering"]
 
+[disease.sheath_blight]
+crop_area_column = "wheat_ha"
+
 [disease.sheath_blight.crop]
 kind = "rice"
 """

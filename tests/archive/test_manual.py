@@ -3,7 +3,6 @@
 import io
 import re
 import shlex
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -14,8 +13,9 @@ from pyproj import Transformer
 
 from reports.archive.views import VIEWS
 from tests.support.archive import CURRENT, folder_of, stored
+from tests.support.manual import page
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "archive.md").read_text(encoding="utf-8")
+MANUAL = page("archive")
 EXAMPLES = dict(re.findall(r"^### (\d+|Without)\b.*?```\w+\n(.*?)```", MANUAL, re.M | re.S))
 AUTUMN = ["2024-09-13", "2024-09-20", "2024-10-25"]
 

@@ -1,17 +1,15 @@
 """Providers' own files, read natively or by the entries that the manual prints."""
 
-import re
 import tomllib
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from data_sources.weather_files import find_files, read_observations
 from jobs.settings.sources import WeatherFiles
+from tests.support.manual import blocks
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
-ENTRIES = tomllib.loads(re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1])["stations"]
+ENTRIES = tomllib.loads(blocks("data", "toml")[0][1])["stations"]
 
 FIRST_ROWS = {
     "NOAA GSOD": (

@@ -107,3 +107,48 @@ def test_cells_and_points_get_the_same_elevation(tmp_path):
 def test_bad_boundaries_are_refused(tmp_path, shapes, options, message):
     with pytest.raises(InputError, match=message):
         region(tmp_path, shapes, **options)
+
+
+def test_a_file_of_several_layers_needs_to_be_told_which(tmp_path):
+    squares().dissolve().to_file(tmp_path / "d.gpkg", layer="country")
+    squares().to_file(tmp_path / "d.gpkg", layer="districts")
+
+    with pytest.raises(
+        InputError, match=r"2 layers: country, districts\. Name one in region.layer"
+    ):
+        read_region(tmp_path / "d.gpkg", "Region", None, None, 250)
+    found = read_region(tmp_path / "d.gpkg", "Region", None, None, 250, layer="districts")
+    assert list(found.districts["name"]) == ["West", "East"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"Feature"', '"feature"', 'feature 1: its "type"'),
+        ("-52.", "NaN, -52.", "feature 1|number"),
+    ],
+)
+def test_a_damaged_feature_is_never_dropped_in_silence(tmp_path, old, new, message):
+    (path := tmp_path / "d.geojson").write_text(
+        squares().to_crs(4326).to_json().replace(old, new, 1)
+    )
+
+    with pytest.raises(InputError, match=message):
+        read_region(path, "Region", None, None, 250)
+
+
+@pytest.mark.filterwarnings("ignore:'crs' was not provided")
+@pytest.mark.parametrize("crs", [None, 'LOCAL_CS["Site grid",UNIT["metre",1]]'])
+def test_a_projection_that_is_nowhere_on_earth_counts_as_none(tmp_path, crs):
+    with pytest.raises(InputError, match=r"states no projection.*region.crs"):
+        region(tmp_path, squares().set_crs(crs, allow_override=True))
+
+
+def test_a_raster_far_finer_than_the_grid_is_sampled_in_place(tmp_path, monkeypatch):
+    heights = raster(tmp_path / "h.tif", np.tile(np.arange(400, dtype="float32"), (200, 1)))
+    land = Land(region(tmp_path, squares()), heights)
+    whole = all_cells(land).places.elevation
+
+    monkeypatch.setattr("data_sources.land._MOST_PIXELS_A_SIDE", 160)
+
+    np.testing.assert_allclose(all_cells(land).places.elevation, whole, atol=2)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_sources.tables.numbers import parse_number
+from data_sources.tables.numbers import parse_degrees, parse_number
 from data_sources.tables.table import Layout, Table
 from forecast.errors import InputError
 
@@ -157,3 +157,59 @@ def test_numbers_read_back_in_any_locale(number, marks):
     text = f"{number:,}".translate(str.maketrans(".,", marks))
 
     assert parse_number(text, ".") == parse_number(text, ",") == float(number)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN + "Total,,81.5\nMédia,,81.5\n",
+        CLEAN + "Source: the network's own records,,\n",
+        CLEAN.replace("\n007", "\n-,yyyy-mm-dd,(%)\n007"),
+        CLEAN.replace("\n007", "\n--,--,--\n007"),
+        CLEAN.replace("ão J", "a\u0303o\xa0J"),
+        CLEAN.replace("2024-09-03", "03/set/2024").replace("2024-09-13", "13 de setembro de 2024"),
+        CLEAN.replace("station", "Station ID").replace("rh_pct", "RH (%)"),
+    ],
+)
+def test_totals_notes_units_and_other_spellings_change_nothing(tmp_path, content):
+    assert_clean(table(tmp_path, content))
+
+
+def test_a_class_called_average_is_no_total(tmp_path):
+    assert len(table(tmp_path, "station,rh_pct\naverage,1\ngood,2\naverage,3\n")) == 3
+
+
+def test_short_dates_that_may_start_with_the_year_are_refused(tmp_path):
+    content = "date\n24/09/03\n24/09/13\n24/09/20\n"
+
+    with pytest.raises(InputError, match=r'day or year first\. Set date_order = "dmy" or "ymd"'):
+        table(tmp_path, content).dates("date")
+    days = table(tmp_path, content, Layout(date_order="ymd")).dates("date")
+    assert days.dt.strftime("%F").tolist() == ["2024-09-03", "2024-09-13", "2024-09-20"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [
+        (["0", "1", "13", "24"], [0, 1, 13, 24]),
+        (["0", "30", "100", "1330"], [0, 0.5, 1, 13.5]),
+        (["12:00 AM", "1:30 pm", "13h", "1300 UTC"], [0, 13.5, 13, 13]),
+    ],
+)
+def test_times_of_day_read_in_any_spelling(tmp_path, cells, hours):
+    found = table(tmp_path, "\n".join(["hour", *cells]), names=["hour"]).clock("hour")
+
+    assert (found / pd.Timedelta(hours=1)).tolist() == hours
+
+
+@pytest.mark.parametrize(
+    "text", ["-28.255", "−28,255", "28.255 S", "S 28.255°", "28°15′18″S", "28º15'18\"s", "-28 15.3"]
+)
+def test_a_latitude_reads_in_any_spelling(text):
+    assert parse_degrees(text, "NS") == pytest.approx(-28.255)
+
+
+@pytest.mark.parametrize("text", ["28.255 W", "-28.255 S", "28°75′", "28.2.5", "about 28"])
+def test_a_doubtful_latitude_is_refused(text):
+    with pytest.raises(ValueError, match="not a position"):
+        parse_degrees(text, "NS")

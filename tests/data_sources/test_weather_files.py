@@ -95,14 +95,37 @@ def test_a_time_of_day_in_its_own_column_is_on_the_regions_clock(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("column", "value", "message"),
+    "stamps",
     [
-        ("tmean_c", 68, 'tmean_c = "degF"'),
-        ("tmin_c", 285, 'tmin_c = "K"'),
-        ("rh_pct", 0.8, 'rh_pct = "fraction"'),
-        ("wind", 3, "none of the columns"),
+        ("year,month,day,hour", "2024,9,1,{}"),
+        ("Year,DOY,hour", "2024,245,{}00"),
+        ("date,time", "2024-09-01,{}"),
+        ("date,Hour", "1 Sep 2024,{}:00 AM"),
     ],
 )
-def test_undeclared_units_are_refused(tmp_path, column, value, message):
-    with pytest.raises(InputError, match=message):
-        read(tmp_path, f"date,lat,lon,{column}\n2024-09-01,-28,-52,{value}\n")
+def test_a_stamp_may_be_spread_over_columns(tmp_path, stamps):
+    header, row = stamps
+    rows = "".join(f"{row.format(hour)},-28,-52,1\n" for hour in (1, 2))
+
+    table = read(tmp_path, f"{header},lat,lon,rain_mm\n{rows}")
+
+    assert table["time"].dt.strftime("%F %H").tolist() == ["2024-09-01 04", "2024-09-01 05"]
+
+
+def test_a_station_need_give_its_position_only_once(tmp_path):
+    content = "station,date,lat,lon,elevation_ft,Rain (in)\na,2024-09-01,28°30′S,52 W,1000,0.5\n"
+    content += "a,2024-09-02,,,,1\n"
+
+    table = read(tmp_path, content)
+
+    expected = [[-28.5, -52, 304.8, 12.7], [-28.5, -52, 304.8, 25.4]]
+    np.testing.assert_allclose(table[["lat", "lon", "elevation_m", "rain_mm"]], expected)
+    with pytest.raises(InputError, match="line 4, column 'lat'"):
+        read(tmp_path, content + "b,2024-09-02,,,,1\n")
+
+
+def test_a_list_of_positions_may_spell_a_station_otherwise(tmp_path):
+    (listed := tmp_path / "list.csv").write_text("station,lat,lon\na830,-28,-52\n7.0,-29,-52\n")
+    content = "station,date,rain_mm\nA830,2024-01-01,0\n007,2024-01-01,0\n"
+
+    assert read(tmp_path, content, positions=listed)["lat"].tolist() == [-28, -29]

@@ -6,9 +6,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from forecast.models.best import BestModel
+from forecast.models.columns import fisher_score
 from forecast.models.folds import folds
 from forecast.models.knn import WeightedKNN
-from forecast.models.selection import L1FisherSelector, fisher_score
+from forecast.models.selection import L1FisherSelector
 from forecast.models.weights import relative_weights
 
 

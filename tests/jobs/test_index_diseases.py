@@ -89,3 +89,16 @@ def test_yellow_rust_from_daily_stations_is_no_data(tmp_path):
 def test_a_disease_that_cannot_be_is_refused(tmp_path, more, message):
     with pytest.raises(InputError, match=message):
         forecast(tmp_path, date(2024, 9, 10), more=more)
+
+
+def test_rice_beside_wheat_never_takes_the_wheats_hectares(tmp_path):
+    districts = synthetic.districts()[:2].assign(wheat_ha=[0, 500], rice_ha=[300, 0])
+
+    def hectares(more):
+        rows, _ = forecast(tmp_path, date(2024, 2, 20), districts=districts, more=more + RICE)
+        rice = rows.query("disease == 'sheath_blight'").sort_values("district")
+        return rice["crop_ha"].fillna(-1).tolist(), rice["index"].notna().tolist()
+
+    assert hectares("") == ([-1, -1], [True, True])
+    own = '[disease.sheath_blight]\ncrop_area_column = "rice_ha"\n'
+    assert hectares(own) == ([300, 0], [True, False])

@@ -6,6 +6,9 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from data_sources.factor_tables import read_factor_table
+from data_sources.tables.table import Layout
+
 
 def table(seed):
     random = np.random.default_rng(seed)
@@ -86,3 +89,13 @@ def test_the_default_procedure_holds_in_unseen_us_seasons(phytocast, real_data, 
     scores = dict(re.findall(r"\| (AUC|Brier skill) +\| ([\d.]+)", report))
     assert float(scores["AUC"]) >= 0.78
     assert float(scores["Brier skill"]) >= 0.18
+
+
+def test_a_class_called_none_is_a_class(tmp_path):
+    rows = [f"{('corn', 'None', 'Corn.')[n % 3]},{('diseased', 'none')[n % 2]}" for n in range(12)]
+    (path := tmp_path / "t.csv").write_text("\n".join(["residue,state", *rows]))
+
+    table = read_factor_table(path, "state", None, None, [], Layout())
+
+    assert table.y.tolist() == [1, 0] * 6
+    assert table.values["residue"].tolist() == ["corn", "none", "corn"] * 4

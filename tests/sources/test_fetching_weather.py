@@ -13,6 +13,7 @@ from forecast.arrays import day_number
 from forecast.errors import InputError
 from forecast.weather.summary import WeatherSummary
 from jobs.fetch import fetch
+from jobs.fetched_notes import source_notes
 from reports.bulletin.source_text import weather_gaps
 from reports.bulletin.wording import Wording
 from tests.services.site import TIMEZONE, open_site
@@ -261,7 +262,7 @@ def test_a_service_that_answers_but_has_stalled_is_named(services, tmp_path):
     services.fail("psv", (304, b"", {}))
     assert fetch(project)[0].ok
 
-    notes = project.source_notes(project.known(project.now()))
+    notes = source_notes(project, project.known(project.now()))
 
     weather = WeatherSummary(pd.DataFrame(), [], [], None, 0, None)
     gaps = weather_gaps(weather, notes, TODAY + 20, Wording())

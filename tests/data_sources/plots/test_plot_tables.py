@@ -82,7 +82,7 @@ def test_metres_that_claim_to_be_degrees_need_a_projection(tmp_path):
     ("shapes", "message"),
     [
         ({"a": box(0, 0, 1, 1), "A": box(2, 0, 3, 1)}, "two plots named 'A'"),
-        ({"a": box(0, 0, 1, 1), "b": box(2, 0, 3, 1).centroid}, "b is not a closed polygon"),
+        ({"a": box(0, 0, 1, 1), "b": box(2, 0, 3, 1).centroid}, "b: not a polygon"),
     ],
 )
 def test_bad_polygons_name_the_plot(tmp_path, shapes, message):
@@ -122,5 +122,5 @@ def test_an_open_ring_names_its_plot(tmp_path):
     feature = {"type": "Feature", "properties": {"id": "a"}, "geometry": ring}
     (tmp_path / "p.geojson").write_text(json.dumps(feature))
 
-    with pytest.raises(InputError, match="plot a is not a closed polygon"):
+    with pytest.raises(InputError, match="plot a: not a polygon"):
         read_polygons(tmp_path / "p.geojson", "id")

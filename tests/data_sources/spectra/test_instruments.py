@@ -1,4 +1,4 @@
-import struct
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from data_sources.spectra.files import read_spectra
 from forecast.errors import InputError
 from forecast.spectra.reflectance import reflectance_scale
 from forecast.spectra.spectra import Spectra
+from tests.forecast.spectra.canopies import asd_file
 
 
 def read(path):
@@ -20,12 +21,7 @@ def files(real_data):
     return real_data / "instrument-files"
 
 
-def asd(kind=1, white=True):
-    header = bytearray(b"as7".ljust(484, b"\0"))
-    struct.pack_into("<B4xffB4xH", header, 186, kind, 500, 2, 2, 3)
-    struct.pack_into("<dd", header, 350, -2815, 5230)
-    reference = struct.pack("<h16xH2s3d", -white, 2, b"hi", 1000, 2000, 4000)
-    return bytes(header) + struct.pack("<3d", 100, 400, 1200) + reference
+asd = partial(asd_file, [500, 502, 504], [0.1, 0.2, 0.3])
 
 
 def test_an_asd_file_gives_counts_over_its_white_reference(tmp_path):

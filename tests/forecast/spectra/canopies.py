@@ -1,5 +1,7 @@
 """Synthetic canopies with planted differences. They test plumbing, and say nothing of skill."""
 
+import struct
+
 import numpy as np
 import pandas as pd
 
@@ -31,6 +33,15 @@ def table(samples, **columns):
     labels = np.array(["healthy", "rust", "blast"])[samples.y]
     bands = pd.DataFrame(samples.spectra.values, columns=[f"{nm:g}" for nm in samples.spectra.nm])
     return pd.concat([pd.DataFrame({"class": labels, **columns}), bands.round(5)], axis=1)
+
+
+def asd_file(nm, reflectance, kind=1, white=True):
+    """Version 7, at 28°15′S 52°30′W: counts, then a white reference that rises with wavelength."""
+    header, panel = bytearray(b"as7".ljust(484, b"\0")), 1000.0 * np.arange(1, len(nm) + 1)
+    struct.pack_into("<B4xffB4xH", header, 186, kind, nm[0], nm[1] - nm[0], 2, len(nm))
+    struct.pack_into("<dd", header, 350, -2815, 5230)
+    reference = struct.pack("<h16xH2s", -white, 2, b"hi") + panel.tobytes()
+    return bytes(header) + (panel * reflectance).tobytes() + reference
 
 
 def write_cube(path, values, nm=NM, interleave="bil", **fields):

@@ -74,7 +74,7 @@ def test_auto_takes_a_papers_recipe_where_it_wins_and_passes_over_one_it_cannot_
 
     assert oa(fit) > 0.85
     assert "Recipe: tvif-svm" in fit.out
-    assert "rbvi-stacking: lightgbm is needed" in fit.out
+    assert "rbvi-stacking: lightgbm needs the extra spectra" in fit.out
 
 
 def test_the_report_names_what_was_ruled_out_and_tests_traits(spectra):
@@ -289,3 +289,10 @@ def test_pls_da_beats_the_published_accuracy_on_myrtle_rust(spectra, real_data):
     leaves = real_data / "myrtle-rust-leaf" / "myrtle_rust.csv"
 
     assert oa(spectra(f"fit {leaves} --label Type --recipe pls-da --out m")) > 0.95
+
+
+def test_a_fold_too_small_to_stack_is_refused_in_words(spectra):
+    samples = canopies(15, depth=0.08, classes=3)
+    rows = table(samples, plot=2 * samples.y + (np.arange(15) >= 12))
+
+    assert "Raise --folds" in spectra(f"{FIT}rbvi-stacking --group plot", a=rows).err

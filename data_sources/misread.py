@@ -1,0 +1,86 @@
+"""Signs that a table of weather does not mean what it was read as.
+
+Each is true of a column at large. A stray value is left to quality control.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from data_sources.tables.table import Table
+from forecast.arrays import Bools
+from forecast.errors import InputError
+from forecast.weather.extremes import too_hot
+from forecast.weather.variables import MEASURED, RAIN_CODES, SITE
+
+_HOT_SHARE = 0.25
+_FEWEST_WET_DAYS = 10
+_INCHES_UNDER = 0.7  # on an average wet day
+_TENTHS_OVER = 100  # on one wet day in ten
+
+
+def refuse_wrong_units(table: Table, rows: pd.DataFrame) -> None:
+    for name, hot in too_hot(rows).items():
+        if hot.sum() > _HOT_SHARE * rows[name].count():
+            values = rows[name][hot]
+            unit = "K" if values.between(220, 325).all() else "degF"
+            unit = "0.1degC" if unit != "K" and values.quantile(0.9) > 125 else unit
+            raise table.error(
+                hot.idxmax(),
+                name,
+                f"is too hot for °C there at that time of year, as are {hot.sum() - 1} more. Set "
+                f'units = {{ {name} = "{unit}" }} or another unit, or list a code under missing.',
+            )
+    humidity = rows["rh_pct"][rows["rh_pct"] > 0]
+    if (humidity <= 1).mean() >= 0.5:
+        problem = 'is no percentage. Set units = { rh_pct = "fraction" }.'
+        raise table.error((humidity <= 1).idxmax(), "rh_pct", problem)
+
+
+def refuse_unlikely_rain(table: Table, rows: pd.DataFrame) -> None:
+    """For gauges whose unit is not declared. None tips at a hundredth of a millimetre."""
+    wet = rows[rows["rain_mm"].between(1e-9, 9000) & ~rows["rain_mm"].isin(RAIN_CODES)]
+    days, amounts = wet.groupby([*SITE, "date"])["rain_mm"].sum(), wet["rain_mm"]
+    if len(days) < _FEWEST_WET_DAYS:
+        return
+    hundredths = _in_steps(amounts, 0.01).all() and _in_steps(amounts, 0.1).mean() < 0.5
+    if hundredths and days.mean() < _INCHES_UNDER:
+        unit, seems = "in", "inches"
+    elif _in_steps(amounts, 1).all() and days.quantile(0.9) > _TENTHS_OVER:
+        unit, seems = "0.1mm", "tenths of a millimetre"
+    else:
+        return
+    raise InputError(
+        f"{table.path}: the rain looks like {seems}, at {days.mean():.3g} on an average wet day. "
+        f'Set units = {{ rain_mm = "{unit}" }}, or "mm" if it is right.'
+    )
+
+
+def refuse_running_rain(table: Table, rows: pd.DataFrame) -> None:
+    """A running total stands still in dry weather, and only its resets take it down."""
+    rain = rows.sort_values("time" if "time" in rows else "date", kind="stable")
+    steps = rain["rain_mm"].where(rain["rain_mm"] > 0).groupby([rain[c] for c in SITE]).diff()
+    rises, stays, falls = (steps > 0).sum(), (steps == 0).sum(), (steps < 0).sum()
+    if rises >= _FEWEST_WET_DAYS and rises > 9 * falls and stays > rises / 2:
+        raise InputError(
+            f"{table.path}: the rain all but never decreases, so it seems to be a running total. "
+            "Give the amount since the previous row."
+        )
+
+
+def refuse_repeats(table: Table, rows: pd.DataFrame, series: Sequence[str], fix: str) -> None:
+    """Hours or members that nothing tells apart would pass for corrections of each other."""
+    keys = [*series, "time" if "time" in rows else "date", "known_at"]
+    if rows.duplicated(keys).mean() < 0.4:
+        return
+    values = rows.groupby(keys)[list(MEASURED)].nunique().max(axis=1)
+    if values.mean() > 1.8 and values.sum() > 5:
+        raise InputError(
+            f"{table.path} has about {values.mean():.0f} different readings for each place and "
+            f"date. {fix}"
+        )
+
+
+def _in_steps(amounts: pd.Series, step: float) -> Bools:
+    return np.asarray(abs(amounts / step - (amounts / step).round()) < 1e-6)

@@ -1,0 +1,66 @@
+"""What the manual names exists, and what exists is named."""
+
+import re
+import typing
+
+import pytest
+import typer
+from pydantic import BaseModel
+
+from jobs.cli import app
+from jobs.settings.file import Settings
+from tests.support.manual import PAGES, page
+
+MANUAL = "\n".join(path.read_text(encoding="utf-8") for path in PAGES)
+NO_COMMANDS_OWN = {"--home", "--help", "--now", "--seeds"}
+
+
+def leaves(command, words=()):
+    if below := getattr(command, "commands", None):
+        for name, each in below.items():
+            yield from leaves(each, (*words, name))
+    else:
+        yield words, command
+
+
+def sections(kind):
+    if isinstance(kind, type) and issubclass(kind, BaseModel):
+        yield kind
+        parts = [field.annotation for field in kind.model_fields.values()]
+    else:
+        parts = typing.get_args(kind)
+    for part in parts:
+        yield from sections(part)
+
+
+COMMANDS = dict(leaves(typer.main.get_command(app)))
+
+
+@pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
+def test_every_command_is_in_the_manual_and_has_help(phytocast, words):
+    assert re.search(rf"(`|phytocast )({' '.join(words)}|{words[-1]})\b", MANUAL)
+    assert phytocast(*words, "--help").status == 0
+
+
+def test_every_option_in_the_manual_exists():
+    options = {name for each in COMMANDS.values() for p in each.params for name in p.opts}
+
+    assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) - NO_COMMANDS_OWN <= options
+
+
+def test_every_setting_is_in_the_manual():
+    text = "".join(map(page, ["settings", "sources", "operations"]))
+    keys = {key for section in sections(Settings) for key in section.model_fields}
+
+    assert len(keys) > 60
+    assert [key for key in keys if not re.search(rf"[`\[]{key}\b", text)] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_every_link_leads_somewhere(path):
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8"))
+    for file, anchor in links:
+        text = (path.parent / file if file else path).read_text(encoding="utf-8")
+        headings = re.findall(r"(?m)^#+ (.*)", text)
+        anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+        assert not anchor or anchor in anchors, f"{file}#{anchor}"
