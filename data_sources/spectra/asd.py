@@ -29,9 +29,10 @@ def read_asd(path: Path) -> Collection:
         raise InputError(f"{path} is a damaged or incomplete ASD file. Copy it again.") from None
     quantity = _KINDS[kind] if kind < len(_KINDS) else f"data of type {kind}"
     if white is not None and kind <= 2:
-        values = ratio(stored, white)
+        with np.errstate(over="ignore", invalid="ignore"):  # what is not finite becomes missing
+            values = ratio(stored, white)
     elif old and quantity == "reflectance":
-        values = stored.astype(float)
+        values = stored
     else:
         raise InputError(
             f"{path} holds no reflectance: it was saved as {quantity}, with no white reference. "

@@ -90,8 +90,14 @@ def wavelengths_of(path: Path, wavelengths: Any) -> Floats:
     return nm
 
 
-def without_fill(values: Floats) -> Floats:
-    return np.where(np.isin(values, _FILL_VALUES) | ~(abs(values) < 1e30), np.nan, values)
+def without_fill(stored: Any, no_data: float | None = None) -> Floats:
+    """Stored numbers as floats, NaN where they are a fill value or beyond any measurement."""
+    with np.errstate(invalid="ignore"):  # a damaged file may hold signalling NaNs
+        values = np.array(stored, dtype=float, order="C")
+        if no_data is not None:
+            values[stored == no_data] = np.nan
+    values[np.isin(values, _FILL_VALUES) | ~(abs(values) < 1e30)] = np.nan
+    return values
 
 
 def scale_of(path: Path, spectra: Spectra, declared: float | None) -> tuple[float, tuple[str, ...]]:

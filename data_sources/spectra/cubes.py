@@ -117,9 +117,7 @@ def _stored(raster: Any, window: Window, bands: Any) -> Floats:
         block = raster.read(window=window).reshape(raster.count, -1)[bands].T
     except RasterioIOError:
         raise InputError(f"{raster.name} is damaged or cut short. Copy it again.") from None
-    values = without_fill(block.astype(float, order="C"))
-    if raster.nodata is not None:
-        values[block == raster.nodata] = np.nan
+    values = without_fill(block, raster.nodata)
     return np.asarray(values * np.array(raster.scales)[bands] + np.array(raster.offsets)[bands])
 
 

@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_sources.spectra.collection import Collection, Reading, collect, names_other_quantity
+from data_sources.spectra.collection import (
+    Collection,
+    Reading,
+    collect,
+    names_other_quantity,
+    without_fill,
+)
 from data_sources.text import instrument_text
 from forecast.arrays import Bools, Floats
 from forecast.errors import InputError
@@ -30,10 +36,11 @@ class Envi:
     wavelengths: Floats | None
     good: Bools
     scale: float | None
+    no_data: float
 
     @property
     def is_library(self) -> bool:
-        return "library" in self.fields.get("file type", "").lower()
+        return "library" in str(self.fields.get("file type")).lower()
 
     def require_reflectance(self) -> None:
         said = " ".join(str(self.fields.get(key, "")) for key in ("data units", "z plot titles"))
@@ -77,6 +84,9 @@ def open_envi(path: Path, header: Path) -> Envi:
     try:
         fields = _fields(envi, header)
         layout = envi.gen_params(fields)
+        if min(layout.nrows, layout.ncols, layout.nbands) < 1 or layout.offset < 0:
+            raise ValueError("its lines, samples, bands or offset are out of range")
+        no_data = float(fields.get("data ignore value") or "nan")
         wavelengths = np.array(fields["wavelength"], float) if "wavelength" in fields else None
         good = np.array(fields.get("bbl", 1), float) > 0
         if wavelengths is not None:
@@ -93,7 +103,7 @@ def open_envi(path: Path, header: Path) -> Envi:
     size = layout.nrows * layout.ncols * layout.nbands * np.dtype(layout.dtype).itemsize
     if (found := data.stat().st_size - layout.offset) < size:
         raise InputError(f"{data} has {found} bytes of the {size} in its header. Copy it again.")
-    return Envi(data, fields, layout, wavelengths, good, scale)
+    return Envi(data, fields, layout, wavelengths, good, scale, no_data)
 
 
 def read_library(library: Envi, reading: Reading) -> Collection:
@@ -105,8 +115,7 @@ def read_library(library: Envi, reading: Reading) -> Collection:
     if len(names) != layout.nrows:
         raise InputError(f"{path}: the header names {len(names)} of {layout.nrows} spectra.")
     values = np.fromfile(path, layout.dtype, layout.nrows * layout.ncols, offset=layout.offset)
-    values = values.reshape(layout.nrows, -1)[:, library.good].astype(float)
-    values[values == float(library.fields.get("data ignore value", "nan"))] = np.nan
+    values = without_fill(values.reshape(layout.nrows, -1)[:, library.good], library.no_data)
     about = pd.DataFrame({"name": names})
     return collect(
         path, library.wavelengths[library.good], values, about, reading.scale or library.scale

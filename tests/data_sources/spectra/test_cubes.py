@@ -2,6 +2,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from shapely import box
 
 from data_sources.spectra.collection import Reading
@@ -127,3 +128,14 @@ def test_a_header_saved_on_windows(tmp_path):
     header.write_text(header.read_text() + "Temperature = 21 °C\n", "cp1252", newline="\r\n")
 
     assert read(path).spectra.values == pytest.approx(FIELD.reshape(48, -1))
+
+
+def test_a_projection_in_a_damaged_header_is_refused(tmp_path):
+    path, header = write_cube(tmp_path / "c.hdr", FIELD, map_info=UTM_22S), tmp_path / "c.hdr"
+    projection = rasterio.CRS.from_epsg(32722).to_wkt().replace("UTM", "Região", 1)
+    header.write_text(
+        f"{header.read_text()}coordinate system string = {{{projection}}}\n", "cp1252"
+    )
+
+    with pytest.raises(InputError, match="Save its header as UTF-8"):
+        read(path)

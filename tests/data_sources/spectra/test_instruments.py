@@ -51,6 +51,37 @@ def test_a_damaged_or_unreferenced_file_is_refused(tmp_path, name, content, mess
         read(tmp_path / name)
 
 
+def library(folder, values, extra=""):
+    np.asarray(values, "<f4").tofile(folder / "l.sli")
+    (folder / "l.hdr").write_text(
+        "ENVI\nfile type = ENVI Spectral Library\nsamples = 4\nlines = 1\nbands = 1\n"
+        "data type = 4\ninterleave = bsq\nbyte order = 0\nwavelength = {500,502,504,506}\n" + extra
+    )
+    return folder / "l.sli"
+
+
+@pytest.mark.parametrize(
+    "line", ["lines = 0", "lines = -1", "header offset = -4", "data ignore value = none"]
+)
+def test_a_library_with_a_senseless_header_is_refused(tmp_path, line):
+    with pytest.raises(InputError, match="not a readable ENVI header"):
+        read(library(tmp_path, [0.1, 0.2, 0.3, 0.3], line))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_damaged_and_ignored_values_are_missing(tmp_path):
+    stored = np.array([0.1, 0.2, 0, 0.7], "<f4")
+    stored.view("<u4")[2] = 0x7FA00000  # a signalling NaN
+    overflowing = asd()[:-8] + np.float64(1e-320).tobytes()
+    (tmp_path / "leaf.asd").write_bytes(overflowing)
+
+    listed = read(library(tmp_path, stored, "data ignore value = 0.7")).spectra.values[0]
+    measured = read(tmp_path / "leaf.asd").spectra.values[0]
+
+    assert listed == pytest.approx([0.1, 0.2, np.nan, np.nan], nan_ok=True)
+    assert measured == pytest.approx([0.1, 0.2, np.nan], nan_ok=True)
+
+
 def test_overlapping_detectors_each_keep_their_half(tmp_path):
     rows = [(900, 40), (904, 40), (908, 99), (901, 99), (906, 42), (910, 42)]
     (tmp_path / "a.sig").write_text("data= \n" + "".join(f"{nm},0 1 1 {r},0\n" for nm, r in rows))
