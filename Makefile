@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test bench check format
+.PHONY: demo test test-oldest bench check format
 
 demo: $(INSTALLED)
 	$(BIN)/phytocast demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/$(PYTEST)
+
+test-oldest: $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip install --quiet --python .venv/oldest --resolution lowest-direct \
+		--only-binary :all: --compile-bytecode --editable ".[dev,cnn]"
+	.venv/oldest/bin/$(PYTEST)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed
