@@ -12,7 +12,7 @@ from data_sources.tables.table import Table
 from forecast.arrays import Bools
 from forecast.errors import InputError
 from forecast.weather.extremes import too_hot
-from forecast.weather.variables import MEASURED, RAIN_CODES, SITE
+from forecast.weather.variables import HUMIDITY_EXTREMES, MEASURED, RAIN_CODES, SITE
 
 _HOT_SHARE = 0.25
 _FEWEST_WET_DAYS = 10
@@ -32,10 +32,11 @@ def refuse_wrong_units(table: Table, rows: pd.DataFrame) -> None:
                 f"is too hot for °C there at that time of year, as are {hot.sum() - 1} more. Set "
                 f'units = {{ {name} = "{unit}" }} or another unit, or list a code under missing.',
             )
-    humidity = rows["rh_pct"][rows["rh_pct"] > 0]
-    if (humidity <= 1).mean() >= 0.5:
-        problem = 'is no percentage. Set units = { rh_pct = "fraction" }.'
-        raise table.error((humidity <= 1).idxmax(), "rh_pct", problem)
+    for name in rows.columns.intersection(["rh_pct", *HUMIDITY_EXTREMES]):
+        humidity = rows[name][rows[name] > 0]
+        if (humidity <= 1).mean() >= 0.5:
+            problem = f'is no percentage. Set units = {{ {name} = "fraction" }}.'
+            raise table.error((humidity <= 1).idxmax(), name, problem)
 
 
 def refuse_unlikely_rain(table: Table, rows: pd.DataFrame) -> None:

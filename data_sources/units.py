@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from data_sources.tables.table import Table
+from forecast.weather.variables import HUMIDITY_EXTREMES
 
 
 class Unit(NamedTuple):
@@ -24,9 +25,10 @@ _TEMPERATURE = {
     "degF": Unit(-32, 5 / 9, f"{_DEGREES}f(?:ahrenheit)?|℉"),
     "K": Unit(-273.15, 1, "k(?:elvin)?"),
 }
+_HUMIDITY = {"%": Unit(0, 1, "%"), "fraction": Unit(0, 100, "fraction")}
 UNITS: dict[str, Mapping[str, Unit]] = {
     **dict.fromkeys(["tmean_c", "tmin_c", "tmax_c", "dew_point_c"], _TEMPERATURE),
-    "rh_pct": {"%": Unit(0, 1, "%"), "fraction": Unit(0, 100, "fraction")},
+    **dict.fromkeys(["rh_pct", *HUMIDITY_EXTREMES], _HUMIDITY),
     "rain_mm": {
         "0.1mm": Unit(0, 0.1, f"{_TENTHS}mm"),
         "mm": Unit(0, 1, "mm"),

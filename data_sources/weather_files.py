@@ -18,9 +18,11 @@ from data_sources.tables.words import value_key
 from data_sources.units import read_quantity
 from forecast.errors import InputError
 from forecast.weather.daily import local_day
-from forecast.weather.variables import MEASURED, SITE
+from forecast.weather.humidity import humidity_from_extremes
+from forecast.weather.variables import HUMIDITY_EXTREMES, MEASURED, SITE
 
-STATION_COLUMNS = ("station", *STAMP_COLUMNS, "known_at", *POSITION, *MEASURED)
+_WEATHER = (*MEASURED, *HUMIDITY_EXTREMES)
+STATION_COLUMNS = ("station", *STAMP_COLUMNS, "known_at", *POSITION, *_WEATHER)
 FORECAST_COLUMNS = (*STATION_COLUMNS, "issue_date", "member")
 _DAY = pd.Timedelta(days=1)
 
@@ -101,7 +103,7 @@ def unused_columns(path: Path, layout: WeatherLayout) -> list[str]:
     if path.suffix.lower() == ".json":
         return []
     table = Table(path, FORECAST_COLUMNS, layout.own_columns)
-    return table.unused if any(name in table for name in MEASURED) else []
+    return table.unused if any(name in table for name in _WEATHER) else []
 
 
 def _known_at(table: Table, timezone: str, earliest: pd.Series) -> pd.Series:
@@ -115,13 +117,16 @@ def _readings(table: Table, timezone: str, layout: WeatherLayout) -> pd.DataFram
     table.require()
     table.skip_units(next((name for name in STAMP_COLUMNS if name in table), "date"))
     rows = read_stamps(table, timezone, layout.clock or timezone)
-    if not any(name in table for name in MEASURED):
+    if not any(name in table for name in _WEATHER):
         raise InputError(
-            f"{table.path} has none of the columns {', '.join(MEASURED)}. Rename its columns, or "
-            'map them, as in columns = { tmax_c = "TX" }.'
+            f"{table.path} has none of the columns {', '.join(_WEATHER)}. It has "
+            f"{', '.join(map(repr, table.unused[:30])) or 'no others'}. Rename them, or map them, "
+            'as in columns = { tmax_c = "TX" }.'
         )
     rows["station"] = table.text("station")
-    for name in MEASURED:
+    extremes = HUMIDITY_EXTREMES if any(name in table for name in HUMIDITY_EXTREMES) else ()
+    table.require(*extremes)
+    for name in (*MEASURED, *extremes):
         rows[name] = read_quantity(table, name, layout.units.get(name))
     height_unit = layout.units.get("elevation_m")
     if layout.position:
@@ -135,4 +140,7 @@ def _readings(table: Table, timezone: str, layout: WeatherLayout) -> pd.DataFram
         place = rows["lat"].round(4).astype(str) + " " + rows["lon"].round(4).astype(str)
         rows["station"] = rows["station"].fillna(place)
     misread.refuse_wrong_units(table, rows)
+    if extremes:
+        estimate = humidity_from_extremes(*(rows.pop(name).to_numpy() for name in extremes))
+        rows["rh_pct"] = rows["rh_pct"].mask(rows["rh_pct"].isna(), estimate)
     return rows

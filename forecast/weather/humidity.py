@@ -1,4 +1,4 @@
-"""Humidity and dew point from each other, and mean temperature from the extremes.
+"""Humidity and dew point from each other, and daily means from the extremes.
 
 Allen et al. (1998), FAO Irrigation and Drainage Paper 56, equations 9 to 11 and 14.
 """
@@ -27,6 +27,16 @@ def dew_point_from_humidity(temperature: Floats, humidity: Floats) -> Floats:
     exponent = np.log(np.where(humidity > 0, humidity, np.nan) / 100)
     exponent = exponent + _A * temperature / (temperature + _B)
     return np.asarray(_B * exponent / (_A - exponent))
+
+
+def humidity_from_extremes(lowest: Floats, highest: Floats) -> Floats:
+    """A day's mean [%]. The more humid the day, the longer it stays near its highest.
+
+    The weights are our own, fitted to INMET's hours of 2020 in Rio Grande do Sul.
+    """
+    possible = (lowest >= 0) & (lowest <= highest) & (highest <= 105)
+    weight = 0.27 + 0.45 * (lowest + highest) / 200
+    return np.where(possible, lowest + weight * (highest - lowest), np.nan)
 
 
 def fill_derived(table: pd.DataFrame) -> pd.DataFrame:

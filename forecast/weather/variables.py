@@ -28,6 +28,9 @@ VARIABLES = {
 MEASURED = ("tmean_c", "tmin_c", "tmax_c", "rh_pct", "dew_point_c", "rain_mm")
 """What stations report. The other variables are daily counts made from hours."""
 
+HUMIDITY_EXTREMES = ("rh_min_pct", "rh_max_pct")
+"""What some stations report in place of the mean."""
+
 SITE = ["station", "lat", "lon"]
 """The columns that identify a site. A station that moves is two sites."""
 

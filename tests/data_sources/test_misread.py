@@ -43,7 +43,9 @@ def test_radiation_matches_fao56_example_8():
         ({"rain_mm": (RAIN_MM / 25.4).round(2)}, 'rain_mm = "in"'),
         ({"rain_mm": (RAIN_MM * 10).round()}, 'rain_mm = "0.1mm"'),
         ({"rain_mm": RAIN_MM.cumsum().round(1)}, "running total"),
-        ({"wind": 3}, "none of the columns"),
+        ({"rh_min_pct": 0.4, "rh_max_pct": 0.9}, 'rh_min_pct = "fraction"'),
+        ({"rh_max_pct": 90}, "no column 'rh_min_pct'"),
+        ({"Wind (m/s)": 3}, r"none of the columns .* It has 'Wind \(m/s\)'"),
     ],
 )
 def test_an_undeclared_unit_is_refused_with_the_entry_that_it_needs(read, weather, message):
