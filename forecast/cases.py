@@ -18,6 +18,7 @@ VARIETIES = ("S", "MS", "MR")
 IN_WINDOW, DATED = "in_window", "dated"
 
 _DATES = 7
+_MODEL_ERROR_DAYS = 7  # of a flowering date that no scout gave
 _FEW_CELLS = 6  # a district, for the cases that no advice rests on
 _CELLS_AT_ONCE = 6000
 
@@ -63,7 +64,8 @@ def district_cases(
     )
     rows[list(sowings).index("usual")][usual.columns] = usual
     first, last = flowering_range(pd.concat(rows))
-    known = day_numbers(pd.concat(rows)["flowering"].dropna())
+    known = np.r_[first, last, day_numbers(pd.concat(rows)["flowering"])]
+    known = known[np.isfinite(known)]
 
     sprayable = range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1)
     flowers = {day: where for day in sprayable if (where := (first <= day) & (day <= last)).any()}
@@ -111,7 +113,13 @@ def _assessed(
 def flowering_range(sowings: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """The first and last flowering day of each district in the index.
 
-    The last is infinite where a sowing has no date: those fields may be yet to flower.
+    Unless scouts gave the date, they allow for its error: winter wheat's sowings flower within
+    days of each other. The last is infinite where a sowing has no date: those fields may be yet
+    to flower.
     """
     days = pd.Series(day_numbers(sowings["flowering"]), index=sowings.index)
-    return days.groupby(level=0).min(), days.fillna(np.inf).groupby(level=0).max()
+    error = _MODEL_ERROR_DAYS * (
+        (sowings["fields"] == "usual") & (sowings["flowering_basis"] != "scouts")
+    )
+    first, last = days - error, (days + error).fillna(np.inf)
+    return first.groupby(level=0).min(), last.groupby(level=0).max()

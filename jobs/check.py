@@ -63,8 +63,10 @@ def _span(dates: pd.Series) -> str:
 def _region(project: Project, found: Findings) -> None:
     own, districts = project.settings.region, project.land.region.districts
     place = locate(own.boundaries, project.region, own.timezone)
+    hectares = districts.area.sum() / 1e4
+    area = f"{hectares / 100:,.0f} km²" if hectares >= 1000 else f"{hectares:.0f} ha"
     found.understood.append(
-        f"Region {own.name}: districts {len(districts)}, {districts.area.sum() / 1e6:,.0f} km² "
+        f"Region {own.name}: districts {len(districts)}, {area} "
         f"around {place}, cells of {own.resolution_m:g} m, time zone {own.timezone}."
     )
     if not own.crop_mask and (unknown := districts["crop_ha"].isna().sum()):
@@ -94,6 +96,9 @@ def _stations(
                 found.understood.append(
                     f"Columns of {file.name} that are not read: {', '.join(unused)}."
                 )
+    if len(history.days) and (never := [n for n in SHOWN if history.days[n].isna().all()]):
+        labels = " or ".join(VARIABLES[name].label for name in never)
+        found.missing.append(f"No source has any {labels}, on any date.")
     sites = history.days[SITE].drop_duplicates()
     sites = sites[~sites["station"].str.startswith(STAND_IN)]
     near = sites["station"][distance_from(project.region, sites["lat"], sites["lon"]) <= REACH_M]

@@ -26,9 +26,13 @@ _CREDITS = {
 }
 
 
-def credits(settings: Settings) -> list[str]:
+def credits(settings: Settings, known: Inputs) -> list[str]:
+    """The user's own, and those of the services that gave anything."""
+    tables = filter(len, (*known.fetched, *known.forecasts, *known.reanalysis, *known.scenes))
+    gave = {table["source"].iloc[0] for table in tables}
     entries = (*settings.stations, *settings.forecasts, *settings.reanalysis, *settings.imagery)
-    fetched = (_CREDITS[entry.source] for entry in entries if isinstance(entry, Service))
+    services = (entry for entry in entries if isinstance(entry, Service) and entry.label in gave)
+    fetched = (_CREDITS[entry.source] for entry in services)
     return list(dict.fromkeys([*settings.region.credits, *fetched]))
 
 

@@ -59,7 +59,7 @@ def run(project: Project, issue_date: date | None = None, now: datetime | None =
             weather,
             sources,
             language=own.language,
-            credits=credits(project.settings),
+            credits=credits(project.settings, known),
         )
         if kind == "issued":
             comment = read_comment(project.home, issue_date)

@@ -2,10 +2,22 @@
 
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.path import Path as Outline
+
+_DOT_RADIUS = 0.008  # of the map's longer side
+
+
+def with_dots(shapes: gpd.GeoSeries) -> tuple[gpd.GeoSeries, pd.Series]:
+    """Shapes too small to see, such as far-flung fields, as dots; and which those are."""
+    west, south, east, north = shapes.total_bounds
+    radius = _DOT_RADIUS * max(east - west, north - south)
+    specks = shapes.area < (radius / 2) ** 2
+    return shapes.mask(specks, shapes.representative_point().buffer(radius)), specks
 
 
 def scale_bar(room: float) -> float:

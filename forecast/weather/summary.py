@@ -31,6 +31,12 @@ class WeatherSummary:
     forecast_issued: int | None
     from_reanalysis: tuple[str, ...] = ()
 
+    @property
+    def unobserved(self) -> tuple[str, ...]:
+        """The variables that most of the crop lacks on each of the last three days."""
+        recent = self.days.iloc[DAYS_BACK - 3 : DAYS_BACK]
+        return tuple(name for name in SHOWN if recent[name, "observed"].isna().all())
+
     @classmethod
     def of(
         cls,

@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ from forecast.region import Region
 from reports.bulletin import palette
 from reports.bulletin.palette import INK, Fill
 from reports.bulletin.wording import Wording
-from reports.drawing import outline, scale_bar
+from reports.drawing import outline, scale_bar, with_dots
 from reports.fonts import drawing_fonts
 
 _FEW = 60
@@ -32,16 +33,21 @@ def advice_map(path: Path, region: Region, advice: pd.Series, say: Wording) -> N
     """``advice`` is by district, the most urgent first: those are the first to be named."""
     axes = _frame(region)
     fills = {key: fill for key, fill in palette.ADVICE.items() if (advice == key).any()}
-    for key, fill in fills.items():
-        shapes = region.districts.geometry[advice.index[advice == key]]
-        axes.add_artist(PathPatch(outline(shapes.to_numpy()), linewidth=0, **_style(fill)))
+    shapes, dots = with_dots(region.districts.geometry)
+    _fill(axes, shapes[~dots], advice, fills)
+    _fill(axes, shapes[dots], advice, fills)
     _name_districts(
         axes, region, advice.index if len(advice) <= _FEW else advice.index[: _FEW // 2]
     )
     _finish(path, axes, region, {say(f"advice.{key}"): fill for key, fill in fills.items()})
 
 
-def risk_map(path: Path, region: Region, status: Ints, level: Ints, say: Wording) -> None:
+def risk_map(
+    path: Path, region: Region, status: Ints, level: Ints, districts: pd.DataFrame, say: Wording
+) -> None:
+    """By cell, but a district too small to see is a dot of its own class."""
+    shapes, dots = with_dots(region.districts.geometry)
+    by_district = palette.risk_keys(districts)[dots]
     outlook = status == Status.OUTLOOK
     classes = {risk: level == number for number, risk in enumerate(RISKS)}
     classes["unsure"], classes["low"] = classes["low"] & outlook, classes["low"] & ~outlook
@@ -50,7 +56,7 @@ def risk_map(path: Path, region: Region, status: Ints, level: Ints, say: Wording
     shown = {
         key: fill
         for key, fill in palette.RISK.items()
-        if classes[key].any() or (key in RISKS and (level >= 0).any())
+        if classes[key].any() or (by_district == key).any() or (key in RISKS and (level >= 0).any())
     }
     legend = {say(f"risk.{key}"): fill for key, fill in shown.items()}
     hatched = [(classes[key], fill.hatch) for key, fill in shown.items() if fill.hatch]
@@ -71,22 +77,34 @@ def risk_map(path: Path, region: Region, status: Ints, level: Ints, say: Wording
         )
         area = axes.contourf(x, y, np.pad(cells, 1), [0.5, 1.5], colors="none", hatches=[hatch])
         area.set(hatchcolor=_HATCH, hatch_linewidth=0.3)
+    _fill(axes, shapes[dots], by_district, shown)
     if len(region.districts) <= _FEW:
         _name_districts(axes, region, region.districts.area.sort_values(ascending=False).index)
     _finish(path, axes, region, legend)
+
+
+def _fill(axes: Axes, shapes: gpd.GeoSeries, keys: pd.Series, fills: dict[str, Fill]) -> None:
+    """Where shapes overlap, the first fill lies on top."""
+    for key, fill in reversed(fills.items()):
+        if len(own := shapes[keys[shapes.index] == key]):
+            axes.add_artist(PathPatch(outline(own.to_numpy()), linewidth=0, **_style(fill)))
 
 
 def _name_districts(axes: Axes, region: Region, order: pd.Index) -> None:
     """Name each district in turn, unless its name would cover one already placed."""
     names = region.districts["name"][order]
     placed: list[Bbox] = []
-    style: dict[str, Any] = {"size": 7.5, "ha": "center", "va": "center", "parse_math": False}
+    style: dict[str, Any] = {"size": 7.5, "ha": "center", "parse_math": False}
     halo, fonts = [withStroke(linewidth=2.2, foreground="white")], drawing_fonts("".join(names))
     renderer = FigureCanvasAgg(_figure(axes)).get_renderer()  # type: ignore[no-untyped-call]
     axes.apply_aspect()
-    for name, (x, y) in zip(names, region.inner_points()[order], strict=True):
-        wrapped = textwrap.fill(name, 12, max_lines=3, placeholder="…")
-        label = axes.text(x, y, wrapped, family=fonts, path_effects=halo, **style)
+    shapes, dots = with_dots(region.districts.geometry)
+    for number, (x, y) in zip(order, region.inner_points()[order], strict=True):
+        wrapped = textwrap.fill(names[number], 12, max_lines=3, placeholder="…")
+        y, side = (shapes[number].bounds[1], "top") if dots[number] else (y, "center")
+        label = axes.text(x, y, wrapped, va=side, family=fonts, path_effects=halo, **style)
+        if label.get_window_extent(renderer).x0 < 0:
+            label.set_horizontalalignment("left")
         if (box := label.get_window_extent(renderer)).count_overlaps(placed):
             label.remove()
         else:
@@ -121,7 +139,7 @@ def _frame(region: Region) -> Axes:
 
 def _finish(path: Path, axes: Axes, region: Region, legend: dict[str, Fill]) -> None:
     width = 0.5 if len(region.districts) <= _FEW else 0.15
-    borders = outline(region.districts.geometry.to_numpy())
+    borders = outline(with_dots(region.districts.geometry)[0].to_numpy())
     axes.add_artist(PathPatch(borders, fill=False, edgecolor=INK, linewidth=width, zorder=2))
     west, south, east, north = region.grid.bounds
     room = max(east - west, north - south) / 4

@@ -2,6 +2,10 @@
 
 from typing import NamedTuple
 
+import pandas as pd
+
+from forecast.models.base import RISKS
+
 INK = "#1c2430"
 
 
@@ -38,3 +42,10 @@ ADVICE = {
 }
 
 RAIN = {"dry": Fill("#ffffff"), "likely": Fill("#dce9f6"), "wet": Fill("#1f4e79", "#ffffff")}
+
+
+def risk_keys(rows: pd.DataFrame) -> pd.Series:
+    """Each district's key in ``RISK``. A low outlook is uncertain rather than low."""
+    valued = rows["probability"].notna() | rows["index"].notna()
+    key = rows["risk"].where(rows["risk"].isin(RISKS), "unclassed").where(valued, rows["status"])
+    return key.mask((key == "low") & (rows["status"] == "outlook"), "unsure")

@@ -87,7 +87,8 @@ def _disease(
 ) -> dict[str, Any]:
     disease, advice = outcome.forecaster.disease, advice_text.ranked_advice(outcome)["advice"]
     maps.advice_map(work / f"advice-{disease.key}.png", region, advice, say)
-    maps.risk_map(work / f"risk-{disease.key}.png", region, *read_preview(grids, disease.key), say)
+    cells = read_preview(grids, disease.key)
+    maps.risk_map(work / f"risk-{disease.key}.png", region, *cells, outcome.districts, say)
     return {
         "key": disease.key,
         "name": disease.name or say(f"disease.{disease.key}"),

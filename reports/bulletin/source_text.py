@@ -33,18 +33,22 @@ class SourceNotes:
 def weather_gaps(
     weather: WeatherSummary, sources: SourceNotes, issue: int, say: Wording
 ) -> list[str]:
+    def variables(names: tuple[str, ...]) -> str:
+        return say.names([say(f"source.variable.{name}") for name in names])
+
     lines = [say("source.reporting", count=len(weather.reporting))]
     if weather.last_observed is not None and weather.last_observed < issue - 1:
         lines.append(
             say("source.last_observed", date=say.day(as_date(weather.last_observed), year=True))
         )
+    if weather.reporting and weather.unobserved:
+        lines.append(say("source.unobserved", names=variables(weather.unobserved)))
     if weather.dropped:
         lines.append(say("source.dropped", count=weather.dropped))
     if weather.silent:
         lines.append(say("source.silent", names=say.names(weather.silent)))
     if weather.from_reanalysis:
-        names = [say(f"source.variable.{name}") for name in weather.from_reanalysis]
-        lines.append(say("source.reanalysis", names=say.names(names)))
+        lines.append(say("source.reanalysis", names=variables(weather.from_reanalysis)))
     for note in sources.sources:
         lines += _source_gaps(note, issue, say)
     if weather.forecast_issued is None:

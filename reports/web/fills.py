@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from forecast.models.base import RISKS
 from reports.bulletin import palette
 from reports.bulletin.palette import Fill
 from reports.bulletin.wording import Wording
@@ -20,11 +19,8 @@ _DOT = "M3.5 3.5h1v1h-1z"
 
 
 def risk_fills(rows: pd.DataFrame) -> pd.Series:
-    """Each row's fill. An outlook is hatched, and a low one is uncertain rather than low."""
-    valued = rows["probability"].notna() | rows["index"].notna()
-    key = rows["risk"].where(rows["risk"].isin(RISKS), "unclassed").where(valued, rows["status"])
-    outlook = "outlook-" + key.mask(key == "low", "unsure")
-    return pd.Series(np.where(rows["status"] == "outlook", outlook, "risk-" + key), rows.index)
+    """Each row's fill. An outlook is hatched."""
+    return np.where(rows["status"] == "outlook", "outlook-", "risk-") + palette.risk_keys(rows)
 
 
 def fills(say: Wording) -> dict[str, dict[str, str]]:

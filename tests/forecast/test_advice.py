@@ -12,7 +12,8 @@ def advice(issue, risk="high", *, by_day=None, skilful=True, **shares):
     days = [("early", FIRST), ("usual", USUAL), ("late", LAST)]
     days += [("in_window", day) for day in range(issue - 7, issue + 1) if FIRST <= day <= LAST]
     common = {"district_id": 0, "variety": "S", "status": "forecast", "covered_share": 1.0}
-    common |= {"outlook_share": 0.0, "unfamiliar_share": 0.0} | shares
+    common |= {"outlook_share": 0.0, "unfamiliar_share": 0.0, "flowering_basis": "thermal_time"}
+    common |= shares
     cases = pd.DataFrame(
         [
             common | {"fields": f, "flowering": day, "risk": (by_day or {}).get(day, risk)}

@@ -176,6 +176,28 @@ def test_scouts_override_the_model_once_they_have_reported(usual, tmp_path):
     ]
 
 
+def test_a_modelled_date_keeps_the_window_open_a_week_longer_than_a_scouts(tmp_path):
+    alike, day = "sowing_spread_days = 0\n", date(2024, 10, 5)
+    modelled, _ = forecast(tmp_path, day, crop=alike, resolution=4000)
+    since = (pd.Timestamp(day) - pd.to_datetime(modelled["flowering"])).dt.days
+    just_over = modelled[since.between(8, 14)]
+    just_over[["district", "flowering"]].to_csv(tmp_path / "scouts.csv", index=False)
+
+    scouted, _ = forecast(tmp_path, day, crop=f'{alike}scouts = "scouts.csv"', resolution=4000)
+
+    assert set(just_over["advice"]) <= {"spray", "prepare"}
+    assert set(scouted.set_index("district")["advice"][just_over["district"]]) == {"window_closed"}
+
+
+def test_a_variable_that_no_station_reports_is_named(tmp_path):
+    weather = stations().drop(columns=["rh_pct", "dew_point_c"], errors="ignore")
+
+    districts, text = forecast(tmp_path, weather=weather, resolution=4000)
+
+    assert set(districts["status"]) == {"no_data"}
+    assert "Most of the crop has no observed humidity for the last three days." in text
+
+
 def test_tiny_cropless_unknown_and_remote_districts(tmp_path):
     shapes = synthetic.districts().astype({"wheat_ha": float})
     shapes.loc[12] = ["Tiny #strong[=1]", 0.5, shapely.box(-20.0, -35.0, -19.999, -34.999)]

@@ -95,3 +95,4 @@ def test_check_names_the_columns_that_are_not_read(phytocast, tmp_path):
     said = phytocast("-c", write_region(tmp_path, weather=weather), "check").out
 
     assert "Columns of stations.csv that are not read: chuva." in said
+    assert "No source has any rain, on any date." in said

@@ -3,7 +3,11 @@ import os
 from datetime import date
 from string import Formatter
 
+import numpy as np
 import pytest
+import shapely
+from matplotlib.colors import to_rgb
+from matplotlib.image import imread
 from pypdf import PdfReader
 
 from forecast import synthetic
@@ -105,3 +109,16 @@ def test_a_window_for_several_flowering_days_gives_the_first_to_close(tmp_path):
 
     windows = {row["window"] for row in rows if row["since"].startswith("18 Sep – ")}
     assert windows == {"first closes 25 Sep"}
+
+
+def test_fields_too_small_to_see_show_their_advice_as_dots(tmp_path):
+    districts = synthetic.districts()
+    middles = shapely.centroid(districts.geometry.to_numpy())
+    fields = districts.set_geometry(shapely.buffer(middles, 0.0005), crs=districts.crs)
+
+    _, content = bulletin(tmp_path, districts=fields.assign(wheat_ha=0.5))
+
+    (drawn,) = (tmp_path / "archive").rglob("advice-fhb.png")
+    picture = imread(drawn)[:, :900, :3]  # left of the legend
+    colour = to_rgb(content["diseases"][0]["fill"]["colour"])
+    assert np.isclose(picture, colour, atol=0.01).all(axis=2).sum() > 80

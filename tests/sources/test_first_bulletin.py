@@ -90,6 +90,9 @@ def test_the_bulletin_names_every_kind_of_failure(services, tmp_path, monkeypatc
     assert "There is no clear image from Sentinel-2 at Earth Search" in text
     assert "The newest clear image from MODIS MOD13Q1 is of 26 Jul 2024." in text
     assert "No weather forecast was available." in text
+    credits = text.partition("Data credits")[2]
+    assert ("Meteostat" in credits, "MODIS" in credits) == (True, True)
+    assert ("NOAA" in credits, "Open-Meteo" in credits) == (False, False)
     assert "1 station within 100 km reported" in text
     assert "could not be" not in text_of(run(project, date(2024, 9, 19)))
 
