@@ -2,14 +2,14 @@ import ipaddress
 import os
 import socket
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
+from benchmarks.reference import DATA
+from tests.support.needs import lacking
+
 for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):  # the tests run in parallel already
     os.environ.setdefault(variable, "1")
-
-DATA = Path(os.environ.get("PHYTOCAST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def pytest_collection_modifyitems(items):
@@ -22,7 +22,7 @@ def pytest_collection_modifyitems(items):
 def real_data():
     """The folder of reference data, which is not part of the project."""
     if not DATA.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no reference data at {DATA}")
+        lacking(f"the reference data at {DATA}")
     return DATA
 
 

@@ -16,6 +16,7 @@ from jobs.verify import verify
 from jobs.web import refresh_pages
 from jobs.web_server import page_server
 from reports.archive import Archive
+from tests.support.needs import lacking
 from tests.support.region import SURVEYS, forecasts, write_region
 
 MORE = f"""
@@ -95,7 +96,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+        lacking("chromium")
     flags = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
     flags += ["--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 import rasterio
 import rasterio.features
-from pypdf import PdfReader
 
 from reports.bulletin import palette
 from tests.support.archive import CURRENT, DISEASES, folder_of
+from tests.support.bulletins import text_of
 
 
 @contextmanager
@@ -227,9 +227,7 @@ def unspaced(text):
 
 
 def require_agreement(home, day, rows, shown, limits):
-    printed = " ".join(
-        p.extract_text() for p in PdfReader(home / f"bulletins/{day}/bulletin.pdf").pages
-    )
+    printed = text_of(home / f"bulletins/{day}/bulletin.pdf")
     printed = unspaced(printed).split("Everydistrict")[1]  # the first disease's table
     names = "|".join(re.escape(unspaced(name)) for name in rows["district"])
     lines = re.split(f"(?={names})", printed)

@@ -1,6 +1,5 @@
 """The demo, as a user runs it."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from forecast import synthetic_canopy
 from jobs.demo import ISSUE
 from reports.archive.query import query
 from reports.saved_models import newest_model
+from tests.support.bulletins import content_of
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +62,7 @@ def test_the_forecast_follows_the_canopy_where_seen_and_the_weather_where_not(de
 
 
 def test_the_bulletin_shows_the_canopy_and_its_green_up(demo):
-    (content,) = (demo[0] / "archive").rglob("bulletin.json")
-    said = " ".join(json.loads(content.read_text())["diseases"][0]["canopy"])
+    said = " ".join(content_of(demo[0], ISSUE)["diseases"][0]["canopy"])
 
     for phrase in ("days ago", "from the weather alone", "greened early or late"):
         assert phrase in said

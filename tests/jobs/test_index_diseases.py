@@ -11,6 +11,7 @@ from forecast.models.indices import SHEATH_BLIGHT
 from jobs.project import Project
 from jobs.run import run
 from reports.archive.query import query
+from tests.support.bulletins import content_of
 from tests.support.region import write_region
 
 RICE = '[disease.sheath_blight.crop]\nkind = "rice"\nsowing = "12-01"\nflowering = "02-25"\n'
@@ -18,9 +19,8 @@ RICE = '[disease.sheath_blight.crop]\nkind = "rice"\nsowing = "12-01"\nflowering
 
 def forecast(folder, day, **region):
     run(Project.open(write_region(folder, **region)), day)
-    content = sorted((folder / "archive" / str(day)).glob("*/bulletin.json"))[-1]
     rows = query(folder, f"SELECT * FROM district_risk WHERE issue_date = '{day}'")
-    return rows, json.loads(content.read_text())["diseases"]
+    return rows, content_of(folder, day)["diseases"]
 
 
 def test_rice_is_simulated_across_new_year_and_ranked_among_past_seasons(tmp_path):

@@ -6,12 +6,12 @@ from datetime import date
 
 import pandas as pd
 import pytest
-from pypdf import PdfReader
 
 from jobs.project import Project
 from jobs.run import run
 from jobs.train import train
 from reports.archive.query import query
+from tests.support.bulletins import text_of
 
 DAY = date(2024, 9, 20)
 
@@ -26,8 +26,8 @@ def settings(real_data, folder, stations):
 
 
 def forecast(project, day):
-    text = " ".join(page.extract_text() for page in PdfReader(run(project, day)).pages)
-    return query(project.home, "SELECT * FROM district_risk"), " ".join(text.split())
+    text = text_of(run(project, day))
+    return query(project.home, "SELECT * FROM district_risk"), text
 
 
 @pytest.fixture(scope="module")

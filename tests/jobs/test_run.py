@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
-from pypdf import PdfReader
 from scipy.special import expit
 
 from forecast import synthetic
@@ -15,6 +14,7 @@ from forecast.errors import InputError
 from jobs.project import Project
 from jobs.run import run
 from reports.archive.query import query
+from tests.support.bulletins import text_of
 from tests.support.region import forecasts, stations, write_region
 
 DAY = date(2024, 9, 20)
@@ -23,8 +23,7 @@ FORECASTS = '[[forecasts]]\npath = "forecasts.csv"'
 
 def forecast(folder, day=DAY, **region):
     """The districts' rows and the bulletin's text."""
-    bulletin = run(Project.open(write_region(folder, **region)), day)
-    text = " ".join(" ".join(page.extract_text() for page in PdfReader(bulletin).pages).split())
+    text = text_of(run(Project.open(write_region(folder, **region)), day))
     return query(folder, f"SELECT * FROM district_risk WHERE issue_date = '{day}'"), text
 
 

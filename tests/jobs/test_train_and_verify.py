@@ -1,5 +1,4 @@
 import io
-import json
 import shutil
 from datetime import date, datetime
 
@@ -17,6 +16,7 @@ from jobs.verify import verify
 from reports.archive.query import query
 from reports.model_files import ModelFile
 from reports.saved_models import newest_model
+from tests.support.bulletins import content_of
 from tests.support.region import SURVEYS, stations, world, write_region
 
 DAY = date(2024, 9, 20)
@@ -32,8 +32,7 @@ def project(folder, more=RIDGE, surveys=None, **options):
 
 def said(own, day=DAY):
     run(own, day)
-    content = sorted((own.home / "archive" / str(day)).glob("*/bulletin.json"))[-1]
-    return json.loads(content.read_text())["diseases"]
+    return content_of(own.home, day)["diseases"]
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,7 @@ import json
 import shutil
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import cache
 from pathlib import Path
-from zoneinfo import available_timezones
 
 import pytest
 import time_machine
@@ -19,13 +17,6 @@ from tests.support.mail import PASSWORD, MailServer
 from tests.support.region import stations, write_region
 
 RISKS = {"spray": "high", "prepare": "moderate", "no_spray_needed": "low"}
-ZONES = cache(available_timezones)
-
-
-@pytest.fixture(autouse=True)
-def zones_listed_once(monkeypatch):
-    """These tests read settings hundreds of times, and listing the zones is most of each."""
-    monkeypatch.setattr("jobs.settings.fields.available_timezones", ZONES, raising=False)
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from email import message_from_bytes, policy
 from html.parser import HTMLParser
 
 import pytest
-from pypdf import PdfReader
 
 from forecast import synthetic
 from reports.archive.query import query
 from reports.mail.message import Sender, new_message
+from tests.support.bulletins import text_of
 from tests.support.mail import PASSWORD, USERNAME, html, plain
 from tests.support.region import stations, write_region
 
@@ -42,12 +42,8 @@ def squeezed(text):
     return "".join(text.split())
 
 
-def pdf_text(content):
-    return "".join(page.extract_text() for page in PdfReader(io.BytesIO(content)).pages)
-
-
 def attachment(message):
-    return pdf_text(next(message.iter_attachments()).get_content())
+    return text_of(io.BytesIO(next(message.iter_attachments()).get_content()))
 
 
 def test_names_and_comments_stay_text_in_mail_headers_pdf_and_csv(service, server):

@@ -1,5 +1,3 @@
-import json
-import os
 from datetime import date
 from string import Formatter
 
@@ -17,6 +15,8 @@ from jobs.project import Project
 from jobs.run import run
 from reports import fonts
 from reports.bulletin.wording import Wording
+from tests.support.bulletins import content_of
+from tests.support.needs import lacking
 from tests.support.region import forecasts, write_region
 
 DAY = date(2024, 9, 20)
@@ -42,8 +42,7 @@ def test_each_language_has_every_phrase_with_the_same_values(language):
 
 def bulletin(folder, day=DAY, **region):
     path = run(Project.open(write_region(folder, **region)), day)
-    (content,) = (folder / "archive" / str(day)).glob("*/bulletin.json")
-    return path, json.loads(content.read_text())
+    return path, content_of(folder, day)
 
 
 @pytest.fixture
@@ -51,7 +50,7 @@ def chinese_font():
     try:
         fonts.fonts_for("小麦")
     except InputError:
-        (pytest.fail if "CI" in os.environ else pytest.skip)("no Chinese font")
+        lacking("a Chinese font")
 
 
 @pytest.mark.usefixtures("chinese_font")

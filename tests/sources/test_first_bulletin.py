@@ -3,15 +3,11 @@
 from datetime import date
 
 import pandas as pd
-from pypdf import PdfReader
 
 from jobs.fetch import fetch, source_states
 from jobs.run import run
 from tests.services.site import open_site, write_boundaries
-
-
-def text_of(bulletin):
-    return " ".join(" ".join(page.extract_text() for page in PdfReader(bulletin).pages).split())
+from tests.support.bulletins import text_of
 
 
 def test_init_fetch_run(services, phytocast, tmp_path):

@@ -1,4 +1,3 @@
-import os
 from importlib.util import find_spec
 
 import numpy as np
@@ -6,12 +5,13 @@ import pytest
 
 from forecast.plots.synthetic import SyntheticTrial
 from tests.data_sources.plots.rasters import write_image
+from tests.support.needs import lacking
 
 
 @pytest.fixture(scope="session")
 def with_torch():
     if find_spec("torch") is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("torch is not installed")
+        lacking("torch")
 
 
 @pytest.fixture(scope="session")
