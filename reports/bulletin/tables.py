@@ -32,13 +32,12 @@ def district_rows(outcome: Outcome, say: Wording) -> list[dict[str, Any]]:
         order = unicodedata.normalize("NFKD", today["district"]).casefold().translate(_NO_ACCENTS)
         row |= dict.fromkeys(_FIELDS, "") | {"bare": advice == "no_crop", "order": order}
         if advice != "no_crop":
-            hectares = usual["hectares_at_risk"]
             row |= {
                 "chance": _reading(today, say, full=True),
                 "drivers": _drivers(today, say),
                 "flowering": say.day(usual["flowering"]),
                 "risk": _reading(usual, say, full=False),
-                "hectares": "?" if pd.isna(hectares) else say.number(hectares, ",.0f"),
+                "hectares": hectares(say, usual["status"], usual["hectares_at_risk"]),
             }
         if pd.notna(today["first_flowering"]):
             row["range"] = say.span(today["first_flowering"], today["last_flowering"])
@@ -47,6 +46,15 @@ def district_rows(outcome: Outcome, say: Wording) -> list[dict[str, Any]]:
                 row["window"] = spray_window(today, say)
         rows.append(row)
     return rows
+
+
+def hectares(say: Wording, status: str, area: float | None) -> str:
+    """Those at risk. An outlook cannot say that there are none."""
+    if status == "no_crop":
+        return ""
+    if area is None or pd.isna(area) or (status == "outlook" and round(area) == 0):
+        return "?"
+    return say.number(area, ",.0f")
 
 
 def by_variety(outcome: Outcome, say: Wording) -> list[list[dict[str, str]]]:

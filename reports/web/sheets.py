@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from statistics import mode
 from typing import Any
 
@@ -12,7 +12,7 @@ from forecast.errors import InputError
 from reports.archive.periods import Period, read_table
 from reports.archive.revisions import Revision
 from reports.archive.shapes import Geography
-from reports.bulletin.tables import spray_window
+from reports.bulletin.tables import hectares, spray_window
 from reports.bulletin.wording import Wording
 from reports.web.fills import risk_fills
 
@@ -84,9 +84,6 @@ def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
             return f"{word} {say.chance(chance)}".strip()
         return str(names[status]) if status else ""
 
-    def hectares(status: str, area: float | None) -> str:
-        return "" if status == "no_crop" else "?" if area is None else say.number(area, ",.0f")
-
     def span(advice: str | None, known: Any, first: Any, last: Any) -> str:
         return say.span(first, last) if known and advice != "window_closed" else ""
 
@@ -102,7 +99,7 @@ def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
         "value": rows["probability"].round(3).fillna(rows["index"].round(6)),
         "reading": each(reading, "status", "risk", "probability", "index"),
         "today": each(reading, "advice_status", "advice_risk", "advice_probability", "index"),
-        "hectares": each(hectares, "status", "hectares_at_risk"),
+        "hectares": each(partial(hectares, say), "status", "hectares_at_risk"),
         "flowering": each(lambda day: say.day(day) if day else "", "flowering"),
         "since": each(span, *dated, "flowering_since", "spray_from"),
         "window": each(window, *dated, *_WINDOW),

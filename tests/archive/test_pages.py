@@ -78,6 +78,8 @@ def reading(row):
 
 def hectares(row):
     unknown = "" if row.status == "no_crop" else "?"
+    if row.status == "outlook" and row.hectares_at_risk == 0:
+        return "?"
     return unknown if pd.isna(row.hectares_at_risk) else f"{row.hectares_at_risk:,.0f}"
 
 

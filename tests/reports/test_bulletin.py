@@ -17,7 +17,7 @@ from reports import fonts
 from reports.bulletin.wording import Wording
 from tests.support.bulletins import content_of
 from tests.support.needs import lacking
-from tests.support.region import forecasts, write_region
+from tests.support.region import forecasts, stations, write_region
 
 DAY = date(2024, 9, 20)
 
@@ -121,3 +121,15 @@ def test_fields_too_small_to_see_show_their_advice_as_dots(tmp_path):
     picture = imread(drawn)[:, :900, :3]  # left of the legend
     colour = to_rgb(content["diseases"][0]["fill"]["colour"])
     assert np.isclose(picture, colour, atol=0.01).all(axis=2).sum() > 80
+
+
+def test_an_outlook_never_says_that_no_hectare_is_at_risk(tmp_path):
+    dry = stations().assign(rh_pct=lambda table: table["rh_pct"] * 0.6)
+
+    outlook, forecast = (
+        bulletin(tmp_path, day, weather=dry, resolution=4000)[1]["diseases"][0]["districts"]
+        for day in (date(2024, 9, 1), date(2024, 10, 5))
+    )
+
+    assert {row["hectares"] for row in outlook} == {"?"}
+    assert {row["hectares"] for row in forecast} == {"0"}
