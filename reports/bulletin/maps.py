@@ -14,6 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
+from rasterio import features
+from rasterio.transform import from_bounds
+from shapely.geometry import shape
 
 from forecast.arrays import Ints
 from forecast.assess import Status
@@ -70,13 +73,12 @@ def risk_map(
     west, south, east, north = region.grid.bounds
     axes = _frame(region)
     axes.imshow(picture, extent=(west, east, south, north), interpolation="nearest")
+    place = from_bounds(west, south, east, north, *status.shape[::-1])
     for cells, hatch in hatched:
-        x, y = (
-            np.linspace(west, east, cells.shape[1] + 2),
-            np.linspace(north, south, len(cells) + 2),
-        )
-        area = axes.contourf(x, y, np.pad(cells, 1), [0.5, 1.5], colors="none", hatches=[hatch])
-        area.set(hatchcolor=_HATCH, hatch_linewidth=0.3)
+        traced = features.shapes(cells.astype(np.uint8), cells, transform=place)
+        if areas := [shape(area) for area, _ in traced]:
+            style = _style(Fill("none", hatch=hatch))
+            axes.add_artist(PathPatch(outline(areas), linewidth=0, **style))
     _fill(axes, shapes[dots], by_district, shown)
     if len(region.districts) <= _FEW:
         _name_districts(axes, region, region.districts.area.sort_values(ascending=False).index)
