@@ -63,8 +63,9 @@ def district_cases(
         [_Case(name, own, stages, every) for name, stages in sowings.items()], explain=True
     )
     rows[list(sowings).index("usual")][usual.columns] = usual
-    first, last = flowering_range(pd.concat(rows))
-    known = np.r_[first, last, day_numbers(pd.concat(rows)["flowering"])]
+    sown = pd.concat(rows)
+    first, last = flowering_range(sown)
+    known = np.r_[first, last, day_numbers(sown["flowering"])]
     known = known[np.isfinite(known)]
 
     sprayable = range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1)

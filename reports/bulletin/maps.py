@@ -40,9 +40,12 @@ def advice_map(path: Path, region: Region, advice: pd.Series, say: Wording) -> N
     _fill(axes, shapes[~dots], advice, fills)
     _fill(axes, shapes[dots], advice, fills)
     _name_districts(
-        axes, region, advice.index if len(advice) <= _FEW else advice.index[: _FEW // 2]
+        axes,
+        region,
+        shapes[dots],
+        advice.index if len(advice) <= _FEW else advice.index[: _FEW // 2],
     )
-    _finish(path, axes, region, {say(f"advice.{key}"): fill for key, fill in fills.items()})
+    _finish(path, axes, region, shapes, {say(f"advice.{key}"): fill for key, fill in fills.items()})
 
 
 def risk_map(
@@ -81,8 +84,10 @@ def risk_map(
             axes.add_artist(PathPatch(outline(areas), linewidth=0, **style))
     _fill(axes, shapes[dots], by_district, shown)
     if len(region.districts) <= _FEW:
-        _name_districts(axes, region, region.districts.area.sort_values(ascending=False).index)
-    _finish(path, axes, region, legend)
+        _name_districts(
+            axes, region, shapes[dots], region.districts.area.sort_values(ascending=False).index
+        )
+    _finish(path, axes, region, shapes, legend)
 
 
 def _fill(axes: Axes, shapes: gpd.GeoSeries, keys: pd.Series, fills: dict[str, Fill]) -> None:
@@ -92,7 +97,7 @@ def _fill(axes: Axes, shapes: gpd.GeoSeries, keys: pd.Series, fills: dict[str, F
             axes.add_artist(PathPatch(outline(own.to_numpy()), linewidth=0, **_style(fill)))
 
 
-def _name_districts(axes: Axes, region: Region, order: pd.Index) -> None:
+def _name_districts(axes: Axes, region: Region, dots: gpd.GeoSeries, order: pd.Index) -> None:
     """Name each district in turn, unless its name would cover one already placed."""
     names = region.districts["name"][order]
     placed: list[Bbox] = []
@@ -100,10 +105,9 @@ def _name_districts(axes: Axes, region: Region, order: pd.Index) -> None:
     halo, fonts = [withStroke(linewidth=2.2, foreground="white")], drawing_fonts("".join(names))
     renderer = FigureCanvasAgg(_figure(axes)).get_renderer()  # type: ignore[no-untyped-call]
     axes.apply_aspect()
-    shapes, dots = with_dots(region.districts.geometry)
     for number, (x, y) in zip(order, region.inner_points()[order], strict=True):
         wrapped = textwrap.fill(names[number], 12, max_lines=3, placeholder="…")
-        y, side = (shapes[number].bounds[1], "top") if dots[number] else (y, "center")
+        y, side = (dots[number].bounds[1], "top") if number in dots.index else (y, "center")
         label = axes.text(x, y, wrapped, va=side, family=fonts, path_effects=halo, **style)
         if label.get_window_extent(renderer).x0 < 0:
             label.set_horizontalalignment("left")
@@ -139,9 +143,11 @@ def _frame(region: Region) -> Axes:
     return axes
 
 
-def _finish(path: Path, axes: Axes, region: Region, legend: dict[str, Fill]) -> None:
+def _finish(
+    path: Path, axes: Axes, region: Region, shapes: gpd.GeoSeries, legend: dict[str, Fill]
+) -> None:
     width = 0.5 if len(region.districts) <= _FEW else 0.15
-    borders = outline(with_dots(region.districts.geometry)[0].to_numpy())
+    borders = outline(shapes.to_numpy())
     axes.add_artist(PathPatch(borders, fill=False, edgecolor=INK, linewidth=width, zorder=2))
     west, south, east, north = region.grid.bounds
     room = max(east - west, north - south) / 4
