@@ -21,24 +21,23 @@ import pandas as pd
 import rasterio
 
 from benchmarks.reference import BRAZIL
-from jobs.project import Project
 from jobs.run import run
-from jobs.web import refresh_pages
+from jobs.workspace import Workspace
 from reports.archive import Archive
-from reports.archive.periods import pack_periods, packs_folder
-from reports.archive.revisions import Revision, revisions
+from reports.archive.revisions import Revision, pack_periods, packs_folder, revisions
+from reports.web.site import refresh_pages
 
 DAYS = pd.date_range("2015-01-01", "2024-12-31").date
 DISTRICT, POINT = "Passo Fundo", (-28.26, -52.41)
 
 
 def build(home: Path) -> None:
-    project = Project.open(BRAZIL / "phytocast.toml", home)
-    region = project.settings.region.model_copy(
+    workspace = Workspace.open(BRAZIL / "phytocast.toml", home)
+    region = workspace.settings.region.model_copy(
         update={"boundaries": BRAZIL / "districts-state.geojson", "name": "Rio Grande do Sul"}
     )
-    settings = project.settings.model_copy(update={"region": region})
-    run(Project(project.path, home, settings), date(2024, 9, 20))
+    settings = workspace.settings.model_copy(update={"region": region})
+    run(Workspace(workspace.path, home, settings), date(2024, 9, 20))
     (pattern,) = revisions(home)
     tables = {n: pd.read_parquet(pattern.folder / f"{n}.parquet") for n in ("districts", "runs")}
     rows, random = tables["districts"], np.random.default_rng(0)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.reference import DATA
 from forecast.arrays import day_numbers
-from forecast.crop.phenology import SPRING_WHEAT, flowering_day, heading_day
+from forecast.crops.wheat import SPRING_WHEAT, flowering_day, heading_day
 
 THERMAL_TIMES = np.arange(600, 2000, 5.0)
 

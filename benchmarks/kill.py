@@ -22,8 +22,8 @@ from pathlib import Path
 import rasterio
 from pypdf import PdfReader
 
-from jobs.project import Project
 from jobs.run import run
+from jobs.workspace import Workspace
 from reports.archive.query import query
 from reports.archive.revisions import current_revision, revisions
 from tests.support.region import stations, write_region
@@ -42,7 +42,7 @@ def forecast(settings: Path, day: date, pipe) -> None:
 
     sys.addaudithook(watch)
     pipe.send("started")
-    run(Project.open(settings), now=datetime(day.year, day.month, day.day, 6))
+    run(Workspace.open(settings), now=datetime(day.year, day.month, day.day, 6))
     pipe.send("ended")
     time.sleep(600)  # so that the kill always finds it
 

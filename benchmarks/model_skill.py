@@ -14,10 +14,9 @@ from data_sources.tables.table import Layout
 from forecast.progress import silently
 from forecast.verification import LEADS, by_lead
 from jobs.model import fit_table
-from jobs.project import Project
 from jobs.run import run
-from jobs.train import train
-from jobs.verify import verify
+from jobs.surveys import train, verify
+from jobs.workspace import Workspace
 
 
 def us(work):
@@ -35,20 +34,20 @@ def us(work):
 
 
 def brazil(work):
-    (folder,) = train(Project.open(BRAZIL / "phytocast.toml", work))
+    (folder,) = train(Workspace.open(BRAZIL / "phytocast.toml", work))
     print((folder / "report.md").read_text())
 
 
 def replay(work):
     """Only the mornings that are verified. That is done at points, so the grid can be coarse."""
-    project = Project.open(cases.settings(work / "replay", "state", resolution=10_000))
+    workspace = Workspace.open(cases.settings(work / "replay", "state", resolution=10_000))
     trials = pd.read_csv(BRAZIL / "trials.csv", parse_dates=["flowering"]).query("lat < -27.5")
     for year in (2022, 2024):
-        train(project, pd.Timestamp(year, 1, 1).date())
+        train(workspace, pd.Timestamp(year, 1, 1).date())
         flowering = trials["flowering"][trials["flowering"].dt.year == year].dt.date
         for day in sorted({day - timedelta(days=lead) for day in flowering for lead in LEADS}):
-            run(project, day)
-    print(by_lead(verify(project)).round(2).to_string(index=False))
+            run(workspace, day)
+    print(by_lead(verify(workspace)).round(2).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -26,9 +26,10 @@ import shapely
 from affine import Affine
 from rasterio.windows import Window, bounds
 
+from benchmarks.archive import measure
+from forecast.learning.scores import Source
 from forecast.plots.features import BANDS, FeatureSet
 from forecast.progress import silently
-from jobs.plots.measure import Source, measure
 
 HEIGHT, WIDTH, COLUMNS, SCALE = 490, 130, 35, 65_536
 TRANSFORM = Affine(0.0104, 0, 732_000, 0, -0.0104, 6_164_000)

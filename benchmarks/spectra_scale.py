@@ -1,6 +1,6 @@
 """Time of a nested stepwise-svm, and memory of mapping a large cube, on synthetic spectra.
 
-python -m benchmarks.spectra_scale [fit] [cube]      (from the project's root; Linux)
+python -m benchmarks.spectra_scale [fit] [cube]      (from the workspace's root; Linux)
 """
 
 import os

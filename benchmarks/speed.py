@@ -16,10 +16,10 @@ from pykrige.ok import OrdinaryKriging
 
 from benchmarks import cases
 from forecast.arrays import day_number
+from forecast.fields import Fields
 from forecast.knowledge import morning_of
-from forecast.region import Cells
-from forecast.weather.surfaces import Probe
-from jobs.project import Project
+from forecast.weather.surfaces import PredictionPoints
+from jobs.workspace import Workspace
 
 ISSUE = date(2024, 9, 20)
 NAMES = ("tmean_c", "rh_pct", "rain_mm")
@@ -46,9 +46,11 @@ def command(settings, *arguments):
 
 
 def grid_and_fields(settings):
-    project = Project.open(settings)
-    history = project.history(project.known(morning_of(ISSUE)))[0]
-    places = Cells.joined([project.land.cells(part)[0] for part in project.region.tiles()]).places
+    workspace = Workspace.open(settings)
+    history = workspace.history(workspace.sources.known(morning_of(ISSUE)))
+    places = Fields.joined(
+        [workspace.land.cells(part)[0] for part in workspace.region.tiles()]
+    ).places
     days = np.arange(day_number(ISSUE) - 60, day_number(ISSUE))
     return history.network, history.network.matrices(history.days, NAMES, days), places
 
@@ -82,9 +84,9 @@ def kriging(settings):
     def ours():
         surfaces = [network.krige(name, values) for name, values in fields.items()]
         for start in range(0, len(places), 4096):
-            probe = Probe(places[start : start + 4096], np.float32)
+            points = PredictionPoints(places[start : start + 4096], np.float32)
             for each in surfaces:
-                each.at(probe)
+                each.at(points)
 
     left = np.ones((180, len(network.places)), np.float32)
     right = np.ones((len(network.places), len(places)), np.float32)

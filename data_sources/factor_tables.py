@@ -8,15 +8,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data_sources.tables.files import read_sheet
-from data_sources.tables.numbers import parse_number
+from data_sources.labels import read_labels
+from data_sources.tables.sheets import read_sheet
 from data_sources.tables.table import Layout, Table
-from data_sources.tables.words import DASHES, UNKNOWN, YES, column_key, tidy, value_key
-from data_sources.units import MISSING_CODES
-from forecast.arrays import Ints
-from forecast.errors import InputError, suggestion
-from forecast.training.tables import Column
-from forecast.varieties import resistance_score
+from data_sources.tables.values import (
+    DASHES,
+    UNKNOWN,
+    YES,
+    column_key,
+    parse_number,
+    tidy,
+    value_key,
+)
+from data_sources.weather.columns import MISSING_CODES
+from forecast.arrays import Floats
+from forecast.errors import InputError, some, suggestion
+from forecast.fields import resistance_score
+from forecast.learning.labelled import Labelled
+from forecast.learning.trained import Column, encode
 
 MOST_ROWS, MOST_COLUMNS = 50_000, 5_000
 _MOST_LEVELS = 12
@@ -42,13 +51,14 @@ def open_table(path: Path, wanted: Collection[str], layout: Layout) -> Table:
 
 @dataclass(frozen=True)
 class FactorTable:
-    """``skipped`` says why each column that is no factor was passed over."""
+    """``rows`` has the ``columns``, NaN where missing, and 1 for the class ``positive``.
 
-    values: pd.DataFrame
+    ``skipped`` says why each column that is no factor was passed over.
+    """
+
+    rows: Labelled[Floats]
     columns: tuple[Column, ...]
-    y: Ints
     positive: str
-    groups: Ints | None
     skipped: dict[str, str]
     unlabelled: int
 
@@ -65,8 +75,9 @@ def read_factor_table(
     table = open_table(path, roles, layout)
     if len(table) > MOST_ROWS:
         raise InputError(f"{path} has {len(table):,} rows; the limit is {MOST_ROWS:,}.")
-    labels = _levels(table, label).dropna()
-    positive, rows = _positive(table, label, labels, positive), labels.index
+    labelled = read_labels(table, label, group, most_classes=MOST_ROWS)
+    classes = [_level(name) for name in labelled.classes]
+    positive, rows = _positive(table, label, classes, positive), table.lines[labelled.X]
     columns: list[Column] = []
     skipped = {}
     for name in (name for name in table.names if name not in roles):
@@ -78,17 +89,12 @@ def read_factor_table(
         raise InputError(
             f"{path} has no column that can serve as a factor. Add numbers or classes."
         )
-    groups = None
-    if group:
-        names = _levels(table, group)[rows]
-        table.refuse(names.isna(), group, "needs the row's group.")
-        if names.nunique() < 3:
-            raise InputError(
-                f"{path}: {group!r} has under three groups, too few to hold out in turn."
-            )
-        groups = np.unique(names, return_inverse=True)[1]
-    values, y = read_values(table, columns).loc[rows], (labels == positive).to_numpy(int)
-    return FactorTable(values, tuple(columns), y, positive, groups, skipped, len(table) - len(rows))
+    X = encode(tuple(columns), read_values(table, columns).loc[rows])
+    y = (np.array(classes)[labelled.y] == positive).astype(int)
+    unlabelled = len(table) - len(rows)
+    return FactorTable(
+        Labelled(X, y, labelled.groups), tuple(columns), positive, skipped, unlabelled
+    )
 
 
 def read_values(table: Table, columns: Collection[Column]) -> pd.DataFrame:
@@ -124,16 +130,15 @@ def _parses(text: str, as_resistance: bool = False) -> bool:
     return True
 
 
-def _positive(table: Table, label: str, labels: pd.Series, given: str | None) -> str:
-    classes = sorted(labels.unique())
+def _positive(table: Table, label: str, classes: list[str], given: str | None) -> str:
     if given is not None:
         if _level(given) in classes:
             return _level(given)
     elif len(classes) == 2 and len(found := _POSITIVE & set(classes)) == 1:
         return min(found)
     raise InputError(
-        f"{table.path}: {label!r} holds {', '.join(classes[:6]) or 'nothing'}"
-        f"{', …' * (len(classes) > 6)}. Give 0 and 1, or name the epidemic class with --positive."
+        f"{table.path}: {label!r} holds {some(classes, 6)}. Give 0 and 1, or name the epidemic "
+        "class with --positive."
     )
 
 

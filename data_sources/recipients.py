@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from data_sources.tables.table import Layout, Table
-from data_sources.tables.words import column_key
+from data_sources.tables.values import column_key
 from forecast.errors import suggestion
 
 RECIPIENT_COLUMNS = {

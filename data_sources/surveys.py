@@ -5,13 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from data_sources.points import POSITION, positions, refuse_misplaced
-from data_sources.tables.table import Layout, Table
-from data_sources.tables.words import column_key, yes_or_no
+from data_sources.tables.table import Layout, Table, TableSource
+from data_sources.tables.values import column_key, yes_or_no
 from forecast.errors import suggestion
+from forecast.fields import resistance_score
+from forecast.grid import Locations, Region
 from forecast.knowledge import UNDATED_SURVEY_DAYS
-from forecast.locations import Locations
-from forecast.region import Region
-from forecast.varieties import resistance_score
 
 SURVEY_COLUMNS = (
     "value",
@@ -26,30 +25,57 @@ SURVEY_COLUMNS = (
 SCOUT_COLUMNS = ("district", "date", "heading", "flowering", *POSITION)
 _DAY = pd.Timedelta(days=1)
 
+_DATES = ("flowering", "date", "sowing")
+
+
+def read_fields(source: TableSource, layout: Layout, region: Region) -> pd.DataFrame:
+    """Fields or surveys, each with a position and at least one of its dates, by line.
+
+    ``layout`` is that of the disease's surveys. Its columns apply where the table has them.
+    """
+    names = ("name", *SURVEY_COLUMNS)
+    table = Table(source, names, layout)
+    if not all(
+        name in table for name in layout.columns
+    ):  # so it is not laid out as the surveys are
+        found = {ours: theirs for ours, theirs in layout.columns.items() if ours in table}
+        table = Table(source, names, Layout(found, layout.missing))
+    dated = next((name for name in _DATES if name in table), "flowering")
+    table.require(dated)
+    fields = _fields(table, region).assign(name=table.text("name"))
+    undated = fields[list(_DATES)].isna().all(axis=1)
+    table.refuse(undated, dated, "needs the field's flowering, sowing or survey date.")
+    return fields
+
 
 def read_surveys(path: Path, layout: Layout, region: Region) -> pd.DataFrame:
     """A dated survey is known the next day; an undated one 30 days after flowering."""
     table = Table(path, SURVEY_COLUMNS, layout)
     dated = "flowering" if "flowering" in table else "date"
     table.require("value", dated)
-    surveys = positions(table).assign(
+    surveys = _fields(table, region)
+    undated = surveys["flowering"] + UNDATED_SURVEY_DAYS * _DAY
+    surveys["known_at"] = (surveys["date"] + _DAY).fillna(undated)
+    table.refuse(surveys["known_at"].isna(), dated, "needs the survey's date or flowering date.")
+    return surveys
+
+
+def _fields(table: Table, region: Region) -> pd.DataFrame:
+    fields = positions(table).assign(
         value=table.numbers("value"),
         resistance=table.parsed("resistance", resistance_score),
         sprayed=table.parsed("sprayed", yes_or_no) == 1,
         detected=table.text("source").str.lower() == "detected",
         **{name: table.dates(name) for name in ("date", "sowing", "flowering")},
     )
-    undated = surveys["flowering"] + UNDATED_SURVEY_DAYS * _DAY
-    surveys["known_at"] = (surveys["date"] + _DAY).fillna(undated)
-    table.refuse(surveys["known_at"].isna(), dated, "needs the survey's date or flowering date.")
     table.refuse(
-        (surveys["value"] < 0) | surveys["value"].isin([999, 9999]),
+        (fields["value"] < 0) | fields["value"].isin([999, 9999]),
         "value",
         "is no amount of disease. Leave the cell empty, or list the code under missing.",
     )
-    _refuse_disorder(table, surveys["sowing"], surveys["flowering"], 365, "sowing")
-    refuse_misplaced(path, surveys, region)
-    return surveys
+    _refuse_disorder(table, fields["sowing"], fields["flowering"], 365, "sowing")
+    refuse_misplaced(table.path, fields, region)
+    return fields
 
 
 def read_scouts(path: Path, layout: Layout, region: Region) -> pd.DataFrame:

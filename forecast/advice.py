@@ -1,16 +1,28 @@
-"""What to do in each district. Advice follows the crop, and only then the risk."""
+"""Risk classes, how far each can be trusted, and what to do. Advice follows the crop first."""
 
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
-from forecast.arrays import as_dates
-from forecast.cases import DATED, IN_WINDOW, flowering_range
-from forecast.models.base import RISKS
+from forecast.arrays import Floats, Ints, as_dates, day_numbers
+
+RISKS = ("low", "moderate", "high")
+
+UNCERTAIN, UNCLASSED = "uncertain", "unclassed"
+
+VARIETIES = ("S", "MS", "MR")
 
 PREPARE_DAYS = 7
+
+_LEAST_DRIVER = 0.02  # the least change of probability worth naming
+
+_MODEL_ERROR_DAYS = 7  # of a flowering date that no scout gave
+
+IN_WINDOW, DATED = "in_window", "dated"
 _UNSURE_SHARE = 0.1
 """A low reading is not trusted if this much of the crop has an outlook, unfamiliar weather or no
 forecast."""
@@ -28,25 +40,95 @@ ADVICE = (
 """Most urgent first. "scout" and "watch" are for a disease followed by an index."""
 
 
+def risk_level(score: Floats, thresholds: tuple[float, float] | None) -> Ints:
+    """An index into ``RISKS``, or −1 where there is no class."""
+    if thresholds is None:
+        return np.full(len(score), -1)
+    return np.where(np.isnan(score), -1, np.digitize(score, thresholds))
+
+
+def risk_names(score: Floats, thresholds: tuple[float, float] | None) -> list[str | None]:
+    """Each score's name in ``RISKS``, or None where there is no class."""
+    return [RISKS[level] if level >= 0 else None for level in risk_level(score, thresholds)]
+
+
+def risk_as_read(status: ArrayLike, risk: ArrayLike) -> NDArray[np.str_]:
+    """What a reader may take each forecast to mean, given its status and its class by name.
+
+    A low outlook is "uncertain": past seasons cannot rule out a wet spell. A value without a class
+    is "unclassed", and where there is no value the status stands. Whatever shows a risk to people
+    goes through here.
+    """
+    status, risk = np.asarray(status, dtype=str), np.asarray(risk, dtype=str)
+    return np.select(
+        [
+            ~np.isin(status, ["forecast", "outlook", "past_window"]),
+            ~np.isin(risk, RISKS),
+            (status == "outlook") & (risk == "low"),
+        ],
+        [status, UNCLASSED, UNCERTAIN],
+        risk,
+    )
+
+
+def hectares_as_read(status: str, at_risk: float | None) -> float:
+    """The hectares at risk; NaN if unknown. That none is at risk holds only as a low risk does."""
+    if at_risk is None or np.isnan(at_risk):
+        return np.nan
+    return np.nan if round(at_risk) == 0 and risk_as_read(status, "low") == UNCERTAIN else at_risk
+
+
+def flowering_range(sowings: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """The first and last flowering day of each district in the index.
+
+    Unless scouts gave the date, they allow for its error: winter wheat's sowings flower within
+    days of each other. The last is infinite where a sowing has no date: those fields may be yet
+    to flower.
+    """
+    days = pd.Series(day_numbers(sowings["flowering"]), index=sowings.index)
+    error = _MODEL_ERROR_DAYS * (
+        (sowings["fields"] == "usual") & (sowings["flowering_basis"] != "scouts")
+    )
+    first, last = days - error, (days + error).fillna(np.inf)
+    return first.groupby(level=0).min(), last.groupby(level=0).max()
+
+
 def advise(
     cases: pd.DataFrame, variety: str, issue: int, spray_days: int, *, skilful: bool = True
 ) -> pd.DataFrame:
-    """For each district with a crop: its ``advice``, with the case that the advice speaks to.
+    """The advice for each district that has a crop.
 
-    A model not shown to be ``skilful`` here never advises against spraying.
+    Parameters
+    ----------
+    cases
+        From ``district_cases``.
+    variety
+        The class that the advice assumes.
+    issue
+        The day number of the forecast.
+    spray_days
+        How long after the start of flowering a spray works.
+    skilful
+        Whether the model has shown skill here. If not, it never advises against spraying.
+
+    Returns
+    -------
+    By district, the case that the advice speaks to, with ``advice`` and its dates.
     """
     cases = cases[(cases["variety"] == variety) & (cases["status"] != "no_crop")]
     unsure = cases["outlook_share"] + cases["unfamiliar_share"] + 1 - cases["covered_share"]
-    cases = cases.assign(surely_low=(cases["risk"] == "low") & (unsure < _UNSURE_SHARE) & skilful)
+    low = risk_as_read(cases["status"], cases["risk"]) == "low"
+    cases = cases.assign(surely_low=low & (unsure < _UNSURE_SHARE) & skilful)
     cases = cases[cases["fields"] != DATED].sort_values(["district_id", "flowering"], kind="stable")
     first, last = flowering_range(cases[cases["fields"] != IN_WINDOW].set_index("district_id"))
-    chosen, oldest = {}, []
+    advice, newest, oldest = [], [], []
     brief = cases[["district_id", "fields", "risk", "surely_low"]].reset_index().to_dict("records")
     for district, own in groupby(brief, key=lambda case: case["district_id"]):
-        alike, advice = _advise(list(own), first[district], last[district], issue, spray_days)
-        chosen[alike[0]["index"]] = advice
+        alike, action = _advise(list(own), first[district], last[district], issue, spray_days)
+        advice.append(action)
+        newest.append(alike[0]["index"])
         oldest.append(alike[-1]["index"])
-    table = cases.loc[list(chosen)].assign(advice=list(chosen.values())).set_index("district_id")
+    table = cases.loc[newest].assign(advice=advice).set_index("district_id")
     return table.assign(
         first_flowering=as_dates(first),
         last_flowering=as_dates(last.replace(np.inf, np.nan)),
@@ -68,6 +150,21 @@ def advise_by_index(districts: pd.DataFrame) -> pd.DataFrame:
     return table.assign(
         advice=by_status.fillna(by_risk).fillna("no_advice"), fields="usual", **never
     )
+
+
+def first_to_close(advised: Mapping[str, Any]) -> Any:
+    """The last day to spray the earliest of the fields that a row of advice speaks to."""
+    return advised["spray_until"] - (advised["spray_from"] - advised["flowering_since"])
+
+
+def main_drivers(case: Mapping[str, Any]) -> dict[str, float]:
+    """The two themes of weather that move a case's chance most, and by how much."""
+    effects = {
+        name.removeprefix("effect_"): value
+        for name, value in case.items()
+        if name.startswith("effect_") and abs(value) >= _LEAST_DRIVER
+    }
+    return dict(sorted(effects.items(), key=lambda effect: -abs(effect[1]))[:2])
 
 
 def _advise(

@@ -4,17 +4,31 @@ Daily series are arrays of shape (days, locations). Inside arrays a date is a da
 days since 1970-01-01, held as a float where it may be missing.
 """
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from forecast.errors import InputError
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 _EPOCH = date(1970, 1, 1)
+
+
+Day = date | str
+"""A date, or text such as "2024-09-20"."""
+
+
+def parse_day(day: Day) -> date:
+    """The date of a ``Day``, or of a time, be it Python's, numpy's or pandas'."""
+    try:
+        return datetime.fromisoformat(str(day)).date()
+    except ValueError:
+        raise InputError(f"{day!r} is not a date. Write it as 2024-09-20.") from None
 
 
 def day_number(day: date) -> int:

@@ -1,21 +1,22 @@
-"""From weather and crop stages to a probability and a status, at any locations.
+"""From weather and crop stages to a probability and a status, at any fields.
 
-Grid cells, sampled cells and held-out surveys all pass through ``assess``.
+Grid cells, a district's scenarios and held-out surveys all pass through ``assess``.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from forecast.arrays import Bools, Floats, Ints, ratio
-from forecast.crop.stages import Stages
-from forecast.factors import LENGTHS
-from forecast.models.base import RiskModel
-from forecast.weather.history import Weather
-from forecast.weather.members import Member, complete
-from forecast.windows import Windows, days_used
+from forecast.canopy.series import CanopyFactor
+from forecast.factors import LENGTHS, Factor, Windows, days_used
+from forecast.fields import Stages
+from forecast.weather.history import Member, complete
+from forecast.weather.variables import Weather
 
 MOST_MISSING_DAYS = 3
 ALWAYS_NEEDED = ("tmean_c", "rh_pct")
@@ -25,12 +26,55 @@ Members = Callable[[Ints], Iterable[Member]]
 
 
 class Status(IntEnum):
+    """The kind of answer. An outlook rests mostly on past seasons; the last three have no value."""
+
     FORECAST = 0
     OUTLOOK = 1
     PAST_WINDOW = 2
     TOO_EARLY = 3
     NO_DATA = 4
     NO_CROP = 5
+
+
+def status_names(codes: ArrayLike) -> list[str]:
+    """Each ``Status`` as the archive's tables spell it."""
+    return [Status(code).name.lower() for code in np.asarray(codes)]
+
+
+class RiskModel(Protocol):
+    """Its methods take complete rows of (locations, factors). The canopy may have gaps."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def factors(self) -> tuple[Factor, ...]: ...
+
+    @property
+    def key_factors(self) -> tuple[Factor, ...]:
+        """The few worth showing."""
+
+    @property
+    def canopy(self) -> tuple[CanopyFactor, ...]: ...
+
+    @property
+    def uses_resistance(self) -> bool: ...
+
+    @property
+    def thresholds(self) -> tuple[float, float] | None:
+        """The probabilities at which moderate and high risk begin; None if it has no classes."""
+
+    def probability(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> Floats: ...
+
+    def unfamiliar(self, values: Floats) -> Bools:
+        """Where the weather lies outside what the model learnt from."""
+
+    def explain(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> dict[str, Floats]:
+        """Key factors by name and, as ``effect_THEME``, what each theme adds to the chance."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +98,9 @@ class Assessment:
 def days_needed(stages: Stages, issue: int) -> Ints:
     """The days that ``assess`` must be given: any window's, and the last four before the issue."""
     recent = np.arange(issue - MOST_MISSING_DAYS - 1, issue)
-    if np.isnan(stages.flowering).all():
+    if np.isnan(stages["flowering"]).all():
         return recent
-    first, last = np.nanmin(stages.heading), np.nanmax(stages.flowering)
+    first, last = np.nanmin(stages["heading"]), np.nanmax(stages["flowering"])
     return np.union1d(
         recent, np.arange(first - max(LENGTHS) - 2, last + max(LENGTHS) + 1).astype(int)
     )
@@ -74,23 +118,41 @@ def assess(
     *,
     explain: bool = False,
 ) -> Assessment:
-    """Run the model on each member's weather in turn, and only then average."""
+    """Run the model on each member's weather in turn, and only then average.
+
+    Parameters
+    ----------
+    observed
+        Each variable as (``days``, fields), NaN where it was not observed.
+    days
+        Day numbers, ascending, that include ``days_needed``.
+    stages, resistance
+        Each field's stages, and its variety's score.
+    issue
+        The day of the forecast. Nothing from that day on counts as observed.
+    members
+        The weather that stands in for days that were not observed.
+    canopy
+        The model's canopy factors as (fields, factors), NaN where no image shows them.
+    explain
+        Whether to fill in ``details``.
+    """
     past = (days < issue)[:, None]
     seen, used = complete(observed) & past, days_used(model.factors, days, stages)
     unseen = used & ~seen
     known = Windows(model.factors, days, stages, seen).sums(observed)
     gap = _long_gap(past & ~seen, days, stages, issue)
-    possible = ~gap & np.isfinite(stages.flowering)
+    possible = ~gap & np.isfinite(stages["flowering"])
     own_canopy = np.full((len(resistance), len(model.canopy)), np.nan) if canopy is None else canopy
-    tally = Tally(len(resistance))
-    factors, strange = np.zeros(known.shape if explain else 0), np.zeros(len(resistance))
+    sums = MemberSums(len(resistance))
+    factors, unfamiliar = np.zeros(known.shape if explain else 0), np.zeros(len(resistance))
 
     def add(values: Floats, where: Bools) -> None:
         if where.any():
             which = slice(None) if where.all() else where
             table = values[:, which].T
-            tally.add(model.probability(table, resistance[which], own_canopy[which]), where)
-            strange[which] += model.unfamiliar(table)
+            sums.add(model.probability(table, resistance[which], own_canopy[which]), where)
+            unfamiliar[which] += model.unfamiliar(table)
             if explain:
                 factors[:, which] += table.T
 
@@ -103,31 +165,31 @@ def assess(
         add(known + windows.sums(member.weather), valid)
         drawn = unseen_rows & ~member.forecast & valid
         seasonal += drawn
-        tally.note_season(member.season, np.asarray(drawn.any(axis=0)))
+        sums.note_season(member.season, np.asarray(drawn.any(axis=0)))
 
-    ahead = (used & ~past).any(axis=0) | np.isnan(stages.flowering)
-    outlook = windows.largest_share(seasonal) > 0.5 * tally.count + 1e-6
-    none = np.isnan(tally.mean)
+    ahead = (used & ~past).any(axis=0) | np.isnan(stages["flowering"])
+    outlook = windows.largest_share(seasonal) > 0.5 * sums.count + 1e-6
+    none = np.isnan(sums.mean)
     status = np.select(
-        [gap, (tally.count == 0) & ahead, none, outlook],
+        [gap, (sums.count == 0) & ahead, none, outlook],
         [Status.NO_DATA, Status.TOO_EARLY, Status.NO_DATA, Status.OUTLOOK],
         Status.FORECAST,
     )
     details = (
-        model.explain((factors / np.maximum(tally.count, 1)).T, resistance, own_canopy)
+        model.explain((factors / np.maximum(sums.count, 1)).T, resistance, own_canopy)
         if explain
         else {}
     )
     return Assessment(
         status=status,
-        value=tally.mean,
-        score=tally.mean,
-        spread=tally.spread,
+        value=sums.mean,
+        score=sums.mean,
+        spread=sums.spread,
         unobserved_share=unseen.sum(axis=0) / np.maximum(used.sum(axis=0), 1),
         filled_days=(unseen & past).sum(axis=0).astype(float),
-        members=tally.count,
-        past_seasons=tally.seasons,
-        unfamiliar=strange > tally.count / 2,
+        members=sums.count,
+        past_seasons=sums.seasons,
+        unfamiliar=unfamiliar > sums.count / 2,
         weather_only=np.asarray(np.isnan(own_canopy).any(axis=1)),
         rank=np.full(len(resistance), np.nan),
         details=details,
@@ -138,12 +200,12 @@ def _long_gap(missing: Bools, days: Ints, stages: Stages, issue: int) -> Bools:
     """Judged over every window of the library, so that no choice of factors hides an outage."""
     rows, reach = missing.any(axis=1), max(LENGTHS)
     day = days[rows, None]
-    matters = (day >= stages.heading - reach) & (day <= stages.flowering + reach)
+    matters = (day >= stages["heading"] - reach) & (day <= stages["flowering"] + reach)
     matters |= day >= issue - MOST_MISSING_DAYS - 1
     return np.asarray((missing[rows] & matters).sum(axis=0) > MOST_MISSING_DAYS)
 
 
-class Tally:
+class MemberSums:
     """Running sums over the members that are complete at each location."""
 
     def __init__(self, locations: int) -> None:

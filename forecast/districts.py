@@ -1,22 +1,32 @@
-"""Crop-weighted district figures from cells. Sums add across tiles; means are taken last."""
+"""Crop-weighted district figures: from all cells, and for other sowings and varieties.
+
+Sums add across tiles, and means are taken last.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Floats, as_dates, ratio
-from forecast.assess import Assessment, Status
-from forecast.crop.stages import Basis, Stages
-from forecast.forecaster import Forecaster
-from forecast.models.base import risk_level, risk_names
-from forecast.region import Cells
+from forecast.advice import DATED, IN_WINDOW, VARIETIES, flowering_range, risk_level, risk_names
+from forecast.arrays import Floats, as_dates, day_numbers, ratio
+from forecast.assess import Assessment, Status, status_names
+from forecast.crops.crop import SOWINGS
+from forecast.fields import Basis, Fields
+from forecast.forecaster import Forecaster, ProbabilityForecaster
 
 _MEANS = ("spread", "unobserved_share", "filled_days", "members", "past_seasons")
 _DETAIL = "detail:"
 
+_DATES = 7
 
-def district_sums(
-    forecaster: Forecaster, cells: Cells, stages: Stages, result: Assessment
-) -> pd.DataFrame:
+_FEW_CELLS = 6
+
+_CELLS_AT_ONCE = 6000
+
+
+def district_sums(forecaster: Forecaster, cells: Fields, result: Assessment) -> pd.DataFrame:
     """Weighted sums, one row per district that has any of these cells."""
     covered, level = np.isfinite(result.value), risk_level(result.score, forecaster.thresholds)
     averaged = {
@@ -32,14 +42,14 @@ def district_sums(
         "weight": np.ones(len(cells)),
         "covered": covered,
         "classed": level >= 0,
-        "dated": np.isfinite(stages.flowering),
-        "heading": stages.heading,
-        "flowering": stages.flowering,
+        "dated": np.isfinite(cells.stage("flowering")),
+        "heading": cells.stage("heading"),
+        "flowering": cells.stage("flowering"),
         "at_risk": level >= 1,
         "high": level == 2,
         **{name: np.where(covered, values, 0) for name, values in averaged.items()},
         **{status.name: result.status == status for status in Status},
-        **{basis.name: stages.basis == basis for basis in Basis},
+        **{basis.name: cells.basis == basis for basis in Basis},
     }
     districts, position = np.unique(cells.district, return_inverse=True)
     weight = cells.weight
@@ -72,7 +82,7 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
     details = {name: mean(_DETAIL + name, f"has:{name}") for name in names}
     return pd.DataFrame(
         {
-            "status": [Status(code).name.lower() for code in status],
+            "status": status_names(status),
             **{"probability": np.nan, "index": np.nan, forecaster.disease.output: value},
             "risk": pd.Series(
                 risk_names(mean("score", "classed"), forecaster.thresholds), dtype="str"
@@ -91,3 +101,86 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
             **details,
         }
     )
+
+
+class _Scenario(NamedTuple):
+    """Sampled cells as they would be with some sowing or flowering date, and some variety."""
+
+    name: str
+    variety: str
+    cells: Fields
+
+
+def district_cases(
+    forecaster: ProbabilityForecaster, sample: Fields, usual: pd.DataFrame
+) -> pd.DataFrame:
+    """Forecasts for fields other than the usual one, made on a sample of each district's cells.
+
+    ``usual`` is the whole grid's result, by district. Returns one row per ``district_id``,
+    ``fields``, ``variety`` and flowering date. ``fields`` is a sowing; "in_window" for each
+    flowering day that leaves a field sprayable now; or "dated" for dates across the whole range.
+    """
+    own, calendar, districts = forecaster.variety, forecaster.calendar, len(usual)
+    if not len(sample):
+        return usual.assign(fields="usual", variety=own).rename_axis("district_id").reset_index()
+
+    sowings = [_Scenario(name, own, calendar.dated(sample, name)) for name in SOWINGS]
+    tables = _assessed(forecaster, sowings, districts, explain=True)
+    at_usual = list(SOWINGS).index("usual")
+    tables[at_usual][usual.columns] = usual
+    by_sowing, dated = pd.concat(tables), sowings[at_usual].cells
+    first, last = flowering_range(by_sowing)
+
+    in_window, in_flower = [], []
+    for day in range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1):
+        if (flowering := (first <= day) & (day <= last)).any():
+            in_window.append(_Scenario(IN_WINDOW, own, calendar.dated(dated.flowering_on(day))))
+            in_flower.append(flowering)
+    everywhere = _assessed(forecaster, in_window, districts, explain=True)
+    for table, flowering in zip(everywhere, in_flower, strict=True):
+        tables.append(table[flowering])
+
+    # No advice rests on the other scenarios, so a few cells of each district will do.
+    few = (pd.Series(sample.district).groupby(sample.district).cumcount() < _FEW_CELLS).to_numpy()
+    varieties, others = list(dict.fromkeys([own, *VARIETIES])), []
+    for name, _, cells in sowings:
+        others += [_Scenario(name, variety, cells[few]) for variety in varieties[1:]]
+    for day in _dates_across(np.r_[first, last, day_numbers(by_sowing["flowering"])]):
+        cells = calendar.dated(dated[few].flowering_on(day))
+        others += [_Scenario(DATED, variety, cells) for variety in varieties]
+    tables += _assessed(forecaster, others, districts, explain=False)
+    return pd.concat(tables).rename_axis("district_id").reset_index()
+
+
+def usual_case(forecaster: Forecaster, sample: Fields, districts: int) -> pd.DataFrame:
+    """Each district's forecast for the usual sowing and variety, from a sample of its cells."""
+    usual = _Scenario("usual", forecaster.variety, forecaster.calendar.dated(sample))
+    return _assessed(forecaster, [usual], districts, explain=False)[0]
+
+
+def _dates_across(days: Floats) -> list[int]:
+    """Evenly spaced, from the first of some days to the last."""
+    if not len(days := days[np.isfinite(days)]):
+        return []
+    return list(np.unique(np.linspace(days.min(), days.max(), _DATES).round()))
+
+
+def _assessed(
+    forecaster: Forecaster, scenarios: list[_Scenario], districts: int, *, explain: bool
+) -> list[pd.DataFrame]:
+    """A table for each scenario. Several share one pass over the members, numbered as if each had
+    districts of its own."""
+    tables = []
+    step = max(_CELLS_AT_ONCE // len(scenarios[0].cells), 1) if scenarios else 1
+    for start in range(0, len(scenarios), step):
+        batch, parts = scenarios[start : start + step], []
+        for number, (_, variety, cells) in enumerate(batch):
+            apart = replace(cells, district=cells.district + number * districts)
+            parts.append(apart.of_variety(variety))
+        together = Fields.joined(parts)
+        sums = district_sums(forecaster, together, forecaster.assess(together, explain=explain))
+        means = district_means(forecaster, sums, districts * len(batch))
+        for number, (name, variety, _) in enumerate(batch):
+            own = means[number * districts : (number + 1) * districts].reset_index(drop=True)
+            tables.append(own.assign(fields=name, variety=variety))
+    return tables

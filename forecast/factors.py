@@ -1,4 +1,4 @@
-"""Factors: daily weather, summed over windows around heading and flowering.
+"""Factors: daily weather, summed over windows around each field's own heading and flowering.
 
 The library follows section 2.2.1 of the head blight paper. Windows leave out the stage's own day
 ("before", "after") or centre on it ("around": 11 days means five either side).
@@ -6,21 +6,22 @@ The library follows section 2.2.1 of the head blight paper. Windows leave out th
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from forecast.arrays import Bools, Floats, Ints
-from forecast.crop.phenology import HEADING_DAYS, LONGEST_HEADING_DAYS
-from forecast.weather.history import Weather
-from forecast.weather.variables import WET_DAY_MM
+from forecast.crops.crop import STAGES
+from forecast.crops.wheat import HEADING_DAYS, LONGEST_HEADING_DAYS
+from forecast.fields import Stages
+from forecast.weather.variables import WET_DAY_MM, Weather
 
 LENGTHS = (3, 5, 7, 11, 15)
-STAGES = ("heading", "flowering")
 SPAN = np.arange(-max(LENGTHS) - LONGEST_HEADING_DAYS, max(LENGTHS) + 1)
 """Every day, counted from flowering, that a window can reach."""
 
-RESISTANCE = "resistance"
 _BELLS = range(-12, 10, 3)
 
 
@@ -159,3 +160,100 @@ def _possible(measures: Sequence[str], variables: Iterable[str]) -> list[str]:
 
 def variables_of(factors: Iterable[Factor]) -> list[str]:
     return sorted({name for factor in factors for name in MEASURES[factor.measure].variables})
+
+
+@dataclass(frozen=True)
+class _Block:
+    """The factors of one stage."""
+
+    stage: str
+    offsets: Ints
+    measures: dict[str, tuple[Ints, Floats]]  # the factors' numbers, and (factors, offsets) weights
+    spans: Floats  # (distinct windows, offsets), each summing to 1
+
+
+@lru_cache(maxsize=8)
+def _blocks(factors: tuple[Factor, ...]) -> list[_Block]:
+    blocks = []
+    for stage in sorted({factor.stage for factor in factors}):
+        own = sorted((f.measure, n) for n, f in enumerate(factors) if f.stage == stage)
+        spans = {(factors[n].start, factors[n].end) for _, n in own}
+        offsets = np.arange(min(spans)[0], max(end for _, end in spans) + 1)
+        measures = {}
+        for measure, group in groupby(own, key=lambda pair: pair[0]):
+            numbers = np.array([number for _, number in group])
+            measures[measure] = numbers, np.array([factors[n].weights(offsets) for n in numbers])
+        inside = np.array([(offsets >= start) & (offsets <= end) for start, end in spans])
+        blocks.append(_Block(stage, offsets, measures, inside / inside.sum(axis=1, keepdims=True)))
+    return blocks
+
+
+def days_used(factors: Sequence[Factor], days: Ints, stages: Stages) -> Bools:
+    """Which (days, locations) lie in any window."""
+    used = np.zeros((len(days), len(stages["flowering"])), dtype=bool)
+    for block in _blocks(tuple(factors)):
+        read = np.r_[False, block.spans.any(axis=0), False]
+        first = np.nan_to_num(stages[block.stage], nan=-1e6).astype(np.int32) + block.offsets[0]
+        used |= read.take(days.astype(np.int32)[:, None] - first + 1, mode="clip")
+    return used
+
+
+class Windows:
+    """Sums the chosen (days, locations) into each factor.
+
+    Sums add up, so observed days are summed once and only the others once per member.
+    """
+
+    def __init__(
+        self, factors: Sequence[Factor], days: Ints, stages: Stages, chosen: Bools
+    ) -> None:
+        self.shape = len(factors), chosen.shape[1]
+        self._parts = []
+        if not len(days):
+            return
+        row_of = np.full(days[-1] - days[0] + 3, -1)
+        row_of[days - days[0] + 1] = np.arange(len(days))
+        for block in _blocks(tuple(factors)):
+            anchor = np.nan_to_num(stages[block.stage], nan=-1e6).astype(int)
+            anchors, which = np.unique(anchor, return_inverse=True)
+            rows = row_of.take(block.offsets[:, None] + (anchors - days[0] + 1), mode="clip")
+            reached = np.append(chosen.any(axis=1), False)[rows].any(axis=1)
+            rows = rows[reached].take(which, axis=1)
+            flat = np.maximum(rows, 0) * chosen.shape[1] + np.arange(chosen.shape[1])
+            counted = (rows >= 0) & chosen.take(flat)
+            self._parts.append((block, reached, flat, counted))
+
+    def sums(self, weather: Weather) -> Floats:
+        """(factors, locations); NaN where a chosen day in the window is missing."""
+        dtype = next(iter(weather.values())).dtype
+        totals = np.zeros(self.shape, dtype)
+        for block, offsets, flat, counted in self._parts:
+            names = {name for measure in block.measures for name in MEASURES[measure].variables}
+            aligned, left_out = {name: weather[name].take(flat) for name in names}, ~counted
+            for values in aligned.values():
+                np.copyto(values, 0, where=left_out)
+            gaps = {name: gap for name in names if (gap := np.isnan(aligned[name])).any()}
+            for name, gap in gaps.items():
+                aligned[name][gap] = 0
+            for measure, (numbers, weights) in block.measures.items():
+                weights = weights[:, offsets].astype(dtype)
+                sums = weights @ MEASURES[measure].daily(aligned).astype(dtype, copy=False)
+                for name in gaps.keys() & MEASURES[measure].variables:
+                    sums[weights @ gaps[name].astype(dtype) > 0] = np.nan
+                totals[numbers] = sums
+        return totals
+
+    def largest_share(self, marked: Floats) -> Floats:
+        """The most that chosen and marked days make up of any one window, per location."""
+        shares = [np.zeros((1, self.shape[1]))]
+        for block, offsets, flat, counted in self._parts:
+            shares.append(block.spans[:, offsets] @ (marked.take(flat) * counted))
+        return np.asarray(np.concatenate(shares).max(axis=0))
+
+
+def factor_values(
+    factors: Sequence[Factor], weather: Weather, days: Ints, stages: Stages
+) -> Floats:
+    """A table of (locations, factors). ``days`` must hold every window."""
+    everything = np.ones((len(days), len(stages["flowering"])), dtype=bool)
+    return Windows(factors, days, stages, everything).sums(weather).T

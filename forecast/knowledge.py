@@ -6,9 +6,12 @@ variograms, crop-stage tuning and training are all handed the result of ``Inputs
 
 from dataclasses import dataclass
 from datetime import date, datetime, time
-from typing import Self
+from typing import Literal, Self
 
 import pandas as pd
+
+Kind = Literal["issued", "hindcast"]
+"""A forecast is issued on its own day. One made afterwards is a hindcast."""
 
 MORNING = time(9)
 """The local time at which a forecast for a past date is taken to have been made."""

@@ -1,19 +1,19 @@
-"""The forecast for one tile of cells: the usual variety, sown on the usual date."""
+"""The forecast for the grid, a tile of cells at a time: the usual variety and sowing date."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from forecast.arrays import Floats
+from forecast.advice import risk_level
+from forecast.arrays import Bools, Floats
 from forecast.assess import Assessment, Status
-from forecast.canopy.series import Canopy
-from forecast.crop.stages import Stages
 from forecast.districts import district_sums
+from forecast.fields import Fields
 from forecast.forecaster import Forecaster, ProbabilityForecaster
-from forecast.ground import Ground
-from forecast.models.base import risk_level
-from forecast.region import Cells
+from forecast.grid import TILE, Grid
 
 SAMPLED_CELLS = 32
 BANDS = ("value", "status", "risk", "heading", "flowering", "unfamiliar", "weather_only")
@@ -31,73 +31,111 @@ class TileForecast:
     sums: pd.DataFrame
 
 
-def forecast_tile(
-    forecaster: Forecaster, cells: Cells, canopy: Canopy | None = None, exact: bool = False
-) -> TileForecast:
-    """``exact`` runs every member at every cell, in double precision."""
+@dataclass(frozen=True)
+class GridForecast:
+    """Every cell's ``BANDS``. Tiles are held compressed, at about four bytes a cell."""
+
+    grid: Grid
+    _tiles: dict[tuple[int, int], bytes] = field(default_factory=dict, repr=False)
+
+    def add(self, part: Grid, inside: Bools, tile: TileForecast) -> None:
+        """Keep a tile's forecast. ``inside`` marks the cells of the part that it is for."""
+        block = np.full((len(BANDS), *inside.shape), np.nan, np.float32)
+        block[:, inside] = [tile.bands[name] for name in BANDS]
+        self._tiles[part.row, part.column] = pa.compress(block, "zstd", asbytes=True)
+
+    def parts(self) -> list[Grid]:
+        """The tiles that touch a district."""
+        return [self.grid.part(row, column, TILE) for row, column in self._tiles]
+
+    def read(self, part: Grid) -> Floats:
+        """A tile as (``BANDS``, rows, columns), NaN where there is no value."""
+        block = np.full((len(BANDS), part.height, part.width), np.nan, np.float32)
+        if (packed := self._tiles.get((part.row, part.column))) is None:
+            return block
+        unpacked = pa.decompress(packed, block.nbytes, "zstd")
+        return np.frombuffer(unpacked, np.float32).reshape(block.shape)
+
+    def thinned(self, names: Sequence[str], side: int) -> Floats:
+        """Some bands of the whole grid, with cells left out until at most ``side`` lie across."""
+        step = max(self.grid.height / side, self.grid.width / side, 1)
+        rows, columns = (
+            np.arange(0, n, step).astype(int) for n in (self.grid.height, self.grid.width)
+        )
+        values = np.full((len(names), len(rows), len(columns)), np.nan, np.float32)
+        for part in self.parts():
+            down = np.flatnonzero(rows // TILE == part.row // TILE)
+            across = np.flatnonzero(columns // TILE == part.column // TILE)
+            kept = np.ix_(list(map(BANDS.index, names)), rows[down] % TILE, columns[across] % TILE)
+            values[:, down[:, None], across] = self.read(part)[kept]
+        return values
+
+
+def forecast_tile(forecaster: Forecaster, cells: Fields, *, exact: bool = False) -> TileForecast:
+    """A pure function of arrays. ``exact`` runs every member at every cell, in double precision."""
     bands = dict(zip(BANDS, np.full((len(BANDS), len(cells)), np.nan, np.float32), strict=True))
     bands["status"][:] = Status.NO_CROP
-    whole = Ground(cells.places, cells.district, canopy, np.float64 if exact else np.float32)
+    cells = cells if exact else cells.in_single_precision()
     cropped, sums = np.flatnonzero(cells.weight > 0), [pd.DataFrame()]
     step = max(_PAIRS_AT_ONCE // max(forecaster.observed.sites, 200), 2048)
     for start in range(0, len(cropped), step):
-        ground = whole[which := cropped[start : start + step]]
-        stages = forecaster.calendar.stages(ground, ("usual",))["usual"]
-        result = (
-            forecaster.assess(ground, stages) if exact else _quickly(forecaster, ground, stages)
-        )
+        rows = cropped[start : start + step]
+        dated = forecaster.calendar.dated(cells[rows])
+        result = forecaster.assess(dated) if exact else _quickly(forecaster, dated)
         made, level = np.isfinite(result.value), risk_level(result.score, forecaster.thresholds)
-        closed = forecaster.closed(stages.flowering) & made
+        closed = forecaster.closed(dated.stage("flowering")) & made
         own = {
             "value": result.value,
             "status": np.where(closed, Status.PAST_WINDOW, result.status),
             "risk": np.where(level >= 0, level, np.nan),
-            "heading": stages.heading - forecaster.issue,
-            "flowering": stages.flowering - forecaster.issue,
+            "heading": dated.stage("heading") - forecaster.issue,
+            "flowering": dated.stage("flowering") - forecaster.issue,
             "unfamiliar": np.where(made, result.unfamiliar, np.nan),
             "weather_only": np.where(made, result.weather_only, np.nan),
         }
         for name, values in own.items():
-            bands[name][which] = values
-        sums.append(district_sums(forecaster, cells[which], stages, result))
+            bands[name][rows] = values
+        sums.append(district_sums(forecaster, dated, result))
     return TileForecast(bands, pd.concat(sums))
 
 
-def _quickly(forecaster: Forecaster, ground: Ground, stages: Stages) -> Assessment:
+def _quickly(forecaster: Forecaster, cells: Fields) -> Assessment:
     """Every member runs at one cell of each group of like cells within a kilometre, and the first
     member at all cells. A cell takes its group's result, plus what it differs by in that member."""
-    if not isinstance(forecaster, ProbabilityForecaster) or forecaster.future.size <= _FEW_MEMBERS:
-        return forecaster.assess(ground, stages)
-    first = replace(forecaster, future=replace(forecaster.future, most=1)).assess(ground, stages)
+    if (
+        not isinstance(forecaster, ProbabilityForecaster)
+        or forecaster.ensemble.size <= _FEW_MEMBERS
+    ):
+        return forecaster.assess(cells)
+    first = replace(forecaster, ensemble=replace(forecaster.ensemble, most=1)).assess(cells)
     if not (first.unobserved_share > 0).any():
         return first
     likeness = [
-        *(ground.places.xy // _BLOCK_M).T,
-        ground.places.elevation // _BLOCK_HEIGHT_M,
-        stages.heading,
-        stages.flowering,
+        *(cells.places.xy // _BLOCK_M).T,
+        cells.places.elevation // _BLOCK_HEIGHT_M,
+        cells.stage("heading"),
+        cells.stage("flowering"),
         first.status,
         first.filled_days,
         first.weather_only,
     ]
-    group = pd.factorize(
-        pd.util.hash_pandas_object(pd.DataFrame(np.transpose(likeness)), index=False)
-    )[0]
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(np.transpose(likeness)), index=False)
+    group = pd.factorize(hashes)[0]
     order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
     chosen = order[sizes.cumsum() - 1 - sizes // 2]  # the middle cell of each
-    full = forecaster.assess(ground[chosen], stages.of(chosen))
+    full = forecaster.assess(cells[chosen])
     spread_out = {name: values[group] for name, values in vars(full).items() if name != "details"}
-    value = np.clip(
-        spread_out["value"] + np.nan_to_num(first.value - first.value[chosen][group]), 0, 1
-    )
+    difference = np.nan_to_num(first.value - first.value[chosen][group])
+    value = np.clip(spread_out["value"] + difference, 0, 1)
     return Assessment(**spread_out | {"value": value, "score": value})
 
 
-def sample_cells(cells: Cells) -> Cells:
+def sample_cells(cells: Fields) -> Fields:
     """Up to 32 cropped cells a district. Sampling the union of samples gives the same cells as
     sampling the whole, because each cell's rank comes from its position alone."""
     cropped = np.flatnonzero(cells.weight > 0)
     rank = pd.util.hash_pandas_object(pd.DataFrame(cells.places.xy[cropped]), index=False)
     order = cropped[np.lexsort((rank, cells.district[cropped]))]
     district = cells.district[order]
-    return cells[order[np.arange(len(order)) - np.searchsorted(district, district) < SAMPLED_CELLS]]
+    place_in_district = np.arange(len(order)) - np.searchsorted(district, district)
+    return replace(cells, canopy=None)[order[place_in_district < SAMPLED_CELLS]]

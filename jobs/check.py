@@ -6,25 +6,22 @@ import numpy as np
 import pandas as pd
 
 from data_sources.points import distance_from
-from data_sources.weather_files import unused_columns
+from data_sources.shapes import locate
+from data_sources.weather.files import WeatherFiles, unused_columns
 from forecast.arrays import as_date, day_number
 from forecast.assess import MOST_MISSING_DAYS
-from forecast.diseases import DISEASES
+from forecast.conditions import SHOWN
+from forecast.diseases import DISEASES, PUBLISHED
 from forecast.knowledge import Inputs
-from forecast.models.published import PUBLISHED
+from forecast.weather.bias import STAND_IN
 from forecast.weather.history import FORECAST_LIFE_DAYS, History
-from forecast.weather.reanalysis import STAND_IN
-from forecast.weather.summary import SHOWN
 from forecast.weather.surfaces import REACH_M
 from forecast.weather.variables import MEASURED, SITE, VARIABLES
-from jobs.disease import disease_of
 from jobs.fetch import source_states
-from jobs.project import Project
-from jobs.settings.services import PlanetaryComputerSettings
-from jobs.settings.sources import WeatherFiles
-from jobs.weather_tables import entry_files
-from jobs.whereabouts import locate
-from reports.saved_models import newest_model
+from jobs.workspace import Workspace
+from reports.bulletin.wording import Wording
+from reports.drawing import missing_font
+from reports.models import newest_model
 
 _SEASONS_FOR_A_CLIMATE = 20
 
@@ -35,18 +32,18 @@ class Findings:
     missing: list[str] = field(default_factory=list)
 
 
-def check(project: Project) -> Findings:
+def check(workspace: Workspace) -> Findings:
     """Input that cannot be read raises InputError, as it would in a run. Nothing is fetched."""
-    found, now = Findings(), project.now()
-    _region(project, found)
-    known, today = project.known(now), day_number(now.date())
-    history, dropped = project.history(known)
-    _stations(project, known, history, len(dropped), found)
-    _recent_weather(project, history, today, found)
-    _imagery(project, known, found)
-    for key in project.settings.disease:
-        _disease(project, key, history, today, found)
-    for state in source_states(project):
+    found, now = Findings(), workspace.now()
+    _region(workspace, found)
+    known, today = workspace.sources.known(now), day_number(now.date())
+    history = workspace.history(known)
+    _stations(workspace, known, history, found)
+    _recent_weather(workspace, history, today, found)
+    _imagery(workspace, known, found)
+    for key in workspace.settings.disease:
+        _disease(workspace, key, history, today, found)
+    for state in source_states(workspace):
         if state.last_attempt is None:
             found.missing.append(f"{state.name} has never been fetched. Run `phytocast fetch`.")
         elif state.last_error:
@@ -56,13 +53,25 @@ def check(project: Project) -> Findings:
     return found
 
 
+def font_gap(workspace: Workspace) -> str | None:
+    """What the PDF will lack, if no font can show its language or one of the user's names."""
+    own = workspace.settings.region
+    if problem := missing_font(Wording(own.language)("page.title")):
+        return f"{problem} Until then the bulletin goes out as text and email, without its PDF."
+    diseases = [disease.name or "" for disease in workspace.settings.disease.values()]
+    for name in (own.name, *workspace.region.districts["name"], *diseases, *own.credits):
+        if problem := missing_font(name):
+            return f"{problem} Until then the PDF shows boxes in {name!r}."
+    return None
+
+
 def _span(dates: pd.Series) -> str:
     return f"{dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}"
 
 
-def _region(project: Project, found: Findings) -> None:
-    own, districts = project.settings.region, project.land.region.districts
-    place = locate(own.boundaries, project.region, own.timezone)
+def _region(workspace: Workspace, found: Findings) -> None:
+    own, districts = workspace.settings.region, workspace.land.region.districts
+    place = locate(own.boundaries, workspace.region, own.timezone)
     hectares = districts.area.sum() / 1e4
     area = f"{hectares / 100:,.0f} km²" if hectares >= 1000 else f"{hectares:.0f} ha"
     found.understood.append(
@@ -75,13 +84,13 @@ def _region(project: Project, found: Findings) -> None:
         )
     if not own.elevation:
         found.missing.append("No elevation: hills get the stations' temperatures.")
-    if project.settings.crop_is_a_guess:
+    if problem := font_gap(workspace):
+        found.missing.append(problem)
+    if workspace.settings.crop_is_a_guess:
         found.missing.append("[crop] is a guess. Correct it, then delete crop_is_a_guess.")
 
 
-def _stations(
-    project: Project, known: Inputs, history: History, dropped: int, found: Findings
-) -> None:
+def _stations(workspace: Workspace, known: Inputs, history: History, found: Findings) -> None:
     tables = [t[[*SITE, "date", "source", *MEASURED]] for t in (*known.stations, *known.fetched)]
     rows = pd.concat(tables).dropna(subset=list(MEASURED), how="all") if tables else None
     for name, own in rows.groupby("source", sort=False) if rows is not None else ():
@@ -89,9 +98,9 @@ def _stations(
         found.understood.append(
             f"Stations from {name}: {own['station'].nunique()}, {_span(own['date'])}; {variables}."
         )
-    for entry in project.settings.stations:
+    for entry in workspace.settings.stations:
         if isinstance(entry, WeatherFiles):
-            file = entry_files(entry)[0]
+            file = entry.files[0]
             if unused := unused_columns(file, entry.weather_layout):
                 found.understood.append(
                     f"Columns of {file.name} that are not read: {', '.join(unused)}."
@@ -101,11 +110,11 @@ def _stations(
         found.missing.append(f"No source has any {labels}, on any date.")
     sites = history.days[SITE].drop_duplicates()
     sites = sites[~sites["station"].str.startswith(STAND_IN)]
-    near = sites["station"][distance_from(project.region, sites["lat"], sites["lon"]) <= REACH_M]
+    near = sites["station"][distance_from(workspace.region, sites["lat"], sites["lon"]) <= REACH_M]
     if len(near):
         found.understood.append(
             f"Distinct stations within 100 km: {near.nunique()}. Quality control dropped "
-            f"{dropped:,} values."
+            f"{len(history.dropped):,} values."
         )
     else:
         found.missing.append("No station within 100 km has any weather.")
@@ -115,10 +124,10 @@ def _stations(
         )
 
 
-def _recent_weather(project: Project, history: History, today: int, found: Findings) -> None:
-    probe, weight = project.overview
+def _recent_weather(workspace: Workspace, history: History, today: int, found: Findings) -> None:
+    points, weight = workspace.land.overview.points, workspace.land.overview.weight
     days = np.arange(today - MOST_MISSING_DAYS - 1, today)
-    for name, values in history.observed(SHOWN, days[0], days[-1]).at(probe, days).items():
+    for name, values in history.observed(SHOWN, days[0], days[-1]).at(points, days).items():
         if share := np.average(np.isnan(values).all(axis=0), weights=weight):
             found.missing.append(
                 f"No {VARIABLES[name].label} in the last {len(days)} days for {share:.0%} of the "
@@ -133,53 +142,59 @@ def _recent_weather(project: Project, history: History, today: int, found: Findi
         found.understood.append(f"Weather forecast of {as_date(issued)}: members {members}.")
 
 
-def _imagery(project: Project, known: Inputs, found: Findings) -> None:
-    if not project.settings.imagery:
+def _imagery(workspace: Workspace, known: Inputs, found: Findings) -> None:
+    if not workspace.settings.imagery:
         found.missing.append("No imagery: forecasts rest on the weather alone.")
-    for entry, scenes in zip(project.settings.imagery, known.scenes, strict=True):
+    for entry, scenes in zip(workspace.settings.imagery, known.scenes, strict=True):
         if len(clear := scenes[scenes["height"] > 0]):
             found.understood.append(
                 f"Scenes from {entry.label}: {len(scenes)}, of which {len(clear)} show clear land "
                 f"in the region, {_span(clear['date'])}. The 0.1 offset was removed from "
                 f"{(clear['offset'] > 0).sum()}."
             )
-        elif not (isinstance(entry, PlanetaryComputerSettings) and any(map(len, known.scenes))):
+        elif not (getattr(entry, "INTERCHANGEABLE", False) and any(map(len, known.scenes))):
             found.missing.append(f"No scene from {entry.label} shows clear land in the region.")
-        found.missing += [f"Skipped {n}" for n in project.store.unreadable.get(entry.label, ())]
+        found.missing += [f"Skipped {n}" for n in workspace.sources.unreadable.get(entry.label, ())]
 
 
-def _disease(project: Project, key: str, history: History, today: int, found: Findings) -> None:
-    own = project.settings.disease[key]
-    disease = disease_of(project, key) if own.crop or project.settings.crop else None
+def _disease(workspace: Workspace, key: str, history: History, today: int, found: Findings) -> None:
+    own = workspace.settings.disease[key]
+    disease = workspace.disease(key) if own.crop or workspace.settings.crop else None
     if disease is None:
         found.missing.append(f"No crop for {key}. Add [crop], with kind and sowing.")
     else:
-        season = project.crop(key).season_on(today)
+        season = workspace.crop(key).season_on(today)
         flowering = season.expected_flowering
         seasons = len(history.years_back(flowering - 15, flowering + 15))
         found.understood.append(
-            f"Crop for {key}: {project.crop_settings(key).kind.replace('_', ' ')}, sown about "
+            f"Crop for {key}: {workspace.crop_settings(key).kind.replace('_', ' ')}, sown about "
             f"{as_date(season.sowing())}. Past seasons with weather at flowering: {seasons}."
         )
+        main, grown = workspace.settings.crop, workspace.crop_settings(key)
+        if main and grown.kind != main.kind and grown.sowing == main.sowing:
+            found.missing.append(
+                f"The crop of {key} has the sowing date of [crop]. If its own differs, set sowing "
+                f"in [disease.{key}.crop]."
+            )
         if seasons < _SEASONS_FOR_A_CLIMATE:
             found.missing.append(
                 f"Outlooks for {key} rest on under {_SEASONS_FOR_A_CLIMATE} past seasons. Add or "
                 "fetch [[reanalysis]]."
             )
     if own.surveys:
-        surveys = project.surveys(key)
+        surveys = workspace.surveys(key)
         dates = surveys["date"].fillna(surveys["flowering"]).dropna()
         found.understood.append(
             f"Surveys of {key}: {len(surveys)}{f', {_span(dates)}' if len(dates) else ''}."
         )
     if own.survey_weather:
-        tables = project.read_weather(own.survey_weather)
+        tables = workspace.survey_weather(key)
         found.understood.append(f"Weather at surveys of {key}: rows {sum(map(len, tables)):,}.")
     if disease and disease.index:
         found.understood.append(f"{key} is followed by the index {disease.index.name}.")
     elif own.model in PUBLISHED:
         found.understood.append(f"Model for {key}: {own.model}, as published.")
-    elif card := newest_model(project.home, key, as_date(today)):
+    elif card := newest_model(workspace.home, key, as_date(today)):
         found.understood.append(f"Model for {key}: {card.id}.")
     else:
         step = "Run `phytocast train`." if own.surveys else "Add surveys to train one."

@@ -7,18 +7,16 @@ from typing import Annotated
 import typer
 
 from forecast.errors import InputError
-from jobs.commands import archive, forecast, model, operations, plots, sources, spectra, weather
+from jobs.commands import archive, forecast, operations, plots, region, spectra
 from jobs.commands.common import (
     Paths,
 )
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.add_typer(sources.app)
+app.add_typer(region.app)
 app.add_typer(forecast.app)
 app.add_typer(operations.app)
 app.add_typer(archive.app)
-app.add_typer(weather.app, name="weather")
-app.add_typer(model.app, name="model")
 app.add_typer(spectra.app, name="spectra")
 app.add_typer(plots.app, name="plots")
 

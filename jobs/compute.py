@@ -17,7 +17,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from threadpoolctl import threadpool_limits
 
 from forecast.errors import InputError
-from jobs.settings.compute import ComputeSettings
+from jobs.settings.sections import ComputeSettings
 
 _MOST_THREADS = 8  # by default: each holds a tile in memory
 _WORKER_WAIT_S = 60
@@ -58,7 +58,7 @@ class Workers:
         # rasterio hides this warning in a way that threads undo.
         quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
         with threadpool_limits(1), quiet:
-            done: Sequence[Any] = compute(*tasks, scheduler="threads", num_workers=self.threads)  # type: ignore[no-untyped-call]
+            done: Sequence[Any] = compute(*tasks, scheduler="threads", num_workers=self.threads)
         return done
 
     def _gather(self, tasks: list[Any]) -> list[Any]:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import rasterio
 from rasterio.transform import from_origin
 
-from forecast import synthetic, synthetic_canopy
+from data_sources.storage.geotiff import write_geotiff
+from forecast import synthetic
 from forecast.arrays import Floats
 from forecast.errors import InputError
 from forecast.progress import Progress
-from jobs.project import Project
 from jobs.run import run
-from jobs.train import train
+from jobs.surveys import train
+from jobs.workspace import Workspace
 
 ISSUE = date(2024, 9, 20)
 _FIRST_YEAR = 2019
@@ -70,9 +70,9 @@ def run_demo(folder: Path, home: Path | None, progress: Progress) -> Path:
     ):
         raise InputError(f"{home} is in use, and synthetic results must not mix with real ones.")
     write_region(folder)
-    project = Project.open(settings, home, progress)
-    train(project, ISSUE)
-    return run(project, ISSUE)
+    workspace = Workspace.open(settings, home, progress)
+    train(workspace, ISSUE)
+    return run(workspace, ISSUE)
 
 
 def write_region(folder: Path) -> None:
@@ -99,15 +99,13 @@ def write_region(folder: Path) -> None:
     (scenes := folder / "synthetic-scenes").mkdir(exist_ok=True)
     for year, age in product(range(_FIRST_YEAR, ISSUE.year + 1), range(10, 100, 11)):
         if (day := date(year, 6, 20) + timedelta(days=age)) < ISSUE:
-            values = synthetic_canopy.reflectance(year, age, lat, lon)
-            _write_raster(scenes / f"synthetic-{day}.tif", synthetic_canopy.BANDS, values)
+            values = synthetic.reflectance(year, age, lat, lon)
+            _write_raster(scenes / f"synthetic-{day}.tif", synthetic.SCENE_BANDS, values)
     (folder / "phytocast.toml").write_text(_MARK + _SETTINGS, encoding="utf-8")
 
 
 def _write_raster(path: Path, bands: Sequence[str], values: Floats) -> None:
     transform = from_origin(synthetic.WEST, synthetic.NORTH, _PIXEL, _PIXEL)
-    with rasterio.open(
-        path, "w", "GTiff", *values.shape[::-1], "EPSG:4326", transform, "float32"
-    ) as raster:
-        raster.descriptions = tuple(bands)
-        raster.write(values.astype("float32"))
+    write_geotiff(
+        path, dict(zip(bands, values.astype("float32"), strict=True)), "EPSG:4326", transform
+    )

@@ -1,20 +1,18 @@
 """Bring the store up to date, and say how each source is doing."""
 
+import os
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, datetime
 
 import pandas as pd
 
-from data_sources.services.harvest import Harvest
-from data_sources.services.http import Http, Limits, explain
+from data_sources.services.http import Http, explain
+from data_sources.services.service import Download, Service
+from data_sources.shapes import locate
 from data_sources.storage import locked, sweep
-from data_sources.store.shelf import Attempt
-from data_sources.store.times import to_utc
-from jobs.fetch_services import secrets, update
-from jobs.project import Project
-from jobs.settings.services import Service
-from jobs.whereabouts import locate
+from data_sources.store import Attempt, to_utc
+from jobs.workspace import Workspace
 
 _NAMED = 5
 
@@ -42,31 +40,33 @@ class SourceState:
     skipped: tuple[str, ...] = ()
 
 
-def fetch(project: Project) -> list[SourceResult]:
+def fetch(workspace: Workspace) -> list[SourceResult]:
     """Fetch every service. A source that fails is reported, and never raised or left half written.
 
     Bad settings, a store from a later release and a second writer do raise InputError.
     """
-    own = project.settings.region
-    locate(own.boundaries, project.region, own.timezone)
-    shelves = [project.store.shelf(entry) for entry in project.settings.services]
-    with locked(project.home):
-        for shelf in shelves:
-            shelf.create()
-            sweep(shelf.root, deep=True)
-        return [_fetch(project, entry) for entry in project.settings.services]
+    own = workspace.settings.region
+    locate(own.boundaries, workspace.region, own.timezone)
+    folders = [workspace.sources.folder(entry) for entry in workspace.settings.services]
+    with locked(workspace.home):
+        for folder in folders:
+            folder.create()
+            sweep(folder.root, deep=True)
+        return [_fetch(workspace, entry) for entry in workspace.settings.services]
 
 
-def source_states(project: Project) -> list[SourceState]:
+def source_states(workspace: Workspace) -> list[SourceState]:
     """From the store alone, for every service in the settings."""
 
     def local(attempts: list[Attempt]) -> datetime | None:
-        times = [each.at.tz_convert(project.store.timezone).tz_localize(None) for each in attempts]
+        times = [
+            each.at.tz_convert(workspace.sources.timezone).tz_localize(None) for each in attempts
+        ]
         return times[-1].to_pydatetime() if times else None
 
     states = []
-    for entry in project.settings.services:
-        attempts = project.store.shelf(entry).attempts()
+    for entry in workspace.settings.services:
+        attempts = workspace.sources.folder(entry).attempts()
         good = [each for each in attempts if each.error is None]
         last = attempts[-1] if attempts else Attempt(pd.NaT, None, [], None)
         times = local(attempts[-1:]), local(good[-1:])
@@ -76,28 +76,42 @@ def source_states(project: Project) -> list[SourceState]:
     return states
 
 
-def _fetch(project: Project, entry: Service) -> SourceResult:
-    store, error, newest = project.store, None, None
-    now = to_utc(project.now(), store.timezone)
-    harvest = Harvest(store.shelf(entry), now, store.timezone, project.progress, secrets())
-    limits = Limits(entry.timeout_s, entry.retries, entry.retry_wait_s, entry.pause_s)
+def _fetch(workspace: Workspace, entry: Service) -> SourceResult:
+    sources, error, newest = workspace.sources, None, None
+    now = to_utc(workspace.now(), sources.timezone)
+    secrets = tuple(os.environ.get(name, "") for name in entry.SECRETS)
+    crops, http, elsewhere = list(workspace.crops.values()), Http(entry.limits), set[str]()
+    download = Download(
+        sources.folder(entry),
+        http,
+        sources.land,
+        crops,
+        elsewhere,
+        now,
+        sources.timezone,
+        workspace.progress,
+        secrets,
+    )
     try:
-        with closing(Http(limits)) as http:
-            update(project, entry, harvest, http)
+        with closing(http):
+            for other in workspace.settings.services:
+                if other.KIND == entry.KIND == "imagery" and other is not entry:
+                    elsewhere.update(sources.scenes_of(other)["group"])
+            entry.update(download)
     except Exception as failure:  # whatever one source does, the others are still fetched
-        error = explain(failure, harvest.secrets)
+        error = explain(failure, secrets)
     try:
-        newest = store.newest(entry)
-        harvest.shelf.record(Attempt(now, error, harvest.skipped, newest))
+        newest = sources.newest(entry)
+        download.folder.record(Attempt(now, error, download.skipped, newest))
     except (OSError, ValueError) as failure:
         error = error or explain(failure)
-    return SourceResult(entry.label, error is None, error or _message(entry, harvest), newest)
+    return SourceResult(entry.label, error is None, error or _message(entry, download), newest)
 
 
-def _message(entry: Service, harvest: Harvest) -> str:
+def _message(entry: Service, download: Download) -> str:
     unit = {"imagery": "scenes", "stations": "hours"}.get(entry.KIND, "days")
-    parts = [f"new or corrected {unit}: {harvest.added:,}", *harvest.remarks]
-    parts += [f"skipped {note}" for note in harvest.skipped[:_NAMED]]
-    if (more := len(harvest.skipped) - _NAMED) > 0:
+    parts = [f"new or corrected {unit}: {download.added:,}", *download.remarks]
+    parts += [f"skipped {note}" for note in download.skipped[:_NAMED]]
+    if (more := len(download.skipped) - _NAMED) > 0:
         parts.append(f"and {more} more, which `phytocast check` lists")
     return "; ".join(parts)

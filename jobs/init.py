@@ -6,13 +6,17 @@ from importlib.resources import files
 from pathlib import Path
 from zoneinfo import available_timezones
 
-from data_sources.boundaries import likely_name_column, read_region
-from data_sources.shapes import polygons_on_earth, read_shapes
+from data_sources.services import services
+from data_sources.shapes import (
+    likely_name_column,
+    locate,
+    polygons_on_earth,
+    read_region,
+    read_shapes,
+)
 from data_sources.storage import publish, scratch
 from forecast.errors import InputError
-from jobs.settings import services
 from jobs.settings.file import load_settings
-from jobs.whereabouts import locate
 
 NON_COMMERCIAL = (
     "Open-Meteo's free service is for non-commercial use only. With a paid plan, put its key in "
@@ -32,15 +36,16 @@ _GUESS = """
 # Correct it, then delete this line:
 crop_is_a_guess = true
 """
-_SERVICES: dict[str, type[services.Service]] = {
-    "meteostat": services.MeteostatSettings,
-    "ghcnh": services.GhcnhSettings,
-    "iem": services.IemSettings,
-    "ensemble": services.EnsembleSettings,
-    "archive": services.ReanalysisSettings,
-    "earth_search": services.EarthSearchSettings,
-    "planetary_computer": services.PlanetaryComputerSettings,
+_SERVICES = {
+    "meteostat": ("stations", "meteostat"),
+    "ghcnh": ("stations", "ghcnh"),
+    "iem": ("stations", "iem"),
+    "ensemble": ("forecasts", "open_meteo"),
+    "archive": ("reanalysis", "open_meteo"),
+    "earth_search": ("imagery", "earth_search"),
+    "planetary_computer": ("imagery", "planetary_computer"),
 }
+"""The services whose addresses the template shows, by their name in it."""
 
 
 @dataclass(frozen=True)
@@ -63,10 +68,8 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
         raise InputError(f"{path} exists already. Move it away, or name another file with -c.")
     if given.kind == "rice" and not given.sowing:
         raise InputError("Rice has no usual season to guess. Give its establishment in --sowing.")
-    name, shapes = (
-        given.name or boundaries.stem,
-        read_shapes(boundaries, given.crs, given.layer, "--layer"),
-    )
+    name = given.name or boundaries.stem
+    shapes = read_shapes(boundaries, given.crs, given.layer, "--layer")
     polygons_on_earth(boundaries, shapes.geometry, "--crs")
     column = given.district_column or likely_name_column(shapes)
     region = read_region(boundaries, name, column, None, 250, given.crs, given.layer)
@@ -91,7 +94,10 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
             diseases=_RICE if kind == "rice" else _WHEAT,
             sowing=_quoted(sowing),
             flowering=_optional("flowering", given.flowering, "MM-DD"),
-            **{key: entry.model_fields["url"].default for key, entry in _SERVICES.items()},
+            **{
+                key: services(kind)[source].model_fields["url"].default
+                for key, (kind, source) in _SERVICES.items()
+            },
         )
     )
     _write_if_valid(path, text)

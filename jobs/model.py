@@ -1,25 +1,24 @@
 """The training step on any table of factors, and its predictions."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from data_sources.factor_tables import open_table, read_factor_table, read_values
-from data_sources.storage import atomic
 from data_sources.tables.table import Layout
-from forecast.errors import InputError, suggestion
-from forecast.models.base import risk_names
-from forecast.models.names import MODELS
-from forecast.models.published import US_HUMIDITY
+from forecast.advice import risk_names
+from forecast.diseases.head_blight import US_HUMIDITY
+from forecast.errors import InputError, one_of
+from forecast.learning.selection import evaluate
+from forecast.learning.trained import MODELS, TableModel, roles_of
 from forecast.progress import Progress
-from forecast.training.nested import evaluate
-from forecast.training.tables import TableModel, encode, roles_of
 from jobs.outputs import require_writable
 from reports.exports import with_results, write_table
+from reports.models import read_model, write_model
 from reports.report import Report
-from reports.saved_models import read_model, write_model
-from reports.training.evaluation import add_evaluation
+from reports.training import add_evaluation
 
 
 def fit_table(
@@ -36,11 +35,10 @@ def fit_table(
     humidity: str | None,
 ) -> tuple[Report, Path]:
     """Save the model as ``out``. Returns the report, and where its PDF is."""
-    if model not in MODELS:
-        raise InputError(f"--model {model!r} is not a model. {suggestion(model, MODELS)}")
+    one_of(model, MODELS, "a model for --model")
     require_writable([out, pdf := out.with_name(f"{out.stem}-report.pdf")], [path])
     table = read_factor_table(path, label, group, positive, ignore, layout)
-    X = encode(table.columns, table.values)
+    X = table.rows.X
     roles = roles_of(table.columns, X, {US_HUMIDITY.factors[0].name: humidity} if humidity else {})
     if humidity and US_HUMIDITY.name not in roles.published:
         raise InputError(
@@ -48,14 +46,14 @@ def fit_table(
         )
     gaps = np.isnan(X)
     X = np.where(gaps, np.nanmean(X, axis=0), X)
-    evaluation = evaluate(X, table.y, table.groups, roles, model, progress)
+    evaluation = evaluate(replace(table.rows, X=X), roles, model, progress, fewest_groups=3)
     fitted = TableModel.of(
         (label, table.positive), table.columns, X, evaluation.model, evaluation.thresholds
     )
 
     report = Report(f"{path.name}: the chance that {label} is {table.positive}")
     report.say(
-        f"{len(X)} rows, of which {table.y.mean():.0%} are positive, and {X.shape[1]} factors.",
+        f"{len(X)} rows, of which {table.rows.y.mean():.0%} are positive, and {X.shape[1]} factors.",
         f"{table.unlabelled} rows have no label." * bool(table.unlabelled),
         f"{gaps.sum()} missing values were set to their column's mean." * bool(gaps.any()),
         *(f"{name!r} is not used: {reason}." for name, reason in table.skipped.items()),
@@ -66,8 +64,7 @@ def fit_table(
     )
     add_evaluation(report, evaluation, "group" if group else "row", weights)
     write_model(out, fitted)
-    with atomic(pdf) as draft:
-        report.write_pdf(draft)
+    report.write_pdf(pdf)
     return report, pdf
 
 

@@ -1,174 +1,267 @@
-"""A settings file and a home folder, and the inputs that they name."""
+"""``Project``: a region's forecasts from Python. The commands call these same methods.
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import cached_property
+Each method imports its job when it is called, so that a daily run does not load scikit-learn.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
-from data_sources.boundaries import read_region
-from data_sources.imagery.reader import Imagery
-from data_sources.land import Land
-from data_sources.surveys import read_surveys
-from forecast.arrays import Floats, day_number
-from forecast.crop.season import Crop
+from data_sources.tables.table import TableSource
+from forecast.arrays import Day, parse_day
 from forecast.errors import InputError
-from forecast.knowledge import Inputs
 from forecast.progress import Progress, silently
-from forecast.region import Region
-from forecast.weather.history import History
-from forecast.weather.merging import merge_services
-from forecast.weather.reanalysis import with_reanalysis
-from forecast.weather.records import check_stations, daily_series
-from forecast.weather.surfaces import Probe
-from jobs.fetched import Stored
-from jobs.outputs import require_writable
-from jobs.settings.crop import CropSettings
-from jobs.settings.file import Settings, load_settings
-from jobs.settings.sources import WeatherFiles
-from jobs.weather_tables import entry_files, near_region, read_entry, refuse_too_many
-from reports.exports import write_table
+from forecast.regional import Forecast
+from jobs import run as daily
+from jobs.workspace import Workspace
+from reports.web.site import refresh_after_run
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Places: TypeAlias = str | Path | pd.DataFrame
+"""A table's path, a DataFrame or a GeoDataFrame."""
 
 
-@dataclass(frozen=True)
 class Project:
-    """Each of the user's files is read once, when first needed; the store at every ``known``."""
+    """A settings file and a home folder. Make one with ``Project.open``.
 
-    path: Path
-    home: Path
-    settings: Settings
-    progress: Progress = silently
+    A day is a date, or text such as "2024-09-20". Bad settings or input raise ``InputError``, whose
+    message names the file, the place and the fix. Files are read again once they change.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._stamps = workspace, _stamps(workspace)
 
     @classmethod
-    def open(cls, path: Path, home: Path | None = None, progress: Progress = silently) -> "Project":
-        return cls(path, home or path.parent, load_settings(path), progress)
+    def open(
+        cls,
+        path: str | Path = "phytocast.toml",
+        home: str | Path | None = None,
+        *,
+        progress: Progress = silently,
+    ) -> "Project":
+        """Read and check the settings.
 
-    def now(self) -> datetime:
-        """The time on the region's clocks."""
-        return datetime.now(ZoneInfo(self.settings.region.timezone)).replace(tzinfo=None)
+        Parameters
+        ----------
+        path
+            The settings file. Paths in it are relative to its folder.
+        home
+            Where models, the archive and bulletins are written; by default beside the settings.
+        progress
+            Called with the steps of any long work and their description. It yields the steps.
+        """
+        folder = None if home is None else Path(home).expanduser()
+        return cls(Workspace.open(Path(path).expanduser(), folder, progress))
 
-    @cached_property
-    def region(self) -> Region:
-        own = self.settings.region
-        columns = own.district_column, own.crop_area_column
-        return read_region(own.boundaries, own.name, *columns, own.resolution_m, own.crs, own.layer)
+    def __repr__(self) -> str:
+        return f"<Project {self._workspace.settings.region.name} in {self.home}>"
 
-    @cached_property
-    def land(self) -> Land:
-        own = self.settings.region
-        land = Land(self.region, own.elevation, own.crop_mask, own.crop_mask_values)
-        land.check()
-        return land
+    @property
+    def home(self) -> Path:
+        """The folder that everything is written under."""
+        return self._workspace.home
 
-    @cached_property
-    def overview(self) -> tuple[Probe, Floats]:
-        """Points that stand for the whole region, and their weights."""
-        xy, weight = self.region.overview()
-        return Probe(self.land.at(xy)), weight
+    @property
+    def workspace(self) -> Workspace:
+        """The settings and inputs as they now are on disk."""
+        old = self._workspace
+        if _stamps(old) != self._stamps:
+            self._workspace = Workspace.open(old.path, old.home, old.progress)
+            self._stamps = _stamps(self._workspace)
+        return self._workspace
 
-    def crop_settings(self, disease: str) -> CropSettings:
-        if (crop := self.settings.disease[disease].crop or self.settings.crop) is None:
-            raise InputError(f"{self.path}: [crop] is missing. Add it, with kind and sowing.")
-        return crop
+    def weather(
+        self, points: Places, first: Day, last: Day, *, variance: bool = False
+    ) -> "xr.Dataset":
+        """Daily weather at points, kriged from the checked stations, as ``weather at`` gives it.
 
-    def growing(self, disease: str) -> "Project":
-        """The project as a disease's crop sees it. The crop areas and mask of [region], and so the
-        scenes, are the main crop's: they would be wrong for rice beside wheat."""
-        settings, column = self.settings, self.settings.disease[disease].crop_area_column
-        main = settings.crop or self.crop_settings(next(iter(settings.disease)))
-        land = {"crop_area_column": column}
-        if self.crop_settings(disease).grown != main.grown:
-            settings, land = settings.model_copy(update={"imagery": ()}), land | {"crop_mask": None}
-        elif column is None:
-            return self
-        region = settings.region.model_copy(update=land)
-        return replace(self, settings=settings.model_copy(update={"region": region}))
+        Temperatures follow height by kriging with an external drift, and whether it rained is
+        kriged apart from how much.
 
-    def crop(self, disease: str) -> Crop:
-        return self.crop_settings(disease).calendar
+        Parameters
+        ----------
+        points
+            With ``name``, ``lat`` and ``lon`` [degrees], and optionally ``elevation_m``.
+        first, last
+            The days, both included.
+        variance
+            Whether to add each variable's kriging variance, as ``NAME_variance``.
 
-    @cached_property
-    def stations(self) -> tuple[pd.DataFrame, ...]:
-        """One table per file of the user's, with its entry's name as ``source``."""
-        return tuple(t for entry in _files(self.settings.stations) for t in self._near(entry))
+        Returns
+        -------
+        ``tmean_c``, ``tmin_c``, ``tmax_c`` and ``dew_point_c`` [degC], ``rh_pct`` [%] and ``rain_mm``
+        [mm] over ``date`` and ``name``; from hourly stations also counts of hours [h]. A value is
+        NaN where no station within 100 km reported.
+        """
+        from jobs.points import weather_at_points
 
-    @cached_property
-    def forecasts(self) -> tuple[pd.DataFrame, ...]:
-        entries = _files(self.settings.forecasts)
-        return tuple(table for entry in entries for table in self._near(entry, forecast=True))
+        days = parse_day(first), parse_day(last)
+        return weather_at_points(self.workspace, _table(points), *days, variance=variance)
 
-    @cached_property
-    def store(self) -> Stored:
-        return Stored(self)
+    def weather_grid(self, first: Day, last: Day) -> "xr.Dataset":
+        """Daily weather at every cell of the region.
 
-    def require_stations(self) -> None:
-        if not (self.settings.stations or self.settings.reanalysis):
-            raise InputError(
-                f"{self.path} names no stations. Add [[stations]] with a path or a service."
-            )
+        Parameters
+        ----------
+        first, last
+            The days, both included.
 
-    def read_weather(self, entry: WeatherFiles, *, forecast: bool = False) -> list[pd.DataFrame]:
-        timezone = self.settings.region.timezone
-        return read_entry(entry, self.region, timezone, self.progress, forecast=forecast)
+        Returns
+        -------
+        The variables of ``weather`` over ``date``, ``y`` and ``x`` [m], with the projection in
+        ``crs``. It is lazy: a tile of cells is kriged only when it is read.
+        """
+        from jobs.points import weather_on_grid
 
-    def surveys(self, disease: str) -> pd.DataFrame:
-        own = self.settings.disease[disease]
-        assert own.surveys is not None
-        return read_surveys(own.surveys, own.survey_layout, self.region)
+        return weather_on_grid(self.workspace, parse_day(first), parse_day(last))
 
-    def known(self, moment: datetime) -> Inputs:
-        """Everything from the configured sources that was known at that moment."""
-        return Inputs(
-            self.stations,
-            self.forecasts + self.store.forecasts(moment.date()),
-            fetched=self.store.stations(),
-            reanalysis=self.store.reanalysis(),
-            scenes=self.store.scenes(),
-        ).known(moment)
+    def factors(self, surveys: Places, disease: str | None = None) -> pd.DataFrame:
+        """Every factor that a model may learn from, at surveys or at any fields.
 
-    def history(self, known: Inputs) -> tuple[History, pd.DataFrame]:
-        """The checked weather, and the values that quality control dropped."""
-        crs, method = self.region.crs, self.settings.weather.kriging
-        fetched = merge_services(known.stations, known.fetched, crs)
-        tables = [*known.stations, *([] if fetched is None else [fetched])]
-        refuse_too_many(tables, f"{self.path}: together, the stations have")
-        checked = check_stations(tables, crs)
-        days = checked.days
-        if known.reanalysis and known.moment:
-            today = day_number(known.moment.date())
-            days = with_reanalysis(days, daily_series(known.reanalysis), crs, method, today)
-        return History(days, known.forecasts, crs, method), checked.dropped
+        Factors are weather over windows around each field's heading and flowering, after section
+        2.2.1 of the head blight paper (docs/methods.md).
 
-    def imagery(self, known: Inputs) -> Imagery:
-        """The known scenes, to be read with ``at(places, first_day, last_day)``."""
-        return Imagery(known.scenes, self.region.grid)
+        Parameters
+        ----------
+        surveys
+            With ``lat`` and ``lon`` [degrees], and a ``flowering``, ``sowing`` or survey ``date``.
+            Optionally ``name``, ``resistance`` and the disease's ``value``.
+        disease
+            Its key in the settings; by default the first that is not followed by an index.
 
-    def log_dropped(self, dropped: pd.DataFrame) -> Path:
-        write_table(dropped, target := self.home / "logs" / "dropped-values.csv")
-        return target
+        Returns
+        -------
+        A row for each field, in order: its position, ``season`` (the year of sowing),
+        ``resistance`` (0 to 4), any ``value`` and ``epidemic``, ``heading``, ``flowering``, and a
+        column per factor. ``rh_flowering-5+5`` is mean humidity [%] from 5 days before flowering to
+        5 after. A factor is NaN if a day of its window is missing.
+        """
+        from jobs.surveys import factors
 
-    def files(self) -> list[Path]:
-        """The user's files that a run reads, scenes apart."""
-        own, settings = self.settings.region, self.settings
-        files = [own.boundaries, own.elevation, own.crop_mask]
-        for entry in _files([*settings.stations, *settings.forecasts]):
-            files += [entry.positions, *entry_files(entry)]
-        crops = (disease.crop or settings.crop for disease in settings.disease.values())
-        return list(filter(None, files + [crop.scouts for crop in crops if crop]))
+        return factors(self.workspace, _table(surveys), disease)
 
-    def require_writable(self, out: Path, *inputs: Path) -> None:
-        """An output must not replace these inputs, nor any file that the settings name."""
-        named = [self.path, self.settings.mail.recipients if self.settings.mail else None]
-        for own in self.settings.disease.values():
-            named += [own.surveys, own.survey_weather.path if own.survey_weather else None]
-        require_writable([out], [*inputs, *named, *self.files()], self.home)
+    def train(self, before: Day | None = None) -> list[Path]:
+        """Fit and save a model for each disease that has surveys.
 
-    def _near(self, entry: WeatherFiles, *, forecast: bool = False) -> list[pd.DataFrame]:
-        return near_region(entry, self.read_weather(entry, forecast=forecast), self.region)
+        Selection, tuning and calibration are repeated inside folds of whole seasons, so the scores
+        are those of an unseen season.
+
+        Parameters
+        ----------
+        before
+            Only what was known on that morning is learnt from. By default, today.
+
+        Returns
+        -------
+        Each model's folder, which holds ``report.md`` and ``report.pdf``.
+        """
+        from jobs.surveys import train
+
+        return train(self.workspace, _optional(before))
+
+    def forecast(self, day: Day | None = None) -> Forecast:
+        """Forecast one morning from what was known by then. Nothing is archived or drawn.
+
+        Parameters
+        ----------
+        day
+            The issue date; by default today. A past one gives a hindcast.
+
+        Returns
+        -------
+        The districts' tables, and the grid of each disease.
+        """
+        return daily.forecast(self.workspace, _optional(day))
+
+    def archive(self, forecast: Forecast) -> Path:
+        """Add a forecast to the archive as a new revision, with its short text but no PDF.
+
+        Parameters
+        ----------
+        forecast
+            From this project's ``forecast``.
+
+        Returns
+        -------
+        The revision's folder.
+        """
+        revision = daily.archive(self.workspace, forecast)
+        refresh_after_run(self.home)
+        return revision.folder
+
+    def draw(self, forecast: Forecast, folder: str | Path) -> Path:
+        """Write a forecast's bulletin, its short text and its maps. The archive does not change.
+
+        Parameters
+        ----------
+        forecast
+            From this project's ``forecast``.
+        folder
+            Where to write them. It is made if need be.
+
+        Returns
+        -------
+        The PDF or, if no font can show the bulletin's language, the text.
+        """
+        return daily.draw(self.workspace, forecast, Path(folder).expanduser())
+
+    def run(self, day: Day | None = None) -> Path:
+        """Forecast one morning, archive it and draw its bulletin, as the command ``run`` does.
+
+        Parameters
+        ----------
+        day
+            The issue date; by default today. A past one is recorded as a hindcast.
+
+        Returns
+        -------
+        The bulletin's path.
+        """
+        bulletin = daily.run(self.workspace, _optional(day))
+        refresh_after_run(self.home)
+        return bulletin
+
+    def replay(self, first: Day, last: Day) -> Iterator[Path]:
+        """Run each morning from ``first`` to ``last``. Yields each bulletin's path as it is made."""
+        workspace = self.workspace
+        if parse_day(last) > workspace.now().date():
+            raise InputError(f"The last day, {last}, is in the future.")
+        for day in pd.date_range(parse_day(first), parse_day(last)).date:
+            yield daily.run(workspace, day)
+        refresh_after_run(self.home)
+
+    def verify(self) -> pd.DataFrame:
+        """Score the archived forecasts against the surveys that came after them.
+
+        Returns
+        -------
+        A row per survey, lead and kind of forecast. They also become the view ``verification``.
+        """
+        from jobs.surveys import verify
+
+        rows = verify(self.workspace)
+        refresh_after_run(self.home)
+        return rows
 
 
-def _files(entries: Iterable[object]) -> list[WeatherFiles]:
-    return [entry for entry in entries if isinstance(entry, WeatherFiles)]
+def _stamps(workspace: Workspace) -> list[tuple[Path, int, int]]:
+    """Changes when a file that the workspace holds in memory does."""
+    paths = [workspace.path]
+    with suppress(InputError):  # the job that needs the missing files will name them
+        paths += workspace.files()
+    stats = {path: path.stat() for path in paths if path.exists()}
+    return [(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()]
+
+
+def _table(places: Places) -> TableSource:
+    return places if isinstance(places, pd.DataFrame) else Path(places).expanduser()
+
+
+def _optional(day: Day | None) -> date | None:
+    return None if day is None else parse_day(day)

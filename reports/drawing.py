@@ -1,15 +1,40 @@
-"""What the maps and charts share."""
+"""What maps, charts and PDFs share: shapes, fonts for any script, and typesetting by Typst."""
 
+import json
+import os
+import unicodedata
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib.resources.abc import Traversable
+from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import matplotlib
 import numpy as np
 import pandas as pd
 import shapely
+import typst
+from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
 from matplotlib.path import Path as Outline
 
+from data_sources.storage import atomic
+
 _DOT_RADIUS = 0.008  # of the map's longer side
+
+FONTS_VARIABLE = "PHYTOCAST_FONTS"
+"""Names a folder of fonts to search in place of the system's."""
+
+BUNDLED = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
+
+_FIRST = str(BUNDLED / "DejaVuSans.ttf")
+
+_CJK = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "IDEOGRAPHIC", "FULLWIDTH")
 
 
 def with_dots(shapes: gpd.GeoSeries) -> tuple[gpd.GeoSeries, pd.Series]:
@@ -40,3 +65,94 @@ def literal(text: str) -> str:
 def open_frame(axes: Axes, label_size: float = 7.5) -> None:
     axes.tick_params(labelsize=label_size, length=2)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def save_figure(figure: Figure, path: Path, dpi: int, *, tight: bool = False) -> None:
+    """As a PNG. ``tight`` trims the white around it."""
+    with atomic(path) as draft, boxes_for_missing_glyphs():
+        figure.savefig(draft, dpi=dpi, format="png", bbox_inches="tight" if tight else None)
+
+
+def fonts_for(text: str) -> dict[str, str]:
+    """Each family needed, with its file: DejaVu Sans, then the system's for other characters.
+
+    A character that no font has is drawn as a box. ``missing_font`` tells of it.
+    """
+    return _search_fonts(text)[0]
+
+
+def missing_font(text: str) -> str | None:
+    """A sentence that names the font to install, if none can show all of a text."""
+    if not (missing := _search_fonts(text)[1]):
+        return None
+    example = min(missing)
+    package = "fonts-noto-cjk" if _is_cjk(example) else "fonts-noto-core"
+    return (
+        f"No installed font can show {example!r} ({unicodedata.name(example, 'unnamed')}). "
+        f"Install Noto Sans for that script; on Debian or Ubuntu the package is {package}."
+    )
+
+
+@contextmanager
+def boxes_for_missing_glyphs() -> Iterator[None]:
+    """Silence matplotlib's warning for each character: ``missing_font`` says it once, with the fix."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
+
+
+def _search_fonts(text: str) -> tuple[dict[str, str], set[str]]:
+    """The families that show a text, and its characters that none has."""
+    wanted = {c for c in set(text) if unicodedata.category(c)[0] in "LMN" or _is_cjk(c)}
+    families, wanted = {"DejaVu Sans": _FIRST}, wanted - _shown(_FIRST, wanted)
+    for path in _system_fonts() if wanted else ():
+        if shown := _shown(path, wanted):
+            families[FT2Font(path).family_name] = path
+            wanted -= shown
+    return families, wanted
+
+
+def drawing_fonts(text: str) -> list[str]:
+    """The same families, made known to matplotlib."""
+    families = fonts_for(text)
+    for path in families.values():
+        _register(path)
+    return list(families)
+
+
+@cache
+def _register(path: str) -> None:
+    if path != _FIRST:  # matplotlib's own list may predate the font
+        font_manager.fontManager.addfont(path)
+
+
+def _is_cjk(character: str) -> bool:
+    return unicodedata.name(character, "").startswith(_CJK)
+
+
+def _system_fonts() -> list[str]:
+    def plainness(path: str) -> tuple[bool, ...]:
+        return "Noto" not in path, "Sans" not in path, "Regular" not in path
+
+    folder = os.environ.get(FONTS_VARIABLE)
+    return sorted(sorted(font_manager.findSystemFonts([folder] if folder else None)), key=plainness)
+
+
+def _shown(path: str, characters: set[str]) -> set[str]:
+    if not characters:
+        return set()
+    try:
+        font = FT2Font(path)
+    except (RuntimeError, OSError):
+        return set()
+    return {character for character in characters if font.get_char_index(ord(character))}
+
+
+def typeset(template: Traversable, content: Mapping[str, Any], work: Path, pdf: Path) -> None:
+    """The template reads ``content.json``, with ``fonts`` added, and any images in ``work``."""
+    fonts = fonts_for(json.dumps(content, ensure_ascii=False))
+    (work / "content.json").write_text(json.dumps({**content, "fonts": list(fonts)}))
+    (work / "main.typ").write_bytes(template.read_bytes())
+    folders = sorted({BUNDLED, *(Path(file).parent for file in fonts.values())})
+    # Typst's own writing would not report a full disk as an OSError.
+    pdf.write_bytes(typst.compile(work / "main.typ", font_paths=folders, ignore_system_fonts=True))

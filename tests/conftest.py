@@ -2,14 +2,19 @@ import ipaddress
 import os
 import socket
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
 from benchmarks.reference import DATA
 from tests.support.needs import lacking
 
-for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):  # the tests run in parallel already
+# The tests run in parallel already.
+for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"):
     os.environ.setdefault(variable, "1")
+
+# Every test and subprocess runs as on a machine with no fonts, unless it asks for `chinese_font`.
+os.environ["PHYTOCAST_FONTS"] = str(Path(__file__).with_name("support"))
 
 
 def pytest_collection_modifyitems(items):
@@ -24,6 +29,22 @@ def real_data():
     if not DATA.is_dir():
         lacking(f"the reference data at {DATA}")
     return DATA
+
+
+@pytest.fixture
+def chinese_font(monkeypatch):
+    """The system's fonts, which are otherwise hidden."""
+    from reports.drawing import missing_font
+
+    monkeypatch.delenv("PHYTOCAST_FONTS")
+    if missing_font("小麦"):
+        lacking("a Chinese font")
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Runs archive their bulletin's words but draw nothing, which takes most of a small run."""
+    monkeypatch.setattr("reports.bulletin.content.Bulletin.draw", lambda self, folder: None)
 
 
 @pytest.fixture(autouse=True)

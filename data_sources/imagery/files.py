@@ -1,34 +1,37 @@
 """A folder of the user's own scenes: a file for each scene, or for each of its bands."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import rasterio
 import shapely
 
-from data_sources.imagery.sampling import outline, sample
-from data_sources.imagery.scene import (
+from data_sources.imagery.scenes import (
     COMPOSITE_DAYS,
     SENTINEL_BANDS,
+    Gridder,
     Pixels,
     Scene,
     modis_pixels,
     sentinel_pixels,
 )
-from data_sources.rasters import open_raster
+from data_sources.imagery.stored import record_path, save_scene, stored_scenes
+from data_sources.rasters import open_map, outline, sample
+from data_sources.settings import File, Section
 from data_sources.storage import digest
-from data_sources.store.times import to_utc
+from data_sources.store import SourceFolder, to_utc
 from forecast.arrays import Floats
-from forecast.canopy.offset import OFFSET
+from forecast.canopy.masks import OFFSET
 from forecast.errors import InputError
-from forecast.region import Grid
+from forecast.grid import Grid
+from forecast.progress import Progress
 
 _FLAGS = ("scl", "reliability", "quality", "day")
 BAND_NAMES = (
@@ -51,6 +54,19 @@ _DATES = {
 }
 _RASTERS = {".tif", ".tiff", ".jp2"}
 _MODIS_LAG_DAYS = 3
+
+
+class ImageFiles(Section):
+    """An entry of the settings that names the user's own scenes."""
+
+    source: Literal["files"] = "files"
+    path: File
+    name: str | None = None
+    bands: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.name or self.path.name
 
 
 @dataclass(frozen=True)
@@ -96,7 +112,7 @@ def file_scene(files: Sequence[Path], bands: Sequence[str], grid: Grid, timezone
     modis = bool(_MODIS.search(name)) or "reliability" in layers
     last = first + timedelta(COMPOSITE_DAYS - 1 if modis else 0)
     known = datetime.combine(last + timedelta(1 + _MODIS_LAG_DAYS * modis), datetime.min.time())
-    with _opened(layers["red" if "red" in layers else "ndvi"].path) as raster:
+    with open_map(layers["red" if "red" in layers else "ndvi"].path, "it") as raster:
         footprint = outline(shapely.box(*raster.bounds), raster.crs, grid.crs)
         pixel_m = np.sqrt(footprint.area / (raster.width * raster.height)) or grid.size
         raw = np.dtype(raster.dtypes[0]).kind in "iu" and not raster.offsets[0]
@@ -128,7 +144,7 @@ def _date(file: Path) -> date:
 
 
 def _layers(file: Path, given: Sequence[str]) -> list[_Layer]:
-    with _opened(file) as raster:
+    with open_map(file, "it") as raster:
         labels = list(raster.descriptions)
     if given and len(labels) == len(given):
         labels = list(given)
@@ -147,7 +163,7 @@ def _layers(file: Path, given: Sequence[str]) -> list[_Layer]:
 def _read(layers: dict[str, _Layer], first: date, modis: bool, part: Grid) -> Pixels:
     values: dict[str, Floats] = {}
     for path in {layer.path for layer in layers.values()}:
-        with _opened(path) as raster:
+        with open_map(path, "it") as raster:
             for name, layer in layers.items():
                 if layer.path == path:
                     stored = sample(raster, layer.band, part)
@@ -177,9 +193,24 @@ def _scaled(stored: Floats, raster: rasterio.DatasetReader, layer: _Layer) -> Fl
     return stored
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
-    with open_raster(path, lambda cause: f"it cannot be read as a raster ({cause})") as raster:
-        if not raster.crs:
-            raise InputError("it states no projection. Save it as a GeoTIFF with one")
-        yield raster
+def folder_scenes(
+    path: Path,
+    bands: Sequence[str],
+    folder: SourceFolder,
+    gridder: Gridder,
+    timezone: str,
+    progress: Progress,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The scenes now in the folder, and the files that had to be skipped, each with its reason."""
+    found, skipped = find_scenes(path), {}
+    ids = {name: scene_id(files, bands) for name, files in found.items()}
+    new = [name for name in found if not record_path(folder, ids[name]).exists()]
+    folder.create()
+    for name in progress(new, f"Reading {path.name}") if new else ():
+        try:
+            scene = file_scene(found[name], bands, gridder.land.region.grid, timezone)
+            save_scene(folder, scene, gridder(scene), scene.published)
+        except InputError as error:
+            skipped[name] = f"{name}: {str(error).rstrip('.')}."
+    usable = [each for name, each in ids.items() if name not in skipped]
+    return stored_scenes(folder, timezone, usable), list(skipped.values())

@@ -1,6 +1,7 @@
 """The images of a trial: a mosaic or a folder of chips for each flight."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,18 @@ import geopandas as gpd
 import numpy as np
 import rasterio
 
-from data_sources.plots.bands import Encoding
-from data_sources.plots.images import NEAR, Cut, open_image
-from data_sources.plots.names import IMAGE_SUFFIXES, in_counting_order, key, name_flights
-from forecast.errors import InputError
+from data_sources.plots.grades import read_polygons
+from data_sources.plots.images import NEAR, Encoding, open_image
+from data_sources.plots.names import (
+    IMAGE_SUFFIXES,
+    in_counting_order,
+    key,
+    name_flights,
+    parse_bands,
+)
+from forecast.errors import InputError, ScaleError, some
+from forecast.plots.features import FeatureSet
+from forecast.plots.measurements import Cover, Cut, Measurements, Measuring
 from forecast.progress import Progress
 
 
@@ -30,7 +39,7 @@ class Flight:
 
 
 @dataclass(frozen=True)
-class Imagery:
+class TrialImages:
     """``shapes`` are in metres. Chips have them if each says where it is."""
 
     flights: tuple[Flight, ...]
@@ -42,6 +51,51 @@ class Imagery:
     @property
     def files(self) -> list[Path]:
         return [path for flight in self.flights for path in flight.files.values()]
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        """Those that every flight must share."""
+        first = self.flights[0]
+        for flight in self.flights:
+            if flight.bands != first.bands:
+                raise InputError(
+                    f"{first.path} has {', '.join(first.bands)}, but {flight.path} has "
+                    f"{', '.join(flight.bands)}. Give flights with the same bands."
+                )
+        return first.bands
+
+    def measure(
+        self,
+        features: FeatureSet,
+        resolution: float | None,
+        least_cover: float,
+        progress: Progress,
+        crop_size: int | None = None,
+    ) -> Measurements:
+        """Every plot on every flight, at a ``resolution`` [m] or else the coarsest flight's."""
+        resolution = self.common_resolution(resolution)
+        how, flights = Measuring(self.ids, features, resolution, least_cover, crop_size), []
+        for flight in self.flights:
+            given = bool(
+                self.encoding.scale or self.encoding.usual_scale or flight.dtype == "uint8"
+            )
+            try:
+                with closing(self.cuts(flight, features.bands, resolution, progress)) as cuts:
+                    flights.append(seen := how.measure(flight.name, cuts, scale_given=given))
+            except ScaleError as error:
+                reading = (
+                    f"divided by {flight.scale:g}" if flight.scale else "at the file's own scale"
+                )
+                raise InputError(
+                    f"{flight.path}: {reading}, {error} Give the value that means 100% reflectance, "
+                    "such as --scale 32768, 65535, 10000, 255 or 100."
+                ) from None
+            if not seen.usable((0,)).any():
+                hint = " Check the polygons' place and projection (--crs)." * self.mosaics
+                raise InputError(
+                    f"{flight.path}: every plot is {' or '.join(sorted(set(seen.cover[0])))}.{hint}"
+                )
+        return Measurements.joined(flights)
 
     def common_resolution(self, wanted: float | None) -> float | None:
         """That wanted, else the coarsest flight's. Detail that was not flown cannot be made up."""
@@ -58,7 +112,7 @@ class Imagery:
 
     def cuts(
         self, flight: Flight, bands: tuple[str, ...], resolution: float | None, progress: Progress
-    ) -> Iterator[tuple[int, Cut | None]]:
+    ) -> Generator[tuple[int, Cut | None], None, None]:
         """Each plot's number and pixels, one plot at a time."""
         description = f"Measuring {flight.name}"
         if not self.mosaics:
@@ -78,7 +132,38 @@ class Imagery:
                     yield plot, image.cut(shapes.iloc[plot], bands, resolution)
 
 
-def open_imagery(paths: Sequence[Path], shapes: Any, encoding: Encoding) -> Imagery:
+@dataclass(frozen=True)
+class ImageOptions:
+    """What the command line says of the images. ``resolution`` and ``inset`` are in metres."""
+
+    paths: list[Path]
+    bands: str | None = None
+    scale: float | None = None
+    resolution: float | None = None
+    polygons: Path | None = None
+    plot_id: str = "id"
+    crs: str | None = None
+    inset: float = 0
+    least_cover: float = 0.5
+
+    def open(self, usual: Encoding | None = None) -> TrialImages:
+        if not np.isfinite(
+            [self.scale or 0, self.resolution or 0, self.inset, self.least_cover]
+        ).all():
+            raise InputError(
+                "--scale, --resolution, --inset and --min-cover take ordinary numbers."
+            )
+        usual, shapes = usual or Encoding(), None
+        if self.polygons:
+            shapes = read_polygons(self.polygons, self.plot_id, self.crs, self.inset)
+        elif self.inset:
+            raise InputError("--inset trims polygons, so it needs --plots.")
+        bands = parse_bands(self.bands) if self.bands else None
+        encoding = Encoding(bands, self.scale, usual.usual_bands, usual.usual_scale)
+        return open_images(self.paths, shapes, encoding)
+
+
+def open_images(paths: Sequence[Path], shapes: Any, encoding: Encoding) -> TrialImages:
     """With shapes, the paths are mosaics or folders of them. Without, they are folders of chips."""
     for path in paths:
         if not path.exists():
@@ -86,7 +171,7 @@ def open_imagery(paths: Sequence[Path], shapes: Any, encoding: Encoding) -> Imag
     if shapes is not None:
         mosaics = [file for path in paths for file in (_images(path) if path.is_dir() else [path])]
         flights = [_mosaic(name, path, encoding) for name, path in name_flights(mosaics).items()]
-        return Imagery(tuple(flights), tuple(shapes.index), shapes, True, encoding)
+        return TrialImages(tuple(flights), tuple(shapes.index), shapes, True, encoding)
     ids: dict[str, str] = {}
     places: dict[str, Any] = {}
     flights = []
@@ -96,7 +181,9 @@ def open_imagery(paths: Sequence[Path], shapes: Any, encoding: Encoding) -> Imag
         places |= found
         for plot, path in flight.files.items():
             ids.setdefault(plot, path.stem)
-    return Imagery(tuple(flights), tuple(ids.values()), _footprints(ids, places), False, encoding)
+    return TrialImages(
+        tuple(flights), tuple(ids.values()), _footprints(ids, places), False, encoding
+    )
 
 
 def _images(folder: Path) -> list[Path]:
@@ -145,3 +232,36 @@ def _footprints(ids: dict[str, str], places: dict[str, Any]) -> Any:
         return None
     shapes = gpd.GeoSeries([places[plot][1] for plot in ids], list(ids.values()), systems.pop())
     return shapes.to_crs(shapes.estimate_utm_crs())
+
+
+def remarks(imagery: TrialImages, seen: Measurements) -> list[str]:
+    """What was assumed about the images, and what they could not give."""
+    notes = []
+    for scale in dict.fromkeys(flight.scale for flight in imagery.flights):
+        if scale == 255:
+            notes.append(
+                "8-bit values were divided by 255. A camera's brightness is not reflectance: "
+                "indices then change with the light."
+            )
+        elif scale not in (None, 1):
+            notes.append(f"Values were divided by {scale:g} to give reflectance (--scale).")
+    if seen.resolution and not all(flight.resolution for flight in imagery.flights):
+        notes.append(
+            f"Chips that state no pixel size were taken to be {seen.resolution * 100:.3g} cm."
+        )
+    elif seen.resolution:
+        notes.append(f"Pixels are {seen.resolution * 100:.3g} cm on every flight.")
+    if missing := seen.features.impossible_indices:
+        notes.append(
+            f"The bands ({', '.join(seen.features.bands)}) cannot give these {len(missing)} "
+            f"indices: {', '.join(missing)}."
+        )
+    for flight, cover in zip(seen.flights, seen.cover, strict=True):
+        for reason in Cover:
+            plots = [seen.ids[plot] for plot in np.flatnonzero(cover == reason)]
+            if plots and reason != Cover.OK:
+                notes.append(
+                    f"{flight}: {len(plots)} of {len(cover)} plots left out as {reason}: "
+                    f"{some(plots)}."
+                )
+    return notes

@@ -1,4 +1,4 @@
-"""Cut a plot out of an image, by window, at a given ground resolution."""
+"""A drone image: which band is which, its reflectance, and a plot cut out of it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,28 +12,147 @@ import numpy as np
 import pyproj
 import shapely
 from affine import Affine
-from rasterio.enums import Resampling
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.features import geometry_mask
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
-from data_sources.plots.bands import Bands, Encoding
-from data_sources.rasters import open_raster
+from data_sources.plots.names import ALPHA, SKIP, band_named
+from data_sources.storage.geotiff import open_raster
 from forecast.arrays import Floats
 from forecast.errors import InputError
+from forecast.plots.features import BANDS
+from forecast.plots.measurements import Cut
+
+_RGB = {ColorInterp.red: "red", ColorInterp.green: "green", ColorInterp.blue: "blue"}
+_LOWEST = -0.5  # below this, a value is a code such as -9999 that the file does not declare
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What the user says of the images. ``scale`` is the number that means reflectance 1.
+
+    ``usual_bands`` and ``usual_scale``, a data type and its scale, were said of a model's
+    training images. They apply only to files that are alike and say nothing themselves.
+    """
+
+    bands: tuple[str, ...] | None = None
+    scale: float | None = None
+    usual_bands: tuple[str, ...] | None = None
+    usual_scale: tuple[str, float] | None = None
+
+
+class Bands:
+    """An open image's bands. ``numbers`` has their places in the file, in our order of bands."""
+
+    def __init__(self, image: Any, encoding: Encoding) -> None:
+        self._image = image
+        names = _names(image, encoding)
+        self.numbers = {band: names.index(band) + 1 for band in BANDS if band in names}
+        if not self.numbers:
+            raise InputError(f"{image.name}: no band is one of {', '.join(BANDS)}. Check --bands.")
+        self._alpha = names.index(ALPHA) + 1 if ALPHA in names else None
+        self.dtype = np.dtype(image.dtypes[0])
+        self._gains, self._offsets = np.array(image.scales), np.array(image.offsets)
+        declared = (self._gains != 1).any() or self._offsets.any()
+        self.scale = encoding.scale or (None if declared else _scale(self.dtype, encoding))
+        if self.scale:
+            self._gains, self._offsets = np.full(image.count, 1 / self.scale), 0 * self._offsets
+
+    def read(self, bands: tuple[str, ...], window: Any = None) -> Floats:
+        """Reflectance; NaN in every band where any has no data, or all are black or saturated."""
+        if missing := [band for band in bands if band not in self.numbers]:
+            raise InputError(
+                f"{self._image.name} has no {' or '.join(missing)} band. Every image needs "
+                f"{', '.join(bands)}."
+            )
+        image, numbers = self._image, [self.numbers[band] for band in bands]
+        raw = image.read(numbers, window=window)
+        valid = raw.any(axis=0)
+        if self.dtype.kind in "iu":
+            valid &= raw.min(axis=0) < np.iinfo(self.dtype).max
+        if self._alpha:  # GDAL's own mask sees alpha only in images of two or four bands
+            valid &= image.read(self._alpha, window=window) > 0
+        if image.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
+            valid &= image.read_masks(numbers[0], window=window) > 0
+        with np.errstate(over="ignore"):
+            chip = raw.astype(np.float32)
+        for band, values, number in zip(chip, raw, numbers, strict=True):
+            if (nodata := image.nodatavals[number - 1]) is not None:
+                valid &= values != nodata
+            band *= np.float32(self._gains[number - 1])
+            band += np.float32(self._offsets[number - 1])
+            valid &= (band > _LOWEST) & (band < 1e30)
+        chip[:, ~valid] = np.nan
+        return np.asarray(chip)
+
+
+def _scale(dtype: np.dtype[Any], encoding: Encoding) -> float:
+    if encoding.usual_scale and encoding.usual_scale[0] == dtype.name:
+        return encoding.usual_scale[1]
+    return 1 if dtype.kind == "f" else 255 if dtype.itemsize == 1 else 10_000
+
+
+def _names(image: Any, encoding: Encoding) -> list[str]:
+    """A name for every band of the file."""
+    described = [band_named(text) for text in image.descriptions]
+    alpha = [
+        name == ALPHA or (colour == ColorInterp.alpha and name is None)
+        for name, colour in zip(described, image.colorinterp, strict=True)
+    ]
+    fits = (image.count, image.count - sum(alpha))
+    usual = encoding.usual_bands if len(encoding.usual_bands or ()) in fits else None
+    if set(described).isdisjoint(BANDS):
+        # GDAL tags many files red, green and blue by default, colour-infrared ones among them.
+        tags = [_RGB.get(colour) for colour in image.colorinterp]
+        visible = {*(encoding.bands or usual or ())} <= {*_RGB.values(), ALPHA, SKIP}
+        if fits[1] == 3 and visible and any(tags):
+            described, usual = tags, None
+    else:
+        usual = None
+    if (given := encoding.bands or usual) is None:
+        return _own_names(image, described, alpha)
+    if len(given) not in fits:
+        raise InputError(
+            f"{image.name} has {fits[1]} bands{' and alpha' * any(alpha)}, but --bands names "
+            f"{len(given)}. Name each in the file's order, with 'skip' for any that is not wanted."
+        )
+    names = list(given)
+    for place in np.flatnonzero(alpha).tolist() if len(given) < image.count else ():
+        names.insert(place, ALPHA)
+    for place, (name, own) in enumerate(zip(names, described, strict=True)):
+        if alpha[place] and name != ALPHA and _is_mask(image, place + 1):
+            own = names[place] = ALPHA
+        if own not in (None, name) and name != SKIP:
+            raise InputError(
+                f"{image.name}: band {place + 1} is {own}, but --bands calls it {name}. "
+                "Correct --bands, or leave it out."
+            )
+    return names
+
+
+def _own_names(image: Any, names: list[str | None], alpha: list[bool]) -> list[str]:
+    named = [name for name in names if name in BANDS]
+    if not named or len(set(named)) < len(named):
+        raise InputError(
+            f"{image.name} does not name its {image.count} bands. Give them in the file's order, "
+            f"such as --bands {','.join(BANDS)}."
+        )
+    return [
+        ALPHA if is_alpha else name or SKIP for name, is_alpha in zip(names, alpha, strict=True)
+    ]
+
+
+def _is_mask(image: Any, number: int) -> bool:
+    """GDAL also tags any fourth 8-bit band as alpha, so only its values can tell."""
+    sample = image.read(number, out_shape=(min(image.height, 64), min(image.width, 64)))
+    return bool(np.isin(sample, (0, 255, 65535)).mean() > 0.9)
+
 
 MOST_PIXELS = 25_000_000
 SAME = 0.005  # pixel sizes this close are one size
 NEAR = 0.05
 _COARSEST_M = 30
-
-
-@dataclass(frozen=True)
-class Cut:
-    """``share`` is the part of the plot that has data."""
-
-    chip: Floats
-    share: float
 
 
 @contextmanager

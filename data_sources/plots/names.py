@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
 
-from data_sources.tables.words import value_key
+from data_sources.tables.values import value_key
 from forecast.errors import InputError, suggestion
 from forecast.plots.features import BANDS
 
@@ -31,10 +31,6 @@ def key(name: str) -> str:
 def in_counting_order(paths: Iterable[Path]) -> list[Path]:
     """So that 2 comes before 10."""
     return sorted(paths, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name.casefold()))
-
-
-def some(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def name_flights(paths: Sequence[Path]) -> dict[str, Path]:

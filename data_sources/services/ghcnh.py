@@ -1,6 +1,5 @@
 """NOAA's Global Historical Climatology Network, hourly (GHCNh)."""
 
-from dataclasses import dataclass
 from io import BytesIO
 from urllib.parse import quote
 
@@ -8,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from data_sources.services.http import Http
-from data_sources.services.stations import Wanted, on_the_hour
+from data_sources.services.service import Address
+from data_sources.services.stations import StationService, StationYear, on_the_hour
 
 _STATES = {
     "temperature": "tmean_c",
@@ -21,23 +21,24 @@ _LONGEST_SPREAD_HOURS = 12
 _TRUSTED = ["", "0", "1", "4", "5", "9"]  # 2, 3, 6, 7 and letters mark doubt
 
 
-@dataclass
-class Ghcnh:
-    url: str
-    http: Http
-    lag = pd.Timedelta(days=2)
+class Ghcnh(StationService):
+    SOURCE, TITLE = "ghcnh", "NOAA GHCNh"
+    CREDIT = "NOAA NCEI, GHCNh."
+    LAG = pd.Timedelta(days=2)
 
-    def stations(self) -> pd.DataFrame:
-        body = BytesIO(self.http.request(f"{self.url}/doc/ghcnh-station-list.txt").body)
+    url: Address = "https://www.ncei.noaa.gov/oa/global-historical-climatology-network/hourly"
+
+    def stations(self, http: Http) -> pd.DataFrame:
+        body = BytesIO(http.request(f"{self.url}/doc/ghcnh-station-list.txt").body)
         spans, names = list(_LIST.values()), list(_LIST)
         table = pd.read_fwf(body, colspecs=spans, names=names, dtype=str, encoding_errors="replace")
         numbers = ["lat", "lon", "elevation_m"]
         table[numbers] = table[numbers].apply(pd.to_numeric, errors="coerce")
         return table
 
-    def hours(self, wanted: Wanted) -> pd.DataFrame | None:
+    def hours(self, http: Http, wanted: StationYear) -> pd.DataFrame | None:
         name = f"GHCNh_{quote(wanted.station['id'], safe='')}_{wanted.year}.psv"
-        reply = wanted.download(self.http, f"{self.url}/access/by-year/{wanted.year}/psv/{name}")
+        reply = wanted.download(http, f"{self.url}/access/by-year/{wanted.year}/psv/{name}")
         return parse_hours(reply.body) if reply else None
 
 

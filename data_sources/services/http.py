@@ -63,10 +63,10 @@ class Reply:
 
 
 class Http:
-    """One request at a time, which is what these services ask for."""
+    """One request at a time, which is what these services ask for. ``spent`` sums their cost."""
 
     def __init__(self, limits: Limits) -> None:
-        self.limits, self._free_at = limits, 0.0
+        self.limits, self.spent, self._free_at = limits, 0.0, 0.0
         self._client = httpx.Client(
             timeout=limits.timeout_s,
             follow_redirects=True,
@@ -79,6 +79,7 @@ class Http:
 
     def request(self, url: str, method: str = "GET", *, cost: float = 1, **options: Any) -> Reply:
         """``cost`` is the number of calls that the service counts this request as."""
+        self.spent += cost
         return self.limits.retrying()(self._once, url, method, cost, options)
 
     def _once(self, url: str, method: str, cost: float, options: dict[str, Any]) -> Reply:

@@ -4,25 +4,29 @@ Its rain is never read. Outside the United States it shows 0.00 even while rain 
 """
 
 import json
-from dataclasses import dataclass
 from io import BytesIO
 
 import pandas as pd
+from pydantic import Field
 
 from data_sources.services.http import Http
-from data_sources.services.stations import Wanted, on_the_hour
+from data_sources.services.service import Address
+from data_sources.services.stations import StationService, StationYear, on_the_hour
 
 _CORRECTIONS_WITHIN = pd.Timedelta(days=7)
 
 
-@dataclass
-class Iem:
-    url: str
-    http: Http
-    lag = pd.Timedelta(hours=1)
+class Iem(StationService):
+    SOURCE, TITLE = "iem", "Iowa Mesonet"
+    CREDIT = "Iowa Environmental Mesonet."
+    LAG = pd.Timedelta(hours=1)
 
-    def stations(self) -> pd.DataFrame:
-        reply = self.http.request(f"{self.url}/geojson/network/AZOS.geojson")
+    url: Address = "https://mesonet.agron.iastate.edu"
+    years: int = Field(1, ge=0, le=30)
+    pause_s: float = Field(1.1, ge=0, le=120)
+
+    def stations(self, http: Http) -> pd.DataFrame:
+        reply = http.request(f"{self.url}/geojson/network/AZOS.geojson")
         rows = [
             (each["id"], own["sname"], *where["coordinates"][:2], own["elevation"])
             for each in json.loads(reply.body)["features"]
@@ -31,7 +35,7 @@ class Iem:
         table = pd.DataFrame(rows, columns=["id", "name", "lon", "lat", "elevation_m"])
         return table.astype(dict.fromkeys(["lon", "lat", "elevation_m"], float))
 
-    def hours(self, wanted: Wanted) -> pd.DataFrame | None:
+    def hours(self, http: Http, wanted: StationYear) -> pd.DataFrame | None:
         start = wanted.start
         if wanted.asked is not None:
             start = max(start, min(wanted.asked, wanted.end).floor("D") - _CORRECTIONS_WITHIN)
@@ -45,7 +49,7 @@ class Iem:
             "format": "onlycomma",
             "report_type": [3, 4],
         }
-        reply = self.http.request(f"{self.url}/cgi-bin/request/asos.py", params=query)
+        reply = http.request(f"{self.url}/cgi-bin/request/asos.py", params=query)
         return parse_hours(reply.body)
 
 

@@ -3,14 +3,14 @@
 import gzip
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass
 from io import BytesIO
 from urllib.parse import quote
 
 import pandas as pd
 
 from data_sources.services.http import Http
-from data_sources.services.stations import Wanted
+from data_sources.services.service import Address
+from data_sources.services.stations import StationService, StationYear
 
 _COLUMNS = {"temp": "tmean_c", "rhum": "rh_pct", "prcp": "rain_mm"}
 _MODELS = "mosmix|forecast|model"
@@ -20,22 +20,23 @@ _DIRECTORY = """
 """
 
 
-@dataclass
-class Meteostat:
-    url: str
-    http: Http
-    lag = pd.Timedelta(hours=3)
+class Meteostat(StationService):
+    SOURCE, TITLE = "meteostat", "Meteostat"
+    CREDIT = "Meteostat and its providers (CC BY 4.0)."
+    LAG = pd.Timedelta(hours=3)
 
-    def stations(self) -> pd.DataFrame:
-        body = bytearray(self.http.request(f"{self.url}/stations.db").body)
+    url: Address = "https://data.meteostat.net"
+
+    def stations(self, http: Http) -> pd.DataFrame:
+        body = bytearray(http.request(f"{self.url}/stations.db").body)
         body[18:20] = b"\x01\x01"  # SQLite cannot open a write-ahead database from memory
         with closing(sqlite3.connect(":memory:")) as directory:
             directory.deserialize(body)
             return pd.read_sql(_DIRECTORY, directory).astype({"id": "str", "elevation_m": float})
 
-    def hours(self, wanted: Wanted) -> pd.DataFrame | None:
+    def hours(self, http: Http, wanted: StationYear) -> pd.DataFrame | None:
         name = quote(wanted.station["id"], safe="")
-        reply = wanted.download(self.http, f"{self.url}/hourly/{wanted.year}/{name}.csv.gz")
+        reply = wanted.download(http, f"{self.url}/hourly/{wanted.year}/{name}.csv.gz")
         return parse_hours(gzip.decompress(reply.body)) if reply else None
 
 

@@ -1,15 +1,18 @@
 """Open-Meteo's ensemble forecasts and its reanalysis."""
 
 import json
+import os
 import re
-from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from data_sources.services.http import Http, ServiceError
+from data_sources.services.modelled import ForecastService, ReanalysisService
+from data_sources.services.service import Address, Service
 from forecast.weather.variables import MEASURED
 
 KEY_VARIABLE = "OPEN_METEO_API_KEY"
@@ -25,48 +28,72 @@ _POINTS_AT_ONCE = 10
 _FREE_CALLS = 4000  # of 5,000 an hour, leaving room for the forecast
 
 
-@dataclass
-class OpenMeteo:
-    """``points`` have ``station, lat, lon``. Hours are asked for in UTC, because the service gives
-    a whole series today's offset of a named time zone."""
+class _OpenMeteo(Service):
+    """Its pause is per call as the service counts them, of which 600 a minute are free."""
 
-    url: str
-    http: Http
-    key: str | None = None
-    model: str | None = None
-    spent: float = 0
+    CREDIT = "Open-Meteo.com, from ECMWF (CC BY 4.0)."
+    SECRETS = (KEY_VARIABLE,)
 
-    def forecast(self, points: pd.DataFrame) -> pd.DataFrame:
-        """The days just past come too: they show the model's local bias."""
-        query = {"past_days": _DAYS_BACK, "forecast_days": _DAYS_AHEAD}
-        cost = _cost(_DAYS_BACK + _DAYS_AHEAD, _MEMBERS)
-        return self._hours("ensemble", points, query, cost)
+    timeout_s: float = Field(120, gt=0, le=3600)
+    retry_wait_s: float = Field(10, ge=0, le=120)  # three retries outlast the minute's quota
+    pause_s: float = Field(0.11, ge=0, le=120)
 
-    def reanalysis(self, points: pd.DataFrame, first: date, last: date) -> pd.DataFrame:
-        query = {"start_date": str(first), "end_date": str(last)}
-        return self._hours("archive", points, query, _cost((last - first).days + 1, 1))
-
-    def affords_a_year(self, points: pd.DataFrame) -> bool:
-        return bool(self.key) or self.spent + len(points) * _cost(368, 1) <= _FREE_CALLS
+    @property
+    def address(self) -> str:
+        """A paid key works only on the customers' hosts."""
+        usual = self.url == type(self).model_fields["url"].default
+        return self.url.replace("https://", "https://customer-") if usual and _key() else self.url
 
     def _hours(
-        self, path: str, points: pd.DataFrame, query: dict[str, Any], cost: float
+        self, http: Http, path: str, points: pd.DataFrame, query: dict[str, Any], cost: float
     ) -> pd.DataFrame:
+        """``points`` have ``station, lat, lon``. Hours are asked for in UTC, because the service
+        gives a whole series today's offset of a named time zone."""
         query = query | {"hourly": ",".join(_VARIABLES), "timezone": "GMT"}
-        query |= {name: v for name, v in (("models", self.model), ("apikey", self.key)) if v}
+        if _key():
+            query["apikey"], cost = _key(), 0
         tables = []
         for start in range(0, len(points), _POINTS_AT_ONCE):
-            some = points.iloc[start : start + _POINTS_AT_ONCE]
-            query["latitude"] = ",".join(map(str, some["lat"]))
-            query["longitude"] = ",".join(map(str, some["lon"]))
-            self.spent += (calls := cost * len(some))
-            reply = self.http.request(
-                f"{self.url}/v1/{path}", params=query, cost=0 if self.key else calls
-            )
+            batch = points.iloc[start : start + _POINTS_AT_ONCE]
+            query["latitude"] = ",".join(map(str, batch["lat"]))
+            query["longitude"] = ",".join(map(str, batch["lon"]))
+            reply = http.request(f"{self.address}/v1/{path}", params=query, cost=cost * len(batch))
             # A reply's own coordinates are its grid cell's, which two points may share.
-            for place, point in zip(parse_places(reply.body), some.to_dict("records"), strict=True):
+            for place, point in zip(
+                parse_places(reply.body), batch.to_dict("records"), strict=True
+            ):
                 tables.append(place.assign(**point))
         return pd.concat(tables, ignore_index=True)
+
+
+class OpenMeteoForecast(_OpenMeteo, ForecastService):
+    SOURCE, TITLE = "open_meteo", "Open-Meteo forecast"
+
+    url: Address = "https://ensemble-api.open-meteo.com"
+    model: str = "ecmwf_ifs025_ensemble"
+
+    def forecast(self, http: Http, points: pd.DataFrame) -> pd.DataFrame:
+        """The days just past come too: they show the model's local bias."""
+        query = {"past_days": _DAYS_BACK, "forecast_days": _DAYS_AHEAD, "models": self.model}
+        cost = _cost(_DAYS_BACK + _DAYS_AHEAD, _MEMBERS)
+        return self._hours(http, "ensemble", points, query, cost)
+
+
+class OpenMeteoReanalysis(_OpenMeteo, ReanalysisService):
+    SOURCE, TITLE = "open_meteo", "Open-Meteo reanalysis"
+
+    url: Address = "https://archive-api.open-meteo.com"
+
+    def reanalysis(self, http: Http, points: pd.DataFrame, first: date, last: date) -> pd.DataFrame:
+        query = {"start_date": str(first), "end_date": str(last)}
+        return self._hours(http, "archive", points, query, _cost((last - first).days + 1, 1))
+
+    def affords_a_year(self, http: Http, points: pd.DataFrame) -> bool:
+        return bool(_key()) or http.spent + len(points) * _cost(368, 1) <= _FREE_CALLS
+
+
+def _key() -> str | None:
+    return os.environ.get(KEY_VARIABLE)
 
 
 def parse_places(body: bytes) -> list[pd.DataFrame]:

@@ -6,19 +6,22 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property, partial
 from math import ceil
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import shapely
 from affine import Affine
+from pydantic import Field
 from pyproj import CRS, Transformer
 
-from data_sources.imagery.sampling import outline, warp
-from data_sources.imagery.scene import COMPOSITE_DAYS, Pixels, Scene, modis_pixels
+from data_sources.imagery.scenes import COMPOSITE_DAYS, Pixels, Scene, modis_pixels
+from data_sources.rasters import RasterPatch, outline
 from data_sources.services.http import Http
+from data_sources.services.scenes import Catalogue, ImageService
+from data_sources.services.service import Address, Download
 from forecast.arrays import Floats
-from forecast.region import Grid, Region
+from forecast.grid import Grid, Region
 
 SINUSOIDAL = CRS("+proj=sinu +R=6371007.181 +units=m")
 
@@ -35,6 +38,26 @@ _BLOCK_M = 100_000
 _USUAL_LAG = timedelta(days=3)
 
 Layer = tuple[Floats, Affine]
+
+
+class Modis(ImageService):
+    SOURCE, TITLE = "modis", "MODIS"
+    CREDIT = "NASA LP DAAC and ORNL DAAC, MODIS."
+
+    url: Address = "https://modis.ornl.gov/rst/api/v1"
+    product: Literal["MOD13Q1", "MYD13Q1"] = "MOD13Q1"
+    timeout_s: float = Field(90, gt=0, le=3600)
+
+    @property
+    def label(self) -> str:
+        return self.name or f"MODIS {self.product}"
+
+    @property
+    def folder(self) -> str:
+        return f"modis-{self.product.lower()}"
+
+    def catalogue(self, download: Download) -> Catalogue:
+        return Ornl(self.url, self.product, download.http, download.land.region)
 
 
 @dataclass
@@ -83,7 +106,10 @@ class Ornl:
     def _read(self, name: str, block: shapely.Geometry, start: date, part: Grid) -> Pixels:
         if name not in self._held:
             self._held = {name: {ours: self._subset(block, start, ours) for ours in _BANDS}}
-        layers = {ours: warp(*layer, SINUSOIDAL, part) for ours, layer in self._held[name].items()}
+        layers = {
+            ours: RasterPatch(*layer, SINUSOIDAL).on(part)
+            for ours, layer in self._held[name].items()
+        }
         return modis_pixels(layers | {ours: layers[ours] / 10_000 for ours in _SCALED}, start)
 
     def _subset(self, block: shapely.Geometry, start: date, band: str) -> Layer:

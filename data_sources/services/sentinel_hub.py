@@ -1,32 +1,37 @@
 """Sentinel-2 L2A through Sentinel Hub, at Copernicus Data Space or the commercial host."""
 
 import json
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
 from functools import partial
 from math import ceil
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
-import sentinelhub as sh
 import shapely
 from affine import Affine
+from pydantic import model_validator
 from rasterio.warp import transform_bounds
-from sentinelhub.exceptions import (
-    DownloadFailedException,
-    OutOfRequestsException,
-    SHRateLimitWarning,
-)
 
-from data_sources.imagery.sampling import outline, warp
-from data_sources.imagery.scene import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
-from data_sources.services.http import Http, ServiceError, Unavailable
-from data_sources.services.scenes import MOST_CLOUD_PCT, degree_box
+from data_sources.imagery.scenes import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
+from data_sources.rasters import RasterPatch, outline
+from data_sources.services.http import ServiceError, Unavailable
+from data_sources.services.scenes import (
+    COPERNICUS,
+    MOST_CLOUD_PCT,
+    Catalogue,
+    ImageService,
+    degree_box,
+    sentinel_pixel_m,
+)
+from data_sources.services.service import Address, Download
 from data_sources.storage import digest
-from forecast.region import Grid
+from forecast.grid import Grid
 
 T = TypeVar("T")
 
@@ -43,21 +48,58 @@ _USUAL_LAG = pd.Timedelta(hours=12)
 _TOKEN_MARGIN_S = 60
 
 
-class SentinelHub:
+class SentinelHub(ImageService):
+    SOURCE, TITLE = "sentinel_hub", "Sentinel-2 at Sentinel Hub"
+    CREDIT, SECRETS = COPERNICUS, ("SH_CLIENT_ID", "SH_CLIENT_SECRET")
+    HOSTS: ClassVar[dict[str, tuple[str, str]]] = {
+        "copernicus": (
+            "https://sh.dataspace.copernicus.eu",
+            "https://identity.dataspace.copernicus.eu/auth/realms/CDSE",
+        ),
+        "commercial": (
+            "https://services.sentinel-hub.com",
+            "https://services.sentinel-hub.com/auth/realms/main",
+        ),
+    }
+    host: Literal["copernicus", "commercial"] = "copernicus"
+    token_url: Address
+
+    @model_validator(mode="before")
+    @classmethod
+    def _addresses_go_together(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if ("url" in given) != ("token_url" in given):
+            raise ValueError("url and token_url belong to one account. Set both, or only host.")
+        url, realm = cls.HOSTS.get(str(given.get("host")), cls.HOSTS["copernicus"])
+        return {"url": url, "token_url": f"{realm}/protocol/openid-connect/token"} | given
+
+    @model_validator(mode="after")
+    def _credentials_travel_encrypted(self) -> Self:
+        for parts in map(urlsplit, (self.url, self.token_url)):
+            if parts.scheme != "https" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+                raise ValueError("http:// would send the credentials unencrypted. Use https://.")
+        return self
+
+    def catalogue(self, download: Download) -> Catalogue:
+        client, secret = (os.environ.get(name) for name in self.SECRETS)
+        if not (client and secret):
+            raise ServiceError(f"set {' and '.join(self.SECRETS)} in the environment")
+        return SentinelHubClient(self.url, self.token_url, (client, secret), download)
+
+
+class SentinelHubClient:
     """A scene is one day's mosaic, asked for a tile at a time. The service removes the offset."""
 
     def __init__(
-        self,
-        url: str,
-        token_url: str,
-        credentials: tuple[str, str],
-        http: Http,
-        grid: Grid,
-        pixel_m: float,
-        timezone: str,
+        self, url: str, token_url: str, credentials: tuple[str, str], download: Download
     ) -> None:
-        self.token_url, self.credentials, self.http = token_url, credentials, http
-        self.grid, self.pixel_m, self.timezone = grid, pixel_m, timezone
+        import sentinelhub as sh  # slow to import, and most regions do without it
+
+        self.token_url, self.credentials = token_url, credentials
+        self.http = http = download.http
+        self.grid, self.timezone = download.land.region.grid, download.timezone
+        self.pixel_m = sentinel_pixel_m(download.land)
         self.config = sh.SHConfig(
             use_defaults=True,
             sh_base_url=url,
@@ -76,6 +118,8 @@ class SentinelHub:
         self._expires = 0.0
 
     def scenes(self, first: date, last: date) -> Iterator[Scene]:
+        import sentinelhub as sh
+
         def search(client: Any) -> list[dict[str, Any]]:
             catalog = sh.SentinelHubCatalog(self.config)
             catalog.client = client
@@ -115,6 +159,8 @@ class SentinelHub:
 
     def _read(self, during: tuple[datetime, datetime], part: Grid) -> Pixels:
         """A tile has at most 1,536 pixels a side, within the service's 2,500."""
+        import sentinelhub as sh
+
         centre = outline(shapely.box(*part.bounds), part.crs, 4326).centroid
         utm = sh.CRS.get_utm_from_wgs84(centre.x, centre.y)
         west, south, east, north = transform_bounds(part.crs, utm.epsg, *part.bounds)
@@ -137,12 +183,19 @@ class SentinelHub:
         )
         image = self._signed_in(lambda client: client.download(request.download_list)[0])
         transform = Affine(part.size, 0, west, 0, -part.size, north)
-        *bands, scl = (warp(each, transform, utm.epsg, part) for each in np.moveaxis(image, -1, 0))
+        layers = np.moveaxis(image, -1, 0)
+        *bands, scl = (RasterPatch(layer, transform, utm.epsg).on(part) for layer in layers)
         names = SENTINEL_BANDS.values()
         return sentinel_pixels({n: v / 10_000 for n, v in zip(names, bands, strict=True)}, scl)
 
     def _signed_in(self, call: Callable[[Any], T], *, renewed: bool = False) -> T:
         """One token serves until it expires or is refused: issuing them is rate-limited."""
+        from sentinelhub.exceptions import (
+            DownloadFailedException,
+            OutOfRequestsException,
+            SHRateLimitWarning,
+        )
+
         if time.monotonic() >= self._expires:
             self._sign_in()
         try:
@@ -163,6 +216,8 @@ class SentinelHub:
 
     def _sign_in(self) -> None:
         """The library's own request for a token has no time-out."""
+        import sentinelhub as sh
+
         form = dict(zip(("client_id", "client_secret"), self.credentials, strict=True))
         form["grant_type"] = "client_credentials"
         reply = self.http.request(self.token_url, "POST", data=form, follow_redirects=False)

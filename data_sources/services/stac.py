@@ -6,24 +6,31 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from math import ceil
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 import rasterio
 import shapely
-from pystac_client import ItemSearch
-from pystac_client.stac_api_io import StacApiIO
 from rasterio.errors import RasterioError
 from shapely.errors import ShapelyError
 
-from data_sources.imagery.sampling import outline, sample
-from data_sources.imagery.scene import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
-from data_sources.services.http import Http, ServiceError, Unavailable
-from data_sources.services.scenes import MOST_CLOUD_PCT, MOST_ITEMS, degree_box, unreadable
+from data_sources.imagery.scenes import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
+from data_sources.rasters import outline, sample
+from data_sources.services.http import ServiceError, Unavailable
+from data_sources.services.scenes import (
+    COPERNICUS,
+    MOST_CLOUD_PCT,
+    MOST_ITEMS,
+    Catalogue,
+    ImageService,
+    degree_box,
+    sentinel_pixel_m,
+    unreadable,
+)
+from data_sources.services.service import Address, Download
 from forecast.arrays import Floats
-from forecast.canopy.masks import sentinel_land
-from forecast.canopy.offset import OFFSET
-from forecast.region import Grid
+from forecast.canopy.masks import OFFSET, sentinel_land
+from forecast.grid import Grid
 
 Item = dict[str, Any]
 
@@ -33,22 +40,26 @@ _USUAL_LAG = pd.Timedelta(hours=12)
 _REPROCESSED_AFTER = pd.Timedelta(days=30)
 
 
-class _Transport(StacApiIO):
-    """Gives the catalogue's client our time-outs and retries."""
+class EarthSearch(ImageService):
+    SOURCE, TITLE = "earth_search", "Sentinel-2 at Earth Search"
+    CREDIT, INTERCHANGEABLE = COPERNICUS, True
 
-    def __init__(self, http: Http) -> None:
-        super().__init__()
-        self.http = http
+    url: Address = "https://earth-search.aws.element84.com/v1"
+    collection: Literal["sentinel-2-c1-l2a", "sentinel-2-l2a"] = "sentinel-2-c1-l2a"
 
-    def request(
-        self,
-        href: str,
-        method: str | None = None,
-        headers: dict[str, str] | None = None,
-        parameters: dict[str, Any] | None = None,
-    ) -> str:
-        body: dict[str, Any] = {"json": parameters} if method == "POST" else {}
-        return self.http.request(href, method or "GET", headers=headers, **body).body.decode()
+    def catalogue(self, download: Download) -> Catalogue:
+        return Stac(self.url, self.collection, download)
+
+
+class PlanetaryComputer(ImageService):
+    SOURCE, TITLE = "planetary_computer", "Sentinel-2 at Planetary Computer"
+    CREDIT, INTERCHANGEABLE = COPERNICUS, True
+
+    url: Address = "https://planetarycomputer.microsoft.com/api"
+
+    def catalogue(self, download: Download) -> Catalogue:
+        token_url = f"{self.url}/sas/v1/token/sentinel2l2a01/sentinel2-l2"
+        return Stac(f"{self.url}/stac/v1", "sentinel-2-l2a", download, token_url)
 
 
 @dataclass
@@ -57,20 +68,35 @@ class Stac:
 
     url: str
     collection: str
-    http: Http
-    grid: Grid
-    pixel_m: float
-    timezone: str
+    download: Download
     token_url: str | None = None
     _token: str | None = None
     _open: dict[str, Any] = field(default_factory=dict)  # so that tiles share downloaded blocks
 
     def scenes(self, first: date, last: date) -> Iterator[Scene]:
+        from pystac_client import ItemSearch
+        from pystac_client.stac_api_io import StacApiIO
+
+        http, grid = self.download.http, self.download.land.region.grid
+
+        class Transport(StacApiIO):
+            """Gives the catalogue's client our time-outs and retries."""
+
+            def request(
+                self,
+                href: str,
+                method: str | None = None,
+                headers: dict[str, str] | None = None,
+                parameters: dict[str, Any] | None = None,
+            ) -> str:
+                body: dict[str, Any] = {"json": parameters} if method == "POST" else {}
+                return http.request(href, method or "GET", headers=headers, **body).body.decode()
+
         search = ItemSearch(
             f"{self.url}/search",
-            stac_io=_Transport(self.http),
+            stac_io=Transport(),
             collections=[self.collection],
-            bbox=degree_box(self.grid),
+            bbox=degree_box(grid),
             datetime=f"{first}/{last}",
             query={"eo:cloud_cover": {"lte": MOST_CLOUD_PCT}},  # Earth Search ignores `filter`
             limit=100,
@@ -80,14 +106,14 @@ class Stac:
             try:
                 yield self._scene(item)
             except (KeyError, TypeError, ValueError, AttributeError, ShapelyError) as error:
-                yield unreadable(str(item.get("id")), first, self.grid, error)
+                yield unreadable(str(item.get("id")), first, grid, error)
 
     def _scene(self, item: Item) -> Scene:
-        own = item["properties"]
+        own, grid = item["properties"], self.download.land.region.grid
         acquired = pd.Timestamp(own["datetime"])
         tile = own.get("s2:mgrs_tile") or own.get("grid:code", item["id"]).removeprefix("MGRS-")
-        day, shape = acquired.tz_convert(self.timezone).date(), item["geometry"]
-        footprint = shapely.geometry.shape(shape) if shape else shapely.box(*degree_box(self.grid))
+        day, shape = acquired.tz_convert(self.download.timezone).date(), item["geometry"]
+        footprint = shapely.geometry.shape(shape) if shape else shapely.box(*degree_box(grid))
         return Scene(
             id=item["id"],
             group=f"{item['id'][:3]} {tile} {day}",
@@ -96,8 +122,8 @@ class Stac:
             first=day,
             date=day,
             published=published(own),
-            footprint=outline(footprint, 4326, self.grid.crs),
-            pixel_m=self.pixel_m,
+            footprint=outline(footprint, 4326, grid.crs),
+            pixel_m=sentinel_pixel_m(self.download.land),
             read=partial(self._read, item),
             offset=declared_offset(own),
         )
@@ -110,7 +136,7 @@ class Stac:
                 raise ServiceError(f"it lists no {code}")
             if not asset["href"].startswith(("https://", "http://")):
                 raise ServiceError(f"its {code} is not served over HTTP")
-            return self.http.limits.retrying()(self._sample, asset["href"], part)
+            return self.download.http.limits.retrying()(self._sample, asset["href"], part)
 
         if not sentinel_land(scl := band("SCL"))[1].any():
             return None
@@ -119,10 +145,10 @@ class Stac:
 
     def _sample(self, href: str, part: Grid) -> Floats:
         if self.token_url and not self._token:
-            self._token = json.loads(self.http.request(self.token_url).body)["token"]
+            self._token = json.loads(self.download.http.request(self.token_url).body)["token"]
         options = {
             "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
-            "GDAL_HTTP_TIMEOUT": ceil(self.http.limits.timeout_s),
+            "GDAL_HTTP_TIMEOUT": ceil(self.download.http.limits.timeout_s),
             "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",  # or a failure would be remembered
         }
         try:

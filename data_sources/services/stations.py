@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import ClassVar
 from urllib.parse import quote
 
 import pandas as pd
+from pydantic import Field
 
 from data_sources.points import distance_from
-from data_sources.services.harvest import Harvest
 from data_sources.services.http import Http, Reply, ServiceError
-from data_sources.store.tables import append
-from forecast.locations import on_land
-from forecast.region import Region
+from data_sources.services.service import Download, Service
+from data_sources.store import append
+from forecast.grid import on_land
 from forecast.weather.variables import MEASURED
 
 _HOUR = pd.Timedelta(hours=1)
@@ -20,7 +20,7 @@ _ASK_AGAIN_AFTER = pd.Timedelta(days=7)
 
 
 @dataclass
-class Wanted:
+class StationYear:
     """One station's hours in one UTC year.
 
     ``asked`` is when they were last fetched, and ``etag`` the version of the file then.
@@ -51,51 +51,58 @@ class Wanted:
         return None if reply.status == 304 else reply
 
 
-class StationService(Protocol):
-    lag: pd.Timedelta
-    """How long after its hour a reading usually appears."""
+class StationService(Service):
+    """A service of hourly station readings. ``LAG`` is how long after its hour one appears."""
 
-    def stations(self) -> pd.DataFrame:
+    KIND = "stations"
+    LAG: ClassVar[pd.Timedelta]
+
+    within_km: float = Field(100, ge=0, le=500)
+    years: int = Field(2, ge=0, le=30)
+
+    def stations(self, http: Http) -> pd.DataFrame:
         """``id, name, lat, lon, elevation_m`` of every station, and any columns of its own."""
+        raise NotImplementedError
 
-    def hours(self, wanted: Wanted) -> pd.DataFrame | None:
+    def hours(self, http: Http, wanted: StationYear) -> pd.DataFrame | None:
         """Readings in our units, indexed by whole UTC hour; None if there is no news."""
+        raise NotImplementedError
+
+    def update(self, download: Download) -> None:
+        """Fetch this year and some before it, for the stations in and around the region."""
+        listed = self.stations(download.http)
+        listed = listed[listed["lat"].between(-90, 90) & listed["lon"].between(-180, 180)]
+        if listed.empty:
+            raise ServiceError("its list of stations is empty")
+        away = distance_from(download.land.region, listed["lat"], listed["lon"])
+        near = listed[away <= self.within_km * 1000]
+        download.remarks.append(f"stations listed within {self.within_km:g} km: {len(near)}")
+        items = {}
+        for year in range(download.now.year, download.now.year - self.years - 1, -1):
+            for _, station in near.iterrows():
+                wanted, part = StationYear(station, year), f"{quote(station['id'], safe='')}-{year}"
+                if not _done(download, part, wanted.end):
+                    items[f"{station['id']} in {year}"] = partial(
+                        _take, download, self, wanted, part
+                    )
+        download.take(items)
 
 
-def update_stations(
-    harvest: Harvest, service: StationService, region: Region, within_m: float, years: int
-) -> None:
-    """Fetch this year and some before it, for the stations in and around the region."""
-    listed = service.stations()
-    listed = listed[listed["lat"].between(-90, 90) & listed["lon"].between(-180, 180)]
-    if listed.empty:
-        raise ServiceError("its list of stations is empty")
-    near = listed[distance_from(region, listed["lat"], listed["lon"]) <= within_m]
-    harvest.remarks.append(f"stations listed within {within_m / 1000:g} km: {len(near)}")
-    items = {}
-    for year in range(harvest.now.year, harvest.now.year - years - 1, -1):
-        for _, station in near.iterrows():
-            wanted, part = Wanted(station, year), f"{quote(station['id'], safe='')}-{year}"
-            if not _done(harvest, part, wanted.end):
-                items[f"{station['id']} in {year}"] = partial(_take, harvest, service, wanted, part)
-    harvest.take(items)
-
-
-def _done(harvest: Harvest, part: str, end: pd.Timestamp) -> bool:
+def _done(download: Download, part: str, end: pd.Timestamp) -> bool:
     """A year that had no file is asked for again now and then: that may have been an outage."""
-    return harvest.settled(part, end) and (
-        (harvest.shelf.folder / "hours" / f"{part}.parquet").exists()
-        or harvest.now - harvest.shelf.fetched_at(part) < _ASK_AGAIN_AFTER
+    return download.settled(part, end) and (
+        (download.folder.path / "hours" / f"{part}.parquet").exists()
+        or download.now - download.folder.fetched_at(part) < _ASK_AGAIN_AFTER
     )
 
 
-def _take(harvest: Harvest, service: StationService, wanted: Wanted, part: str) -> int:
-    shelf, station, added = harvest.shelf, wanted.station, 0
-    wanted.asked, wanted.etag = shelf.fetched_at(part), shelf.receipt(part).get("etag")
-    if (hours := service.hours(wanted)) is not None and len(hours):
-        if hours[hours.index > harvest.now].notna().any(axis=None):
+def _take(download: Download, service: StationService, wanted: StationYear, part: str) -> int:
+    folder, station, added = download.folder, wanted.station, 0
+    wanted.asked, wanted.etag = folder.fetched_at(part), folder.receipt(part).get("etag")
+    if (hours := service.hours(download.http, wanted)) is not None and len(hours):
+        if hours[hours.index > download.now].notna().any(axis=None):
             wanted.etag = None  # those hours must be read again
-        hours = hours[hours.index <= harvest.now].reindex(columns=MEASURED).astype(float)
+        hours = hours[hours.index <= download.now].reindex(columns=MEASURED).astype(float)
         time, height = hours.index.as_unit("us"), float(station["elevation_m"])
         rows = hours.reset_index(drop=True).assign(
             station=f"{station['name'] if pd.notna(station['name']) else ''} {station['id']}",
@@ -103,12 +110,12 @@ def _take(harvest: Harvest, service: StationService, wanted: Wanted, part: str) 
             lon=float(station["lon"]),
             elevation_m=height if on_land(height) else float("nan"),
             time=time,
-            known_at=time + service.lag,
+            known_at=time + service.LAG,
         )
         rows["station"] = rows["station"].str.strip()
-        path = shelf.folder / "hours" / f"{part}.parquet"
-        added = append(path, rows, ["time"], harvest.now, wanted.asked)
-    shelf.sign(part, harvest.now, etag=wanted.etag)
+        path = folder.path / "hours" / f"{part}.parquet"
+        added = append(path, rows, ["time"], download.now, wanted.asked)
+    folder.mark_fetched(part, download.now, etag=wanted.etag)
     return added
 
 

@@ -8,10 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from data_sources.tables.numbers import Mark
-from data_sources.tables.words import column_key
-from forecast.arrays import Floats
-from forecast.errors import InputError, suggestion
+from data_sources.tables.values import (
+    NO,
+    YES,
+    Mark,
+    class_key,
+    column_key,
+    marks_shown,
+    parse_number,
+)
+from forecast.arrays import Bools, Floats
+from forecast.errors import InputError, ScaleError, suggestion
 from forecast.spectra.reflectance import off_scale, reflectance_scale
 from forecast.spectra.spectra import Spectra
 
@@ -35,7 +42,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Collection:
+class SpectraFile:
     """``spectra`` is reflectance from 0 to 1, which the file had on ``scale``. ``columns`` is text,
     empty where unknown."""
 
@@ -53,14 +60,23 @@ class Collection:
         spelling = {column_key(column): column for column in self.columns}
         return next((spelling[key] for key in map(column_key, names) if key in spelling), None)
 
-    def column(self, name: str) -> pd.Series:
+    def text(self, name: str) -> pd.Series:
         if (found := self.find(name)) is None:
             offer = suggestion(name, self.columns) if len(self.columns.columns) else ""
             raise InputError(f"{self.path} has no column {name!r}. {offer}".strip())
         return self.columns[found]
 
-    def rows(self, which: Any) -> "Collection":
-        return replace(self, spectra=self.spectra.rows(which), columns=self.columns.iloc[which])
+    def rows(self, which: Any) -> "SpectraFile":
+        return replace(self, spectra=self.spectra[which], columns=self.columns.iloc[which])
+
+    def refuse(self, bad: pd.Series, name: str, problem: str) -> None:
+        """Stop at the first bad spectrum, if there is one."""
+        if bad.any():
+            raise self.error(bad.idxmax(), name, problem)
+
+    def error(self, row: int, name: str, problem: str) -> InputError:
+        shown = repr(text) if (text := self.text(name)[row]) else "the empty cell"
+        return InputError(f"{self.path}, spectrum {row + 1}, column {name!r}: {shown} {problem}")
 
 
 def names_other_quantity(text: str) -> bool:
@@ -105,14 +121,17 @@ def scale_of(path: Path, spectra: Spectra, declared: float | None) -> tuple[floa
     try:
         scale = reflectance_scale(spectra, declared)
     except InputError as error:
-        raise InputError(f"{path} {error}") from None
+        fix = "Export reflectance, or calibrate a cube against its white panel with --panel."
+        if isinstance(error, ScaleError):
+            fix += " If they are reflectance, set --scale to the value that stands for 100%."
+        raise InputError(f"{path} {error} {fix}") from None
     meaning = "percent" if scale == 100 else f"reflectance × {scale:g}"
     return scale, () if declared or scale == 1 else (f"{path.name} was read as {meaning}.",)
 
 
 def collect(
     path: Path, wavelengths: Any, values: Floats, columns: pd.DataFrame, scale: float | None
-) -> Collection:
+) -> SpectraFile:
     """Every reader's last step: wavelengths to ascending nm, and values to checked reflectance."""
     if not len(values):
         raise InputError(f"{path} has a header but no spectra.")
@@ -125,10 +144,10 @@ def collect(
             f"{scale:g}). Put all the spectra on one scale, or remove it."
         )
     reflectance = Spectra(spectra.nm, spectra.values / scale)
-    return Collection(path, reflectance, columns.fillna("").reset_index(drop=True), scale, notes)
+    return SpectraFile(path, reflectance, columns.fillna("").reset_index(drop=True), scale, notes)
 
 
-def combine(parts: Sequence[Collection]) -> Collection:
+def combine(parts: Sequence[SpectraFile]) -> SpectraFile:
     """One collection. Unlike grids are interpolated to the finest, widened to span them all."""
     if len(parts) == 1:
         return parts[0]
@@ -141,4 +160,23 @@ def combine(parts: Sequence[Collection]) -> Collection:
     spectra = Spectra(nm, np.vstack([part.spectra.at(nm) for part in parts]))
     frames = [part.columns.rename(columns=lambda c: parts[0].find(c) or c) for part in parts]
     columns = pd.concat(frames, ignore_index=True).fillna("")
-    return Collection(parts[0].path, spectra, columns, notes=tuple(notes))
+    return SpectraFile(parts[0].path, spectra, columns, notes=tuple(notes))
+
+
+def marked(collection: SpectraFile, name: str) -> Bools:
+    keys = collection.text(name).map(class_key)
+    collection.refuse(~keys.isin(YES | NO | {""}), name, "is neither yes nor no.")
+    return np.asarray(keys.isin(YES))
+
+
+def measurements(collection: SpectraFile, name: str, least: float, most: float) -> Floats:
+    cells, values = collection.text(name), []
+    comma = marks_shown(cells) == {","}
+    for row, text in cells.items():
+        try:
+            values.append(parse_number(text, "," if comma else ".") if class_key(text) else np.nan)
+        except ValueError as error:
+            raise collection.error(row, name, str(error)) from None
+        if values[-1] < least or values[-1] > most:
+            raise collection.error(row, name, f"is not from {least:g} to {most:g}. Correct it.")
+    return np.array(values)

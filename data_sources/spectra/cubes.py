@@ -7,18 +7,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 import rasterio
-from rasterio.errors import RasterioIOError
+from rasterio.errors import RasterioIOError, WindowError
+from rasterio.features import geometry_mask, geometry_window
 from rasterio.windows import Window, subdivide
 
-from data_sources.rasters import open_raster
-from data_sources.spectra.collection import Reading, scale_of, wavelengths_of, without_fill
+from data_sources.shapes import read_shapes
+from data_sources.spectra.collection import (
+    Reading,
+    SpectraFile,
+    scale_of,
+    wavelengths_of,
+    without_fill,
+)
 from data_sources.spectra.envi import Envi, header_of, open_envi
-from data_sources.spectra.regions import panel_pixels
-from forecast.arrays import Floats, mean_of_known
+from data_sources.storage.geotiff import open_raster
+from forecast.arrays import Bools, Floats, mean_of_known, ratio
 from forecast.errors import InputError
-from forecast.spectra.reflectance import calibrated, panel_fault
+from forecast.spectra.indices import bare
+from forecast.spectra.reflectance import calibrated, panel_fault, plausible
 from forecast.spectra.spectra import Spectra
 
 _BLOCK_VALUES = 2_000_000
@@ -148,3 +158,88 @@ def _opened(path: Path) -> Iterator[tuple[Any, Envi | None]]:
 def open_cube(path: Path, reading: Reading) -> Iterator[Cube]:
     with _opened(path) as (raster, envi):
         yield Cube(raster, envi, reading)
+
+
+def read_regions(path: Path, raster: Any) -> gpd.GeoDataFrame:
+    """Outlines in the cube's coordinates. For a cube with none, x is the column and y the row."""
+    regions = read_shapes(path).reset_index(drop=True)
+    return regions.to_crs(raster.crs) if raster.crs and regions.crs else regions
+
+
+def window_of(raster: Any, outline: Any) -> Window | None:
+    """The pixels around an outline; None if it misses the cube."""
+    if outline is None or outline.is_empty or not np.isfinite(outline.bounds).all():
+        return None
+    try:
+        return geometry_window(raster, [outline.buffer(min(raster.res) / 1000)])
+    except WindowError:
+        return None
+
+
+def inside(raster: Any, outline: Any, window: Window) -> Bools:
+    """The window's pixels whose centres lie in the outline."""
+    shape, transform = (window.height, window.width), raster.window_transform(window)
+    return np.asarray(geometry_mask([outline], shape, transform, invert=True))
+
+
+def panel_pixels(raster: Any, panel: str) -> tuple[Window, Bools]:
+    """From "column,row,width,height" in pixels, or a file of outlines."""
+    if re.fullmatch(r"\d+(\s*,\s*\d+){3}", panel):
+        column, row, width, height = map(int, panel.split(","))
+        if width and height and column + width <= raster.width and row + height <= raster.height:
+            return Window(column, row, width, height), np.ones((height, width), dtype=bool)
+    elif Path(panel).exists():
+        outline = read_regions(Path(panel), raster).union_all()
+        if (window := window_of(raster, outline)) and (
+            mask := inside(raster, outline, window)
+        ).any():
+            return window, mask
+    raise InputError(
+        f"--panel {panel} marks no pixels inside the cube ({raster.width} × {raster.height}). "
+        "Give column,row,width,height, or a file with the panel's outline."
+    )
+
+
+_MOST_VALUES = 20_000_000
+
+
+def pixel_spectra(cube: Cube) -> SpectraFile:
+    height, width = cube.raster.shape
+    if height * width * len(cube.nm) > _MOST_VALUES:
+        raise InputError(
+            f"{cube.path} has {height * width} pixels, too many for a table. "
+            "Take the means of outlines with --regions."
+        )
+    row, column = np.divmod(np.arange(height * width), width)
+    about = pd.DataFrame({"name": cube.path.name, "row": row, "column": column}).astype(str)
+    spectra = cube.read(Window(0, 0, width, height))
+    return SpectraFile(cube.path, spectra, about, notes=tuple(cube.notes))
+
+
+def region_means(cube: Cube, path: Path, least_ndvi: float) -> SpectraFile:
+    """The mean of each outline's plants, with its attributes and its count of ``pixels``."""
+    regions = read_regions(path, cube.raster)
+    sums, counts = np.zeros((2, len(regions), len(cube.nm)))
+    for region, outline in enumerate(regions.geometry):
+        window = window_of(cube.raster, outline)
+        for block in cube.blocks(window) if window else ():
+            pixels = plausible(cube.read(block)[inside(cube.raster, outline, block).ravel()])
+            plants = pixels.values[~bare(pixels, least_ndvi)]
+            sums[region] += np.nansum(plants, axis=0)
+            counts[region] += np.isfinite(plants).sum(axis=0)
+    used, notes = counts.max(axis=1).astype(int), list(cube.notes)
+    if not used.any():
+        raise InputError(
+            f"No outline in {path} covers plants in {cube.path}. Check their coordinates, "
+            "or lower --min-ndvi."
+        )
+    if not used.all():
+        notes.append(f"Outlines with no plants in {cube.path.name}, left empty: {sum(used == 0)}.")
+    about = pd.DataFrame(regions.drop(columns=regions.geometry.name)).assign(pixels=used)
+    about = about.convert_dtypes().astype("str").fillna("")
+    if cube.raster.crs and regions.crs:
+        places = regions.representative_point().to_crs(4326)
+        about["lat"], about["lon"] = (
+            v.round(6).astype("str").fillna("") for v in (places.y, places.x)
+        )
+    return SpectraFile(cube.path, Spectra(cube.nm, ratio(sums, counts)), about, notes=tuple(notes))

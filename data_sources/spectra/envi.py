@@ -12,16 +12,15 @@ import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import (
-    Collection,
     Reading,
+    SpectraFile,
     collect,
     names_other_quantity,
     without_fill,
 )
-from data_sources.text import instrument_text
+from data_sources.tables.sheets import instrument_text
 from forecast.arrays import Bools, Floats
-from forecast.errors import InputError
-from forecast.extras import require_extra
+from forecast.errors import InputError, require_extra
 
 _DATA_SUFFIXES = ("", ".img", ".dat", ".sli", ".bil", ".bip", ".bsq", ".raw", ".bin", ".hyspex")
 
@@ -106,7 +105,7 @@ def open_envi(path: Path, header: Path) -> Envi:
     return Envi(data, fields, layout, wavelengths, good, scale, no_data)
 
 
-def read_library(library: Envi, reading: Reading) -> Collection:
+def read_library(library: Envi, reading: Reading) -> SpectraFile:
     library.require_reflectance()
     layout, path = library.layout, library.data
     names = library.fields.get("spectra names") or [str(n + 1) for n in range(layout.nrows)]

@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from data_sources.spectra.asd import SIGNATURES, read_asd
-from data_sources.spectra.collection import Collection, Reading, combine
-from data_sources.spectra.cube_spectra import pixel_spectra, region_means
-from data_sources.spectra.cubes import open_cube
+from data_sources.spectra.collection import Reading, SpectraFile, combine
+from data_sources.spectra.cubes import open_cube, pixel_spectra, region_means
 from data_sources.spectra.envi import header_of, open_envi, read_library
-from data_sources.spectra.instruments import VIEWSPEC_SIGNATURE, read_sed, read_sig, read_viewspec
+from data_sources.spectra.instruments import (
+    SIGNATURES,
+    VIEWSPEC_SIGNATURE,
+    read_asd,
+    read_sed,
+    read_sig,
+    read_viewspec,
+)
 from data_sources.spectra.tables import read_table
 from forecast.errors import InputError
-from forecast.spectra.features import LEAST_NDVI
+from forecast.spectra.indices import LEAST_NDVI
 
 _GEOTIFF = (".tif", ".tiff")
 
@@ -27,7 +32,7 @@ def read_spectra(
     reading: Reading,
     regions: Path | None = None,
     least_ndvi: float = LEAST_NDVI,
-) -> Collection:
+) -> SpectraFile:
     """Files and folders as one collection. If any cannot be read, the error names each."""
     parts, problems = [], []
     once = {(header_of(file) or file).resolve(): file for file in input_files(paths)}
@@ -50,7 +55,7 @@ def input_files(paths: Sequence[Path]) -> list[Path]:
     return [file for files in listed for file in files if not file.is_dir()]
 
 
-def _read(path: Path, reading: Reading, regions: Path | None, least_ndvi: float) -> Collection:
+def _read(path: Path, reading: Reading, regions: Path | None, least_ndvi: float) -> SpectraFile:
     if is_cube(path):
         with open_cube(path, reading) as cube:
             return region_means(cube, regions, least_ndvi) if regions else pixel_spectra(cube)

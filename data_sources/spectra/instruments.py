@@ -1,15 +1,16 @@
-"""The text files of spectrometers: ASD's exports, Spectral Evolution's .sed and SVC's .sig."""
+"""Spectrometers' own files: ASD's binary and text, Spectral Evolution's .sed and SVC's .sig."""
 
 import math
 import re
+import struct
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from data_sources.spectra.collection import Collection, collect
-from data_sources.text import instrument_text
-from forecast.arrays import Bools, Floats
+from data_sources.spectra.collection import SpectraFile, collect
+from data_sources.tables.sheets import instrument_text, read_bytes
+from forecast.arrays import Bools, Floats, ratio
 from forecast.errors import InputError
 
 VIEWSPEC_SIGNATURE = b"Text conversion of header file"
@@ -23,7 +24,7 @@ def degrees(degrees_and_minutes: float) -> float:
 
 def one_spectrum(
     path: Path, nm: Floats, values: Floats, scale: float, position: tuple[float, float] | None
-) -> Collection:
+) -> SpectraFile:
     about = {"name": path.name}
     if position and abs(position[0]) <= 90 and abs(position[1]) <= 180 and any(position):
         about |= {"lat": f"{position[0]:.6f}", "lon": f"{position[1]:.6f}"}
@@ -54,7 +55,7 @@ def _split(path: Path, marker: str) -> tuple[str, str, Floats]:
     return text[: match.start()], match[0].strip(), np.array(rows)
 
 
-def read_viewspec(path: Path) -> Collection:
+def read_viewspec(path: Path) -> SpectraFile:
     """An export with ViewSpec's header. One without it is an ordinary table."""
     header, columns, numbers = _split(path, r"Wavelength\s*[\t;, ]")
     if "not compared to a white reference" in header:
@@ -68,7 +69,7 @@ def read_viewspec(path: Path) -> Collection:
     return collect(path, numbers[:, 0], numbers[:, 1:].T, pd.DataFrame({"name": names}), 1)
 
 
-def read_sed(path: Path) -> Collection:
+def read_sed(path: Path) -> SpectraFile:
     header, columns, numbers = _split(path, r"(Chan\.#\s+)?Wvl\s")
     names = [name.strip() for name in columns.split("\t")]
     ratios = [name for name in names if name.startswith(("Reflect.", "Tgt./Ref."))]
@@ -86,7 +87,7 @@ def read_sed(path: Path) -> Collection:
     return one_spectrum(path, nm, values, 100 if "%" in ratios[-1] else 1, (lat, lon))
 
 
-def read_sig(path: Path) -> Collection:
+def read_sig(path: Path) -> SpectraFile:
     header, _, numbers = _split(path, "data *=")
     if numbers.shape[1] != 4:
         raise InputError(
@@ -112,3 +113,43 @@ def _without_overlaps(nm: Floats) -> Bools:
         middle = (nm[start - 1] + nm[start]) / 2
         keep &= np.r_[nm[:start] <= middle, nm[start:] > middle]
     return keep
+
+
+SIGNATURES = (b"ASD", *(b"as%d" % version for version in range(2, 9)))
+_HEADER_BYTES = 484
+_KINDS = ("raw counts", "reflectance", "radiance", "no units", "irradiance")
+_FORMATS = ("<f4", "<i4", "<f8")
+
+
+def read_asd(path: Path) -> SpectraFile:
+    content = read_bytes(path)
+    try:
+        kind, first_nm, step_nm, form, count = struct.unpack_from("<B4xffB4xH", content, 186)
+        lat, lon = struct.unpack_from("<dd", content, 350)
+        stored = np.frombuffer(content, _FORMATS[form], count, _HEADER_BYTES)
+        old = content.startswith(b"ASD")
+        white = None if old else _white_reference(content, stored)
+    except (struct.error, ValueError, IndexError):
+        raise InputError(f"{path} is a damaged or incomplete ASD file. Copy it again.") from None
+    quantity = _KINDS[kind] if kind < len(_KINDS) else f"data of type {kind}"
+    if white is not None and kind <= 2:
+        with np.errstate(over="ignore", invalid="ignore"):  # what is not finite becomes missing
+            values = ratio(stored, white)
+    elif old and quantity == "reflectance":
+        values = stored
+    else:
+        raise InputError(
+            f"{path} holds no reflectance: it was saved as {quantity}, with no white reference. "
+            "Take a white reference before measuring."
+        )
+    position = (degrees(lat), -degrees(lon)) if lat or lon else None  # west is positive
+    return one_spectrum(path, first_nm + step_nm * np.arange(count), values, 1, position)
+
+
+def _white_reference(content: bytes, stored: Floats) -> Floats | None:
+    """After version 1 even a "reflectance" file stores counts, followed by the panel's."""
+    start = _HEADER_BYTES + stored.nbytes
+    taken, comment = struct.unpack_from("<h16xH", content, start)
+    return (
+        np.frombuffer(content, stored.dtype, len(stored), start + 20 + comment) if taken else None
+    )

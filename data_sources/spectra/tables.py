@@ -1,27 +1,30 @@
-"""Spectra in CSV and xlsx: a row each (wide), a column each, or a row for each value (long)."""
+"""Tables of spectra (wide, long, or a column each), of sensor responses and of leaf counts."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import (
-    Collection,
     Reading,
+    SpectraFile,
     collect,
     in_nanometres,
     names_other_quantity,
     wavelengths_of,
 )
-from data_sources.tables.files import read_sheet
+from data_sources.tables.sheets import read_sheet
 from data_sources.tables.table import Layout, Table
-from data_sources.tables.words import BLANKS, class_key, column_key, tidy
+from data_sources.tables.values import BLANKS, class_key, column_key, tidy
 from forecast.arrays import Floats
 from forecast.errors import InputError
+from forecast.spectra.spectra import Spectra, gaussian_responses
+from forecast.spectra.traits import HIGHEST_LEVEL
 
 _WAVELENGTH = [
     f"{name}{unit}"
@@ -82,7 +85,7 @@ def by_wavelength(path: Path, reading: Reading) -> tuple[Table, str, list[str]] 
     return table, wavelength, [name for name in names if name != wavelength and column_key(name)]
 
 
-def read_table(path: Path, reading: Reading) -> Collection:
+def read_table(path: Path, reading: Reading) -> SpectraFile:
     if (found := by_wavelength(path, reading)) is None:
         return _wide(path, reading)
     table, wavelength, others = found
@@ -114,7 +117,7 @@ def _other_quantity(path: Path, column: str) -> InputError:
 
 def _long(
     table: Table, nm: pd.Series, value: str, others: list[str], reading: Reading
-) -> Collection:
+) -> SpectraFile:
     """The columns that do not change with every row tell the spectra apart."""
     about = text_columns(table, others)
     about = about.loc[:, about.nunique() <= nm.value_counts().max() * 1.5]
@@ -172,7 +175,7 @@ def _wide_header(path: Path) -> list[str]:
     )
 
 
-def _wide(path: Path, reading: Reading) -> Collection:
+def _wide(path: Path, reading: Reading) -> SpectraFile:
     header = _wide_header(path)
     bands, wavelengths = zip(*_bands(header), strict=True)
     if names_other_quantity(re.sub(r"\d", " ", bands[0])):
@@ -181,3 +184,62 @@ def _wide(path: Path, reading: Reading) -> Collection:
     table, names = open_table(path, header, reading)
     about = text_columns(table, [name for name in names if name not in bands])
     return collect(path, wavelengths, _numbers(table, bands), about, reading.scale)
+
+
+_LEVELS = [f"level_{level}" for level in range(HIGHEST_LEVEL + 1)]
+
+
+def read_leaf_counts(path: Path) -> tuple[pd.DataFrame, Floats]:
+    """The table as text, and its counts as (sites, levels). An empty cell is 0, and NA unknown."""
+    table, names = open_table(path, read_sheet(path, _LEVELS).header, Reading())
+    spelling = {column_key(name): name for name in names}
+    if sorted(key for key in spelling if key.startswith("level_")) != _LEVELS:
+        raise InputError(f"{path} needs the columns level_0 to level_5, and no other level.")
+    counts = [
+        table.numbers(spelling[level]).mask(table.text(spelling[level]).isna(), 0)
+        for level in _LEVELS
+    ]
+    for level, leaves in zip(_LEVELS, counts, strict=True):
+        table.refuse((leaves < 0) | (leaves % 1 > 0), spelling[level], "is not a count of leaves.")
+    return text_columns(table, names), np.column_stack(counts)
+
+
+def read_responses(path: Path) -> tuple[Spectra, list[str]]:
+    """Each band's response and name, from ``wavelength`` and a column a band, or ``fwhm``."""
+    if (found := by_wavelength(path, Reading())) is None or not found[2]:
+        raise InputError(
+            f"{path} is no table of sensor responses. Expected a column 'wavelength', and either "
+            "a column for each band or 'fwhm'."
+        )
+    table, wavelength, others = found
+    given = table.numbers(wavelength).to_numpy()
+    if width := next((name for name in others if column_key(name).startswith("fwhm")), None):
+        table.refuse(~(table.numbers(width) > 0), width, "needs the band's width.")
+        if (nm := in_nanometres(given)) is not None:
+            widths = table.numbers(width).to_numpy() * nm / given
+            return gaussian_responses(nm, widths), [f"{centre:g} nm" for centre in nm]
+    nm = wavelengths_of(path, given)
+    responses = Spectra(nm, np.array([table.numbers(name) for name in others]))
+    return responses.bands(np.argsort(nm)), others
+
+
+def with_labels(collection: SpectraFile, path: Path, reading: Reading) -> SpectraFile:
+    """With another table's columns, joined by its ``name`` or else its first column.
+
+    A file's name matches with or without its extension.
+    """
+    table, names = open_table(path, read_sheet(path, ["name"]).header, reading)
+    key = min(names, key=lambda name: column_key(name) != "name", default="name")
+    keys = table.text(key).fillna("").map(class_key)
+    table.refuse(keys.duplicated(), key, "is named twice. Keep one row for it.")
+    labels = text_columns(table, [name for name in names if name != key]).set_axis(keys)
+    if twice := [name for name in labels if collection.find(name)]:
+        raise InputError(f"{path} and the spectra both have a column {twice[0]!r}. Rename one.")
+    ours = collection.text(collection.find("name", key) or "name").map(class_key)
+    stems = ours.str.replace(r"\.\w+$", "", regex=True).map(class_key)
+    ours = ours.where(ours.isin(labels.index), stems)
+    if (unmatched := ~ours.isin(labels.index)).all():
+        raise InputError(f"{path} names none of the spectra. Expected names like {ours[0]!r}.")
+    note = [f"Spectra that {path.name} does not name: {unmatched.sum()}."] * int(unmatched.any())
+    joined = collection.columns.join(labels.reindex(ours).fillna("").set_axis(ours.index))
+    return replace(collection, columns=joined, notes=(*collection.notes, *note))

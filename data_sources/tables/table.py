@@ -1,12 +1,12 @@
 """A user's table, read column by column. Every error names the file, the line and the fix."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,10 +19,18 @@ from data_sources.tables.dates import (
     parse_time,
     possible_orders,
 )
-from data_sources.tables.files import read_sheet
-from data_sources.tables.numbers import Mark, ambiguous, marks_shown, parse_number
-from data_sources.tables.rows import data_rows, distinct
-from data_sources.tables.words import BLANKS, column_key, tidy
+from data_sources.tables.sheets import frame_sheet, read_sheet
+from data_sources.tables.values import (
+    BLANKS,
+    DASHES,
+    Mark,
+    ambiguous,
+    column_key,
+    marks_shown,
+    parse_number,
+    tidy,
+)
+from forecast.arrays import Bools, Ints
 from forecast.errors import InputError, suggestion
 
 _DECIMAL_FIX = (
@@ -44,6 +52,23 @@ _SYNONYMS = {
     **{f"{name}_f": f"{name}_c" for name in ("tmean", "tmin", "tmax", "dew_point")},
 }
 
+_NOTE = re.compile(  # but not a spreadsheet's error, such as #DIV/0!
+    r"#(?![\w/]+[!?]$|N/A$)|```|(source|notes?|fonte|nota|obs|注|来源)\s*[:：]", re.IGNORECASE
+)
+
+_UNIT = re.compile(
+    r"[(\[]\D*[)\]]|%|[°º]\s?[CFNSEW]?|deg(rees?)?\s?[CF]?|[nµμcmk]?m|in(ch|ches)?|ft|(kg|t)/ha|ha"
+    r"|(yy|yyyy|dd|mm)([-/.](yy|yyyy|dd|mm)){2}( hh:mm(:ss)?)?",
+    re.IGNORECASE,
+)
+
+_SUMMARIES = {"total", "totals", "grand_total", "sum", "mean", "average", "soma", "media"}
+_SUMMARIES |= {"合计", "总计", "平均"}
+
+
+TableSource: TypeAlias = Path | pd.DataFrame
+"""A file, or a DataFrame or GeoDataFrame."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -63,10 +88,16 @@ class Layout:
 class Table:
     """Columns are asked for by our ``names``, and come indexed by line number."""
 
-    def __init__(self, path: Path, names: Collection[str], layout: Layout | None = None) -> None:
-        self.path, self.layout = path, layout or Layout()
+    def __init__(
+        self, source: TableSource, names: Collection[str], layout: Layout | None = None
+    ) -> None:
+        self.layout = layout or Layout()
         keys = {name: column_key(self.layout.columns.get(name, name)) for name in names}
-        sheet = read_sheet(path, {*keys.values(), *_SYNONYMS}, self.layout.sheet)
+        if isinstance(source, Path):
+            self.path, self._row = source, "line"
+            sheet = read_sheet(source, {*keys.values(), *_SYNONYMS}, self.layout.sheet)
+        else:
+            self.path, self._row, sheet = Path("The table"), "row", frame_sheet(source)
         self.header, self.preamble = [tidy(cell) for cell in sheet.header], sheet.preamble
         self._position = self._positions(keys)
         # Distinct texts are parsed once each, which is what makes large files quick.
@@ -150,7 +181,7 @@ class Table:
         text = texts[codes[self.lines.get_loc(line)]]
         column = self.header[self._position[name]]
         shown = repr(text[:60]) if text else "the empty cell"
-        return InputError(f"{self.path}, line {line}, column {column!r}: {shown} {problem}")
+        return InputError(f"{self.path}, {self._row} {line}, column {column!r}: {shown} {problem}")
 
     def refuse(self, bad: pd.Series, name: str, problem: str) -> None:
         """Stop at the first bad line, if there is one."""
@@ -283,3 +314,51 @@ class Table:
             if orders
             else "is among dates both day first and month first. Write them as 2024-09-20.",
         )
+
+
+class _Column(NamedTuple):
+    """Each row's code, and the distinct texts."""
+
+    codes: Ints
+    texts: Any
+
+    def where(self, test: Callable[[str], object]) -> Bools:
+        return np.array([bool(test(text)) for text in self.texts], dtype=bool)[self.codes]
+
+
+def distinct(cells: pd.Series) -> _Column:
+    codes, texts = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
+    tidied = np.array([tidy(text) if isinstance(text, str) else "" for text in texts], dtype=object)
+    return _Column(codes, tidied)
+
+
+def data_rows(header: Sequence[str], columns: Sequence[_Column]) -> Bools:
+    """All but empty rows, notes, repeats of the header, a row of units, and totals at the end."""
+    note = columns[0].where(_NOTE.match)
+    empty, repeat = np.ones((2, len(note)), dtype=bool)
+    for number, (name, column) in enumerate(zip(header, columns, strict=True)):
+        if number and note.any():
+            note &= (column.texts == "")[column.codes]
+        if empty.any():
+            empty &= column.where(_is_empty)
+        repeat &= (column.texts == name)[column.codes]
+    data = ~(empty | repeat | note)
+
+    def filled(row: int) -> list[tuple[_Column, str]]:
+        cells = ((column, column.texts[column.codes[row]]) for column in columns)
+        return [(column, text) for column, text in cells if not _is_empty(text)]
+
+    rows = np.flatnonzero(data)
+    if len(rows) > 1 and all(_UNIT.fullmatch(text) for _, text in filled(rows[0])):
+        data[rows[0]] = False
+    for row in rows[:0:-1]:
+        column, text = filled(row)[0]
+        # A class called "average" would be on other rows too.
+        if column_key(text) not in _SUMMARIES or (column.codes == column.codes[row]).sum() > 1:
+            break
+        data[row] = False
+    return data
+
+
+def _is_empty(text: str) -> bool:
+    return not text or text in DASHES

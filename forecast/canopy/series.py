@@ -1,13 +1,17 @@
-"""Canopy indices through time at some locations."""
+"""Canopy indices through time, and the factors that they give.
 
-from collections.abc import Mapping
+A factor's window follows the crop, not the calendar, so a model carries over to the next season.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from forecast.arrays import Bools, Floats, Ints
-from forecast.indices.canopy import CANOPY_INDICES, cover_from_ndvi
-from forecast.indices.index import computable
-from forecast.locations import Locations
+import numpy as np
+
+from forecast.arrays import Bools, Floats, Ints, mean_of_known
+from forecast.canopy.indices import CANOPY_INDICES, computable, cover_from_ndvi
+from forecast.grid import Locations
 
 INDEX_NAMES = tuple(index.name for index in CANOPY_INDICES)
 
@@ -24,9 +28,15 @@ class Canopy:
     indices: dict[str, Floats]
     coarse: Bools
 
-    def of(self, which: Ints | Bools) -> "Canopy":
-        indices = {name: values[:, which] for name, values in self.indices.items()}
-        return Canopy(self.days, indices, self.coarse[:, which])
+    @classmethod
+    def joined(cls, parts: Sequence["Canopy"]) -> "Canopy":
+        """The locations of several parts that have the same days, one after another."""
+        indices = {name: np.hstack([p.indices[name] for p in parts]) for name in parts[0].indices}
+        return cls(parts[0].days, indices, np.hstack([part.coarse for part in parts]))
+
+    def __getitem__(self, locations: Ints | Bools | slice) -> "Canopy":
+        indices = {name: values[:, locations] for name, values in self.indices.items()}
+        return Canopy(self.days, indices, self.coarse[:, locations])
 
 
 class CanopySource(Protocol):
@@ -38,4 +48,47 @@ def indices_of(bands: Mapping[str, Floats]) -> dict[str, Floats]:
     values = {index.name: index(bands) for index in computable(CANOPY_INDICES, bands)[0]}
     if "ndvi" in bands:
         values |= {"ndvi": bands["ndvi"], "fvc": cover_from_ndvi(bands["ndvi"])}
+    return values
+
+
+@dataclass(frozen=True)
+class CanopyFactor:
+    """``start`` and ``end`` are days from flowering, inclusive."""
+
+    index: str
+    start: int
+    end: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.index}_flowering{self.start:+d}{self.end:+d}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.index.upper()} {-self.start} to {-self.end} days before flowering"
+
+
+CANOPY_LIBRARY = tuple(
+    CanopyFactor(index, *window) for index in INDEX_NAMES for window in [(-45, -26), (-25, -8)]
+)
+"""The later window closes in time for the advice to prepare."""
+
+
+def canopy_values(
+    factors: Sequence[CanopyFactor], canopy: Canopy | None, flowering: Floats, issue: float
+) -> Floats:
+    """(locations, factors); NaN where the window had no clear day, or has not yet closed.
+
+    MODIS counts only where Sentinel-2 saw nothing in the window.
+    """
+    values = np.full((len(flowering), len(factors)), np.nan)
+    if canopy is None:
+        return values
+    since = canopy.days[:, None] - flowering
+    for column, factor in enumerate(factors):
+        series = canopy.indices[factor.index]
+        inside = (since >= factor.start) & (since <= factor.end) & np.isfinite(series)
+        inside &= ~(canopy.coarse & (inside & ~canopy.coarse).any(axis=0))
+        inside &= flowering + factor.end < issue
+        values[:, column] = mean_of_known(np.where(inside, series, np.nan))
     return values

@@ -1,17 +1,32 @@
 """A trial's plots, as measured on each flight."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from forecast.arrays import Bools, Floats
+from forecast.errors import ScaleError
 from forecast.plots.features import FeatureSet
 
 FUSED = "all flights"
+
+CROPS_PER_PLOT = 32
+
+CROP_SIZE = 16
+
+_PLACES = 1024
+
+_LEAST_PIXELS = 25
+
+_SCALE_CHECKED_AFTER = 40
+
+_DARKEST, _BRIGHTEST_GUESSED, _BRIGHTEST_GIVEN = 0.02, 0.85, 1.5
 
 View = tuple[int, ...]
 """The flights that one model sees."""
@@ -23,6 +38,14 @@ class Cover(StrEnum):
     EMPTY = "empty"
     PARTIAL = "partly covered"
     TINY = "too small"
+
+
+@dataclass(frozen=True)
+class Cut:
+    """``share`` is the part of the plot that has data."""
+
+    chip: Floats
+    share: float
 
 
 def views(flights: tuple[str, ...]) -> dict[str, View]:
@@ -49,6 +72,19 @@ class Measurements:
     cover: NDArray[Any]
     crops: Floats | None = None
 
+    @classmethod
+    def joined(cls, flights: Sequence["Measurements"]) -> "Measurements":
+        """The same plots on several flights."""
+        crops = [each.crops for each in flights if each.crops is not None]
+        return replace(
+            flights[0],
+            flights=tuple(name for each in flights for name in each.flights),
+            values=np.concatenate([each.values for each in flights]),
+            pixels=np.concatenate([each.pixels for each in flights]),
+            cover=np.concatenate([each.cover for each in flights]),
+            crops=np.concatenate(crops) if crops else None,
+        )
+
     def usable(self, view: View) -> Bools:
         return np.asarray((self.cover[list(view)] == Cover.OK).all(axis=0))
 
@@ -67,3 +103,84 @@ class Measurements:
         }
         values = pd.DataFrame(np.vstack(list(self.values)), columns=self.features.names)
         return pd.concat([pd.DataFrame(head), values], axis=1)
+
+
+@dataclass(frozen=True)
+class Measuring:
+    """How the plots ``ids`` are measured on every flight.
+
+    ``resolution`` is a pixel's side [m], and ``least_cover`` the share of a plot that must have
+    data. Given a ``crop_size`` [pixels], crops are kept for the CNN.
+    """
+
+    ids: tuple[str, ...]
+    features: FeatureSet
+    resolution: float | None
+    least_cover: float
+    crop_size: int | None = None
+
+    def measure(
+        self, flight: str, cuts: Iterable[tuple[int, Cut | None]], *, scale_given: bool
+    ) -> Measurements:
+        """One flight, from each plot's number and pixels.
+
+        Indices and grey levels rest on the scale, so one that cannot be right raises ScaleError.
+        A scale that was guessed is held to stricter limits than one that was given.
+        """
+        shape, bands = (1, len(self.ids)), len(self.features.bands)
+        values = np.full((*shape, len(self.features.names)), np.nan)
+        pixels, cover = np.zeros(shape, dtype=np.int64), np.empty(shape, dtype=object)
+        crops, done = None, []
+        if side := self.crop_size:
+            crops = np.zeros((*shape, CROPS_PER_PLOT, bands, side, side), np.float16)
+        for plot, cut in cuts:
+            pixels[0, plot] = np.isfinite(cut.chip[0]).sum() if cut else 0
+            cover[0, plot] = self._cover(cut, pixels[0, plot])
+            if cut is None or cover[0, plot] != Cover.OK:
+                continue
+            values[0, plot] = self.features.measure(cut.chip)
+            done.append(plot)
+            if len(done) == _SCALE_CHECKED_AFTER:
+                _require_reflectance(values[0, done, :bands], scale_given)
+            if crops is not None:
+                crops[0, plot] = random_crops(np.minimum(cut.chip, 10), crops.shape[-1])
+        if done:
+            _require_reflectance(values[0, done, :bands], scale_given)
+        return Measurements(
+            self.ids, (flight,), self.features, self.resolution, values, pixels, cover, crops
+        )
+
+    def _cover(self, cut: Cut | None, pixels: int) -> Cover:
+        if cut is None:
+            return Cover.UNCOVERED
+        if pixels == 0:
+            return Cover.EMPTY
+        if cut.share < self.least_cover:
+            return Cover.PARTIAL
+        return Cover.TINY if pixels < _LEAST_PIXELS else Cover.OK
+
+
+def _require_reflectance(means: Floats, scale_given: bool) -> None:
+    brightest = np.median(means.max(axis=1))
+    if not _DARKEST <= brightest <= (_BRIGHTEST_GIVEN if scale_given else _BRIGHTEST_GUESSED):
+        raise ScaleError(
+            f"a typical plot's brightest band is {brightest:.3g}, which is not a crop's reflectance."
+        )
+
+
+def random_crops(chip: Floats, size: int) -> Floats:
+    """Shape (crops, bands, size, size).
+
+    Every chip tries the same relative places, so a plot's crops line up across flights. Where
+    too few crops fit inside the plot, the fullest are completed with the plot's own mean.
+    """
+    short = [(0, 0), *((0, max(size - length, 0)) for length in chip.shape[1:])]
+    chip = np.pad(chip, short, constant_values=np.nan)
+    windows = sliding_window_view(chip, (size, size), axis=(1, 2))
+    places = np.random.default_rng(0).random((_PLACES, 2)) * windows.shape[1:3]
+    rows, columns = places.astype(int).T
+    gaps = np.isnan(windows[0, rows, columns]).sum(axis=(1, 2))
+    fullest = np.argsort(gaps, kind="stable")[:CROPS_PER_PLOT]
+    crops = windows[:, rows[fullest], columns[fullest]].swapaxes(0, 1)
+    mean = np.nanmean(chip, axis=(1, 2), keepdims=True)
+    return np.where(np.isnan(crops), mean, crops).astype(np.float16)

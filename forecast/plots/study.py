@@ -1,21 +1,22 @@
 """Compare the models on each flight and on all together, with parts of the field held out."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.stats import norm
-from sklearn.metrics import confusion_matrix
+import pandas as pd
+from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import scale
 
 from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
-from forecast.models.confusion import Confusion
-from forecast.models.folds import folds, spatial_blocks
-from forecast.plots.measurements import Measurements, View, side_by_side, views
-from forecast.plots.pipeline import Candidate, grid
-from forecast.plots.search import mean_f1, nested_search
+from forecast.learning.estimators import classifier
+from forecast.learning.labelled import Labelled, hold_out, spatial_blocks
+from forecast.learning.scores import Scores
+from forecast.plots.features import MOST_LEVELS
+from forecast.plots.measurements import CROP_SIZE, Measurements, side_by_side, views
+from forecast.plots.pipeline import Candidate, grid, mean_f1, nested_search
 from forecast.progress import Progress, silently
 
 UNKNOWN = -1
@@ -24,17 +25,44 @@ LEAST_PER_CLASS = 3
 
 
 @dataclass(frozen=True)
+class Method:
+    """The ``models`` to compare, among svm, rf, mlp and cnn, and how. ``levels`` are of grey."""
+
+    models: tuple[str, ...] = ("svm", "rf", "mlp")
+    folds: int = 5
+    seed: int = 0
+    levels: int = MOST_LEVELS
+    epochs: int = 30
+    crop_size: int = CROP_SIZE
+
+
+@dataclass(frozen=True)
 class Comparison:
-    """One view's results. ``held_out`` has each model's class for each of ``plots``.
+    """One view's results. ``held_out`` has each model's class for each of the ``graded`` plots.
 
     ``chosen`` is the entry of ``held_out`` that scores ``winner``, the pipeline or the CNN's
     weights that are kept.
     """
 
-    plots: Ints
+    graded: Labelled[Ints]
     held_out: dict[str, Ints]
     chosen: str
     winner: Candidate | bytes
+
+    @cached_property
+    def scores(self) -> dict[str, Scores]:
+        """By model."""
+        return {
+            name: Scores.of_classes(self.graded, found) for name, found in self.held_out.items()
+        }
+
+    def scores_of_worst(self) -> Scores:
+        """The chosen model's, for the last class against all others together."""
+        worst = len(self.graded.classes) - 1
+        rows = replace(
+            self.graded, y=(self.graded.y == worst).astype(int), classes=("rest", "worst")
+        )
+        return Scores.of_classes(rows, (self.held_out[self.chosen] == worst).astype(int))
 
 
 @dataclass(frozen=True)
@@ -47,102 +75,113 @@ class Study:
     fold: Ints
     comparisons: dict[str, Comparison]
 
-    def confusion(self, view: str, model: str | None = None) -> Confusion:
-        found = self.comparisons[view]
-        predicted, labels = found.held_out[model or found.chosen], range(len(self.classes))
-        counts = confusion_matrix(self.y[found.plots], predicted, labels=list(labels))
-        return Confusion(self.classes, counts)
-
-
-def beats_chance(confusion: Confusion) -> bool:
-    """Whether mean recall exceeds that of predictions dealt at random, at the 5% level."""
-    sizes, calls = confusion.counts.sum(axis=1), confusion.counts.sum(axis=0)
-    present = sizes > 0
-    share = calls[present] / calls.sum()
-    excess = (confusion.producers_accuracy[present] - share).sum()
-    return bool(excess > norm.ppf(0.95) * np.sqrt((share * (1 - share) / sizes[present]).sum()))
-
-
-def worst_or_not(confusion: Confusion) -> Confusion:
-    """The last class against all others together."""
-    sides = [0, len(confusion.classes) - 1]
-    counts = np.add.reduceat(np.add.reduceat(confusion.counts, sides), sides, axis=1)
-    return Confusion((False, True), counts)
+    def scores(self, view: str) -> Scores:
+        """Of the model that is kept for a view."""
+        return self.comparisons[view].scores[self.comparisons[view].chosen]
 
 
 def assign_folds(
-    y: Ints, groups: NDArray[Any] | None, centres: Floats | None, count: int, seed: int = 0
-) -> Ints:
-    """Whole groups if there are any, else blocks of the field, else plots dealt at random."""
-    known = np.flatnonzero(y != UNKNOWN)
-    if groups is not None:
-        groups = groups[known]
-    elif centres is not None:
-        groups = spatial_blocks(centres[known], count)
-    if groups is not None and len(set(groups)) < LEAST_FOLDS:
-        raise InputError(
-            f"The graded plots fall in {len(set(groups))} groups, and tuning and testing need "
-            f"{LEAST_FOLDS}. Give --group a column with more values."
-        )
-    fold = np.full(len(y), UNKNOWN)
-    for number, (_, held_out) in enumerate(folds(y[known], groups, count, seed)):
-        fold[known[held_out]] = number
-    if (fold[known] == UNKNOWN).any():
-        raise InputError(
-            "With one block or group held out, the other plots are all of one class, so no model "
-            "can be tested. Grade plots of each class in several blocks or groups."
-        )
-    return fold
+    graded: Labelled[Ints], centres: Floats | None, count: int, seed: int = 0
+) -> tuple[Labelled[Ints], Ints]:
+    """The plots with their groups, and the fold of each.
+
+    Plots without groups are grouped in blocks of the field, if their ``centres`` are known.
+    """
+    if graded.groups is None and centres is not None:
+        graded = replace(graded, groups=spatial_blocks(centres[graded.X], count))
+    fold = np.empty(len(graded), dtype=int)
+    for number, (_, held_out) in enumerate(hold_out(graded, count, seed, LEAST_FOLDS)):
+        fold[held_out] = number
+    return graded, fold
 
 
 def compare(
     measurements: Measurements,
-    classes: tuple[str, ...],
-    y: Ints,
-    fold: Ints,
-    models: Collection[str],
-    epochs: int,
+    graded: Labelled[Ints],
+    centres: Floats | None,
+    method: Method,
     progress: Progress = silently,
 ) -> Study:
+    """Score the models on each flight, and on all together.
+
+    ``graded`` holds plots by their number in the measurements, and ``centres`` every plot's
+    position [m], if that is known.
+    """
+    y, fold = np.full((2, len(measurements.ids)), UNKNOWN)
+    y[graded.X] = graded.y
+    seen = np.asarray(np.isfinite(measurements.values[..., 0]).any(axis=0))
+    graded, folds = assign_folds(graded[seen[graded.X]], centres, method.folds, method.seed)
+    fold[graded.X] = folds
     each = views(measurements.flights)
-    plots = {
-        name: np.flatnonzero(measurements.usable(view) & (fold != UNKNOWN))
-        for name, view in each.items()
-    }
-    for name, rows in plots.items():
-        counts = np.bincount(y[rows], minlength=len(classes))
-        if len(set(fold[rows])) < LEAST_FOLDS or counts.min() < LEAST_PER_CLASS:
+    usable = {name: graded[measurements.usable(view)[graded.X]] for name, view in each.items()}
+    for name, rows in usable.items():
+        counts = np.bincount(rows.y, minlength=len(rows.classes))
+        if len(set(fold[rows.X])) < LEAST_FOLDS or counts.min() < LEAST_PER_CLASS:
             raise InputError(
                 f"The graded plots with usable images in {name} are too few to test a model: "
-                f"{counts.min()} of class {classes[counts.argmin()]!r}, and {len(rows)} in "
-                f"{len(set(fold[rows]))} folds. Grade more, leave out a flight, or merge mosaics "
+                f"{counts.min()} of class {rows.classes[counts.argmin()]!r}, and {len(rows)} in "
+                f"{len(set(fold[rows.X]))} folds. Grade more, leave out a flight, or merge mosaics "
                 "that are parts of one flight."
             )
+    comparisons = {
+        name: _compare_on(measurements, name, rows, fold[rows.X], method, progress)
+        for name, rows in usable.items()
+    }
+    return Study(measurements, graded.classes, y, fold, comparisons)
 
-    def on(name: str, view: View, rows: Ints) -> Comparison:
-        held_out: dict[str, Ints] = {}
-        if candidates := grid(models):
-            table = side_by_side(measurements.values, view)[rows]
-            is_texture = np.tile(measurements.features.is_texture, len(view))
-            search = nested_search(
-                candidates, table, y[rows], fold[rows], is_texture, progress, f"Tuning on {name}"
-            )
-            held_out, chosen = search.held_out, list(search.held_out)[-1]
-            if "cnn" not in models:
-                return Comparison(rows, held_out, chosen, search.winner)
 
-        from forecast.plots.cnn import Cnn
+def _compare_on(
+    seen: Measurements,
+    name: str,
+    rows: Labelled[Ints],
+    fold: Ints,
+    method: Method,
+    progress: Progress,
+) -> Comparison:
+    view, y, searched = views(seen.flights)[name], rows.y, None
+    held_out: dict[str, Ints] = {}
+    if candidates := grid(method.models):
+        table = side_by_side(seen.values, view)[rows.X]
+        is_texture = np.tile(seen.features.is_texture, len(view))
+        search = nested_search(
+            candidates, table, y, fold, is_texture, progress, f"Tuning on {name}"
+        )
+        held_out = search.held_out
+        searched = Comparison(rows, held_out, list(held_out)[-1], search.winner)
+        if "cnn" not in method.models:
+            return searched
 
-        crops, truth = measurements.crops_of(view, rows), y[rows]
-        held_out["cnn"] = np.empty_like(truth)
-        for number in progress(np.unique(fold[rows]).tolist(), f"Training the CNN on {name}"):
-            out = fold[rows] == number
-            cnn = Cnn.train(crops[~out], truth[~out], len(classes), epochs)
-            held_out["cnn"][out] = cnn.predict(crops[out])
-        if candidates and mean_f1(truth, held_out[chosen]) >= mean_f1(truth, held_out["cnn"]):
-            return Comparison(rows, held_out, chosen, search.winner)
-        weights = Cnn.train(crops, truth, len(classes), epochs).to_bytes()
-        return Comparison(rows, held_out, "cnn", weights)
+    from forecast.plots.cnn import Cnn
 
-    comparisons = {name: on(name, view, plots[name]) for name, view in each.items()}
-    return Study(measurements, classes, y, fold, comparisons)
+    crops, by_cnn = seen.crops_of(view, rows.X), np.empty_like(y)
+    for number in progress(np.unique(fold).tolist(), f"Training the CNN on {name}"):
+        out = fold == number
+        cnn = Cnn.train(crops[~out], y[~out], len(rows.classes), method.epochs)
+        by_cnn[out] = cnn.predict(crops[out])
+    held_out = held_out | {"cnn": by_cnn}
+    if searched and mean_f1(y, held_out[searched.chosen]) >= mean_f1(y, by_cnn):
+        return replace(searched, held_out=held_out)
+    weights = Cnn.train(crops, y, len(rows.classes), method.epochs).to_bytes()
+    return Comparison(rows, held_out, "cnn", weights)
+
+
+def telling_features(study: Study) -> pd.DataFrame:
+    """Every feature of every flight, the most important first.
+
+    ``importance`` is a random forest's mean decrease in impurity, which sums to 1.
+    ``first_component`` is the correlation with the first principal component.
+    """
+    seen, rows = study.measurements, list(study.comparisons.values())[-1].graded.X
+    table = side_by_side(seen.values, tuple(range(len(seen.flights))))[rows]
+    table = scale(SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(table))
+    forest = classifier("rf", class_weight="balanced", min_samples_leaf=2)["model"]
+    with np.errstate(invalid="ignore"):
+        first = scale(PCA(1, random_state=0).fit_transform(table)[:, 0])
+    features = {
+        "feature": seen.features.names * len(seen.flights),
+        "flight": np.repeat(seen.flights, len(seen.features.names)),
+        "texture": np.tile(seen.features.is_texture, len(seen.flights)),
+        "importance": forest.fit(table, study.y[rows]).feature_importances_,
+        "first_component": first @ table / len(table),
+    }
+    return pd.DataFrame(features).sort_values("importance", ascending=False, kind="stable")

@@ -6,13 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
-from statsmodels.stats.multicomp import pairwise_tukeyhsd
-from statsmodels.stats.oneway import anova_oneway
 
 from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
-from forecast.models.confusion import Confusion
-from forecast.models.skill import Estimate
+from forecast.learning.scores import Confusion, Estimate
 
 _DRAWS = 100_000
 
@@ -37,6 +34,9 @@ class YieldTest:
 
 def compare_yields(classes: tuple[str, ...], y: Ints, yields: Floats, areas: Floats) -> YieldTest:
     """One-way ANOVA and Tukey's test, on graded plots. Classes run from healthiest to worst."""
+    from statsmodels.stats.multicomp import pairwise_tukeyhsd  # an extra
+    from statsmodels.stats.oneway import anova_oneway
+
     weighed = np.isfinite(yields)
     by_class = pd.Series(yields).groupby(y).agg(["count", "mean", "std"])
     by_class = by_class.reindex(range(len(classes))).set_axis(classes)
@@ -44,7 +44,7 @@ def compare_yields(classes: tuple[str, ...], y: Ints, yields: Floats, areas: Flo
         if count < 2:
             raise InputError(
                 f"Class {name!r} has a yield for {count:.0f} of its plots, and comparing classes "
-                "needs 2. Add yields, or leave out --yield."
+                "needs 2. Add yields, or do without them."
             )
     if not by_class["std"].any():
         raise InputError("Yields do not vary within any class. Give each plot's own yield.")

@@ -8,42 +8,38 @@ import numpy as np
 import pandas as pd
 
 from forecast.arrays import Floats, Ints
-from forecast.indices.narrowband import NARROWBAND
-from forecast.models.confusion import Confusion
-from forecast.models.folds import Fold
+from forecast.learning.labelled import Fold, Labelled
+from forecast.learning.scores import Confusion
 from forecast.progress import Progress, silently
-from forecast.spectra.auto import choose
-from forecast.spectra.features import index_values
-from forecast.spectra.plan import DESIGNED, Plan
+from forecast.spectra.detector import DESIGNED, Plan
+from forecast.spectra.indices import NARROWBAND, index_values
 from forecast.spectra.preprocess import possible_steps
-from forecast.spectra.rbvi import IndexSearch
-from forecast.spectra.recipes import Choices, tuned, tvif_svm
-from forecast.spectra.samples import Samples
-from forecast.spectra.separability import best_threshold, jm_distances, ranking
-from forecast.spectra.spectra import RuledOutError
+from forecast.spectra.recipes import Choices, choose, tuned, tvif_svm
+from forecast.spectra.separability import IndexSearch, best_threshold, jm_distances, ranking
+from forecast.spectra.spectra import RuledOutError, Spectra
 
 PREPROCESSINGS = ("reflectance", "continuum", "derivative", "snv", "3sv")
 
 
 def _scores(y: Ints, predicted: Ints) -> dict[str, float]:
     confusion = Confusion.of(y, predicted)
-    return {"oa": confusion.accuracy, "kappa": confusion.kappa}
+    return {"oa": float(confusion.accuracy), "kappa": float(confusion.kappa)}
 
 
 def _held_out(
-    samples: Samples, splits: Sequence[Fold], plans: Sequence[Plan], classifier: str
+    samples: Labelled[Spectra], splits: Sequence[Fold], plans: Sequence[Plan], classifier: str
 ) -> dict[str, float]:
     """Scores of each fold's own features under one classifier."""
     predicted = np.empty(len(samples), dtype=int)
     for plan, (train, test) in zip(plans, splits, strict=True):
-        part = samples.rows(train)
+        part = samples[train]
         fitted = tuned(replace(plan, classifier=classifier), part.at_most(1500, 0)).fit(part)
-        predicted[test] = fitted.predict(samples.spectra.rows(test))
+        predicted[test] = fitted.predict(samples.X[test])
     return _scores(samples.y, predicted)
 
 
 def compare_preprocessings(
-    samples: Samples,
+    samples: Labelled[Spectra],
     splits: Sequence[Fold],
     classifiers: Sequence[str],
     progress: Progress = silently,
@@ -52,11 +48,11 @@ def compare_preprocessings(
     rows, skipped = [], []
     for name in progress(PREPROCESSINGS, "Comparing preprocessings"):
         wanted = ("vnir",) if name == "reflectance" else ("vnir", name)
-        steps, reasons = possible_steps(samples.spectra.nm, wanted)
+        steps, reasons = possible_steps(samples.X.nm, wanted)
         skipped += reasons
         if name == "reflectance" or name in steps:
             choices = Choices(steps, "lda")
-            plans = [choose(tvif_svm, samples.rows(train), choices) for train, _ in splits]
+            plans = [choose(tvif_svm, samples[train], choices) for train, _ in splits]
             bands = ", ".join(choose(tvif_svm, samples, choices).feature_names)
             for classifier in classifiers:
                 scores = _held_out(samples, splits, plans, classifier)
@@ -79,8 +75,7 @@ def threshold_classes(train: Floats, y: Ints, test: Floats) -> Ints:
 
 
 def compare_indices(
-    samples: Samples,
-    classes: Sequence[str],
+    samples: Labelled[Spectra],
     splits: Sequence[Fold],
     classifiers: Sequence[str],
     progress: Progress = silently,
@@ -90,13 +85,13 @@ def compare_indices(
     The ranking measures describe all the samples. Accuracies are held out, with the designed
     index searched for anew in each fold. Classifiers are tried on the best six indices.
     """
-    values, skipped = index_values(samples.spectra, NARROWBAND.values())
+    values, skipped = index_values(samples.X, NARROWBAND.values())
     skipped += [name for name, index in values.items() if not np.isfinite(index).all()]
     values = {name: index for name, index in values.items() if name not in skipped}
     plans = {name: [Plan("index", (), (), (name,))] * len(splits) for name in values}
     try:
-        values[DESIGNED] = _designed(samples).features(samples.spectra)[:, 0]
-        plans[DESIGNED] = [_designed(samples.rows(train)) for train, _ in splits]
+        values[DESIGNED] = _designed(samples).features(samples.X)[:, 0]
+        plans[DESIGNED] = [_designed(samples[train]) for train, _ in splits]
     except RuledOutError:
         skipped.append(DESIGNED)
     if not values:
@@ -104,7 +99,7 @@ def compare_indices(
     table = ranking(values, samples.y, ordered=samples.ordered, seed=0)
     rows = []
     for rank, name in enumerate(progress(list(table.index), "Comparing indices")):
-        row = _by_pair(values[name], samples.y, classes)
+        row = _by_pair(values[name], samples.y, samples.classes)
         scores = {"threshold": _thresholded(samples, splits, plans[name])}
         for classifier in classifiers if rank < 6 else ():
             scores[classifier] = _held_out(samples, splits, plans[name], classifier)
@@ -112,9 +107,9 @@ def compare_indices(
     return table.join(pd.DataFrame(rows, table.index)).reset_index(), skipped
 
 
-def _designed(samples: Samples) -> Plan:
-    search = IndexSearch(samples.spectra.nm, ordered=samples.ordered)
-    return Plan("index", (), (), designed=search.fit(samples.spectra.values, samples.y).index_)
+def _designed(samples: Labelled[Spectra]) -> Plan:
+    search = IndexSearch(samples.X.nm, ordered=samples.ordered)
+    return Plan("index", (), (), designed=search.fit(samples.X.values, samples.y).index_)
 
 
 def _by_pair(index: Floats, y: Ints, classes: Sequence[str]) -> dict[str, float]:
@@ -124,10 +119,10 @@ def _by_pair(index: Floats, y: Ints, classes: Sequence[str]) -> dict[str, float]
 
 
 def _thresholded(
-    samples: Samples, splits: Sequence[Fold], plans: Sequence[Plan]
+    samples: Labelled[Spectra], splits: Sequence[Fold], plans: Sequence[Plan]
 ) -> Mapping[str, float]:
     predicted = np.empty(len(samples), dtype=int)
     for plan, (train, test) in zip(plans, splits, strict=True):
-        index = plan.features(samples.spectra)[:, 0]
+        index = plan.features(samples.X)[:, 0]
         predicted[test] = threshold_classes(index[train], samples.y[train], index[test])
     return _scores(samples.y, predicted)

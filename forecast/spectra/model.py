@@ -1,18 +1,79 @@
-"""A stress model: everything needed to fit its detector again, and to say how good it is."""
+"""A stress model and its nested cross-validation, in which no recipe sees its test spectra."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import binomtest
+import pandas as pd
+from joblib import cpu_count
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.utils.parallel import Parallel, delayed
 
 from forecast.arrays import Bools, Floats, Ints
-from forecast.spectra.detector import Detector
-from forecast.spectra.plan import Plan
-from forecast.spectra.samples import Samples
+from forecast.learning.labelled import Fold, Labelled
+from forecast.learning.scores import Scores
+from forecast.progress import Progress, silently
+from forecast.spectra.detector import Detector, Plan
+from forecast.spectra.recipes import Choices, Recipe, choose
+from forecast.spectra.reflectance import plausible
 from forecast.spectra.spectra import Spectra
+
+
+@dataclass(frozen=True)
+class Validation:
+    """``predicted`` is (repeats, samples). ``plan`` was made on all the samples."""
+
+    plan: Plan
+    fold_plans: list[Plan]
+    predicted: Ints
+
+
+def grouped_with_copies(spectra: Spectra, groups: Ints | None) -> Ints | None:
+    """Groups in which copies of a spectrum stay together, since a copy would leak the answer."""
+    copies = np.unique(spectra.values, axis=0, return_inverse=True)[1]
+    if groups is None:
+        return copies if copies.max() + 1 < len(copies) else None
+    groups = pd.factorize(groups)[0]
+    size = groups.max() + copies.max() + 2
+    links = coo_array((np.ones(len(copies)), (groups, copies + groups.max() + 1)), (size, size))
+    return np.asarray(connected_components(links, directed=False)[1][groups])
+
+
+def _trial(
+    recipe: Recipe, train: Labelled[Spectra], choices: Choices, test: Spectra | None
+) -> tuple[Plan, Ints | None]:
+    plan = choose(recipe, train, choices)
+    return plan, None if test is None else Detector(plan, train).predict(test)
+
+
+def validate(
+    recipe: Recipe,
+    samples: Labelled[Spectra],
+    choices: Choices,
+    repeats: Sequence[Sequence[Fold]],
+    *,
+    jobs: int | None = None,
+    progress: Progress = silently,
+) -> Validation:
+    """Make a plan on all the samples, and again in each fold to predict the rows that it holds out.
+
+    ``repeats`` holds one or more deals of folds, and ``jobs`` is the number of processes: by default
+    one for each core.
+    """
+    held_out = [(repeat, *fold) for repeat, splits in enumerate(repeats) for fold in splits]
+    work = [(samples, None)] + [(samples[train], samples.X[test]) for _, train, test in held_out]
+    trials = Parallel(min(jobs or cpu_count(), len(work)), return_as="generator")(
+        delayed(_trial)(recipe, train, choices, test) for train, test in work
+    )
+    steps = progress(work, "Fitting on all spectra and in each fold")
+    (plan, _), *results = [trial for _, trial in zip(steps, trials, strict=True)]
+    predicted = np.empty((len(repeats), len(samples)), dtype=int)
+    for (repeat, _, test), (_, codes) in zip(held_out, results, strict=True):
+        predicted[repeat, test] = codes
+    return Validation(plan, [plan for plan, _ in results], predicted)
 
 
 @dataclass(frozen=True)
@@ -33,8 +94,7 @@ class StressModel:
     """``held_out`` is each sample's class as predicted by the fold that left it out."""
 
     label: str
-    classes: tuple[str, ...]
-    samples: Samples
+    samples: Labelled[Spectra]
     plan: Plan
     held_out: Ints
     years: YearCorrection | None = None
@@ -43,37 +103,31 @@ class StressModel:
     def detector(self) -> Detector:
         return Detector(self.plan, self.samples)
 
-    def probe(self) -> Ints:
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.samples.classes
+
+    @cached_property
+    def scores(self) -> Scores:
+        """On the spectra that each fold held out."""
+        return Scores.of_classes(self.samples, self.held_out)
+
+    def test_predictions(self) -> Ints:
         """Predictions that tell whether two fits agree. They are made on blends of training
         spectra, since any forest gets the spectra themselves right."""
-        spectra = self.samples.spectra
+        spectra = self.samples.X
         a, b = np.random.RandomState(0).randint(len(spectra), size=(2, 500))  # a frozen stream
         blends = 0.7 * spectra.values[a] + 0.3 * spectra.values[b]
         return self.detector.predict(Spectra(spectra.nm, blends))
 
+    def on_own_bands(self, spectra: Spectra) -> Spectra:
+        """Other spectra at the wavelengths of the training spectra, which they must span."""
+        self.detector.require(spectra.nm)
+        return Spectra(self.samples.X.nm, plausible(spectra).bridged().at(self.samples.X.nm))
+
     def trained_on(self, spectra: Spectra) -> Bools:
         """Which of these spectra, on the model's bands, are among its samples."""
-        known = self.samples.spectra.values
+        known = self.samples.X.values
         return np.asarray(
             pairwise_distances_argmin_min(np.nan_to_num(spectra.values), known)[1] < 1e-5
         )
-
-    @property
-    def cautions(self) -> list[str]:
-        return cautions(self.samples.y, self.held_out, self.classes)
-
-
-def cautions(y: Ints, predicted: Ints, classes: tuple[str, ...]) -> list[str]:
-    """What someone must know before acting on a model that scored so."""
-    right, counts = predicted == y, np.bincount(y)
-    found = []
-    guess = counts.max() / len(y)
-    if guess < 1 and binomtest(right.sum(), len(y), guess, "greater").pvalue > 0.05:
-        found.append(
-            f"No skill was shown: {right.mean():.0%} right is not clearly better than the "
-            f"{guess:.0%} from always answering {classes[counts.argmax()]!r}. Do not act on it."
-        )
-    for code in np.flatnonzero(counts):
-        if (recall := right[y == code].mean()) < 0.5:
-            found.append(f"The model misses most {classes[code]!r} spectra: it found {recall:.0%}.")
-    return found

@@ -1,18 +1,21 @@
-"""Telling reflectance, on whatever scale, from counts and radiance."""
+"""From values as read to comparable reflectance: its scale, its bad bands, and its year."""
 
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from forecast.arrays import Bools, Floats, ratio
-from forecast.errors import InputError
-from forecast.spectra.spectra import Spectra
+from forecast.arrays import Bools, Floats, mean_of_known, ratio
+from forecast.errors import InputError, ScaleError
+from forecast.spectra.preprocess import in_water_bands
+from forecast.spectra.spectra import Spectra, describe
 
 PLAUSIBLE = (-0.1, 1.5)
 """Noise and glint carry real reflectance this far past 0 and 1."""
 
 _CEILINGS = (255, 1023, 4095, 16383, 32767)
-_FIX = "Export reflectance, or calibrate a cube against its white panel with --panel."
 
 
 def plausible(spectra: Spectra) -> Spectra:
@@ -35,19 +38,20 @@ def reflectance_scale(spectra: Spectra, declared: float | None = None) -> float:
     levels = brightness(spectra)
     if not (lit := levels > 0).any():
         raise InputError("holds no reflectance: its values are empty, zero or negative.")
-    level, typical = float(np.median(levels[lit])), _typical(spectra.rows(lit))
+    level, typical = float(np.median(levels[lit])), _typical(spectra[lit])
     if np.mean(typical.values < -0.1 * level) > 0.2:
         raise InputError(
             "holds no reflectance: much of each spectrum is negative, as after a derivative or "
-            "standardising. Give the spectra as they were measured."
+            "standardising."
         )
-    if sign := _sunlight(typical) or (declared is None and _detector(typical)):
-        raise InputError(f"holds counts or radiance, not reflectance: {sign}. {_FIX}")
+    if sign := _sunlight(typical):
+        raise InputError(f"holds counts or radiance, not reflectance: {sign}.")
+    if declared is None and (sign := _detector(typical)):
+        raise ScaleError(f"holds counts or radiance, not reflectance: {sign}.")
     scale = declared or _likely_scale(spectra, level)
     if not 0.002 <= level / scale <= PLAUSIBLE[1]:
-        raise InputError(
-            f"holds no reflectance on a scale of 0 to {scale:g}: its values are near {level:.4g}. "
-            f"{_FIX} If only the scale is wrong, set --scale."
+        raise ScaleError(
+            f"holds no reflectance on a scale of 0 to {scale:g}: its values are near {level:.4g}."
         )
     return scale
 
@@ -88,9 +92,8 @@ def _likely_scale(spectra: Spectra, level: float) -> float:
     whole = not np.nansum(spectra.values % 1)
     if 1200 <= level <= 10_500 and whole and spectra.covers([760, 800, 900]).all():
         return 10_000
-    raise InputError(
-        f"has values near {level:.4g}, which may be counts or radiance rather than reflectance. "
-        f"{_FIX} If they are reflectance, set --scale to the value that stands for 100%."
+    raise ScaleError(
+        f"has values near {level:.4g}, which may be counts or radiance rather than reflectance."
     )
 
 
@@ -117,8 +120,68 @@ def _detector(typical: Spectra) -> str | None:
     """Silicon goes blind towards 1000 nm, where leaves and soil stay as bright as at 800 nm."""
     plateau = _mean(typical, 780, 820)
     if _mean(typical, 960, 995) < 0.5 * plateau or _mean(typical, 890, 910) < 0.7 * plateau:
-        return "the signal fades towards 1000 nm, as a detector's does (--scale overrules this)"
+        return "the signal fades towards 1000 nm, as a detector's does"
     step = _mean(typical, 1001, 1012) / _mean(typical, 989, 1000)
     if step > 1.5 or step < 1 / 1.5:
-        return "the signal jumps where two detectors meet at 1000 nm (--scale overrules this)"
+        return "the signal jumps where two detectors meet at 1000 nm"
     return None
+
+
+_TOLERATED = 0.05
+
+
+def clean(spectra: Spectra) -> tuple[Spectra, Bools, list[str]]:
+    """The spectra without their bad bands, which rows are complete, and what was done.
+
+    A band goes if it is constant, or missing or impossible in over 5% of the spectra. Spikes in
+    the water bands mark field spectra, and then all those bands go: the next ones will spike
+    elsewhere in them.
+    """
+    measured, spectra = np.isfinite(spectra.values), plausible(spectra)
+    missing = np.isnan(spectra.values)
+    if not (lit := missing.mean(axis=1) < 1).any():
+        raise InputError("No spectrum has any reflectance between 0 and 1.")
+    values, water = spectra.values[lit], in_water_bands(spectra.nm)
+    constant = np.fmax.reduce(values) == np.fmin.reduce(values)
+    bad = constant | (missing[lit].mean(axis=0) > _TOLERATED)
+    if (missing & measured)[lit][:, water & (spectra.nm > 1000)].any(axis=1).mean() > _TOLERATED:
+        bad |= water
+    if (~bad).sum() < 3:
+        raise InputError("Fewer than three bands vary and have values in nearly every spectrum.")
+    kept = spectra.bands(~bad).bridged()
+    complete = np.asarray(np.isfinite(kept.values).all(axis=1))
+    notes = []
+    if bad.any():
+        notes.append(
+            f"{bad.sum()} empty, constant or noisy bands went, leaving {describe(kept.nm)}."
+        )
+    if not complete.all():
+        notes.append(f"Spectra left out as empty or incomplete: {(~complete).sum()}.")
+    return kept, complete, notes
+
+
+def healthy_means(spectra: Spectra, years: NDArray[Any], reference: Bools) -> dict[str, Floats]:
+    """The mean reference spectrum of each year that has any, earliest first."""
+    return {
+        str(year): mean_of_known(spectra.values[reference & (years == year)])
+        for year in np.unique(years[reference])
+    }
+
+
+def correct_years(
+    spectra: Spectra, years: NDArray[Any], healthy: Mapping[str, Floats], base: Floats
+) -> Spectra:
+    """Each year's spectra times ``base`` over that year's healthy mean.
+
+    The paper's text divides by this ratio, which would widen the gap between the years.
+    """
+    values = spectra.values.copy()
+    for year in map(str, np.unique(years)):
+        if year not in healthy:
+            whose = f"The year {year!r} has" if year else "Spectra without a year have"
+            raise InputError(
+                f"{whose} no healthy references, which the between-year correction needs. "
+                "Mark some in the reference column."
+            )
+        values[years == year] *= ratio(base, healthy[year].clip(min=0))
+    return Spectra(spectra.nm, values)

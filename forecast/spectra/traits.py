@@ -1,4 +1,4 @@
-"""Chlorophyll and leaf area against the classes and the features (sheath blight, 3.2)."""
+"""What is measured beside the spectra: chlorophyll, leaf area, and leaf blast severity."""
 
 from collections.abc import Mapping
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import f_oneway, pearsonr
 
-from forecast.arrays import Floats, Ints
+from forecast.arrays import Floats, Ints, ratio
 
 
 def chlorophyll_from_spad(spad: Floats) -> Floats:
@@ -38,3 +38,22 @@ def trait_correlations(
             r, p = pearsonr(a, b) if len(a) > 2 and np.ptp(a) and np.ptp(b) else (np.nan, np.nan)
             rows.append({"trait": trait, "feature": name, "r": r, "p": p})
     return pd.DataFrame(rows)
+
+
+HIGHEST_LEVEL = 5
+
+
+def disease_index(leaves: Floats) -> Floats:
+    """From 0 to 100. Column k of ``leaves`` counts a site's leaves at level k, up to the highest.
+
+    The printed equation gives 0 to 1, but the grades are in percent.
+    """
+    levels = np.arange(leaves.shape[1])
+    return 100 * ratio(leaves @ levels, leaves.sum(axis=1) * levels[-1])
+
+
+def grade(index: float) -> str:
+    """The paper leaves out an index of exactly 10, and any from 30 up. Both count as severe."""
+    if np.isnan(index):
+        return ""
+    return "asymptomatic" if index == 0 else "mild" if index < 10 else "severe"

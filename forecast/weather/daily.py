@@ -1,32 +1,45 @@
 """Local days from readings taken through the day."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
-from forecast.weather.humidity import fill_derived
-from forecast.weather.variables import MEASURED
+from forecast.weather.variables import MEASURED, fill_derived
 
 HOURS_NEEDED = 22
 LONGEST_STEP_HOURS = 6
 
 
-def _rust_weather(hours: pd.DataFrame) -> pd.Series:
-    """Spells of four hours or more that are cool, near saturation and rainless, even across
-    midnight. El Jarroudi et al. (2017), Plant Disease 101:693."""
-    fit = hours["tmean_c"].between(4, 16, inclusive="neither") & (hours["rh_pct"] > 92)
-    fit &= hours["rain_mm"] <= 0.1 * hours["span"].clip(lower=1) + 1e-9
-    step = hours["time"].diff() / pd.Timedelta(hours=1)
-    spell = (~fit | ~step.between(0, 1.5 * hours["span"], inclusive="right")).cumsum()
-    return fit & ((fit * hours["span"]).groupby(spell).transform("sum") >= 4 - 1e-6)
+@dataclass(frozen=True)
+class HourlyRule:
+    """A daily count of the hours that pass a test. It is counted at stations, and then kriged.
+
+    Attributes
+    ----------
+    name
+        The count's column, which ends in ``_hours``.
+    needs
+        The variables that the test reads.
+    test
+        Takes readings in order of station and ``time``, with ``span``, the hours that each stands
+        for. Returns which of them count.
+    """
+
+    name: str
+    needs: tuple[str, ...]
+    test: Callable[[pd.DataFrame], pd.Series]
+
+    def __post_init__(self) -> None:
+        if not self.name.endswith("_hours"):
+            raise ValueError(f"The hourly rule {self.name!r} needs a name that ends in _hours.")
 
 
-HOURLY_RULES: dict[str, tuple[tuple[str, ...], Callable[[pd.DataFrame], pd.Series]]] = {
-    "humid_hours": (("rh_pct",), lambda hours: hours["rh_pct"] >= 90),
-    "rust_hours": (("tmean_c", "rh_pct", "rain_mm"), _rust_weather),
-}
-"""Daily counts of hours: the variables that each needs, and its test. Counted at the stations,
-then kriged like any variable."""
+def _humid(hours: pd.DataFrame) -> pd.Series:
+    return hours["rh_pct"] >= 90
+
+
+HUMID_HOURS = HourlyRule("humid_hours", ("rh_pct",), _humid)
 
 
 def local_day(time: pd.Series, timezone: str) -> pd.Series:
@@ -35,11 +48,14 @@ def local_day(time: pd.Series, timezone: str) -> pd.Series:
     return clock.dt.floor("D").astype("datetime64[s]")
 
 
-def daily_from_hours(hours: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+def daily_from_hours(
+    hours: pd.DataFrame, by: Sequence[str], rules: Sequence[HourlyRule] = ()
+) -> pd.DataFrame:
     """One row per series and local ``date``; a value needs readings that cover 22 hours.
 
     Each reading stands for the series' usual interval on that day, so ten-minute and three-hourly
-    records work too. Rain is the amount since the previous reading.
+    records work too. Rain is the amount since the previous reading. ``by`` names the columns
+    that tell series apart, and each of the ``rules`` adds its count of hours.
     """
     keys = [*by, "date"]
     hours = fill_derived(hours.sort_values([*by, "time"], kind="stable"))
@@ -48,9 +64,9 @@ def daily_from_hours(hours: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     day = hours.groupby(keys, sort=False).ngroup()
     cover = pd.DataFrame({name: _hours_covered(hours, name, day) for name in MEASURED})
     counts = {}
-    for name, (needs, rule) in HOURLY_RULES.items():
-        cover[name] = cover[list(needs)].min(axis=1)
-        counts[name] = rule(hours.assign(span=cover[name])) * cover[name]
+    for rule in rules:
+        span = cover[rule.name] = cover[list(rule.needs)].min(axis=1)
+        counts[rule.name] = rule.test(hours.assign(span=span)) * span
     how = dict.fromkeys(MEASURED, "mean") | dict.fromkeys(["rain_mm", *counts], "sum")
     how |= {"tmin_c": "min", "tmax_c": "max"}
     values = hours.assign(**counts).groupby(day).agg(how).round(4)

@@ -60,7 +60,7 @@ class Targets:
 
 
 @dataclass(frozen=True)
-class Fields:
+class KrigingFit:
     """Fitted fields. One that no site reported predicts NaN."""
 
     sites: Floats
@@ -75,7 +75,7 @@ class Fields:
 
     def predict(self, targets: Targets, which: Any = slice(None)) -> Floats:
         """Values of shape (fields, targets), in the targets' precision."""
-        shapes, shape_of, nuggets = self._ladder
+        shapes, shape_of, nuggets = self._shapes_and_nuggets
         choice, weights, dtype = self.choice[which], self.weights[which], targets.distance.dtype
         nugget, shape = nuggets[choice, None], shape_of[choice]
         terms = np.hstack([(1 - nugget) * weights, self.trend[which]], dtype=dtype)
@@ -88,7 +88,7 @@ class Fields:
         return values
 
     @cached_property
-    def _ladder(self) -> tuple[list[Shape], Ints, Floats]:
+    def _shapes_and_nuggets(self) -> tuple[list[Shape], Ints, Floats]:
         shapes = list(dict.fromkeys(variogram.shape for variogram in self.variograms))
         numbers = np.array([shapes.index(variogram.shape) for variogram in self.variograms])
         return shapes, numbers, np.array([variogram.nugget for variogram in self.variograms])
@@ -109,13 +109,13 @@ class Fields:
         return np.asarray(np.maximum(unexplained, 0) * (self.sill[field] if sill is None else sill))
 
 
-def fit_fields(
+def fit_kriging(
     sites: Floats,
     values: Floats,
     variograms: Sequence[Variogram],
     drift: Floats | None = None,
     use_drift: Bools | None = None,
-) -> Fields:
+) -> KrigingFit:
     """Fit fields of shape (fields, sites), NaN where a site is missing.
 
     Sites must be distinct. ``drift`` is one external drift value per site, and ``use_drift`` says
@@ -127,7 +127,7 @@ def fit_fields(
     terms = np.full(len(values), design.shape[1])
     if use_drift is not None:
         terms[~use_drift] = 1
-    fields = Fields(
+    fields = KrigingFit(
         sites,
         design,
         variograms,
@@ -145,7 +145,7 @@ def fit_fields(
     return fields
 
 
-def _fit_rows(fields: Fields, values: Floats, rows: Ints, terms: int) -> None:
+def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> None:
     """With many sites, variograms are chosen on a sample of them and then solved for all."""
     used, every = (
         np.flatnonzero(fields.present[rows].any(axis=0)),
@@ -170,7 +170,7 @@ def _pairs_sample(sites: Floats) -> Ints:
 
 
 def _solve_rows(
-    fields: Fields, values: Floats, rows: Ints, used: Ints, terms: int, among: Ints
+    fields: KrigingFit, values: Floats, rows: Ints, used: Ints, terms: int, among: Ints
 ) -> None:
     variograms = [fields.variograms[each] for each in among]
     system = _System(fields.sites[used], fields.design[used, :terms], variograms)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pyproj import CRS
 
-from forecast.locations import Locations
+from forecast.grid import Locations
 from forecast.weather.daily import HOURS_NEEDED
 from forecast.weather.variables import MEASURED, SITE
 

@@ -1,9 +1,10 @@
-"""Quality control of station readings: range, stuck sensors and disagreement with neighbours.
+"""Quality control: from tables of readings to one checked row per site and day.
 
-Each check yields faults. ``drop`` blanks them and returns one log row per value.
+Each check (range, stuck sensors, disagreement with neighbours) yields faults. ``drop`` blanks them
+and returns one log row per value.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,75 @@ from pyproj import CRS
 from scipy.spatial import KDTree
 
 from forecast.arrays import Bools, Floats, Ints
-from forecast.locations import Locations
-from forecast.weather.extremes import too_hot
-from forecast.weather.variables import MEASURED, RAIN_CODES, SITE, VARIABLES
+from forecast.grid import Locations
+from forecast.weather.daily import HourlyRule, daily_from_hours
+from forecast.weather.variables import MEASURED, RAIN_CODES, SITE, VARIABLES, fill_derived, too_hot
+
+
+def check_stations(
+    tables: Iterable[pd.DataFrame], crs: CRS, rules: Sequence[HourlyRule] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Merge daily and hourly tables of observations, under full quality control.
+
+    Returns one row per site and day, with the hours that ``rules`` count, and the log of every
+    value that was dropped. ``crs`` is a projection in metres, for finding neighbours.
+    """
+    logs: list[pd.DataFrame] = []
+    days = _merge(tables, SITE, rules, logs, sensors=True)
+    days, stuck_log = drop(days, _whole_sensor(stuck(days), rules))
+    days = fill_derived(days)
+    days, unlike_log = drop(days, _whole_sensor(unlike_neighbours(days, crs), rules))
+    dropped = pd.concat([*logs, stuck_log, unlike_log])
+    return days, dropped.sort_values(["date", "station"], kind="stable", ignore_index=True)
+
+
+def daily_series(
+    tables: Iterable[pd.DataFrame], by: Sequence[str] = SITE, rules: Sequence[HourlyRule] = ()
+) -> pd.DataFrame:
+    """Merge modelled weather. It has no sensors to fail, so only its range is checked."""
+    return fill_derived(_merge(tables, by, rules, [], sensors=False))
+
+
+def _merge(
+    tables: Iterable[pd.DataFrame],
+    by: Sequence[str],
+    rules: Sequence[HourlyRule],
+    logs: list[pd.DataFrame],
+    *,
+    sensors: bool,
+) -> pd.DataFrame:
+    hours: list[pd.DataFrame] = []
+    days: list[pd.DataFrame] = []
+    for table in tables:
+        if not table.empty:
+            table = saturate(table)
+            table, log = drop(table, out_of_range(table))
+            logs.append(log)
+            (hours if "time" in table else days).append(table)
+    if hours:
+        table = _latest(hours, [*by, "time"], logs)
+        if sensors:
+            table, log = drop(table, _whole_sensor(stuck(table), rules))
+            logs.append(log)
+        # Days made from hours yield to days that were reported as such.
+        days.insert(0, daily_from_hours(table, by, rules).assign(known_at=pd.Timestamp(0)))
+    columns = [*by, "date", "elevation_m", *MEASURED, *(rule.name for rule in rules)]
+    if not days:
+        types = {"station": "str", "date": "datetime64[s]"}
+        return pd.DataFrame(columns=columns, dtype=float).astype(types)
+    return _latest(days, [*by, "date"], logs).reindex(columns=columns)
+
+
+def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame]) -> pd.DataFrame:
+    """Of repeated readings, keep each variable's last known value, and log those that differ."""
+    table = pd.concat(tables, ignore_index=True).sort_values("known_at", kind="stable")
+    repeats = table[table.duplicated(keys, keep=False)]
+    for name in MEASURED:
+        last = repeats.groupby(keys)[name].transform("last")
+        if (replaced := (repeats[name] - last).abs() > 1e-9).any():
+            logs.append(log_rows(repeats[replaced], name, "replaced by a later row"))
+    return table.groupby(keys, as_index=False).last()
+
 
 LOG_COLUMNS = ["station", "date", "time", "variable", "value", "reason"]
 
@@ -23,11 +90,6 @@ _HOURLY_RAIN_MM = 305  # the world record
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
 _TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8}
 _DRIFT_DAYS, _DRIFT_PCT = 15, 15
-_SAME_SENSOR = {
-    "tmean_c": ["rust_hours"],
-    "rh_pct": ["dew_point_c", "humid_hours", "rust_hours"],
-    "dew_point_c": ["rh_pct", "humid_hours", "rust_hours"],
-}
 
 
 class Fault(NamedTuple):
@@ -103,14 +165,19 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
         if name == "rain_mm":
             repeats |= values <= 1
         bad = (lasted >= limit * np.where(repeats, 3, 1)) & ((values != 0) | (name != "rain_mm"))
-        yield from _sensor_faults(name, bad.reindex(table.index, fill_value=False), "stuck sensor")
+        yield Fault(name, bad.reindex(table.index, fill_value=False), "stuck sensor")
 
 
-def _sensor_faults(name: str, rows: pd.Series, reason: str) -> Iterator[Fault]:
-    """A fault, and the values from the same sensor, which would otherwise bring it back."""
-    yield Fault(name, rows, reason)
-    for other in _SAME_SENSOR.get(name, []):
-        yield Fault(other, rows, f"same sensor as {name}")
+def _whole_sensor(faults: Iterable[Fault], rules: Sequence[HourlyRule]) -> Iterator[Fault]:
+    """Each fault, and the values from the same sensor, which would otherwise bring it back."""
+    moisture = ["rh_pct", "dew_point_c"]
+    for fault in faults:
+        yield fault
+        sensor = moisture if fault.variable in moisture else [fault.variable]
+        counted = [rule.name for rule in rules if set(rule.needs) & set(sensor)]
+        for other in (*sensor, *counted):
+            if other != fault.variable:
+                yield Fault(other, fault.rows, f"same sensor as {fault.variable}")
 
 
 def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
@@ -135,7 +202,7 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
         else:
             found = _state_faults(values - usual, scatter, name)
         for reason, bad in found.items():
-            yield from _sensor_faults(name, pd.Series(bad[day, site], index=days.index), reason)
+            yield Fault(name, pd.Series(bad[day, site], index=days.index), reason)
 
 
 def _among_neighbours(values: Floats, places: Locations, lapse: float) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from pykrige.ok import OrdinaryKriging
 
 from forecast.arrays import Bools, Floats
 from forecast.progress import Progress, silently
-from forecast.weather.surfaces import Network, Probe
+from forecast.weather.surfaces import Network, PredictionPoints
 
 SCORED = ("tmean_c", "rh_pct", "rain_mm")
 RAIN_COUNTS_MM = (0.2, 1.0)
@@ -20,12 +20,15 @@ def ours_left_out(network: Network, name: str, values: Floats, scored: Bools) ->
     Remote stations count too, although a forecast gives no value 100 km from any other.
     """
     day, site = np.nonzero(np.isfinite(values) & scored)
-    predicted, probe = np.full(values.shape, np.nan), Probe(network.places, reach=np.inf)
+    predicted, points = (
+        np.full(values.shape, np.nan),
+        PredictionPoints(network.places, reach=np.inf),
+    )
     for start in range(0, len(day), 2000):
         days, sites = day[start : start + 2000], site[start : start + 2000]
         each, without = np.arange(len(days)), values[days]
         without[each, sites] = np.nan
-        predicted[days, sites] = network.krige(name, without).at(probe)[each, sites]
+        predicted[days, sites] = network.krige(name, without).at(points)[each, sites]
     return predicted
 
 

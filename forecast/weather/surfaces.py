@@ -16,17 +16,19 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from forecast.arrays import Bools, Floats, Ints, day_numbers, ratio
-from forecast.locations import Locations
-from forecast.weather.kriging import Fields, Targets, Variogram, fit_fields
-from forecast.weather.variables import SITE, VARIABLES, WET_DAY_MM
+from forecast.errors import InputError
+from forecast.grid import Locations
+from forecast.weather.kriging import KrigingFit, Targets, Variogram, fit_kriging
+from forecast.weather.variables import SITE, WET_DAY_MM, variable
 
 Method = Literal["drift", "ordinary"]
 
-Reach = tuple[Bools, Bools, Floats]
+_InReach = tuple[Bools, Bools, Floats]
 """The sites within reach of all locations; those within reach of some; and of which."""
 
 REACH_M = 100_000
-LADDER = tuple(
+MOST_SITES = 3000
+VARIOGRAMS = tuple(
     Variogram(("exponential", range_km * 1000.0), nugget)
     for range_km in (150, 60, 400, 1000)
     for nugget in (0.05, 0.01, 0.15, 0.4)
@@ -89,8 +91,8 @@ class Network:
         return heights
 
     @cached_property
-    def _terrain(self) -> Fields:
-        return fit_fields(self.places.xy, self.places.elevation[None] / 1000, LADDER[:1])
+    def _terrain(self) -> KrigingFit:
+        return fit_kriging(self.places.xy, self.places.elevation[None] / 1000, VARIOGRAMS[:1])
 
     def drift(self, heights: Floats) -> Floats:
         """A fitted slope is trusted only a little beyond the stations' own heights."""
@@ -101,16 +103,16 @@ class Network:
 
     def krige(self, name: str, values: Floats) -> "Surfaces":
         """Fit one variable's fields, given as (fields, positions)."""
-        lapse, xy = VARIABLES[name].lapse, self.places.xy
+        lapse, xy = variable(name).lapse, self.places.xy
         if self.method == "ordinary" or lapse is None:
-            fields, lapse = fit_fields(xy, values, LADDER, self.heights, _none(values)), 0.0
+            fields, lapse = fit_kriging(xy, values, VARIOGRAMS, self.heights, _none(values)), 0.0
         else:
             levelled = values - lapse * self.heights
-            fields = fit_fields(xy, levelled, LADDER, self.heights, self._tells_slope(values))
+            fields = fit_kriging(xy, levelled, VARIOGRAMS, self.heights, self._tells_slope(values))
         wet = None
         if name == "rain_mm" and self.method == "drift":
             occurred = np.where(np.isnan(values), np.nan, values >= WET_DAY_MM - 1e-6)
-            wet = fit_fields(xy, occurred, LADDER, self.heights, _none(values))
+            wet = fit_kriging(xy, occurred, VARIOGRAMS, self.heights, _none(values))
         return Surfaces(self, name, fields, lapse, wet)
 
     def _tells_slope(self, values: Floats) -> Bools:
@@ -126,27 +128,27 @@ def _none(values: Floats) -> Bools:
     return np.zeros(len(values), dtype=bool)
 
 
-class Probe:
+class PredictionPoints:
     """Locations at which surfaces are read. Keeps what every surface of a network shares."""
 
     def __init__(self, places: Locations, dtype: Any = np.float64, reach: float = REACH_M) -> None:
         self.places, self.dtype, self.reach = places, dtype, reach
-        self._views: dict[Network, tuple[Targets, Floats, Reach]] = {}
+        self._by_network: dict[Network, tuple[Targets, Floats, _InReach]] = {}
 
     def __len__(self) -> int:
         return len(self.places)
 
-    def view(self, network: Network) -> tuple[Targets, Floats, Reach]:
+    def towards(self, network: Network) -> tuple[Targets, Floats, _InReach]:
         """The kriging targets, their heights [km], and which sites are within reach of each."""
-        if network not in self._views:
+        if network not in self._by_network:
             heights = network.heights_at(self.places)
             targets = Targets(network.places.xy, self.places.xy, network.drift(heights), self.dtype)
             within = targets.distance <= self.reach
             always = np.asarray(within.all(axis=1))
             sometimes = within.any(axis=1) & ~always
             reach = always, sometimes, within[sometimes].astype(np.float32)
-            self._views[network] = targets, heights.astype(self.dtype), reach
-        return self._views[network]
+            self._by_network[network] = targets, heights.astype(self.dtype), reach
+        return self._by_network[network]
 
 
 @dataclass(frozen=True)
@@ -155,13 +157,13 @@ class Surfaces:
 
     network: Network
     name: str
-    fields: Fields
+    fields: KrigingFit
     lapse: float
-    wet: Fields | None
+    wet: KrigingFit | None
 
-    def at(self, probe: Probe, which: Any = slice(None)) -> Floats:
+    def at(self, points: PredictionPoints, which: Any = slice(None)) -> Floats:
         """Values of shape (fields, locations); NaN beyond the reach of every reporting site."""
-        targets, heights, _ = probe.view(self.network)
+        targets, heights, _ = points.towards(self.network)
         values = self.fields.predict(targets, which)
         if self.lapse:
             values += self.lapse * heights
@@ -169,21 +171,31 @@ class Surfaces:
             wet = self.wet.predict(targets, which) >= 0.5
             np.maximum(values, WET_DAY_MM, out=values)
             values *= wet
-        np.clip(values, VARIABLES[self.name].low, VARIABLES[self.name].high, out=values)
-        return self._within_reach(values, probe, which)
+        np.clip(values, variable(self.name).low, variable(self.name).high, out=values)
+        return self._within_reach(values, points, which)
 
-    def _within_reach(self, values: Floats, probe: Probe, which: Any = slice(None)) -> Floats:
-        (always, sometimes, within), present = (
-            probe.view(self.network)[2],
-            self.fields.present[which],
-        )
+    def _within_reach(
+        self, values: Floats, points: PredictionPoints, which: Any = slice(None)
+    ) -> Floats:
+        always, sometimes, within = points.towards(self.network)[2]
+        present = self.fields.present[which]
         if (doubtful := ~present[:, always].any(axis=1)).any():
             reached = present[doubtful][:, sometimes].astype(np.float32) @ within > 0
             values[doubtful] = np.where(reached, values[doubtful], np.nan)
         return values
 
-    def variance(self, probe: Probe) -> Floats:
+    def variance(self, points: PredictionPoints) -> Floats:
         """Kriging variance of shape (fields, locations); for rain, that of the amount."""
-        targets = probe.view(self.network)[0]
+        targets = points.towards(self.network)[0]
         each = [self.fields.variance(targets, field) for field in range(len(self.fields.choice))]
-        return self._within_reach(np.array(each), probe)
+        return self._within_reach(np.array(each), points)
+
+
+def refuse_too_many(tables: Iterable[pd.DataFrame], whose: str) -> None:
+    """Kriging's memory grows as the square of the sites."""
+    sites = len({p for table in tables for p in pd.unique(table["lat"] + 1j * table["lon"])})
+    if sites > MOST_SITES:
+        raise InputError(
+            f"{whose} {sites:,} positions near the region; the limit is {MOST_SITES:,}. Thin "
+            "them, or split the region."
+        )

@@ -1,6 +1,15 @@
-"""The weather vocabulary, and what is physically possible for each variable."""
+"""The weather's variables: their units, what is physically possible, and how one gives another.
+
+Humidity follows Allen et al. (1998), FAO Irrigation and Drainage Paper 56, equations 9 to 14.
+"""
 
 from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import Floats, day_numbers
 
 
 @dataclass(frozen=True)
@@ -15,18 +24,19 @@ class Variable:
 
 
 VARIABLES = {
-    "tmean_c": Variable("mean temperature", "°C", -70, 55, -6.0),
-    "tmin_c": Variable("minimum temperature", "°C", -70, 55, -5.0),
-    "tmax_c": Variable("maximum temperature", "°C", -70, 58, -6.5),
+    "tmean_c": Variable("mean temperature", "degC", -70, 55, -6.0),
+    "tmin_c": Variable("minimum temperature", "degC", -70, 55, -5.0),
+    "tmax_c": Variable("maximum temperature", "degC", -70, 58, -6.5),
     "rh_pct": Variable("humidity", "%", 0, 100, 0.0),
-    "dew_point_c": Variable("dew point", "°C", -70, 36, -4.0),
+    "dew_point_c": Variable("dew point", "degC", -70, 36, -4.0),
     "rain_mm": Variable("rain", "mm", 0, 900, None),
-    "humid_hours": Variable("hours at 90% humidity or more", "h", 0, 25, 0.0),
-    "rust_hours": Variable("hours that favour yellow rust", "h", 0, 25, 0.0),
 }
+"""What stations report. Any other variable is a daily count of hours, named as ``humid_hours``."""
 
-MEASURED = ("tmean_c", "tmin_c", "tmax_c", "rh_pct", "dew_point_c", "rain_mm")
-"""What stations report. The other variables are daily counts made from hours."""
+MEASURED = tuple(VARIABLES)
+
+Weather = dict[str, Floats]
+"""Each variable as (days, locations)."""
 
 HUMIDITY_EXTREMES = ("rh_min_pct", "rh_max_pct")
 """What some stations report in place of the mean."""
@@ -39,3 +49,99 @@ WET_DAY_MM = 0.2
 
 RAIN_CODES = (99.0, 99.9, 99.99, 888.0, 888.8)
 """Amounts that a gauge could measure, but that far more often stand for a missing one."""
+
+
+def variable(name: str) -> Variable:
+    """A measured variable or a count of hours, by its column's name."""
+    return VARIABLES.get(name) or Variable(name.replace("_", " "), "h", 0, 25, 0.0)
+
+
+def variables_in(table: pd.DataFrame) -> list[str]:
+    """The columns of a table that hold weather."""
+    return [name for name in table if name in VARIABLES or name.endswith("_hours")]
+
+
+_A, _B = 17.27, 237.3
+
+
+def saturation_vapour_pressure(temperature: Floats) -> Floats:
+    """Over water [kPa], at an air temperature [°C]."""
+    return 0.6108 * np.exp(_A * temperature / (temperature + _B))
+
+
+def humidity_from_dew_point(temperature: Floats, dew_point: Floats) -> Floats:
+    """Relative humidity [%], at most 100."""
+    share = saturation_vapour_pressure(dew_point) / saturation_vapour_pressure(temperature)
+    return np.minimum(100 * share, 100)
+
+
+def dew_point_from_humidity(temperature: Floats, humidity: Floats) -> Floats:
+    """Dew point [°C]; missing for air with no moisture at all."""
+    exponent = np.log(np.where(humidity > 0, humidity, np.nan) / 100)
+    exponent = exponent + _A * temperature / (temperature + _B)
+    return np.asarray(_B * exponent / (_A - exponent))
+
+
+def humidity_from_extremes(lowest: Floats, highest: Floats) -> Floats:
+    """A day's mean [%]. The more humid the day, the longer it stays near its highest.
+
+    The weights are our own, fitted to INMET's hours of 2020 in Rio Grande do Sul.
+    """
+    possible = (lowest >= 0) & (lowest <= highest) & (highest <= 105)
+    weight = 0.27 + 0.45 * (lowest + highest) / 200
+    return np.where(possible, lowest + weight * (highest - lowest), np.nan)
+
+
+def fill_derived(table: pd.DataFrame) -> pd.DataFrame:
+    """Fill gaps in mean temperature, humidity and dew point. Measured values are never replaced."""
+    temperature = table["tmean_c"].fillna((table["tmin_c"] + table["tmax_c"]) / 2)
+    humidity, dew_point = table["rh_pct"], table["dew_point_c"]
+    return table.assign(
+        tmean_c=temperature,
+        rh_pct=humidity.where(humidity.notna(), humidity_from_dew_point(temperature, dew_point)),
+        dew_point_c=dew_point.where(
+            dew_point.notna(), dew_point_from_humidity(temperature, humidity)
+        ),
+    )
+
+
+_BASE_C, _C_PER_MJ = 18.0, 0.75
+_LAG_DAYS = 40  # land and sea stay warm after the sun has weakened
+_ABOVE_THE_MEAN = {"tmean_c": 0, "tmin_c": -2, "tmax_c": 10, "dew_point_c": -3}
+
+
+def extraterrestrial_radiation(lat: Floats, day_of_year: Floats) -> Floats:
+    """A day's sunshine above the atmosphere [MJ/m²].
+
+    Allen et al. (1998), FAO Irrigation and Drainage Paper 56, equations 21 to 25.
+    """
+    turn, latitude = 2 * np.pi * day_of_year / 365, np.radians(lat)
+    declination = 0.409 * np.sin(turn - 1.39)
+    sunset = np.arccos(np.clip(-np.tan(latitude) * np.tan(declination), -1, 1))
+    height = sunset * np.sin(latitude) * np.sin(declination)
+    height += np.cos(latitude) * np.cos(declination) * np.sin(sunset)
+    return np.asarray(24 * 60 / np.pi * 0.082 * (1 + 0.033 * np.cos(turn)) * height)
+
+
+@cache
+def _hottest_means() -> Floats:
+    """By whole degree from the south pole, and day of the year."""
+    lat, day = np.ogrid[-90.0:91, 1.0:367]
+    now, before = (extraterrestrial_radiation(lat, day - lag) for lag in (0, _LAG_DAYS))
+    return _BASE_C + _C_PER_MJ * np.maximum(now, before)
+
+
+def too_hot(table: pd.DataFrame) -> pd.DataFrame:
+    """Which temperatures lie beyond any heat wave at their ``lat`` and ``date``.
+
+    In a table with a ``time``, each reading may be the day's highest.
+    """
+    row, column = table["lat"].to_numpy().round() + 90, day_numbers(table["date"]) % 365.25
+    mean = _hottest_means()[row.astype(int), column.astype(int)]
+    hourly = "time" in table
+    return pd.DataFrame(
+        {
+            name: table[name] > mean + (max(_ABOVE_THE_MEAN.values()) if hourly else above)
+            for name, above in _ABOVE_THE_MEAN.items()
+        }
+    )

@@ -35,7 +35,7 @@ Last = Annotated[date | None, date_option("--to", "The last issue date.")]
 @app.command()
 def query(context: typer.Context, sql: str, form: Form = None, out: Out = None) -> None:
     """Read the archive with one SQL SELECT. Start with the view district_risk, or SHOW TABLES."""
-    from jobs.archive_output import choose_format, deliver
+    from jobs.outputs import choose_format, deliver
     from reports.archive.query import query, query_arrow
 
     home, chosen = _home(context), choose_format(form, out)
@@ -58,7 +58,7 @@ def history(
     out: Out = None,
 ) -> None:
     """Each day's forecast for a district, or for the point at --lat and --lon."""
-    from jobs.archive_output import choose_format, deliver, for_reading
+    from jobs.outputs import choose_format, deliver, for_reading
 
     archive, chosen = _archive(context), choose_format(form, out)
     if district is not None and lat is None and lon is None:
@@ -81,7 +81,7 @@ def compare(
     out: Out = None,
 ) -> None:
     """Every district on two issue dates, the largest rise first."""
-    from jobs.archive_output import choose_format, deliver, for_reading
+    from jobs.outputs import choose_format, deliver, for_reading
 
     archive, chosen = _archive(context), choose_format(form, out)
     table = archive.compare(before, after, disease)
@@ -99,7 +99,7 @@ def export(
     disease: Disease = None,
 ) -> None:
     """Write CF NetCDF (by default of every date) or GeoJSON (by default of the newest)."""
-    from jobs.archive_output import export_districts, export_grids
+    from jobs.outputs import export_districts, export_grids
 
     suffix = file.suffix.lower()
     if suffix not in (".nc", ".geojson"):
@@ -116,7 +116,7 @@ def export(
 @app.command()
 def pages(context: typer.Context) -> None:
     """Bring the web pages up to date, and print the folder to copy to a web host."""
-    from jobs.web import refresh_pages
+    from reports.web.site import refresh_pages
 
     print(refresh_pages(_home(context)))
 
@@ -127,8 +127,8 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
 ) -> None:
     """Show the web pages to a browser on this computer, until Ctrl-C."""
-    from jobs.web import refresh_pages
-    from jobs.web_server import page_server
+    from reports.web.server import page_server
+    from reports.web.site import refresh_pages
 
     with page_server(refresh_pages(_home(context)), port) as server, suppress(KeyboardInterrupt):
         print(f"http://127.0.0.1:{server.server_port}/", flush=True)

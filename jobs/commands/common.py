@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from jobs.project import Project
+    from jobs.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,16 @@ Output = Annotated[Format, typer.Option("--format", help="How to print the resul
 
 
 def open_project(context: typer.Context) -> "Project":
+    """The same object that a notebook opens."""
     from jobs.project import Project
 
-    return Project.open(context.obj.config, context.obj.home, show_progress)
+    return Project.open(context.obj.config, context.obj.home, progress=show_progress)
+
+
+def open_workspace(context: typer.Context) -> "Workspace":
+    from jobs.workspace import Workspace
+
+    return Workspace.open(context.obj.config, context.obj.home, show_progress)
 
 
 def show_progress(steps: Sequence[Any], description: str) -> Iterable[Any]:

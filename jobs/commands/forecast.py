@@ -1,7 +1,7 @@
-"""Commands that make forecasts."""
+"""Commands that learn from surveys or from any table of factors, and that make forecasts."""
 
 import sys
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +9,8 @@ import typer
 
 from forecast.errors import InputError
 from jobs.commands.common import (
+    Csv,
+    Decimal,
     Format,
     Output,
     date_option,
@@ -18,6 +20,9 @@ from jobs.commands.common import (
 )
 
 app = typer.Typer()
+
+tables = typer.Typer(no_args_is_help=True, help="Fit and apply a model on any table of factors.")
+app.add_typer(tables, name="model")
 
 
 @app.command()
@@ -36,11 +41,27 @@ def train(
     ] = None,
 ) -> None:
     """Fit and save a model from the surveys. Prints its report."""
-    from jobs.train import train
-
-    for folder in train(open_project(context), before):
+    for folder in open_project(context).train(before):
         print((folder / "report.md").read_text(encoding="utf-8"))
         print(f"Saved in {folder}")
+
+
+@app.command()
+def factors(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="Fields or surveys, with positions and dates.")],
+    out: Csv,
+    disease: Annotated[
+        str | None, typer.Option(help="Whose factors; by default the first's.")
+    ] = None,
+) -> None:
+    """Every factor at fields or surveys, one row each."""
+    from reports.exports import write_table
+
+    project = open_project(context)
+    project.workspace.require_writable(out, file)
+    write_table(project.factors(file, disease), out)
+    print(out)
 
 
 @app.command()
@@ -53,35 +74,79 @@ def run(
     last: Annotated[date | None, date_option("--to", "The last of them.")] = None,
 ) -> None:
     """Forecast, archive and write the bulletin. A past date is recorded as a hindcast."""
-    from jobs.run import run
-    from jobs.web import keep_level
-
-    days = [day]
-    if first or last:
-        if day or not first or not last or last < first:
-            raise InputError("Give either --date, or --from with a --to on or after it.")
-        days = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
-    project = open_project(context)
-    if last and last > project.now().date():
-        raise InputError(f"--to {last} is in the future.")
-    for each in days:
-        print(run(project, each), flush=True)
-    keep_level(project.home)
+    if not (first or last):
+        print(open_project(context).run(day))
+        return
+    if day or not first or not last or last < first:
+        raise InputError("Give either --date, or --from with a --to on or after it.")
+    for bulletin in open_project(context).replay(first, last):
+        print(bulletin, flush=True)
 
 
 @app.command()
 def verify(context: typer.Context, output: Output = Format.TABLE) -> None:
     """Score the archive against the surveys, by days before flowering."""
-    from forecast.training.scores import FEWEST_SURVEYS
+    from forecast.learning.scores import FEWEST_SURVEYS
     from forecast.verification import by_lead, reliability
-    from jobs.verify import verify
-    from jobs.web import keep_level
 
-    rows = verify(project := open_project(context))
-    keep_level(project.home)
+    rows = open_project(context).verify()
     print_table(by_lead(rows).round(3), output)
     if output is Format.TABLE:
         print("\nReliability, over all leads")
         print_table(reliability(rows).round(2), output)
     if (surveys := rows["line"].nunique()) < FEWEST_SURVEYS:
         print(f"{surveys} surveys are too few to support a claim of skill.", file=sys.stderr)
+
+
+@tables.command()
+def fit(
+    table: Path,
+    label: Annotated[str, typer.Option(help="The column that marks epidemics.")],
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    group: Annotated[
+        str | None, typer.Option(help="The column to hold out by, such as year.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(help="The label of an epidemic, if not 1.")
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="A column that is no factor.")] = None,
+    model: Annotated[str, typer.Option(help="A model to force, such as logistic-knn.")] = "auto",
+    humidity: Annotated[
+        str | None, typer.Option(help="The 14 days' mean humidity, to enter the US model.")
+    ] = None,
+    decimal: Decimal = None,
+) -> None:
+    """Compare models on held-out rows, save the best, and print the report."""
+    from data_sources.tables.table import Layout
+    from jobs.model import fit_table
+
+    report, pdf = fit_table(
+        table,
+        out,
+        Layout(decimal=decimal, from_options=True),
+        show_progress,
+        label=label,
+        group=group,
+        positive=positive,
+        ignore=ignore or [],
+        model=model,
+        humidity=humidity,
+    )
+    print(report.text())
+    print(f"Saved as {out}, with figures in {pdf}")
+
+
+@tables.command()
+def predict(
+    model: Path,
+    table: Path,
+    out: Csv,
+    decimal: Decimal = None,
+) -> None:
+    """Add a probability and a risk class to each row."""
+    from data_sources.tables.table import Layout
+    from jobs.model import predict_table
+
+    if blank := predict_table(model, table, out, Layout(decimal=decimal, from_options=True)):
+        print(f"{blank} rows lack too many factors, and have no probability.", file=sys.stderr)
+    print(out)

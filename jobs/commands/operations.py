@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from forecast.errors import InputError
-from jobs.commands.common import date_option, open_project
+from jobs.commands.common import date_option, open_workspace
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ def schedule(
     """Fetch, forecast and email every morning of the season, until stopped."""
     from jobs.operations.scheduler import schedule
 
-    if not schedule(open_project(context), once=once):
+    if not schedule(open_workspace(context), once=once):
         raise typer.Exit(1)
 
 
@@ -44,23 +44,23 @@ def send(
     from jobs.operations.logs import logging_to, redact
     from jobs.operations.send import send, send_copy, write_drafts
 
-    project = open_project(context)
+    workspace = open_workspace(context)
     if to is not None:
         if dry_run or resend:
             raise InputError("--to goes with --date alone.")
-        send_copy(project, day, to)
+        send_copy(workspace, day, to)
         print(f"Sent a copy to {to}.")
         return
     if dry_run:
-        drafts, outbox = write_drafts(project, day, resend=resend)
+        drafts, outbox = write_drafts(workspace, day, resend=resend)
         for path in drafts:
             print(path)
         print(f"{len(drafts)} to send; {outbox.served} need nothing more.", file=sys.stderr)
         problems = outbox.problems
     else:
-        file, zone = project.home / "logs" / "send.log", project.settings.region.timezone
+        file, zone = workspace.home / "logs" / "send.log", workspace.settings.region.timezone
         with logging_to(file, zone, echo=False):
-            sent, outbox = send(project, day, by_hand=True, resend=resend)
+            sent, outbox = send(workspace, day, by_hand=True, resend=resend)
         print(f"Sent {sent}; {max(outbox.served - sent, 0)} needed nothing more.")
         problems = outbox.problems + ([outbox.unsent] if outbox.letters else [])
     if problems:
@@ -76,22 +76,22 @@ def comment(
     remove: Annotated[bool, typer.Option("--remove", help="Withdraw the comment.")] = False,
 ) -> None:
     """Add a signed comment to a day's bulletin. One that is already out gets a new revision."""
-    from jobs.operations.comments import remove_comment, save_comment
     from jobs.run import run
     from reports.archive.revisions import current_revision
+    from reports.bulletin.comments import remove_comment, save_comment
 
-    project = open_project(context)
-    today = project.now().date()
+    workspace = open_workspace(context)
+    today = workspace.now().date()
     if (day := day or today) < today:
         raise InputError(f"{day} is past, and its bulletin stays as it was issued.")
     if remove and (text or signed):
         raise InputError("Give either a comment or --remove.")
     if remove:
-        remove_comment(project.home, day)
+        remove_comment(workspace.home, day)
     else:
-        save_comment(project.home, day, text, signed)
-    if current_revision(project.home, day):
-        print(run(project, day))
+        save_comment(workspace.home, day, text, signed)
+    if current_revision(workspace.home, day):
+        print(run(workspace, day))
     else:
         print(f"The bulletin of {day} will carry {'no' if remove else 'this'} comment.")
 
@@ -101,7 +101,7 @@ def status(context: typer.Context) -> None:
     """Show the health of the jobs, sources and mail. Exits with 1 if something needs a person."""
     from jobs.operations.status import health
 
-    report = health(open_project(context))
+    report = health(open_workspace(context))
     print(report)
     if report.problems:
         raise typer.Exit(1)

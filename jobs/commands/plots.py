@@ -9,7 +9,7 @@ import typer
 from jobs.commands.common import Csv, Decimal, Format, Output, print_table, show_progress, tell
 
 if TYPE_CHECKING:
-    from reports.plots.findings import Findings
+    from forecast.plots.findings import Findings
 
 app = typer.Typer(no_args_is_help=True, help="Grade disease in drone images.")
 
@@ -54,11 +54,11 @@ def features(
     levels: Levels = 256,
 ) -> None:
     """Write the bands, indices and textures of each plot on each flight."""
-    from jobs.plots.features import export_features
-    from jobs.plots.measure import Source
+    from data_sources.plots.flights import ImageOptions
+    from jobs.plots.grading import export_features
 
     pixel = _metres(resolution)
-    source = Source(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
+    source = ImageOptions(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
     seen, notes = export_features(source, levels, out, show_progress)
     for number, flight in enumerate(seen.flights):
         notes.append(f"{flight}: {seen.usable((number,)).sum()} of {len(seen.ids)} plots measured.")
@@ -102,17 +102,18 @@ def fit(
     output: Output = Format.TABLE,
 ) -> None:
     """Compare models on graded plots, save the best and write a report."""
-    from data_sources.plots.labels import Columns
-    from jobs.plots import fit as job
-    from jobs.plots.measure import Source
+    from data_sources.plots.flights import ImageOptions
+    from data_sources.plots.grades import Columns
+    from forecast.plots.study import Method
+    from jobs.plots import grading as job
 
     pixel, plot_id = _metres(resolution), plot_id or id_column
-    source = Source(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
+    source = ImageOptions(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
     columns = Columns(id_column, label, group, yields)
     survey = job.Survey(
         labels, columns, classes.split(",") if classes else None, decimal, yield_unit
     )
-    method = job.Method(_names(models), folds, seed, levels, epochs, crop)
+    method = Method(_names(models), folds, seed, levels, epochs, crop)
     report = report or out.parent / f"{out.stem}-report"
     _show(job.fit(source, survey, method, out, report, show_progress), out, report, output)
 
@@ -143,10 +144,10 @@ def predict(
     least_cover: LeastCover = 0.5,
 ) -> None:
     """Write each plot's predicted grade."""
-    from jobs.plots import predict as job
-    from jobs.plots.measure import Source
+    from data_sources.plots.flights import ImageOptions
+    from jobs.plots import grading as job
 
-    source = Source(
+    source = ImageOptions(
         images, bands, scale, _metres(resolution), polygons, plot_id, crs, 0, least_cover
     )
     tell(job.predict(model, source, flight, extrapolate, out, map_file, show_progress))
@@ -160,15 +161,16 @@ def demo(
     folds: Folds = 5,
 ) -> None:
     """Make a synthetic five-band trial with three flights, and run it through to the report."""
-    from data_sources.plots.labels import Columns
-    from jobs.plots import fit as job
+    from data_sources.plots.flights import ImageOptions
+    from data_sources.plots.grades import Columns
+    from forecast.plots.study import Method
+    from jobs.plots import grading as job
     from jobs.plots.demo import POLYGONS, TABLE, write_trial
-    from jobs.plots.measure import Source
 
-    source = Source(write_trial(folder), polygons=folder / POLYGONS)
+    source = ImageOptions(write_trial(folder), polygons=folder / POLYGONS)
     survey = job.Survey(folder / TABLE, Columns("id", "rust", yields="yield"))
     out, report = folder / "rust.model", folder / "report"
-    method = job.Method(_names(models), folds)
+    method = Method(_names(models), folds)
     findings = job.fit(source, survey, method, out, report, show_progress, synthetic=True)
     _show(findings, out, report, Format.TABLE)
 
@@ -182,9 +184,16 @@ def _names(text: str) -> tuple[str, ...]:
 
 
 def _show(findings: "Findings", model: Path, report: Path, output: Format) -> None:
-    from reports.plots import text
+    from reports.plots.report import SYNTHETIC, testing
+    from reports.report import verdict
 
-    tell([*findings.notes, text.testing(findings), text.headline(findings)])
-    tell([*[text.SYNTHETIC] * findings.synthetic, f"Saved the model as {model}"])
+    tell(
+        [
+            *findings.notes,
+            testing(findings),
+            verdict(findings.study.scores(findings.main_view), "plots"),
+        ]
+    )
+    tell([*[SYNTHETIC] * findings.synthetic, f"Saved the model as {model}"])
     print_table(findings.scores.round(3), output)
     print(report / "report.pdf", file=sys.stderr if output is Format.CSV else sys.stdout)

@@ -1,6 +1,5 @@
 """Commands on spectra."""
 
-import os
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -34,7 +33,7 @@ def _cube_option(help: str, **limits: Any) -> Any:
     return typer.Option(help=help, rich_help_panel="Cubes", **limits)
 
 
-Labelled = Annotated[Path, typer.Argument(help="A table of spectra with their classes.")]
+LabelledTable = Annotated[Path, typer.Argument(help="A table of spectra with their classes.")]
 Model = Annotated[Path, typer.Argument(help="A model from `spectra fit`.")]
 Label = Annotated[str, typer.Option(help="The column of classes.")]
 Group = Annotated[str | None, typer.Option(help="A column (plant, plot, year) to hold out whole.")]
@@ -54,10 +53,11 @@ LeastNdvi = Annotated[float, _cube_option("Mask soil and water below this.", min
 
 
 def _open(path: Path) -> "StressModel":
-    from reports.spectra.saved import load_model
+    from reports.spectra.report import cautions
+    from reports.spectra.saved import open_stress_model
 
-    model, notes = load_model(path)
-    tell([*notes, *model.cautions])
+    model, notes = open_stress_model(path)
+    tell([*notes, *cautions(model.scores)])
     return model
 
 
@@ -97,7 +97,7 @@ def convert(
 
 @app.command()
 def fit(
-    table: Labelled,
+    table: LabelledTable,
     label: Label,
     out: Annotated[Path, typer.Option(help="The model to write; its report goes beside it.")],
     group: Group = None,
@@ -124,11 +124,9 @@ def fit(
 ) -> None:
     """Fit a stress classifier, and score it on spectra that it has not seen."""
     from data_sources.spectra.collection import Reading
-    from jobs.spectra.fit import Method, fit
-    from jobs.spectra.study import Design
+    from jobs.spectra.fit import Design, Method, fit
 
     design = Design(label, group, order, nm_range, year, reference)
-    jobs = jobs or os.cpu_count() or 1
     method = Method(recipe, preprocess, classifier, folds, repeats, seed, jobs)
     reading = Reading(scale, decimal)
     print(
@@ -169,8 +167,7 @@ def predict(
     from data_sources.spectra.collection import Reading
     from data_sources.spectra.files import input_files, is_cube
     from jobs.outputs import require_writable
-    from jobs.spectra.maps import Pixels, map_cube
-    from jobs.spectra.predict import Export, predict_table
+    from jobs.spectra.predict import Export, Pixels, map_cube, predict_table
 
     require_writable([out, detections], [model, healthy, dark, *input_files([source])])
     reading = Reading(scale, decimal, wavelengths, panel, panel_reflectance, dark)
@@ -191,7 +188,7 @@ def predict(
 @app.command()
 def score(
     model: Model,
-    table: Labelled,
+    table: LabelledTable,
     label: Annotated[
         str | None, typer.Option(help="The classes; by default as in fitting.")
     ] = None,
@@ -210,7 +207,7 @@ def score(
 @app.command()
 def compare(
     what: Annotated[Compared, typer.Argument(help="What to compare.")],
-    table: Labelled,
+    table: LabelledTable,
     label: Label,
     group: Group = None,
     classifiers: Annotated[str | None, typer.Option(help="With commas, as svm,knn,rf.")] = None,
@@ -225,8 +222,7 @@ def compare(
 ) -> None:
     """Held-out scores of each preprocessing, or of each index alone."""
     from data_sources.spectra.collection import Reading
-    from jobs.spectra.compare import compare
-    from jobs.spectra.study import Design
+    from jobs.spectra.fit import Design, compare
 
     scores, notes = compare(
         table,

@@ -4,9 +4,8 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from forecast.arrays import day_number
-from forecast.crop.season import Season
-from jobs.disease import disease_of
-from jobs.project import Project
+from forecast.crops.crop import Season
+from jobs.workspace import Workspace
 from reports.archive.revisions import current_revision, revisions
 
 DAYS_BEFORE, DAYS_AFTER = 45, 30
@@ -17,40 +16,40 @@ CATCH_UP_DAYS = 60
 _CROP_TO_PROTECT = ("wait", "prepare", "spray", "no_spray_needed", "no_advice")
 
 
-def due_at(project: Project, day: date) -> datetime:
+def due_at(workspace: Workspace, day: date) -> datetime:
     """One moment in UTC. An hour that the clocks skip falls an hour later, and of an hour that
     they repeat the first pass counts."""
-    zone = ZoneInfo(project.settings.region.timezone)
-    return datetime.combine(day, project.settings.schedule.at, zone).astimezone(UTC)
+    zone = ZoneInfo(workspace.settings.region.timezone)
+    return datetime.combine(day, workspace.settings.schedule.at, zone).astimezone(UTC)
 
 
-def local(project: Project, moment: datetime) -> datetime:
-    return moment.astimezone(ZoneInfo(project.settings.region.timezone))
+def local(workspace: Workspace, moment: datetime) -> datetime:
+    return moment.astimezone(ZoneInfo(workspace.settings.region.timezone))
 
 
-def in_season(project: Project, day: date) -> bool:
-    if chosen := project.settings.schedule.season:
+def in_season(workspace: Workspace, day: date) -> bool:
+    if chosen := workspace.settings.schedule.season:
         (first, last), today = chosen, (day.month, day.day)
         return first <= today <= last if first <= last else not last < today < first
-    return any(_followed(project, key, day) for key in project.settings.disease)
+    return any(_followed(workspace, key, day) for key in workspace.settings.disease)
 
 
-def missed_days(project: Project, since: date, today: date) -> list[date]:
+def missed_days(workspace: Workspace, since: date, today: date) -> list[date]:
     """Days in season, from ``since`` to yesterday, that have no forecast."""
     days = [today - timedelta(days=back) for back in range(CATCH_UP_DAYS, 0, -1)]
     return [
         day
         for day in days
-        if day >= since and not revisions(project.home, day) and in_season(project, day)
+        if day >= since and not revisions(workspace.home, day) and in_season(workspace, day)
     ]
 
 
-def _followed(project: Project, key: str, day: date) -> bool:
-    number, index = day_number(day), disease_of(project, key).index
-    season = project.crop_settings(key).calendar.season_flowering_near(number)
+def _followed(workspace: Workspace, key: str, day: date) -> bool:
+    number, index = day_number(day), workspace.disease(key).index
+    season = workspace.crop(key).season_flowering_near(number)
     first, last = index.period(season) if index else _span(season)
     late = not index and last < number <= season.last
-    return first <= number <= last or (late and _still_flowering(project, key, day))
+    return first <= number <= last or (late and _still_flowering(workspace, key, day))
 
 
 def _span(season: Season) -> tuple[int, int]:
@@ -61,10 +60,10 @@ def _span(season: Season) -> tuple[int, int]:
     return flowering - spread - DAYS_BEFORE, flowering + spread + DAYS_AFTER
 
 
-def _still_flowering(project: Project, key: str, day: date) -> bool:
+def _still_flowering(workspace: Workspace, key: str, day: date) -> bool:
     """Whether the last forecast of the week before left any spray window open or to come."""
     for back in range(1, 8):
-        if revision := current_revision(project.home, day - timedelta(days=back)):
+        if revision := current_revision(workspace.home, day - timedelta(days=back)):
             table = revision.read("districts")
             return bool(table["advice"][table["disease"] == key].isin(_CROP_TO_PROTECT).any())
     return False

@@ -1,39 +1,42 @@
 """The day's work, in order. Each check does only what is left, so any number of them is safe."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from threading import Event
 from typing import Any
 
-from data_sources.storage import BusyError
+from data_sources.storage import BusyError, digest
 from forecast.errors import InputError
+from forecast.knowledge import Inputs, morning_of
+from jobs.check import font_gap
 from jobs.fetch import fetch
-from jobs.operations.alerts import alert, untold
-from jobs.operations.attempts import Attempts, Postponed, Stopped
 from jobs.operations.calendar import due_at, in_season, local, missed_days
-from jobs.operations.gaps import disk_gaps, forecast_gaps, source_days, source_gaps
-from jobs.operations.journal import Journal
+from jobs.operations.journal import Attempts, Journal, Postponed, Stopped
 from jobs.operations.logs import log, redact
-from jobs.operations.outbox import read_outbox
-from jobs.operations.send import send
-from jobs.operations.surveys import surveys_digest
-from jobs.project import Project
+from jobs.operations.send import read_outbox, send, send_note
+from jobs.operations.status import disk_gaps, forecast_gaps, source_days, source_gaps
 from jobs.run import run
 from jobs.settings.file import load_settings
-from jobs.train import train
-from jobs.web import keep_level
+from jobs.surveys import train
+from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision
 from reports.mail.smtp import MailError
+from reports.web.site import refresh_after_run
+
+_LEARNING = {"epidemic_at", "epidemic_above", "model", "variables", "stages"}
+
+_ALERTS_KEPT, _MOST_SHOWN = timedelta(days=30), 50
 
 
 class Daily:
     """With ``once``, the work is due whatever the hour. Hold the schedule folder's lock."""
 
-    def __init__(self, project: Project, stop: Event, *, once: bool) -> None:
-        self._opened, self._stop, self._once = replace(project, progress=self._steps), stop, once
-        self._journal = Journal.read(project.home, project.now().date())
-        self._attempts = Attempts(project.home, self._journal, self._delay, eager=once)
+    def __init__(self, workspace: Workspace, stop: Event, *, once: bool) -> None:
+        self._opened, self._stop, self._once = replace(workspace, progress=self._steps), stop, once
+        self._journal = Journal.read(workspace.home, workspace.now().date())
+        self._attempts = Attempts(workspace.home, self._journal, self._delay, eager=once)
         self._mail_problems: list[str] = []
         self._attempts.note_crashes()
 
@@ -72,7 +75,7 @@ class Daily:
         if missed and ("run" in journal.done or not season):
             self._attempts.run("catch up", lambda: self._catch_up(missed))
         if "run" in journal.done:
-            self._do("pages", lambda: keep_level(self._opened.home))
+            self._do("pages", lambda: refresh_after_run(self._opened.home))
 
     def _do(self, name: str, work: Callable[[], None]) -> None:
         def finish() -> None:
@@ -86,7 +89,7 @@ class Daily:
     def _fetch(self) -> None:
         """The bulletin does not wait for a dead source, and is made again if one comes back."""
         journal = self._journal
-        results = fetch(self._project)
+        results = fetch(self._workspace)
         for result in results:
             if result.ok:
                 log.info("fetch: %s: %s", result.name, result.message)
@@ -99,11 +102,11 @@ class Daily:
             raise InputError("\n".join(f"{name}: {error}" for name, error in failed.items()))
 
     def _train(self) -> None:
-        project, journal = self._project, self._journal
+        workspace, journal = self._workspace, self._journal
         try:
-            journal.surveys = surveys_digest(project)
+            journal.surveys = surveys_digest(workspace)
             if journal.surveys and journal.surveys != journal.trained_on:
-                for folder in train(project):
+                for folder in train(workspace):
                     log.info("train: saved %s", folder)
                 journal.trained_on = journal.surveys
         except InputError as error:
@@ -112,24 +115,28 @@ class Daily:
             raise
 
     def _run(self) -> None:
-        project, now = self._project, self._opened.now()
-        log.info("run: wrote %s", run(project, now.date(), now))
-        revision = current_revision(project.home, now.date())
+        workspace, now = self._workspace, self._opened.now()
+        log.info("run: wrote %s", run(workspace, now.date(), now))
+        revision = current_revision(workspace.home, now.date())
         assert revision
-        days = source_days(project, project.known(now))
-        self._journal.warnings = [*source_gaps(project, days, now.date()), *forecast_gaps(revision)]
+        days = source_days(workspace, workspace.sources.known(now))
+        self._journal.warnings = [
+            *source_gaps(workspace, days, now.date()),
+            *forecast_gaps(revision),
+        ]
+        self._journal.warnings += filter(None, [font_gap(workspace)])
         for warning in self._journal.warnings:
             log.warning("run: %s", warning)
 
     def _send(self) -> None:
         """Today's issued bulletin, or its correction, and nothing else."""
-        project, mail = self._project, self._opened.settings.mail
-        revision = current_revision(project.home, self._today)
+        workspace, mail = self._workspace, self._opened.settings.mail
+        revision = current_revision(workspace.home, self._today)
         if not (mail and mail.recipients and revision and revision.kind == "issued"):
             return
 
         def deliver() -> None:
-            _, left = send(project)
+            _, left = send(workspace)
             self._mail_problems = left.problems
             if left.letters:
                 raise MailError(left.unsent)
@@ -148,9 +155,9 @@ class Daily:
         return bool(outbox.letters or outbox.quiet)
 
     def _catch_up(self, days: list[date]) -> None:
-        project = self._project
+        workspace = self._workspace
         for day in self._steps(days, "Catching up"):
-            log.info("catch up: wrote the hindcast %s", run(project, day))
+            log.info("catch up: wrote the hindcast %s", run(workspace, day))
 
     def _problems(self) -> dict[str, str]:
         """By a key that changes when the operator should be told again: daily, as a rule."""
@@ -187,8 +194,8 @@ class Daily:
             raise Stopped
 
     @property
-    def _project(self) -> Project:
-        """A project reads each file once, so each job gets its own."""
+    def _workspace(self) -> Workspace:
+        """A workspace reads each file once, so each job gets its own."""
         return replace(self._opened)
 
     @property
@@ -198,3 +205,51 @@ class Daily:
     @property
     def _delay(self) -> timedelta:
         return timedelta(minutes=self._opened.settings.schedule.retry_minutes)
+
+
+def surveys_digest(workspace: Workspace) -> str:
+    """Changes when a survey is added, corrected or becomes known, or what is learnt changes.
+
+    It is empty while no survey is known.
+    """
+    parts = []
+    for key, own in workspace.settings.disease.items():
+        if own.surveys:
+            inputs = Inputs(surveys=workspace.surveys(key))
+            known = inputs.known(morning_of(workspace.now().date())).surveys
+            if known is not None and len(known):
+                rows = sorted(known.to_csv(index=False).splitlines())
+                parts.append((key, own.model_dump_json(include=_LEARNING), rows))
+    return hashlib.sha256(repr(parts).encode()).hexdigest() if parts else ""
+
+
+def untold(workspace: Workspace, journal: Journal, problems: Mapping[str, str]) -> list[str]:
+    """The operators who have yet to hear of one of the problems, which come by key."""
+    operators = workspace.settings.mail.operators if workspace.settings.mail else ()
+    return [
+        to for to in operators if any(digest(to, key) not in journal.alerts for key in problems)
+    ]
+
+
+def alert(workspace: Workspace, journal: Journal, problems: Mapping[str, str]) -> None:
+    today, texts = workspace.now().date(), list(problems.values())
+    subject = f"phytocast needs attention: {workspace.settings.region.name}, {today}"
+    if len(texts) > _MOST_SHOWN:
+        texts = [*texts[:_MOST_SHOWN], f"There are {len(texts) - _MOST_SHOWN} more."]
+    ending = (
+        "Failed jobs are tried again by themselves. `phytocast status` shows how things stand, "
+        f"and the log is {workspace.home.resolve() / 'logs' / 'schedule.log'}."
+    )
+    failures = []
+    journal.alerts = {
+        mark: day for mark, day in journal.alerts.items() if today - day < _ALERTS_KEPT
+    }
+    for operator in untold(workspace, journal, problems):
+        state, detail = send_note(workspace, operator, subject, "\n\n".join([*texts, ending]))
+        if state in ("sent", "unconfirmed"):
+            log.info("alert: told %s", operator)
+            journal.alerts |= {digest(operator, key): today for key in problems}
+        else:
+            failures.append(f"The alert for {operator} was {state}: {detail}.")
+    if failures:
+        raise MailError(" ".join(failures))

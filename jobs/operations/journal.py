@@ -1,12 +1,25 @@
-"""The scheduler's own record. APScheduler forgets missed runs on a restart, so it keeps none."""
+"""The scheduler's record of each job's tries, and when to try again.
 
-from datetime import date, datetime
+APScheduler forgets missed runs on a restart, so it keeps no record of its own.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, Field
 
-from data_sources.storage import read_record, write_record
+from data_sources.storage import BusyError, read_record, write_record
+from forecast.errors import InputError
+from jobs.operations.logs import log, redact
+
+PATIENCE = timedelta(hours=1)
+"""How long work may wait or run before it counts as late."""
+
+_LONGEST_DELAY = 4  # times the first
 
 
 class Job(BaseModel):
@@ -59,3 +72,91 @@ def schedule_folder(home: Path) -> Path:
 
 def _path(home: Path) -> Path:
     return schedule_folder(home) / "journal.json"
+
+
+class Stopped(BaseException):
+    """The process was asked to end. No job may take this for a failure of its own."""
+
+
+class Postponed(BaseException):
+    """Another process is writing, so this job and those after it wait for the next check."""
+
+
+@dataclass
+class Attempts:
+    """``eager`` retries a failed job at once, since whoever started the process chose the time."""
+
+    home: Path
+    journal: Journal
+    delay: timedelta
+    eager: bool
+
+    def note_crashes(self) -> None:
+        """A job that is still marked as running went down with the last process."""
+        for name, job in self.journal.jobs.items():
+            if job.running_since:
+                crashes = job.crashes + 1
+                self._fail(
+                    name, "phytocast died during this job: killed, or out of memory or power."
+                )
+                job.running_since, job.crashes = None, crashes
+                if crashes == 1:
+                    job.retry_at = None
+        self.save()
+
+    def run(self, name: str, work: Callable[[], object]) -> None:
+        """Do a job, unless it failed too recently."""
+        job, now, start = self.journal.job(name), datetime.now(UTC), time.monotonic()
+        if job.retry_at and now < job.retry_at and (job.crashes or not self.eager):
+            return
+        job.running_since = now
+        self.save()
+        try:
+            if self.guard(name, work):
+                job.succeeded = datetime.now(UTC)
+                log.info("%s: done in %.0f s", name, time.monotonic() - start)
+        finally:
+            job.running_since = None
+            self.save()
+
+    def guard(self, name: str, work: Callable[[], object]) -> bool:
+        """Do something, and record whether it failed. Only a change is written down."""
+        job = self.journal.job(name)
+        try:
+            work()
+        except (Stopped, Postponed, KeyboardInterrupt):
+            raise
+        except BusyError as error:
+            job.waiting_since = job.waiting_since or datetime.now(UTC)
+            log.info("%s: waiting for another phytocast to end", name)
+            if datetime.now(UTC) - job.waiting_since >= PATIENCE:
+                self._fail(name, f"{error} It has held the folder for over an hour.")
+            raise Postponed from None
+        except (InputError, OSError) as error:
+            self._fail(name, str(error))
+        except BaseException as error:  # a panic in a Rust library is no Exception
+            self._fail(name, f"{type(error).__name__}: {error}", trace=True)
+        else:
+            failed, job.error, job.retry_at, job.waiting_since = job.error, "", None, None
+            job.failures = job.crashes = 0
+            if failed:
+                self.save()
+            return True
+        job.waiting_since = None
+        return False
+
+    def save(self) -> None:
+        """A full disk must not stop the work, or the alert: the journal lives on in memory."""
+        try:
+            self.journal.write(self.home)
+        except OSError as error:
+            log.warning("The journal cannot be saved: %s", error)
+
+    def _fail(self, name: str, error: str, *, trace: bool = False) -> None:
+        job, now, error = self.journal.job(name), datetime.now(UTC), redact(error)
+        if job.running_since or error != job.error:
+            log.error("%s: %s", name, error, exc_info=trace)
+        job.failures += 1
+        job.failed, job.error, job.crashes = now, error, 0
+        job.retry_at = now + self.delay * min(2 ** (job.failures - 1), _LONGEST_DELAY)
+        self.save()

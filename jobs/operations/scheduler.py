@@ -19,21 +19,23 @@ from data_sources.storage import locked
 from jobs.operations.daily import Daily
 from jobs.operations.journal import schedule_folder
 from jobs.operations.logs import log, logging_to
-from jobs.project import Project
+from jobs.workspace import Workspace
 
 
-def schedule(project: Project, *, once: bool) -> bool:
+def schedule(workspace: Workspace, *, once: bool) -> bool:
     """Work until SIGTERM or Ctrl-C, or ``once``. Returns False if that once left a problem."""
-    file, zone = project.home / "logs" / "schedule.log", project.settings.region.timezone
+    file, zone = workspace.home / "logs" / "schedule.log", workspace.settings.region.timezone
     with (
         _stop_on_signal() as stop,
-        locked(schedule_folder(project.home), f"A scheduler is already running on {project.home}."),
+        locked(
+            schedule_folder(workspace.home), f"A scheduler is already running on {workspace.home}."
+        ),
         logging_to(file, zone, echo=True),
     ):
-        daily = Daily(project, stop, once=once)
+        daily = Daily(workspace, stop, once=once)
         if once:
             return daily.check()
-        log.info("Started: the work is due daily at %s, %s", project.settings.schedule.at, zone)
+        log.info("Started: the work is due daily at %s, %s", workspace.settings.schedule.at, zone)
         scheduler = minutely(daily.check)
         scheduler.start()
         while not stop.wait(1):  # on Windows, a wait with no end is deaf to Ctrl-C

@@ -1,29 +1,36 @@
 """The health of a home folder. It only reads, so it works beside a running job."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
+from forecast.assess import MOST_MISSING_DAYS
+from forecast.conditions import WeatherSummary
 from forecast.errors import InputError
 from forecast.knowledge import Inputs
-from forecast.weather.summary import WeatherSummary
 from jobs.fetch import source_states
-from jobs.operations.attempts import PATIENCE
 from jobs.operations.calendar import due_at, in_season, local
-from jobs.operations.gaps import disk_gaps, forecast_gaps, source_days, source_gaps
-from jobs.operations.journal import Journal
+from jobs.operations.journal import PATIENCE, Journal
 from jobs.operations.logs import redact
-from jobs.operations.outbox import read_outbox
-from jobs.project import Project
+from jobs.operations.send import read_outbox
+from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, revisions
+from reports.bulletin.wording import Wording
 from reports.mail.ledger import Ledger
-from reports.mail.message import one_line
-from reports.saved_models import newest_model
+from reports.mail.letter import one_line
+from reports.models import newest_model
 
 _RECENT = timedelta(days=2)  # an older failure is shown, but a later day has taken its place
+
+_HISTORY_AFTER_DAYS = 60  # a file that ends this long ago is kept for its past seasons
+
+_LEAST_FREE_MB = 100
 
 
 @dataclass
@@ -39,15 +46,15 @@ class Health:
         )
 
 
-def health(project: Project) -> Health:
+def health(workspace: Workspace) -> Health:
     """A part that cannot be read is itself a problem, and hides none of the others."""
-    survey = _Survey(project)
+    inspection = _Inspection(workspace)
     parts: dict[str, Callable[[], list[str]]] = {
-        "Forecast": survey.forecast,
-        "Last success": survey.jobs,
-        "Sources": survey.sources,
-        "Stations": survey.stations,
-        "Mail": survey.mail,
+        "Forecast": inspection.forecast,
+        "Last success": inspection.jobs,
+        "Sources": inspection.sources,
+        "Stations": inspection.stations,
+        "Mail": inspection.mail,
     }
     report = Health()
     for title, part in parts.items():
@@ -55,27 +62,27 @@ def health(project: Project) -> Health:
             report.sections[title] = part()
         except (InputError, OSError) as error:
             report.sections[title] = ["cannot be read"]
-            survey.problems.append(str(error))
-    report.problems = [*dict.fromkeys(survey.problems), *disk_gaps(project.home)]
+            inspection.problems.append(str(error))
+    report.problems = [*dict.fromkeys(inspection.problems), *disk_gaps(workspace.home)]
     return report
 
 
-class _Survey:
+class _Inspection:
     """Each part returns its lines, and adds to ``problems``."""
 
-    def __init__(self, project: Project) -> None:
-        self.project, self.now, self.today = project, datetime.now(UTC), project.now().date()
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.now, self.today = workspace, datetime.now(UTC), workspace.now().date()
         self.problems: list[str] = []
 
     def forecast(self) -> list[str]:
-        project, newest = self.project, self._issued
-        late = self.now >= due_at(project, self.today) + PATIENCE
+        workspace, newest = self.workspace, self._issued
+        late = self.now >= due_at(workspace, self.today) + PATIENCE
         owed = self.today if late else self.today - timedelta(days=1)
-        if in_season(project, owed) and (newest is None or newest.issue_date < owed):
+        if in_season(workspace, owed) and (newest is None or newest.issue_date < owed):
             self.problems.append(f"No forecast was issued on {owed}. Is the scheduler running?")
         if self._fresh:
             self.problems += forecast_gaps(self._fresh)
-        at, zone = project.settings.schedule.at, project.settings.region.timezone
+        at, zone = workspace.settings.schedule.at, workspace.settings.region.timezone
         return [
             f"in season: due daily at {at:%H:%M}, {zone}" if self._season else "out of season",
             f"newest issued: {newest.issue_date}, revision {newest.number}"
@@ -85,15 +92,17 @@ class _Survey:
 
     def jobs(self) -> list[str]:
         """Successes are read from what the jobs leave, so those run by hand count too."""
-        project, lines = self.project, []
-        cards = [newest_model(project.home, key, self.today) for key in project.settings.disease]
+        workspace, lines = self.workspace, []
+        cards = [
+            newest_model(workspace.home, key, self.today) for key in workspace.settings.disease
+        ]
         made = self._issued.read("runs")["created_at"].iloc[0] if self._issued else None
-        fetched = [self._zoned(state.last_success) for state in source_states(project)]
+        fetched = [self._zoned(state.last_success) for state in source_states(workspace)]
         successes = {
             "fetch": min(filter(None, fetched), default=None) if all(fetched) else None,
             "train": max((card.created for card in cards if card), default=None),
             "run": made.to_pydatetime().replace(tzinfo=UTC) if made else None,
-            "send": Ledger(project.home).last_sent(),
+            "send": Ledger(workspace.home).last_sent(),
         }
         for name in dict.fromkeys([*successes, *self._journal.jobs]):
             job, success = self._journal.job(name), successes.get(name)
@@ -113,11 +122,11 @@ class _Survey:
         return lines
 
     def sources(self) -> list[str]:
-        project = self.project
-        days = source_days(project, self._known)
+        workspace = self.workspace
+        days = source_days(workspace, self._known)
         lines = {name: f"{name}: {self._age(day)}" for name, day in days.items()}
-        problems = source_gaps(project, days, self.today)
-        for state in source_states(project):
+        problems = source_gaps(workspace, days, self.today)
+        for state in source_states(workspace):
             lines[state.name] += f"; fetched {self._time(self._zoned(state.last_success))}"
             if state.last_error:
                 lines[state.name] += f"; failed {self._time(self._zoned(state.last_attempt))}"
@@ -128,22 +137,22 @@ class _Survey:
 
     def stations(self) -> list[str]:
         """Networks always have a few stations down, so only a silence of all is a problem."""
-        project, issue = self.project, day_number(self.today)
-        history, dropped = project.history(self._known)
-        weather = WeatherSummary.of(history, dropped, project.region, project.overview, issue)
+        workspace, issue = self.workspace, day_number(self.today)
+        history = workspace.history(self._known)
+        weather = WeatherSummary.of(history, workspace.region, workspace.land.overview, issue)
         if self._season and not weather.reporting:
             self.problems.append("No station within 100 km has reported in the last three days.")
         silent = ", ".join(weather.silent) or "none"
         return [f"reporting: {len(weather.reporting)}", f"silent for over three days: {silent}"]
 
     def mail(self) -> list[str]:
-        mail = self.project.settings.mail
+        mail = self.workspace.settings.mail
         if not mail or not mail.recipients:
             return ["no recipients are set"]
         if not self._fresh:
             return ["no bulletin of today or yesterday to send"]
         outbox, started = (
-            read_outbox(self.project, self._fresh),
+            read_outbox(self.workspace, self._fresh),
             self._journal.job("send").running_since,
         )
         self.problems += outbox.problems
@@ -158,19 +167,21 @@ class _Survey:
 
     @cached_property
     def _journal(self) -> Journal:
-        return Journal.read(self.project.home, self.today)
+        return Journal.read(self.workspace.home, self.today)
 
     @cached_property
     def _season(self) -> bool:
-        return in_season(self.project, self.today)
+        return in_season(self.workspace, self.today)
 
     @cached_property
     def _known(self) -> Inputs:
-        return self.project.known(self.project.now())
+        return self.workspace.sources.known(self.workspace.now())
 
     @cached_property
     def _issued(self) -> Revision | None:
-        issued = (each for each in reversed(revisions(self.project.home)) if each.kind == "issued")
+        issued = (
+            each for each in reversed(revisions(self.workspace.home)) if each.kind == "issued"
+        )
         return next(issued, None)
 
     @property
@@ -179,13 +190,48 @@ class _Survey:
         return newest if newest and (self.today - newest.issue_date).days <= 1 else None
 
     def _zoned(self, clock: datetime | None) -> datetime | None:
-        return clock and clock.replace(tzinfo=ZoneInfo(self.project.settings.region.timezone))
+        return clock and clock.replace(tzinfo=ZoneInfo(self.workspace.settings.region.timezone))
 
     def _time(self, moment: datetime | None) -> str:
-        return f"{local(self.project, moment):%Y-%m-%d %H:%M}" if moment else "never"
+        return f"{local(self.workspace, moment):%Y-%m-%d %H:%M}" if moment else "never"
 
     def _age(self, day: date | None) -> str:
         if day is None:
             return "has nothing"
         days = (self.today - day).days
         return f"newest {day}, {days} day{'' if days == 1 else 's'} old"
+
+
+def source_days(workspace: Workspace, known: Inputs) -> dict[str, date | None]:
+    """The newest day that each source has; for a weather forecast, its newest issue."""
+    days = {note.name: note.last for note in workspace.sources.notes(known)}
+    for table in filter(len, known.forecasts):
+        name, day = table["source"].iloc[0], table["issue_date"].max().date()
+        days[name] = max(day, days.get(name) or day)
+    return days
+
+
+def source_gaps(workspace: Workspace, days: dict[str, date | None], today: date) -> list[str]:
+    """The user's files that have stopped growing. A service's trouble shows when it is fetched."""
+    entries, gaps = [*workspace.settings.stations, *workspace.settings.forecasts], []
+    for name in (entry.label for entry in entries if isinstance(entry, WeatherFiles)):
+        if (day := days.get(name)) is None:
+            gaps.append(f"The source {name} has no readings.")
+        elif MOST_MISSING_DAYS < (today - day).days <= _HISTORY_AFTER_DAYS:
+            gaps.append(f"The source {name} has nothing after {day}.")
+    return gaps
+
+
+def forecast_gaps(revision: Revision) -> list[str]:
+    table = revision.read("districts")
+    blank = table[table["advice_status"] == "no_data"].groupby("disease")["district"]
+    return [
+        f"The {key} forecast of {revision.issue_date} has no data for {Wording().names([*names])}."
+        for key, names in blank
+    ]
+
+
+def disk_gaps(home: Path) -> list[str]:
+    if not home.exists() or (free := shutil.disk_usage(home).free // 10**6) >= _LEAST_FREE_MB:
+        return []
+    return [f"The disk that holds {home} has only {free} MB free."]

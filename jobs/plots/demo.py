@@ -5,10 +5,10 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import rasterio
 import shapely
 from affine import Affine
 
+from data_sources.storage.geotiff import write_geotiff
 from forecast.errors import InputError
 from forecast.plots.features import BANDS
 from forecast.plots.synthetic import CLASSES, SyntheticTrial
@@ -47,11 +47,6 @@ def write_trial(folder: Path, rows: int = 8, columns: int = 20) -> list[Path]:
             row, column = round(top[plot] / pixel), round(left[plot] / pixel)
             chip = 10_000 * trial.chip(plot, season, shape)
             mosaic[:, row : row + shape[0], column : column + shape[1]] = chip
-        place = {"crs": _CRS, "transform": Affine(pixel, 0, _WEST, 0, -pixel, _NORTH)}
-        size = dict(zip(("count", "height", "width"), mosaic.shape, strict=True))
-        with rasterio.open(
-            path, "w", dtype="uint16", nodata=0, tiled=True, **size, **place
-        ) as file:
-            file.write(mosaic)
-            file.descriptions = BANDS
+        transform = Affine(pixel, 0, _WEST, 0, -pixel, _NORTH)
+        write_geotiff(path, dict(zip(BANDS, mosaic, strict=True)), _CRS, transform, nodata=0)
     return paths

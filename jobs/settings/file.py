@@ -3,32 +3,70 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
+    PlainValidator,
+    SerializeAsAny,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 
-from forecast.errors import InputError
-from jobs.settings.compute import ComputeSettings
-from jobs.settings.crop import CropSettings
-from jobs.settings.disease import DiseaseKey, DiseaseSettings
-from jobs.settings.fields import Section
+from data_sources.imagery.files import ImageFiles
+from data_sources.services import services
+from data_sources.services.service import Service
+from data_sources.settings import Section
+from data_sources.sources import SourceEntry
+from data_sources.weather.files import WeatherFiles
+from forecast.errors import InputError, one_of
 from jobs.settings.operations import MailSettings, ScheduleSettings
-from jobs.settings.region import RegionSettings
-from jobs.settings.services import Service
-from jobs.settings.sources import (
-    ForecastEntry,
-    ImageEntry,
-    ReanalysisEntry,
-    StationEntry,
+from jobs.settings.sections import (
+    ComputeSettings,
+    CropSettings,
+    DiseaseKey,
+    DiseaseSettings,
+    RegionSettings,
     WeatherSettings,
 )
 
 
+def _entries(kind: str, default: str, **own: type[Section]) -> Any:
+    """Check an entry as the kind that its ``source`` names, so that errors speak of that alone."""
+
+    def entry(given: Any, info: ValidationInfo) -> Section:
+        if isinstance(given, Section):
+            return given
+        if not isinstance(given, dict):
+            raise ValueError(
+                f"{given!r} is not a source. Head each with [[{kind}]], and give it keys."
+            )
+        sources, given = own | services(kind), {"source": default} | given
+        source = one_of(str(given["source"]), sources, "a source here")
+        return sources[source].model_validate(given, context=info.context)
+
+    return PlainValidator(entry)
+
+
+StationEntry = Annotated[
+    SourceEntry, _entries("stations", "files", files=WeatherFiles), SerializeAsAny()
+]
+
+ForecastEntry = Annotated[
+    SourceEntry, _entries("forecasts", "files", files=WeatherFiles), SerializeAsAny()
+]
+
+ReanalysisEntry = Annotated[SourceEntry, _entries("reanalysis", "open_meteo"), SerializeAsAny()]
+
+ImageEntry = Annotated[
+    SourceEntry, _entries("imagery", "files", files=ImageFiles), SerializeAsAny()
+]
+
+
 class Settings(Section):
+    """The whole file. docs/settings.md describes every key."""
+
     compute: ComputeSettings = ComputeSettings()
     mail: MailSettings | None = None
     schedule: ScheduleSettings = ScheduleSettings()
@@ -50,9 +88,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _each_service_once(self) -> Self:
-        shelves = [(entry.KIND, entry.folder) for entry in self.services]
-        for kind, folder in shelves:
-            if shelves.count((kind, folder)) > 1:
+        folders = [(entry.KIND, entry.folder) for entry in self.services]
+        for kind, folder in folders:
+            if folders.count((kind, folder)) > 1:
                 raise ValueError(f"[[{kind}]] lists {folder} twice. Keep one of them.")
         return self
 
@@ -78,12 +116,19 @@ def load_settings(path: Path, folder: Path | None = None) -> Settings:
 
 
 def _inherit_crop(given: dict[str, Any]) -> None:
-    """A disease's own ``crop`` needs to state only what differs from ``[crop]``."""
-    diseases, crop = given.get("disease"), given.get("crop")
-    for disease in diseases.values() if isinstance(diseases, dict) else ():
-        if isinstance(disease, dict) and isinstance(crop, dict):
-            own = disease.get("crop", {})
-            disease["crop"] = crop | own if isinstance(own, dict) else own
+    """A disease's own ``crop`` needs to state only what differs from ``[crop]``.
+
+    A crop of another kind takes only the sowing: the flowering date, the variety and the scouts'
+    reports describe one crop, and no other.
+    """
+    diseases, main = given.get("disease"), given.get("crop")
+    if not (isinstance(diseases, dict) and isinstance(main, dict)):
+        return
+    sowing = {key: value for key, value in main.items() if key.startswith("sowing")}
+    for disease in diseases.values():
+        if isinstance(disease, dict) and isinstance(own := disease.get("crop", {}), dict):
+            same_kind = own.get("kind") in (None, main.get("kind"))
+            disease["crop"] = (main if same_kind else sowing) | own
 
 
 def _explain(error: Any) -> str:

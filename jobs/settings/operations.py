@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from data_sources.recipients import RECIPIENT_COLUMNS, plain_address
-from jobs.settings.fields import File, MonthDay, Pattern, Section, known
+from data_sources.settings import File, MonthDay, Pattern, Section
+from forecast.errors import one_of
 
 PASSWORD_VARIABLE = "PHYTOCAST_SMTP_PASSWORD"
 
@@ -71,7 +72,7 @@ class MailSettings(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name in self.columns:
-            known(name, RECIPIENT_COLUMNS, "a column of ours (ours go on the left)")
+            one_of(name, RECIPIENT_COLUMNS, "a column of ours (ours go on the left)")
         if self.username and self.security == "none":
             raise ValueError(
                 'security = "none" would send the password in the clear. Remove it or username.'

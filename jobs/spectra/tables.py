@@ -1,25 +1,21 @@
 """The commands that turn one table into another."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from data_sources.spectra.collection import Reading
-from data_sources.spectra.columns import with_labels
 from data_sources.spectra.files import input_files, read_spectra
-from data_sources.spectra.leaf_counts import read_leaf_counts
-from data_sources.spectra.responses import read_responses
+from data_sources.spectra.tables import read_leaf_counts, read_responses, with_labels
 from forecast.errors import InputError
-from forecast.indices.narrowband import NARROWBAND
-from forecast.spectra.features import index_values
+from forecast.spectra.indices import NARROWBAND, index_values
 from forecast.spectra.reflectance import plausible
-from forecast.spectra.sensors import resample
-from forecast.spectra.severity import disease_index, grade
+from forecast.spectra.spectra import Spectra, describe, resample, wavelength_name
+from forecast.spectra.traits import disease_index, grade
 from jobs.outputs import require_writable
-from jobs.spectra.options import within
 from reports.exports import with_results, write_table
-from reports.spectra.tables import wide
 
 
 def convert(
@@ -73,3 +69,21 @@ def severity(path: Path, out: Path) -> None:
 
 def _skipped(what: str, names: Sequence[str]) -> list[str]:
     return [f"Skipped {what} that the wavelengths lack: {', '.join(names)}."] if names else []
+
+
+def wide(columns: pd.DataFrame, spectra: Spectra, scale: float = 1) -> pd.DataFrame:
+    """A row for each spectrum: its columns, then one for each wavelength in nm."""
+    names = [wavelength_name(nm) for nm in spectra.nm]
+    values = pd.DataFrame((spectra.values * scale).round(12), columns.index, names)
+    return pd.concat([columns, values], axis=1)
+
+
+def within(spectra: Spectra, wanted: str | None) -> Spectra:
+    """The bands in a range written as "490-890"."""
+    if wanted is None:
+        return spectra
+    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) *[-–:,] *(\d+(?:\.\d+)?)", wanted)):
+        raise InputError(f"--range {wanted!r} is not a range. Write it in nm, as 490-890.")
+    if len((kept := spectra.between(float(match[1]), float(match[2]))).nm) < 3:
+        raise InputError(f"--range {wanted} keeps under three bands of {describe(spectra.nm)}.")
+    return kept

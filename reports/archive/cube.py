@@ -11,37 +11,14 @@ from rasterio.windows import Window
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
-from forecast.assess import Status
+from forecast.datasets import BAND_ATTRIBUTES, flags, grid_coordinates
 from forecast.errors import InputError
-from forecast.models.base import RISKS
-from forecast.region import Grid
-from reports.archive.cells import Block, band_names, read_window
+from forecast.grid import Grid
+from reports.archive.grids import OUTSIDE, Block, Geography, band_names, read_window
 from reports.archive.revisions import Revision, grid_files
-from reports.archive.shapes import Geography
-from reports.grids import OUTSIDE
 
 _DIMENSIONS = ("issue_date", "y", "x")
 _CHUNKS, _STORED_CHUNK = {"issue_date": 1, "y": 1024, "x": 1024}, 256
-
-
-def _flags(names: Sequence[str]) -> dict[str, Any]:
-    return {"flag_values": np.arange(len(names), dtype="int16"), "flag_meanings": " ".join(names)}
-
-
-_ATTRIBUTES: dict[str, dict[str, Any]] = {
-    "probability": {"long_name": "probability of an epidemic", "units": "1"},
-    "index": {"long_name": "index of favourable weather, not a probability", "units": "1"},
-    "status": {"long_name": "kind of forecast", **_flags([s.name.lower() for s in Status])},
-    "risk": {
-        "long_name": "risk class",
-        "comment": "Where status is outlook, low means uncertain: it is no all-clear.",
-        **_flags(RISKS),
-    },
-    "heading": {"long_name": "days from the issue date to heading", "units": "day"},
-    "flowering": {"long_name": "days from the issue date to flowering", "units": "day"},
-    "unfamiliar": {"long_name": "weather beyond the model's training", **_flags(["no", "yes"])},
-    "weather_only": {"long_name": "made without the canopy", **_flags(["no", "yes"])},
-}
 
 
 def open_cube(
@@ -61,7 +38,7 @@ def open_cube(
     ):
         for name in band_names(paths[-1]):
             band = indexing.LazilyIndexedArray(_Band(paths, name, grid))
-            attributes = _ATTRIBUTES.get(name, {"long_name": name}) | {"grid_mapping": "crs"}
+            attributes = BAND_ATTRIBUTES.get(name, {"long_name": name}) | {"grid_mapping": "crs"}
             variable = xr.Variable(_DIMENSIONS, band, attributes)
             variables[name] = variable.chunk(_CHUNKS) if dask else variable
     header = {"Conventions": "CF-1.8", "source": f"phytocast {version('phytocast')}", **about}
@@ -80,7 +57,7 @@ def write_netcdf(cube: xr.Dataset, path: Path) -> None:
     encoding["issue_date"] = {"units": "days since 1970-01-01", "dtype": "int32"}
     # As a coordinate, crs would be listed in each variable's "coordinates", against CF.
     writing = cube.reset_coords("crs").to_netcdf(path, encoding=encoding, compute=False)
-    writing.compute(scheduler="synchronous")  # type: ignore[no-untyped-call]
+    writing.compute(scheduler="synchronous")
 
 
 def _is_whole(attributes: Mapping[Any, Any]) -> bool:
@@ -88,14 +65,10 @@ def _is_whole(attributes: Mapping[Any, Any]) -> bool:
 
 
 def _coordinates(revisions: Sequence[Revision], grid: Grid) -> dict[str, Any]:
-    def axis(name: str, values: Any) -> tuple[Any, ...]:
-        standard = {"standard_name": f"projection_{name}_coordinate", "axis": name.upper()}
-        return name, values, standard | {"units": "m"}
-
     days = np.array([revision.issue_date for revision in revisions], dtype="datetime64[ns]")
     numbers = np.array([revision.number for revision in revisions], dtype="int32")
     hindcast = np.array([revision.kind == "hindcast" for revision in revisions], dtype="int16")
-    made = {"long_name": "made afterwards", **_flags(["issued", "hindcast"])}
+    made = {"long_name": "made afterwards", **flags(["issued", "hindcast"])}
     return {
         "issue_date": (
             "issue_date",
@@ -104,9 +77,7 @@ def _coordinates(revisions: Sequence[Revision], grid: Grid) -> dict[str, Any]:
         ),
         "revision": ("issue_date", numbers, {"long_name": "revision of the issue"}),
         "hindcast": ("issue_date", hindcast, made),
-        "y": axis("y", grid.north - (np.arange(grid.height) + 0.5) * grid.size),
-        "x": axis("x", grid.west + (np.arange(grid.width) + 0.5) * grid.size),
-        "crs": ((), np.int32(0), grid.crs.to_cf()),
+        **grid_coordinates(grid),
     }
 
 

@@ -2,25 +2,29 @@
 
 import unicodedata
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
+import shapely
+from rasterio.windows import Window
 
+from forecast.advice import RISKS
+from forecast.arrays import Day, parse_day
+from forecast.assess import Status
 from forecast.errors import InputError, suggestion
-from reports.archive.cells import diseases_in, has_disease
-from reports.archive.point import point_history
+from forecast.grid import from_degrees
+from reports.archive.grids import Geography, diseases_in, has_disease, read_window
 from reports.archive.query import query
-from reports.archive.revisions import Revision, current, revisions
-from reports.archive.shapes import Geography
+from reports.archive.revisions import Revision, current, grid_files, revisions
 
 if TYPE_CHECKING:
     import xarray as xr
 
-Day = date | str
 
 _HISTORY = """
     SELECT issue_date, disease, district, kind, status, probability, index, risk, flowering,
@@ -30,6 +34,11 @@ _HISTORY = """
     ORDER BY disease, issue_date"""
 _COMPARED = ("status", "probability", "index", "risk", "hectares_at_risk", "advice", "model")
 _SIDES = ("_before", "_after")
+
+_POINT_COLUMNS = [
+    *("issue_date", "disease", "district", "kind", "revision", "status"),
+    *("probability", "index", "risk", "heading", "flowering", "unfamiliar"),
+]
 
 
 class Archive:
@@ -176,17 +185,10 @@ def _run(revision: Revision) -> pd.Series:
 
 
 def _period(first: Day | None, last: Day | None) -> tuple[date, date]:
-    start, end = _day(first or date.min), _day(last or date.max)
+    start, end = parse_day(first or date.min), parse_day(last or date.max)
     if end < start:
         raise InputError(f"The period ends on {end}, before it starts on {start}. Swap them.")
     return start, end
-
-
-def _day(day: Day) -> date:
-    try:
-        return datetime.fromisoformat(str(day)).date()  # also a time, or numpy's or pandas'
-    except ValueError:
-        raise InputError(f"{day!r} is not a date. Write it as 2024-09-20.") from None
 
 
 def _require_disease(disease: str | None, known: list[str]) -> None:
@@ -216,3 +218,63 @@ def _spelling(name: str, known: list[str]) -> str:
     alike = alike or [spellings[near] for near in get_close_matches(plain(name), spellings)]
     hint = f"Did you mean {' or '.join(map(repr, alike))}?" if alike else suggestion(name, known)
     raise InputError(f"There is no district {name!r}. {hint}")
+
+
+def point_history(
+    home: Path, revisions: Sequence[Revision], lat: float, lon: float, disease: str | None
+) -> pd.DataFrame:
+    if not (abs(lat) <= 90 and -180 <= lon <= 360):
+        raise InputError(f"lat {lat:g}, lon {lon:g} is not a position. Give degrees.")
+    geographies = [Geography.of(revision) for revision in revisions]
+    places = {each: _locate(home, each, lat, lon) for each in set(geographies)}
+    if places and not any(places.values()):
+        swapped = any(_locate(home, each, lon, lat) for each in places)
+        hint = (
+            "It would be inside if they were swapped."
+            if swapped
+            else "South and west are negative."
+        )
+        raise InputError(f"lat {lat:g}, lon {lon:g} lies outside every district. {hint}")
+    rows = []
+    for revision, geography in zip(revisions, geographies, strict=True):
+        if place := places[geography]:
+            keys = [key for key in diseases_in(revision) if disease in (None, key)]
+            rows += [_cell_row(revision, key, *place) for key in keys]
+    types = dict.fromkeys(["probability", "index"], float) | {"unfamiliar": "boolean"}
+    return pd.DataFrame(rows, columns=_POINT_COLUMNS).astype(types | {"risk": "str"})
+
+
+def _locate(home: Path, geography: Geography, lat: float, lon: float) -> tuple[str, Window] | None:
+    """The point's district, the smaller where two overlap, and its cell."""
+    x, y = from_degrees(geography.crs).transform(lon, lat)
+    west, south, east, north = (grid := geography.grid).bounds
+    if not (west <= x < east and south < y <= north):
+        return None
+    districts = geography.districts(home)
+    if (holding := districts[districts.intersects(shapely.Point(x, y))]).empty:
+        return None
+    cell = grid.cell_at(x, y)
+    return holding["district"][holding.area.idxmin()], Window(cell.column, cell.row, 1, 1)
+
+
+def _cell_row(revision: Revision, disease: str, district: str, cell: Window) -> dict[str, Any]:
+    values = {
+        name: float(block[0, 0])
+        for path in grid_files(revision.folder, disease)
+        for name, block in read_window(path, cell).items()
+    }
+    known = {name: int(value) for name, value in values.items() if np.isfinite(value)}
+    day = np.datetime64(revision.issue_date)
+    return {
+        **values,
+        "issue_date": revision.issue_date,
+        "disease": disease,
+        "district": district,
+        "kind": revision.kind,
+        "revision": revision.number,
+        # On the region's edge, a cell whose centre lies outside has no forecast.
+        "status": Status(known.get("status", Status.NO_DATA)).name.lower(),
+        "risk": RISKS[known["risk"]] if "risk" in known else None,
+        "unfamiliar": bool(known["unfamiliar"]) if "unfamiliar" in known else None,
+        **{s: (day + known[s]).item() if s in known else None for s in ("heading", "flowering")},
+    }

@@ -1,38 +1,56 @@
-"""The archive's folders. Each run of a date adds a revision, which never changes afterwards."""
+"""The archive's folders. Each run of a date adds a revision, which never changes afterwards.
 
+A past period's small files are also packed into one, for speed. A pack is named for the revisions
+that it holds, so one that is out of date is never read.
+"""
+
+import hashlib
 import json
+import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
+from itertools import groupby
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_sources.storage import FORMAT_VERSIONS, publish, require_version, scratch
+from data_sources.storage import FORMAT_VERSIONS, atomic, publish, require_version, scratch
 from forecast.errors import InputError
-from reports.archive.schema import as_arrow
-
-Kind = Literal["issued", "hindcast"]
+from forecast.knowledge import Kind
+from forecast.tables import typed
+from reports.archive.schema import SCHEMAS
 
 _PUBLIC = ("*.tif", "bulletin.pdf", "bulletin.txt")
 _PENDING = ".showing-"  # marks a date whose copy in bulletins/ may lag behind the archive
 
+PACKED = ("districts", "runs")
+
 
 @dataclass(frozen=True)
 class Revision:
+    """One run of one date, and its ``folder`` in the archive."""
+
     issue_date: date
     number: int
     kind: Kind
     folder: Path
 
+    @property
+    def bulletin(self) -> Path:
+        """The PDF or, if none was drawn, the short text."""
+        pdf = self.folder / "bulletin.pdf"
+        return pdf if pdf.exists() else pdf.with_suffix(".txt")
+
     def write(self, tables: Mapping[str, pd.DataFrame]) -> None:
         for name, table in tables.items():
             table = table.assign(issue_date=self.issue_date, revision=self.number, kind=self.kind)
-            pq.write_table(as_arrow(name, table), self.folder / f"{name}.parquet")
+            pq.write_table(typed(table, SCHEMAS[name]), self.folder / f"{name}.parquet")
 
     def read(self, name: str) -> pd.DataFrame:
         return pq.ParquetFile(self.folder / f"{name}.parquet").read().to_pandas()
@@ -101,8 +119,8 @@ def repair_bulletins(home: Path) -> None:
 def newest_bulletin(home: Path, issue_date: date) -> Path:
     """The last run's bulletin: in ``bulletins`` unless an issued one holds that place."""
     own = revisions(home, issue_date)
-    shown = own[-1] in current(own)
-    return (home / "bulletins" / str(issue_date) if shown else own[-1].folder) / "bulletin.pdf"
+    folder = home / "bulletins" / str(issue_date) if own[-1] in current(own) else own[-1].folder
+    return folder / own[-1].bulletin.name
 
 
 def _public_copy(revision: Revision, workspace: Path) -> Path:
@@ -120,3 +138,78 @@ def _check_format(home: Path) -> None:
         except (ValueError, LookupError, TypeError):
             raise InputError(f"{stamp} is damaged. Restore it from a backup.") from None
         require_version("archive", version, stamp)
+
+
+@dataclass(frozen=True)
+class Period:
+    name: str  # as 2024 or 2024-09
+    revisions: Sequence[Revision]
+    home: Path
+
+    @cached_property
+    def current(self) -> list[Revision]:
+        return sorted(current(list(self.revisions)), key=lambda revision: revision.issue_date)
+
+    @cached_property
+    def stamp(self) -> str:
+        """Changes when a revision is added or removed, or deleted and made again."""
+        digest = hashlib.sha256()
+        for each in self.revisions:
+            # os.stat on text is several times faster than pathlib, and runs for every revision.
+            file = os.stat(f"{each.folder}/districts.parquet")  # noqa: PTH116
+            facts = each.issue_date, each.number, each.kind, file.st_size, file.st_mtime_ns
+            digest.update(repr(facts).encode())
+        return digest.hexdigest()[:16]
+
+    def pack(self, table: str) -> Path:
+        return packs_folder(self.home) / f"{table}-{self.name}-{self.stamp}.parquet"
+
+    def read(self, table: str) -> pa.Table:
+        """Every revision's rows, with ``is_current`` to mark those in force."""
+        parts, in_force = [], set(self.current)
+        for revision in self.revisions:
+            part = read_table(revision.folder / f"{table}.parquet")
+            mark = pa.repeat(revision in in_force, len(part))
+            parts.append(part.append_column("is_current", mark))
+        return pa.concat_tables(parts, promote_options="default")
+
+
+def read_table(path: Path) -> pa.Table:
+    """Opens the file once, so that it may be replaced meanwhile."""
+    with pq.ParquetFile(path) as file:
+        return file.read()
+
+
+def packs_folder(home: Path) -> Path:
+    return home / "archive" / "packs"
+
+
+def months(home: Path) -> list[Period]:
+    """Oldest first."""
+    return _grouped(home, revisions(home), lambda day: day.isoformat()[:7])
+
+
+def periods(home: Path) -> list[Period]:
+    """Whole years, then the months of the newest year."""
+    found = revisions(home)
+    newest = found[-1].issue_date.year if found else 0
+    return _grouped(home, found, lambda day: day.isoformat()[: 4 if day.year < newest else 7])
+
+
+def pack_periods(home: Path) -> None:
+    """Pack each period but the newest, which is still growing, and drop outdated packs."""
+    wanted = {each.pack(table): (each, table) for each in periods(home)[:-1] for table in PACKED}
+    for path, (period, table) in wanted.items():
+        if not path.exists():
+            rows = period.read(table)
+            if table == "districts":  # a district's rows together are read, and shrink, best
+                rows = rows.sort_by("district")
+            with atomic(path) as draft:
+                pq.write_table(rows, draft, row_group_size=8192, compression="zstd")
+    for path in set(packs_folder(home).glob("*.parquet")) - set(wanted):
+        path.unlink(missing_ok=True)
+
+
+def _grouped(home: Path, found: list[Revision], name_of: Callable[[date], str]) -> list[Period]:
+    groups = groupby(found, key=lambda revision: name_of(revision.issue_date))
+    return [Period(name, list(own), home) for name, own in groups]

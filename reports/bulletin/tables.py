@@ -1,29 +1,31 @@
 """The bulletin's tables: districts, risk by variety and flowering date, and days for spraying."""
 
 import unicodedata
-from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from forecast.cases import DATED, VARIETIES
-from forecast.models.base import RISKS, risk_level
-from forecast.outcome import Outcome
-from reports.bulletin import palette
-from reports.bulletin.advice_text import ranked_advice
+from forecast.advice import (
+    VARIETIES,
+    first_to_close,
+    hectares_as_read,
+    main_drivers,
+    risk_as_read,
+)
+from forecast.conditions import WeatherSummary
+from forecast.regional import DiseaseForecast
+from reports import palette
 from reports.bulletin.wording import Wording
 
-_DRY_MM = 1.0
 _SPRAY_DAYS_SHOWN = 8
-_DRIVER = 0.02  # the least change of probability worth naming
 _NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 _FIELDS = ("range", "since", "window", "chance", "drivers", "flowering", "risk", "hectares")
 
 
-def district_rows(outcome: Outcome, say: Wording) -> list[dict[str, Any]]:
-    rows, usuals = [], outcome.districts.to_dict("index")
-    for district, today in ranked_advice(outcome).to_dict("index").items():
+def district_rows(forecast: DiseaseForecast, say: Wording) -> list[dict[str, Any]]:
+    rows, usuals = [], forecast.districts.to_dict("index")
+    for district, today in forecast.ranked_advice.to_dict("index").items():
         usual, advice = usuals[district], today["advice"]
         row = {
             "name": today["district"],
@@ -48,64 +50,46 @@ def district_rows(outcome: Outcome, say: Wording) -> list[dict[str, Any]]:
     return rows
 
 
-def hectares(say: Wording, status: str, area: float | None) -> str:
-    """Those at risk. An outlook cannot say that there are none."""
+def hectares(say: Wording, status: str, at_risk: float | None) -> str:
+    """Those at risk, or a question mark."""
     if status == "no_crop":
         return ""
-    if area is None or pd.isna(area) or (status == "outlook" and round(area) == 0):
-        return "?"
-    return say.number(area, ",.0f")
+    area = hectares_as_read(status, at_risk)
+    return "?" if np.isnan(area) else say.number(area, ",.0f")
 
 
-def by_variety(outcome: Outcome, say: Wording) -> list[list[dict[str, str]]]:
-    """The crop-weighted chance for each variety class (rows) and flowering date (columns)."""
-    cases = outcome.cases[
-        (outcome.cases["fields"] == DATED) & (outcome.cases["status"] != "no_crop")
-    ]
-    if cases["probability"].isna().all() or outcome.forecaster.thresholds is None:
+def by_variety(forecast: DiseaseForecast, say: Wording) -> list[list[dict[str, str]]]:
+    """The region's chance for each variety class (rows) and flowering date (columns)."""
+    if (table := forecast.by_variety()).empty:
         return []
-    area = outcome.districts["crop_ha"]
-    cases = cases.assign(area=cases["district_id"].map(area.fillna(area.median()).fillna(1)) + 1e-9)
-    plain = palette.Fill("#ffffff")
-    rows = [[_chip(say("table.flowering"), plain)]]
-    rows[0] += [_chip(say.day(day), plain) for day in sorted(cases["flowering"].unique())]
+    table["read_as"] = risk_as_read(table["status"], table["risk"])
+    heads = [say("table.flowering"), *map(say.day, sorted(table["flowering"].unique()))]
+    rows = [[_chip(head, palette.PLAIN) for head in heads]]
     for variety in VARIETIES:
-        rows.append([_chip(f"{say(f'variety.{variety}')} ({variety})", plain)])
-        for _, own in cases[cases["variety"] == variety].groupby("flowering"):
-            made = own.dropna(subset="probability")
-            if made["area"].sum() < own["area"].sum() / 2:
-                status = own["status"][own["probability"].isna()].mode()[0]
-                rows[-1].append(_chip(say(f"risk.{status}"), palette.RISK[status]))
-                continue
-            chance = np.average(made["probability"], weights=made["area"])
-            outlook = np.average(made["outlook_share"], weights=made["area"]) >= 0.5
-            risk = RISKS[risk_level(np.array([chance]), outcome.forecaster.thresholds)[0]]
-            fill = palette.RISK["unsure" if outlook and risk == "low" else risk]
-            rows[-1].append(
-                _chip(
-                    f"{say('risk.outlook' if outlook else f'risk.{risk}')}\n{say.chance(chance)}",
-                    fill,
-                )
-            )
+        row = [_chip(f"{say(f'variety.{variety}')} ({variety})", palette.PLAIN)]
+        for case in table[table["variety"] == variety].itertuples():
+            text = say("risk.outlook" if case.status == "outlook" else f"risk.{case.read_as}")
+            if pd.notna(case.probability):
+                text += f"\n{say.chance(case.probability)}"
+            row.append(_chip(text, palette.RISK[case.read_as]))
+        rows.append(row)
     return rows
 
 
-def spray_days(weather: pd.DataFrame, issue: date, say: Wording) -> list[dict[str, str]]:
-    """Each coming day's rain over the crop: dry in nine members of ten, on average, or not."""
+def spray_days(weather: WeatherSummary, say: Wording) -> list[dict[str, str]]:
+    """The coming days, each with its rain and whether it is dry enough to spray."""
     days = []
-    for day, rain in weather["rain_mm"][pd.Timestamp(issue) :].dropna(subset="mean").iterrows():
-        key = "dry" if rain["high"] < _DRY_MM else "likely" if rain["mean"] < _DRY_MM else "wet"
-        text = f"{say.day(day)}\n{say(f'dry.{key}')}\n{say.number(rain['mean'], '.0f')} mm"
-        days.append(_chip(text, palette.RAIN[key]))
-    return days[:_SPRAY_DAYS_SHOWN]
+    for day, rain, kind in weather.days_for_spraying().head(_SPRAY_DAYS_SHOWN).itertuples():
+        text = f"{say.day(day)}\n{say(f'dry.{kind}')}\n{say.number(rain, '.0f')} mm"
+        days.append(_chip(text, palette.RAIN[kind]))
+    return days
 
 
 def spray_window(case: dict[str, Any], say: Wording) -> str:
     """Fields that flowered on different days have different windows, so give the first to close."""
     if case["flowering_since"] == case["spray_from"]:
         return say.span(case["spray_from"], case["spray_until"])
-    closes = case["spray_until"] - (case["spray_from"] - case["flowering_since"])
-    return say("table.first_closes", date=say.day(closes))
+    return say("table.first_closes", date=say.day(first_to_close(case)))
 
 
 def _chip(text: str, fill: palette.Fill) -> dict[str, str]:
@@ -128,12 +112,7 @@ def _drivers(case: dict[str, Any], say: Wording) -> str:
     if pd.notna(case["rank"]):
         seasons = round(case["past_seasons"])
         return say("table.rank", lower=round(case["rank"] * seasons), count=seasons)
-    effects = {
-        name.removeprefix("effect_"): value
-        for name, value in case.items()
-        if name.startswith("effect_") and abs(value) >= _DRIVER
-    }
-    main = sorted(effects, key=lambda theme: -abs(effects[theme]))[:2]
     return say("comma").join(
-        f"{say(f'theme.{theme}')} {say.number(100 * effects[theme], '+.0f')}" for theme in main
+        f"{say(f'theme.{theme}')} {say.number(100 * effect, '+.0f')}"
+        for theme, effect in main_drivers(case).items()
     )

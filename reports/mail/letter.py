@@ -1,10 +1,14 @@
 """The bulletin as one reader's email: plain text, HTML with the maps inline, and the PDF."""
 
 import hashlib
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
+from email import policy
+from email.header import Header
 from email.message import EmailMessage
+from email.utils import format_datetime, formataddr
 from itertools import groupby
 from typing import Any, cast
 from urllib.parse import quote
@@ -12,14 +16,32 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from reports.bulletin.wording import Wording
-from reports.mail.edition import Edition
-from reports.mail.message import Sender, new_message, one_line
-from reports.mail.news import Reason
+from reports.mail.news import ArchivedBulletin, Reason
 
 MOST_ROWS = 40
 """Of the whole region's table. Some mail readers cut a long page short."""
 
 _SUBJECT_LENGTH = 200
+
+_POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
+
+
+@dataclass(frozen=True)
+class Sender:
+    name: str
+    address: str
+    reply_to: str | None = None
+
+    @property
+    def domain(self) -> str:
+        return self.address.rpartition("@")[2]
+
+
+def one_line(text: str) -> str:
+    visible = (" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+    return " ".join("".join(visible).split())
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("reports.mail"),
     autoescape=select_autoescape(),
@@ -34,44 +56,47 @@ _TEMPLATES.filters["one_line"] = one_line
 class Letter:
     """No ``districts`` means the whole region."""
 
-    edition: Edition
+    bulletin: ArchivedBulletin
     address: str
     districts: Collection[str]
     reason: Reason
 
 
 def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
-    edition, revision, say = letter.edition, letter.edition.revision, letter.edition.say
+    bulletin, revision, say = letter.bulletin, letter.bulletin.revision, letter.bulletin.say
     labels: list[str] = [] if letter.reason == "daily" else [letter.reason]
     if revision.issue_date < today:
         labels.insert(0, "hindcast" if revision.kind == "hindcast" else "past")
-    diseases = [_disease(letter, disease, sender, say) for disease in edition.text["diseases"]]
-    subject = _subject(edition, diseases, labels, say)
+    diseases = [_disease(letter, disease, sender, say) for disease in bulletin.text["diseases"]]
+    subject = _subject(bulletin, diseases, labels, say)
     notices = [say(f"mail.notice.{label}") for label in labels]
     content = {
         "say": say,
-        "bulletin": edition.text,
+        "bulletin": bulletin.text,
         "subject": subject,
         "notices": notices,
         "diseases": diseases,
+        "drawn": bulletin.drawn,
     }
     # The same letter always has the same Message-ID, which lets mail systems drop a repeat.
-    pdf = edition.file("bulletin.pdf")
-    identity = hashlib.sha256(pdf + f"{revision.number} {letter.address}".encode()).hexdigest()
+    whole = revision.bulletin.read_bytes()
+    identity = hashlib.sha256(whole + f"{revision.number} {letter.address}".encode()).hexdigest()
     message = new_message(sender, letter.address, subject, identity[:32])
     leave = quote(sender.reply_to or sender.address, safe="@")
     message.set_raw("List-Unsubscribe", f"<mailto:{leave}?subject=unsubscribe>")
     message.set_content(_TEMPLATES.get_template("letter.txt").render(content))
     message.add_alternative(_TEMPLATES.get_template("letter.html").render(content), "html")
+    if not bulletin.drawn:
+        return message
     page = cast(EmailMessage, message.get_body(["html"]))
     for disease in diseases:
         name = f"advice-{disease['key']}.png"
         cid = f"<{disease['cid']}>"
         page.add_related(
-            edition.file(name), "image", "png", cid=cid, filename=name, disposition="inline"
+            bulletin.file(name), "image", "png", cid=cid, filename=name, disposition="inline"
         )
     name = f"bulletin-{revision.issue_date}.pdf"
-    message.add_attachment(pdf, "application", "pdf", filename=name)
+    message.add_attachment(whole, "application", "pdf", filename=name)
     return message
 
 
@@ -79,7 +104,7 @@ def _disease(
     letter: Letter, disease: dict[str, Any], sender: Sender, say: Wording
 ) -> dict[str, Any]:
     """Someone who follows districts reads their own advice first: the region's may differ."""
-    rows, revision = letter.edition.rows(disease, letter.districts), letter.edition.revision
+    rows, revision = letter.bulletin.rows(disease, letter.districts), letter.bulletin.revision
     # Some mail readers reuse an image across a thread if its identifier repeats.
     cid = f"{disease['key']}.{revision.issue_date}.{revision.number}@{sender.domain}"
     columns = {"chance": say(f"table.{disease['output']}")}
@@ -87,8 +112,12 @@ def _disease(
         columns = {"since": say("table.since"), "window": say("table.window")} | columns
     shown = disease | {"cid": cid, "columns": columns}
     if not letter.districts:
-        more = max(len(rows) - MOST_ROWS, 0)
-        return shown | {"lead": disease["headline"], "rows": rows[:MOST_ROWS], "more": more}
+        listed = rows[:MOST_ROWS] if letter.bulletin.drawn else rows  # the PDF has the others
+        return shown | {
+            "lead": disease["headline"],
+            "rows": listed,
+            "more": len(rows) - len(listed),
+        }
     shown["changes"] = ""  # they are the region's
     lead = " ".join(
         say("mail.yours", advice=advice, names=say.names([one_line(row["name"]) for row in group]))
@@ -98,7 +127,7 @@ def _disease(
 
 
 def _subject(
-    edition: Edition, diseases: list[dict[str, Any]], labels: list[str], say: Wording
+    bulletin: ArchivedBulletin, diseases: list[dict[str, Any]], labels: list[str], say: Wording
 ) -> str:
     """With several diseases each is named, so that one's advice is not taken for another's."""
     advice = diseases[0]["lead"]
@@ -108,9 +137,32 @@ def _subject(
             for each in diseases
         )
         advice = "; ".join(named)
-    day = say.day(edition.revision.issue_date, year=True)
-    subject = say("mail.subject", region=edition.text["region"], date=day, advice=advice)
-    words = [say("mail.synthetic")] if edition.text["synthetic"] else []
+    day = say.day(bulletin.revision.issue_date, year=True)
+    subject = say("mail.subject", region=bulletin.text["region"], date=day, advice=advice)
+    words = [say("mail.synthetic")] if bulletin.text["synthetic"] else []
     for word in reversed(words + [say(f"mail.label.{label}") for label in labels]):
         subject = say("mail.labelled", label=word, subject=subject)
     return subject if len(subject) <= _SUBJECT_LENGTH else f"{subject[:_SUBJECT_LENGTH]}…"
+
+
+def new_message(sender: Sender, to: str, subject: str, identity: str) -> EmailMessage:
+    """A message to one address, with no body yet."""
+    message, name, subject = EmailMessage(_POLICY), one_line(sender.name), one_line(subject)
+    # Assigning a header would decode any =?...?= in it, so these two are encoded here.
+    if _is_plain(name):
+        message.set_raw("From", formataddr((name, sender.address)))
+    else:
+        message.set_raw("From", f"{Header(name, 'utf-8').encode()}\n <{sender.address}>")
+    charset = "ascii" if _is_plain(subject) else "utf-8"
+    message.set_raw("Subject", Header(subject, charset, header_name="Subject").encode())
+    message["To"] = to
+    if sender.reply_to:
+        message["Reply-To"] = sender.reply_to
+    message["Date"] = format_datetime(datetime.now(UTC))
+    message.set_raw("Message-ID", f"<{identity}@{sender.domain}>")
+    message["Auto-Submitted"] = "auto-generated"
+    return message
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and "=?" not in text

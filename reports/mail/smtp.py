@@ -46,7 +46,7 @@ class Receipt(NamedTuple):
     detail: str
 
 
-class Courier:
+class SmtpConnection:
     """One connection, opened when first needed and again after it is lost."""
 
     def __init__(self, server: Server, sender: str) -> None:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from forecast.errors import InputError
-from forecast.models.confusion import Confusion
+from forecast.learning.labelled import Labelled
 from forecast.plots.features import FeatureSet
-from forecast.plots.grader import Grader, Model
+from forecast.plots.grader import FlightModel, Grader
 from forecast.plots.pipeline import Candidate, Reduction
-from reports.model_files import ModelFile
+from reports.models import ModelFile, require_same_predictions
 
 _KIND = "plots"
 
@@ -28,17 +27,22 @@ class SavedGrader:
     synthetic: bool
 
     def save(self, path: Path) -> None:
-        grader, arrays, files, models = self.grader, {}, {}, []
+        grader, files, models = self.grader, {}, []
+        arrays: dict[str, Any] = {}
         for number, (name, model) in enumerate(grader.models.items()):
             pipeline = None
             if isinstance(model.winner, bytes):
                 files[f"{number}.safetensors"] = model.winner
             else:
                 pipeline = asdict(model.winner)
-            counts = model.held_out.counts.tolist()
+            assert model.scores.confusion is not None
+            counts = model.scores.confusion.counts.tolist()
             models.append({"name": name, "pipeline": pipeline, "held_out": counts})
-            for part in ("table", "y", "answers"):
-                arrays[f"{number}-{part}"] = getattr(model, part)
+            own = {"table": model.rows.X, "y": model.rows.y, "groups": model.rows.groups}
+            own |= {"held_out": model.held_out, "answers": model.test_predictions(grader.features)}
+            arrays |= {
+                f"{number}-{part}": values for part, values in own.items() if values is not None
+            }
         facts = {
             "classes": grader.classes,
             "ranked": self.ranked,
@@ -57,35 +61,43 @@ class SavedGrader:
         ModelFile(_KIND, facts, arrays, files).save(path)
 
     @classmethod
-    def load(cls, path: Path) -> "SavedGrader":
-        file = ModelFile.load(path, _KIND)
-        facts = file.facts
-        try:
+    def open(cls, path: Path) -> tuple["SavedGrader", list[str]]:
+        """The models, with a note if newer libraries have moved a few of their predictions."""
+        with ModelFile.opened(path, _KIND) as file:
+            facts, models, notes = file.facts, {}, []
             features = FeatureSet(tuple(facts["bands"]), facts["levels"])
             if features.names != facts["features"]:
                 raise LookupError
+            for number, each in enumerate(facts["models"]):
+                model = models[each["name"]] = _model(file, number, each)
+                now, saved = model.test_predictions(features), file.arrays[f"{number}-answers"]
+                notes += require_same_predictions(path, now, saved, refitted=True)
+            classes, flights = tuple(facts["classes"]), tuple(facts["flights"])
             grader = Grader(
-                tuple(facts["classes"]),
-                tuple(facts["flights"]),
-                features,
-                facts["resolution_m"],
-                facts["crop_size"],
-                {each["name"]: _model(file, n, each) for n, each in enumerate(facts["models"])},
+                classes, flights, features, facts["resolution_m"], facts["crop_size"], models
             )
-            bands, scale = (facts[k] and tuple(facts[k]) for k in ("file_bands", "file_scale"))
-            return cls(grader, facts["ranked"], bands, scale, facts["inset_m"], facts["synthetic"])
-        except (LookupError, TypeError):
-            raise InputError(
-                f"{path} is damaged: part of the model is missing. Fit it again."
-            ) from None
+            bands, scale = (
+                facts[key] and tuple(facts[key]) for key in ("file_bands", "file_scale")
+            )
+            return cls(
+                grader, facts["ranked"], bands, scale, facts["inset_m"], facts["synthetic"]
+            ), notes
 
 
-def _model(file: ModelFile, number: int, facts: dict[str, Any]) -> Model:
+def _model(file: ModelFile, number: int, facts: dict[str, Any]) -> FlightModel:
     winner: Candidate | bytes
     if pipeline := facts["pipeline"]:
         winner = Candidate(**pipeline | {"reduction": Reduction(**pipeline["reduction"])})
     else:
         winner = file.files[f"{number}.safetensors"]
-    table, y, answers = (file.arrays[f"{number}-{part}"] for part in ("table", "y", "answers"))
-    held_out = Confusion(tuple(file.facts["classes"]), np.array(facts["held_out"]))
-    return Model(winner, table, y, answers, held_out)
+    table, y, groups = (
+        file.arrays[f"{number}-table"],
+        file.arrays[f"{number}-y"],
+        file.arrays.get(f"{number}-groups"),
+    )
+    if (held_out := file.arrays.get(f"{number}-held_out")) is None:  # then only the counts are kept
+        held_out = np.empty_like(y)
+        for code, counts in enumerate(facts["held_out"]):
+            held_out[y == code] = np.repeat(np.arange(len(counts)), counts)
+    rows = Labelled(table, y, groups, classes=tuple(file.facts["classes"]))
+    return FlightModel(winner, rows, held_out)

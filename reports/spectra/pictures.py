@@ -1,6 +1,5 @@
-"""The plot of class spectra, and the picture of a map."""
+"""The plot of class spectra, and a cube's classes as a map and as shares at survey points."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +8,20 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from data_sources.storage import atomic
-from forecast.arrays import Ints
-from forecast.indices.narrowband import NARROWBAND
+from data_sources.storage.geotiff import geotiff_writer
+from forecast.spectra.detector import Plan
+from forecast.spectra.indices import NARROWBAND
+from forecast.spectra.maps import ClassMap
 from forecast.spectra.model import StressModel
-from forecast.spectra.plan import Plan
 from forecast.spectra.preprocess import TRIMS, preprocess
 from forecast.spectra.spectra import runs
-from reports.drawing import literal
+from reports.drawing import literal, save_figure
+from reports.spectra.report import cautions
 
 # Told apart with any colour vision. None is green or red, which would suggest safe or diseased.
 _COLOURS = ("#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#f0e442", "#332288")
+
+_NOT_A_CLASS = ("#1c2430", "#c4c8ce", "#ffffff")  # unfamiliar, soil or water, no data
 
 
 def class_colours(count: int) -> list[str]:
@@ -44,15 +46,15 @@ def plot_classes(model: StressModel, path: Path) -> None:
     plan, samples = model.plan, model.samples
     figure = Figure(figsize=(9, 6.5), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
-    seen, colours = preprocess(samples.spectra, plan.steps), class_colours(len(model.classes))
+    seen, colours = preprocess(samples.X, plan.steps), class_colours(len(model.classes))
     spread = np.nanstd(seen.values, axis=0).clip(min=1e-12)
     departure = (seen.values - np.nanmean(seen.values, axis=0)) / spread
     legend = {}
     for code, (name, colour) in enumerate(zip(model.classes, colours, strict=True)):
         members = samples.y == code
         legend[Patch(color=colour)] = f"{_short(name)} ({members.sum()})"
-        for run in runs(samples.spectra.nm):
-            nm, values = samples.spectra.nm[run], samples.spectra.values[members, run]
+        for run in runs(samples.X.nm):
+            nm, values = samples.X.nm[run], samples.X.values[members, run]
             top.plot(nm, values.mean(axis=0), color=colour)
             top.fill_between(
                 nm, *np.percentile(values, [10, 90], 0), color=colour, alpha=0.15, lw=0
@@ -74,30 +76,32 @@ def plot_classes(model: StressModel, path: Path) -> None:
     bottom.set(xlabel="Wavelength (nm)", ylabel="Standard deviations")
     bottom.set_title(f"Class mean less the overall mean, after {steps}", loc="left", size=10)
     figure.legend(list(legend), list(legend.values()), loc="outside right upper", frameon=False)
-    _save(figure, path)
+    save_figure(figure, path, dpi=130, tight=True)
 
 
-def draw_map(values: Ints, legend: Mapping[int, tuple[str, str]], title: str, path: Path) -> None:
-    """``legend`` gives each value's caption and colour."""
-    palette = np.ones((256, 3))
-    for value, (_, colour) in legend.items():
-        palette[value] = to_rgb(colour)
-    every = max(values.shape) // 1200 + 1
+def write_map(found: ClassMap, path: Path, source: str) -> None:
+    """The classes as a GeoTIFF and, beside it, as a PNG. ``source`` names the cube."""
+    legend = found.summary()
+    legend["colour"] = [*class_colours(len(found.model.classes)), *_NOT_A_CLASS]
+    colours = np.full((256, 3), 255, np.uint8)
+    colours[legend["value"]] = np.round(255 * np.array([to_rgb(each) for each in legend["colour"]]))
+    place = found.values.shape, found.crs, found.transform
+    with geotiff_writer(path, [found.model.label], *place, "uint8", 0) as raster:
+        raster.write_colormap(1, {value: tuple(colours[value]) for value in legend["value"]})
+        raster.write(found.values, 1)
+        raster.update_tags(**{f"class_{v}": name for v, name in legend[["value", "class"]].values})
+
+    (height, width), scores = found.values.shape, found.model.scores
+    every = max(height, width) // 1200 + 1
     figure = Figure(figsize=(9, 6.5), layout="constrained")
     axes = figure.subplots()
-    axes.imshow(
-        palette[values[::every, ::every]],
-        interpolation="nearest",
-        extent=(0, values.shape[1], values.shape[0], 0),
-    )
+    picture = colours[found.values[::every, ::every]]
+    axes.imshow(picture, interpolation="nearest", extent=(0, width, height, 0))
     axes.set(xlabel="Column", ylabel="Row")
-    axes.set_title("\n".join(map(_short, title.splitlines())), loc="left")
-    patches = [Patch(facecolor=colour, edgecolor="#555555") for _, colour in legend.values()]
-    captions = [_short(caption) for caption, _ in legend.values()]
+    title = [source, f"Detected, not scouted. Held-out accuracy {scores.accuracy.value:.0%}"]
+    title += ["Read the warning in the model's report first"] if cautions(scores) else []
+    axes.set_title("\n".join(map(_short, title)), loc="left")
+    patches = [Patch(facecolor=colour, edgecolor="#555555") for colour in legend["colour"]]
+    captions = [_short(f"{name} ({share}%)") for name, share in legend[["class", "percent"]].values]
     figure.legend(patches, captions, loc="outside right upper", frameon=False)
-    _save(figure, path)
-
-
-def _save(figure: Figure, path: Path) -> None:
-    with atomic(path) as draft:
-        figure.savefig(draft, dpi=130, format="png", bbox_inches="tight")
+    save_figure(figure, path.with_suffix(".png"), dpi=130, tight=True)

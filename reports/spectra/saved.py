@@ -7,19 +7,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from forecast.errors import InputError
+from forecast.learning.labelled import Labelled
+from forecast.spectra.detector import Plan
 from forecast.spectra.model import StressModel, YearCorrection
-from forecast.spectra.plan import Plan
-from forecast.spectra.rbvi import DesignedIndex
-from forecast.spectra.samples import Samples
+from forecast.spectra.separability import DesignedIndex
 from forecast.spectra.spectra import Spectra
-from reports.model_files import ModelFile
+from reports.models import ModelFile, require_same_predictions
 
 _KIND = "spectra"
-_MOST_CHANGED = 0.1
 
 
-def save_model(model: StressModel, path: Path) -> None:
+def save_stress_model(model: StressModel, path: Path) -> None:
     samples, years = model.samples, model.years
     facts = {
         "label": model.label,
@@ -29,11 +27,11 @@ def save_model(model: StressModel, path: Path) -> None:
         "years": years and [years.year, years.reference, list(years.healthy)],
     }
     arrays: dict[str, Any] = {
-        "nm": samples.spectra.nm,
-        "reflectance": samples.spectra.values,
+        "nm": samples.X.nm,
+        "reflectance": samples.X.values,
         "y": samples.y,
         "held_out": model.held_out,
-        "probe": model.probe(),
+        "probe": model.test_predictions(),
     }
     if samples.groups is not None:
         arrays["groups"] = samples.groups
@@ -42,20 +40,11 @@ def save_model(model: StressModel, path: Path) -> None:
     ModelFile(_KIND, facts, arrays).save(path)
 
 
-def load_model(path: Path) -> tuple[StressModel, list[str]]:
+def open_stress_model(path: Path) -> tuple[StressModel, list[str]]:
     """The model, with a note if newer libraries have moved a few of its predictions."""
-    file = ModelFile.load(path, _KIND)
-    try:
-        model, stored = _model(file), file.arrays["probe"]
-        changed = (model.probe() != stored).mean()
-    except InputError:
-        raise
-    except (LookupError, TypeError, ValueError):
-        raise InputError(f"{path} is damaged. Fit it again.") from None
-    drift = f"Fitted again with the libraries installed now, {path} changes {changed:.1%} of its "
-    if changed > _MOST_CHANGED:
-        raise InputError(f"{drift}predictions, so its scores no longer hold. Fit a new model.")
-    return model, [f"{drift}predictions."] if changed else []
+    with ModelFile.opened(path, _KIND) as file:
+        model, saved = _model(file), file.arrays["probe"]
+        return model, require_same_predictions(path, model.test_predictions(), saved, refitted=True)
 
 
 def _model(file: ModelFile) -> StressModel:
@@ -67,8 +56,9 @@ def _model(file: ModelFile) -> StressModel:
         years = YearCorrection(year, reference, dict(zip(names, arrays["healthy"], strict=True)))
     return StressModel(
         facts["label"],
-        tuple(facts["classes"]),
-        Samples(spectra, arrays["y"], arrays.get("groups"), facts["ordered"]),
+        Labelled(
+            spectra, arrays["y"], arrays.get("groups"), facts["ordered"], tuple(facts["classes"])
+        ),
         _plan(facts["plan"]),
         arrays["held_out"],
         years,

@@ -1,4 +1,4 @@
-"""A month of forecasts as the map reads it. Every number is worded here, as in the bulletin."""
+"""A month of forecasts as the map reads it: its fills, outlines and worded numbers."""
 
 import json
 from collections.abc import Callable
@@ -6,17 +6,40 @@ from functools import cache, partial
 from statistics import mode
 from typing import Any
 
+import geopandas as gpd
+import numpy as np
 import pandas as pd
+import shapely
+from numpy.typing import NDArray
 
+from forecast.advice import risk_as_read
 from forecast.errors import InputError
-from reports.archive.periods import Period, read_table
-from reports.archive.revisions import Revision
-from reports.archive.shapes import Geography
+from reports import palette
+from reports.archive.grids import Geography
+from reports.archive.revisions import Period, Revision, read_table
 from reports.bulletin.tables import hectares, spray_window
 from reports.bulletin.wording import Wording
-from reports.web.fills import risk_fills
+from reports.drawing import scale_bar, with_dots
+from reports.palette import Fill
 
 _WINDOW = ("flowering_since", "spray_from", "spray_until")
+
+_STROKES = {
+    "/": "M-2 2l4-4M0 8l8-8M6 10l4-4",
+    "\\": "M-2 6l4 4M0 0l8 8M6-2l4 4",
+    "x": "M0 0l8 8M0 8l8-8",
+    "|": "M4 0v8",
+    "-": "M0 4h8",
+    "+": "M4 0v8M0 4h8",
+}
+
+_DOT = "M3.5 3.5h1v1h-1z"
+
+_SIDE = 700
+
+_NAME_OFFSET = 18  # from a dot, which it would hide
+
+_DETAIL = 0.3  # of a unit of the drawing, which is about a pixel
 
 
 def month_sheets(month: Period, say: Wording) -> dict[str, Any]:
@@ -51,6 +74,7 @@ def _about(revision: Revision, say: Wording) -> dict[str, Any]:
     run = read_table(revision.folder / "runs.parquet")
     return {
         "date": str(revision.issue_date),
+        "file": f"{revision.issue_date}{revision.bulletin.suffix}",
         "day": say.day(revision.issue_date),
         "full_day": say.day(revision.issue_date, year=True),
         "kind": revision.kind,
@@ -104,3 +128,60 @@ def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
         "since": each(span, *dated, "flowering_since", "spray_from"),
         "window": each(window, *dated, *_WINDOW),
     }
+
+
+def risk_fills(rows: pd.DataFrame) -> NDArray[np.str_]:
+    """Each row's fill. An outlook is hatched."""
+    kind = np.where(rows["status"] == "outlook", "outlook-", "risk-")
+    return np.strings.add(kind, risk_as_read(rows["status"], rows["risk"]))
+
+
+def fills(say: Wording) -> dict[str, dict[str, str]]:
+    """By name, in the legend's order."""
+
+    def entry(label: str, fill: Fill) -> dict[str, str]:
+        strokes = _STROKES.get(fill.hatch[0], _DOT) if fill.hatch else ""
+        return {"label": label, "colour": fill.colour, "ink": fill.ink, "strokes": strokes}
+
+    found = {f"advice-{k}": entry(say(f"advice.{k}"), f) for k, f in palette.ADVICE.items()}
+    for key, fill in palette.RISK.items():
+        found[f"risk-{key}"] = entry(label := say(f"risk.{key}"), fill)
+        if key in ("high", "moderate", "uncertain", "unclassed"):
+            hatched = fill._replace(hatch=palette.OUTLOOK.hatch)
+            found[f"outlook-{key}"] = entry(say("web.outlook", risk=label), hatched)
+    return found
+
+
+def outlines(districts: gpd.GeoDataFrame) -> dict[str, Any]:
+    """From shapes in metres. The largest come first, so that none hides a smaller one."""
+    shapes, dots = with_dots(districts.geometry)
+    west, south, east, north = shapes.total_bounds
+    scale = _SIDE / max(east - west, north - south)
+    drawn = shapes.translate(-west, -north).scale(scale, -scale, origin=(0, 0))
+    drawn = drawn.simplify(_DETAIL)[drawn.area.sort_values(ascending=False).index]
+    centres = drawn.representative_point()
+    beside = np.where(centres.y < _SIDE / 4, _NAME_OFFSET, -_NAME_OFFSET) * dots[drawn.index]
+    bar = scale_bar(_SIDE / 4 / scale)
+    return {
+        "width": round((east - west) * scale, 1),
+        "height": round((north - south) * scale, 1),
+        "bar": {"length": round(bar * scale, 1), "label": f"{bar / 1000:g} km"},
+        "districts": [
+            {
+                "name": districts["district"][number],
+                "path": _path(shape),
+                "centre": [
+                    round(centres[number].x, 1),
+                    round(centres[number].y + beside[number], 1),
+                ],
+            }
+            for number, shape in drawn.items()
+        ],
+    }
+
+
+def _path(shape: Any) -> str:
+    rings = shapely.get_rings(shapely.get_parts(shape))
+    return "".join(
+        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring.coords[:-1]) + "Z" for ring in rings
+    )

@@ -3,26 +3,61 @@
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
+from filelock import FileLock
 
-from data_sources.storage import atomic, digest
-from reports.archive.periods import Period, months, read_table
-from reports.archive.shapes import Geography
+from data_sources.storage import atomic, digest, sweep
+from forecast.errors import InputError
+from forecast.verification import by_lead, reliability
+from reports.archive.grids import Geography
+from reports.archive.query import query
+from reports.archive.revisions import Period, months, pack_periods, packs_folder, read_table
 from reports.bulletin.wording import Wording
-from reports.web.fills import fills
-from reports.web.outlines import outlines
-from reports.web.record import record_sections
-from reports.web.sheets import month_sheets
+from reports.web.sheets import fills, month_sheets, outlines
 
 _STATIC = ("map.js", "style.css")
-_LISTED = ("date", "full_day", "kind", "revision", "synthetic", "shapes")
+_LISTED = ("date", "file", "full_day", "kind", "revision", "synthetic", "shapes")
 _LISTED_BY_DISEASE = ("disease", "name", "season", "headline")
-_OURS = ("data/????-??.js", "data/????-??.json", "data/*.gpkg.js", "bulletins/????-??-??.pdf")
+_OURS = ("data/????-??.js", "data/????-??.json", "data/*.gpkg.js", "bulletins/????-??-??.*")
+
+_COUNTS = ("surveys", "hits", "misses", "false_alarms", "correct_lows", "no_class", "outlooks")
+
+_SCORES = ("auc", "brier")
+
+_MARK = ".phytocast"
+
+
+def refresh_pages(home: Path) -> Path:
+    """Returns the site's folder. Call it after a run or `verify`, with or without the home's lock:
+    it only reads the revisions, and waits for any other refresh."""
+    site = home / "web"
+    site.mkdir(parents=True, exist_ok=True)
+    with FileLock(home / ".web.lock"):
+        if any(site.iterdir()) and not (site / _MARK).exists():
+            raise InputError(f"{site} holds files that phytocast did not write. Move them.")
+        if not (site / _MARK).exists():
+            (site / _MARK).touch()
+        for folder in (site, site / "data", site / "bulletins", packs_folder(home)):
+            sweep(folder)
+        write_site(home, site)
+        pack_periods(home)
+    return site
+
+
+def refresh_after_run(home: Path) -> None:
+    """After the archive grows: the packs, and the pages too once someone has asked for them."""
+    if (home / "web" / _MARK).exists():
+        refresh_pages(home)
+    else:
+        with FileLock(home / ".web.lock"):
+            pack_periods(home)
 
 
 def write_site(home: Path, site: Path) -> None:
@@ -97,7 +132,11 @@ def _write_month(month: Period, stamp: str, site: Path, say: Wording) -> list[di
         if not (site / "data" / f"{geography.shapes}.js").exists():
             _write_data(site, geography.shapes, outlines(geography.districts(month.home)))
     for revision in month.current:
-        _link(revision.folder / "bulletin.pdf", site / "bulletins" / f"{revision.issue_date}.pdf")
+        target = site / "bulletins" / f"{revision.issue_date}{revision.bulletin.suffix}"
+        if target.suffix == ".pdf":
+            _link(revision.bulletin, target)
+        else:  # the mark tells a browser that it is UTF-8, whatever the host says
+            _write(target, "\ufeff" + revision.bulletin.read_text("utf-8"))
     _write_data(site, month.name, data)
     issues = [{key: sheet[key] for key in _LISTED + _LISTED_BY_DISEASE} for sheet in data["sheets"]]
     _write(summary, json.dumps({"stamp": stamp, "issues": issues}))
@@ -117,7 +156,7 @@ def _month_files(month: str, issues: list[dict[str, Any]]) -> set[str]:
     return {
         *(f"data/{month}.{suffix}" for suffix in ("js", "json")),
         *(f"data/{issue['shapes']}.js" for issue in own),
-        *(f"bulletins/{issue['date']}.pdf" for issue in own),
+        *(f"bulletins/{issue['file']}" for issue in own),
     }
 
 
@@ -142,3 +181,43 @@ def _link(source: Path, target: Path) -> None:
                 os.link(source, draft)
             except OSError:
                 shutil.copyfile(source, draft)
+
+
+def record_sections(home: Path, names: Mapping[str, str], say: Wording) -> list[dict[str, Any]]:
+    """One for each disease and kind, since hindcasts are never mixed with issued forecasts."""
+    rows = query(home, "SELECT * FROM verification ORDER BY disease, kind DESC")
+    return [
+        {
+            "disease": names.get(disease, disease),
+            "kind": kind,
+            "leads": _leads(own, say),
+            "bands": _bands(own, say),
+        }
+        for (disease, kind), own in rows.groupby(["disease", "kind"], sort=False)
+    ]
+
+
+def _leads(rows: pd.DataFrame, say: Wording) -> list[list[str]]:
+    table = [[say(f"web.scores.{name}") for name in ("lead", *_COUNTS, *_SCORES)]]
+    for row in by_lead(rows).to_dict("records"):
+        when = "before" if row["lead"] > 0 else "after" if row["lead"] else "at"
+        table.append(
+            [
+                say(f"web.scores.{when}", count=abs(row["lead"])),
+                *(say.number(row[name], ",d") for name in _COUNTS),
+                *("–" if pd.isna(row[name]) else say.number(row[name], ".2f") for name in _SCORES),
+            ]
+        )
+    return table
+
+
+def _bands(rows: pd.DataFrame, say: Wording) -> list[list[str]]:
+    heads = [say(f"web.scores.{name}") for name in ("band", "forecasts", "surveys", "followed")]
+    return [heads] + [
+        [
+            row["band"],
+            *(say.number(row[name], ",d") for name in ("forecasts", "surveys")),
+            say.number(row["epidemic_share"], ".0%"),
+        ]
+        for row in reliability(rows).to_dict("records")
+    ]

@@ -9,13 +9,12 @@ import pytest
 from filelock import FileLock
 
 from forecast import synthetic
-from jobs.project import Project
 from jobs.run import run
-from jobs.train import train
-from jobs.verify import verify
-from jobs.web import refresh_pages
-from jobs.web_server import page_server
+from jobs.surveys import train, verify
+from jobs.workspace import Workspace
 from reports.archive import Archive
+from reports.web.server import page_server
+from reports.web.site import refresh_pages
 from tests.support.needs import lacking
 from tests.support.region import SURVEYS, forecasts, write_region
 
@@ -55,16 +54,16 @@ def fill(folder):
     districts.loc[[4, 5], "wheat_ha"] = [0, float("nan")]
     settings = write_region(folder, districts=districts, more=MORE)
     forecasts("2024-09-13", "2024-09-20").to_csv(folder / "forecasts.csv", index=False)
-    project = Project.open(settings)
-    train(project, date(2024, 9, 1))
+    workspace = Workspace.open(settings)
+    train(workspace, date(2024, 9, 1))
     for day in ("2023-09-20", "2024-08-20", "2024-09-13"):
-        run(project, date.fromisoformat(day))
-    run(project, now=datetime(2024, 9, 20, 6))
+        run(workspace, date.fromisoformat(day))
+    run(workspace, now=datetime(2024, 9, 20, 6))
     # Without that morning's weather forecast, the hindcast differs from what was issued.
     forecasts("2024-09-13").to_csv(folder / "forecasts.csv", index=False)
     for day in ("2024-09-20", "2024-10-25", "2025-09-20"):  # the stations end in 2024
-        run(Project.open(settings), date.fromisoformat(day))
-    verify(project)
+        run(Workspace.open(settings), date.fromisoformat(day))
+    verify(workspace)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 import rasterio
 from pyproj import Transformer
 
-from reports.archive.views import VIEWS
+from reports.archive.query import VIEWS
 from tests.support.archive import CURRENT, folder_of, stored
 from tests.support.manual import page
 

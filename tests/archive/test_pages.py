@@ -11,7 +11,7 @@ import pytest
 import rasterio
 import rasterio.features
 
-from reports.bulletin import palette
+from reports import palette
 from tests.support.archive import CURRENT, DISEASES, folder_of
 from tests.support.bulletins import text_of
 
@@ -109,14 +109,14 @@ def test_only_a_forecast_of_low_risk_is_drawn_as_low(page, asked):
             name, paint = fills[row.district]
             seen.add(name)
             if row.status == "outlook":
-                assert paint == f"url(#outlook-{'unsure' if row.risk == 'low' else row.risk})"
+                assert paint == f"url(#outlook-{'uncertain' if row.risk == 'low' else row.risk})"
             elif pd.isna(row.risk):
                 assert paint == f"url(#risk-{row.status})"
             else:
                 assert paint == palette.RISK[row.risk].colour
-    assert seen >= {"outlook-unsure", "risk-low", "risk-high", "risk-no_data", "risk-no_crop"}
-    behind = page.get_attribute("#outlook-unsure rect", "fill")
-    assert behind == palette.RISK["unsure"].colour != palette.RISK["low"].colour
+    assert seen >= {"outlook-uncertain", "risk-low", "risk-high", "risk-no_data", "risk-no_crop"}
+    behind = page.get_attribute("#outlook-uncertain rect", "fill")
+    assert behind == palette.RISK["uncertain"].colour != palette.RISK["low"].colour
 
 
 def test_clicking_a_district_shows_its_season(page, asked):

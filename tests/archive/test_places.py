@@ -14,9 +14,9 @@ import shapely
 
 from forecast import synthetic
 from forecast.errors import InputError
-from forecast.region import Region
-from reports.archive import Archive, cells
-from reports.archive.shapes import store_shapes
+from forecast.grid import Region
+from reports.archive import Archive
+from reports.archive.grids import read_window, store_shapes
 from tests.support.archive import CURRENT, folder_of, stored
 
 
@@ -98,7 +98,7 @@ def test_the_cube_is_lazy_and_equals_the_geotiffs(archive, home, dask, monkeypat
 
     def watched(path, window, band):
         windows.append((window.height, window.width))
-        return cells.read_window(path, window, band)
+        return read_window(path, window, band)
 
     monkeypatch.setattr("reports.archive.cube.read_window", watched)
     cube = archive.cube("fhb", dask=dask)

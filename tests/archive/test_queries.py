@@ -14,13 +14,11 @@ import pytest
 
 from data_sources.storage import locked
 from forecast.errors import InputError
-from jobs.web import refresh_pages
 from reports.archive import Archive
-from reports.archive.periods import pack_periods
-from reports.archive.query import query
-from reports.archive.revisions import new_revision
-from reports.archive.views import VIEWS
-from reports.saved_models import newest_model
+from reports.archive.query import VIEWS, query
+from reports.archive.revisions import new_revision, pack_periods
+from reports.models import newest_model
+from reports.web.site import refresh_pages
 from tests.support.archive import folder_of, stored
 
 ALL = "SELECT * FROM district_revisions ORDER BY issue_date, revision, disease, district"

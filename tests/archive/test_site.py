@@ -14,10 +14,10 @@ import pandas as pd
 import pytest
 
 from forecast.errors import InputError
-from jobs.web import refresh_pages
-from jobs.web_server import page_server
 from reports.archive.revisions import new_revision
 from reports.bulletin.wording import Wording
+from reports.web.server import page_server
+from reports.web.site import refresh_pages
 from tests.support.archive import folder_of
 
 

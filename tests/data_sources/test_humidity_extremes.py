@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_sources.weather_files import WeatherLayout, read_observations
-from forecast.weather.humidity import humidity_from_extremes
-from jobs.settings.sources import WeatherFiles
+from data_sources.weather.files import WeatherFiles, WeatherLayout, read_observations
+from forecast.weather.variables import humidity_from_extremes
 from tests.data_sources.test_provider_files import ENTRIES
 
 

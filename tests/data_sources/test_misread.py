@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_sources.weather_files import WeatherLayout, read_forecasts, read_observations
+from data_sources.weather.files import WeatherLayout, read_forecasts, read_observations
 from forecast.errors import InputError
-from forecast.weather.extremes import extraterrestrial_radiation, too_hot
-from forecast.weather.records import daily_series
+from forecast.weather.quality import daily_series
+from forecast.weather.variables import extraterrestrial_radiation, too_hot
 from tests.support.region import forecasts, stations
 
 RANDOM = np.random.default_rng(0)

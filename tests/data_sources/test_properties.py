@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from data_sources.spectra.collection import Reading
 from data_sources.spectra.files import read_spectra
 from data_sources.tables.table import Layout, Table
-from data_sources.weather_files import WeatherLayout, read_observations
+from data_sources.weather.files import WeatherLayout, read_observations
 from forecast.errors import InputError
 from tests.forecast.spectra.canopies import asd_file
 

@@ -5,8 +5,7 @@ import tomllib
 import pandas as pd
 import pytest
 
-from data_sources.weather_files import find_files, read_observations
-from jobs.settings.sources import WeatherFiles
+from data_sources.weather.files import WeatherFiles, find_files, read_observations
 from tests.support.manual import blocks
 
 ENTRIES = tomllib.loads(blocks("data", "toml")[0][1])["stations"]

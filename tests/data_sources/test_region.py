@@ -5,10 +5,10 @@ import rasterio
 import shapely
 from rasterio.transform import from_origin
 
-from data_sources.boundaries import read_region
 from data_sources.land import Land
+from data_sources.shapes import read_region
 from forecast.errors import InputError
-from forecast.region import Cells
+from forecast.fields import Fields
 
 
 def squares(**columns):
@@ -22,7 +22,7 @@ def region(tmp_path, shapes, name="d.gpkg", area=None, resolution=250):
 
 
 def all_cells(land):
-    return Cells.joined([land.cells(part)[0] for part in land.region.tiles()])
+    return Fields.joined([land.cells(part)[0] for part in land.region.tiles()])
 
 
 def raster(path, values, nodata=None):

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data_sources.tables.numbers import parse_degrees, parse_number
 from data_sources.tables.table import Layout, Table
+from data_sources.tables.values import parse_degrees, parse_number
 from forecast.errors import InputError
 
 NAMES = ["station", "date", "rh_pct"]

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from data_sources.tables.table import Layout
-from data_sources.weather_files import WeatherLayout, find_files, read_observations
+from data_sources.weather.files import WeatherLayout, find_files, read_observations
 from forecast.errors import InputError
-from forecast.weather.records import daily_series
+from forecast.weather.quality import daily_series
 from forecast.weather.variables import MEASURED
 
 ZONE = "America/Sao_Paulo"

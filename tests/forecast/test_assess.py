@@ -3,10 +3,9 @@ import pytest
 from scipy.special import expit
 
 from forecast.assess import Status, assess
-from forecast.crop.stages import Stages
+from forecast.diseases.head_blight import US_HUMIDITY
 from forecast.factors import SPAN
-from forecast.models.published import US_HUMIDITY
-from forecast.weather.members import Member, pairs
+from forecast.weather.history import Member, pairs
 
 
 def published(humidity):
@@ -23,7 +22,7 @@ def assessed(issue, *, missing=(), members=(), forecast_days=0):
             covered = (days < issue + forecast_days)[:, None]
             yield Member({"rh_pct": np.full((len(days), 1), float(value))}, covered, season)
 
-    stages = Stages(np.array([-4.0]), np.zeros(1), np.zeros(1, int))
+    stages = {"heading": np.array([-4.0]), "flowering": np.zeros(1)}
     return assess(US_HUMIDITY, observed, SPAN, stages, np.ones(1), issue, future)
 
 

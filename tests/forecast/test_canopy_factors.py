@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from forecast.canopy import green_up
-from forecast.canopy.factors import CanopyFactor, canopy_values
-from forecast.canopy.series import Canopy
+from forecast.canopy.series import Canopy, CanopyFactor, canopy_values
 
 NAN = np.nan
 

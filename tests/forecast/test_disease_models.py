@@ -2,14 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecast.models.indices import LEAF_BLAST, SHEATH_BLIGHT
-from forecast.models.published import BRAZIL_STACK
+from forecast.diseases import HOURLY_RULES
+from forecast.diseases.head_blight import BRAZIL_STACK
+from forecast.diseases.rice import LEAF_BLAST, SHEATH_BLIGHT
 from forecast.weather.daily import daily_from_hours, local_day
 from forecast.weather.variables import MEASURED
 
 
 @pytest.mark.parametrize(
-    ("model", "name"), [(LEAF_BLAST, "leaf_blast"), (SHEATH_BLIGHT, "sheath_blight")]
+    ("model", "name"), [(LEAF_BLAST.index, "leaf_blast"), (SHEATH_BLIGHT.index, "sheath_blight")]
 )
 def test_epirice_matches_epicrop(real_data, model, name):
     table = pd.read_csv(real_data / "epirice/epicrop_weather_irri_2000.csv")[:120]
@@ -47,4 +48,4 @@ def test_rust_hours_need_four_in_a_row_even_across_midnight():
     hours.loc[32, "rain_mm"] = 0.2  # splits a spell into two and three hours
     hours.loc[40, "tmean_c"] = 16.0  # leaves five
 
-    assert daily_from_hours(hours, ["station"])["rust_hours"].tolist() == [2, 3 + 5]
+    assert daily_from_hours(hours, ["station"], HOURLY_RULES)["rust_hours"].tolist() == [2, 3 + 5]

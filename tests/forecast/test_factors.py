@@ -3,16 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forecast.crop.stages import Stages
-from forecast.factors import SPAN, Factor, library
-from forecast.varieties import resistance_score
-from forecast.windows import factor_values
+from forecast.factors import SPAN, Factor, factor_values, library
+from forecast.fields import resistance_score
 
 LIBRARY = library(["tmean_c", "tmin_c", "rh_pct", "rain_mm"])
 
 
 def stages(heading=-4.0, flowering=0.0):
-    return Stages(np.array([heading]), np.array([flowering]), np.zeros(1, int))
+    return {"heading": np.array([heading]), "flowering": np.array([flowering])}
 
 
 def value(factor, **weather):

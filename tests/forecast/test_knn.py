@@ -5,12 +5,10 @@ from sklearn.feature_selection import f_classif
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from forecast.models.best import BestModel
-from forecast.models.columns import fisher_score
-from forecast.models.folds import folds
-from forecast.models.knn import WeightedKNN
-from forecast.models.selection import L1FisherSelector
-from forecast.models.weights import relative_weights
+from forecast.learning.estimators import L1FisherSelector, LogisticWeightedKNN
+from forecast.learning.labelled import deal_folds
+from forecast.learning.logistic import fisher_score, relative_weights
+from forecast.learning.selection import BestModel
 
 
 def sample(rows=200, columns=6, seed=0):
@@ -22,7 +20,7 @@ def sample(rows=200, columns=6, seed=0):
 
 @pytest.mark.parametrize(
     "estimator",
-    [WeightedKNN(), L1FisherSelector(), BestModel(force="logistic-knn", n_folds=3)],
+    [LogisticWeightedKNN(), L1FisherSelector(), BestModel(force="logistic-knn", n_folds=3)],
     ids=repr,
 )
 @pytest.mark.filterwarnings("ignore")
@@ -77,14 +75,14 @@ def test_selection_finds_planted_factors_once_each():
 
 def test_votes_match_scikit_learn_with_the_papers_distance():
     X, y, _ = sample()
-    new, ours = sample(seed=1)[0], WeightedKNN(k=7).fit(X, y)
+    new, ours = sample(seed=1)[0], LogisticWeightedKNN(k=7).fit(X, y)
     theirs = KNeighborsClassifier(7, metric_params={"w": ours.weights_ / X.var(axis=0)})
 
     assert ours.predict_proba(new) == pytest.approx(theirs.fit(X, y).predict_proba(new))
 
 
 def test_tied_neighbours_all_vote():
-    model = WeightedKNN(k=1).fit([[0], [0], [0], [0], [5]], [1, 0, 0, 0, 1])
+    model = LogisticWeightedKNN(k=1).fit([[0], [0], [0], [0], [5]], [1, 0, 0, 0, 1])
 
     assert model.predict_proba([[0]])[0, 1] == 0.25
 
@@ -114,7 +112,7 @@ def test_noise_gives_about_the_base_rate():
 def test_folds_hold_out_each_group_whole_and_once(most):
     y, groups = sample()[1], np.arange(200) // 9
 
-    splits = folds(y, groups, most)
+    splits = deal_folds(y, groups, most)
 
     assert sorted(np.concatenate([test for _, test in splits])) == list(range(200))
     assert all(set(groups[train]).isdisjoint(groups[test]) for train, test in splits)

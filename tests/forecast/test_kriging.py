@@ -7,8 +7,8 @@ from pykrige.ok import OrdinaryKriging
 from pykrige.uk import UniversalKriging
 from scipy.spatial.distance import cdist
 
-from forecast.weather.kriging import Targets, Variogram, fit_fields
-from forecast.weather.surfaces import LADDER
+from forecast.weather.kriging import Targets, Variogram, fit_kriging
+from forecast.weather.surfaces import VARIOGRAMS
 
 
 def variogram(model, partial_sill, range_, nugget):
@@ -16,7 +16,7 @@ def variogram(model, partial_sill, range_, nugget):
 
 
 def krige(sites, values, xy, model, drift=None, target_drift=None):
-    fields = fit_fields(sites, np.atleast_2d(values), model[0], drift)
+    fields = fit_kriging(sites, np.atleast_2d(values), model[0], drift)
     targets = Targets(sites, xy, target_drift)
     return fields.predict(targets)[0], fields.variance(targets, 0, model[1])
 
@@ -44,7 +44,7 @@ def test_fields_with_gaps_match_gstats_leave_one_out(real_data, meuse):
     expected = pd.read_csv(real_data / "kriging/meuse_loo_gstat.csv")
     candidates, sill = variogram("spherical", 0.59, 874, 0.04)
 
-    fields = fit_fields(sites, np.where(np.eye(len(zinc)), np.nan, zinc), candidates)
+    fields = fit_kriging(sites, np.where(np.eye(len(zinc)), np.nan, zinc), candidates)
     targets = Targets(sites, sites)
 
     variances = [fields.variance(targets, site, sill)[site] for site in range(len(zinc))]
@@ -104,6 +104,6 @@ def test_each_field_takes_the_variogram_of_highest_restricted_likelihood():
             steps @ np.linalg.solve(among, steps)
         )
 
-    expected = [np.argmin([deviance(field, each) for each in LADDER]) for field in values]
+    expected = [np.argmin([deviance(field, each) for each in VARIOGRAMS]) for field in values]
     assert len(set(expected)) > 4
-    assert fit_fields(sites, values, LADDER).choice.tolist() == expected
+    assert fit_kriging(sites, values, VARIOGRAMS).choice.tolist() == expected

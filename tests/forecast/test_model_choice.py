@@ -7,13 +7,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from forecast.canopy.series import indices_of
-from forecast.models import logistic
-from forecast.models.best import BestModel, thresholds
-from forecast.models.candidates import Sample, as_forest, candidates
-from forecast.models.roles import Roles
+from forecast.learning import logistic
+from forecast.learning.candidates import TrainingRows, as_forest, candidates
+from forecast.learning.labelled import Labelled
+from forecast.learning.predictors import Roles
+from forecast.learning.scores import HeldOut, Skill
+from forecast.learning.selection import BestModel, evaluate, thresholds
 from forecast.progress import silently
-from forecast.training.nested import evaluate
-from forecast.training.scores import HeldOut, skill
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(160, 12))
@@ -22,7 +22,7 @@ SEASONS = np.arange(160) // 40
 
 
 def test_stored_forests_and_machines_predict_as_scikit_learn_does():
-    new, sample = RANDOM.normal(size=(300, 12)), Sample(X, Y, Roles())
+    new, sample = RANDOM.normal(size=(300, 12)), TrainingRows(X, Y, Roles())
     forest = RandomForestClassifier(20, random_state=0).fit(X, Y)
     (ours,) = candidates(Roles())["svm"].fit(sample)
     svm = SVC(gamma=ours.gamma, class_weight="balanced").fit(ours.scaled(X), Y)
@@ -55,7 +55,7 @@ def test_scores_match_scikit_learn():
     chance = (1 / (1 + np.exp(-X[:, 0]))).round(1)
     warned, rate = chance >= 0.6, np.full(160, 0.3)
 
-    found = skill(HeldOut(Y, chance, rate, np.full(160, 0.6)), np.arange(160), "observed", None)
+    found = Skill.of(HeldOut(Y, chance, rate, np.full(160, 0.6)), np.arange(160))
 
     brier = 1 - metrics.brier_score_loss(Y, chance) / metrics.brier_score_loss(Y, rate)
     assert (found.auc.value, found.brier_skill.value) == pytest.approx(
@@ -96,7 +96,7 @@ def test_a_held_out_seasons_labels_cannot_reach_its_predictions():
     flipped = np.where(SEASONS == 0, 1 - Y, Y)
 
     ours, other = (
-        evaluate(X, y, SEASONS, Roles(), "auto", silently, random_splits=False).held_out
+        evaluate(Labelled(X, y, SEASONS), Roles(), "auto", silently, random_splits=False).held_out
         for y in (Y, flipped)
     )
 
@@ -111,7 +111,11 @@ def test_shuffled_labels_give_no_skill_and_the_base_rate(real_data):
     y = np.random.default_rng(0).permutation(table["epidemic"])
 
     result = evaluate(
-        factors, y, table["year"].to_numpy(), Roles(), "auto", silently, random_splits=False
+        Labelled(factors, y, table["year"].to_numpy()),
+        Roles(),
+        "auto",
+        silently,
+        random_splits=False,
     )
 
     assert result.skill.auc.low < 0.5
@@ -131,7 +135,7 @@ def test_random_folds_find_skill_in_ethiopia_that_blocks_of_space_do_not(real_da
         surveys.groupby([surveys["Latitude"] // 1, surveys["Longitude"] // 1]).ngroup().to_numpy()
     )
 
-    result = evaluate(factors.to_numpy(), y, blocks, Roles(), "knn", silently)
+    result = evaluate(Labelled(factors.to_numpy(), y, blocks), Roles(), "knn", silently)
 
     assert result.skill.auc.low < 0.5 < result.random_splits[0].min()
     assert result.random_splits[0].mean() > result.skill.auc.value + 0.05

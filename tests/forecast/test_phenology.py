@@ -6,15 +6,15 @@ import yaml
 
 from benchmarks.heading_dates import heading_errors, held_out_errors
 from forecast.arrays import as_date, day_number
-from forecast.crop.phenology import (
+from forecast.crops.crop import CROP_KINDS, Crop
+from forecast.crops.wheat import (
     WINTER_WHEAT,
-    Example,
+    ObservedSeason,
     Wheat,
     flowering_day,
     heading_day,
     tune,
 )
-from forecast.crop.season import Crop
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,8 @@ def test_winter_wheat_needs_cold_and_flowers_in_spring_in_both_hemispheres():
 
 def test_tuning_puts_the_mean_season_on_the_usual_date():
     examples = [
-        Example(np.full((200, 1), t), 0, 0, np.zeros(1), np.ones(1), 100) for t in (12.0, 16.0)
+        ObservedSeason(np.full((200, 1), t), 0, 0, np.zeros(1), np.ones(1), 100)
+        for t in (12.0, 16.0)
     ]
 
     wheat = tune(Wheat(100, 803), examples)
@@ -82,7 +83,7 @@ def test_tuning_puts_the_mean_season_on_the_usual_date():
     [("2023-12-31", "2024-04-24"), ("2024-05-20", "2024-04-24"), ("2024-09-15", "2025-04-24")],
 )
 def test_a_season_crosses_new_year(today, flowering):
-    crop = Crop(WINTER_WHEAT, "S", (10, 20), 14, (4, 24))
+    crop = Crop(CROP_KINDS["winter_wheat"], sowing=(10, 20), flowering=(4, 24))
 
     season = crop.season_on(day_number(date.fromisoformat(today)))
 

@@ -1,18 +1,26 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from pyproj import CRS
 
+from forecast.diseases import HOURLY_RULES
 from forecast.weather.daily import local_day
-from forecast.weather.humidity import (
+from forecast.weather.quality import check_stations
+from forecast.weather.variables import (
+    MEASURED,
     dew_point_from_humidity,
     humidity_from_dew_point,
     saturation_vapour_pressure,
 )
-from forecast.weather.records import check_stations
-from forecast.weather.variables import MEASURED
 
 MAP = CRS("+proj=laea +lat_0=-29 +lon_0=-53")
+
+
+def checked(tables):
+    days, dropped = check_stations(tables, MAP, HOURLY_RULES)
+    return SimpleNamespace(days=days, dropped=dropped)
 
 
 def table(**columns):
@@ -68,7 +76,7 @@ def test_mean_temperature_and_humidity_are_derived_only_where_missing():
         dew_point_c=15.0,
     )
 
-    result = check_stations([days], MAP).days
+    result = checked([days]).days
 
     assert result["tmean_c"].tolist() == [24.5, 20]
     assert result["rh_pct"].tolist() == pytest.approx([55.45, 90], abs=0.02)
@@ -78,7 +86,7 @@ def test_a_local_day_ends_with_its_midnight_reading():
     readings = hours(zone="America/Sao_Paulo", tmean_c=np.arange(24.0), rain_mm=[0] * 23 + [5.0])
     readings["rh_pct"] = np.linspace(76.5, 99.5, 24)
 
-    (day,) = check_stations([readings], MAP).days.itertuples()
+    (day,) = checked([readings]).days.itertuples()
 
     assert day.date == pd.Timestamp("2024-09-01")
     assert (day.tmean_c, day.tmin_c, day.tmax_c, day.rain_mm, day.humid_hours) == (
@@ -93,14 +101,14 @@ def test_a_local_day_ends_with_its_midnight_reading():
 def test_the_day_on_which_clocks_go_back_keeps_its_25_hours_of_rain():
     readings = hours("2024-10-27 01:00", 25, zone="Europe/Berlin", rain_mm=0.2)
 
-    assert check_stations([readings], MAP).days["rain_mm"].tolist() == [5.0]
+    assert checked([readings]).days["rain_mm"].tolist() == [5.0]
 
 
 @pytest.mark.parametrize(("missing", "rain"), [(2, 0.0), (3, np.nan)])
 def test_a_day_with_too_few_hours_is_missing_not_dry(missing, rain):
     readings = hours(rain_mm=[np.nan] * missing + [0.0] * (24 - missing))
 
-    np.testing.assert_equal(check_stations([readings], MAP).days["rain_mm"].to_numpy(), [rain])
+    np.testing.assert_equal(checked([readings]).days["rain_mm"].to_numpy(), [rain])
 
 
 @pytest.mark.parametrize(("step", "count"), [("10min", 144), ("3h", 8)])
@@ -108,13 +116,13 @@ def test_other_intervals_make_days_too(step, count):
     start = pd.Timestamp("2024-09-01") + pd.Timedelta(step)
     readings = hours(start, count, step, tmean_c=np.linspace(10, 20, count), rain_mm=0.5)
 
-    (day,) = check_stations([readings], MAP).days.itertuples()
+    (day,) = checked([readings]).days.itertuples()
 
     assert (day.tmean_c, day.rain_mm) == (15, count / 2)
 
 
 def test_sound_readings_are_all_kept():
-    assert check_stations([region()], MAP).dropped.empty
+    assert checked([region()]).dropped.empty
 
 
 @pytest.mark.parametrize(
@@ -134,7 +142,7 @@ def test_a_faulty_value_is_dropped_and_logged(variable, rows, value, reason):
     days, rows = region(), list(rows)
     days.loc[rows, variable] = value
 
-    result = check_stations([days], MAP)
+    result = checked([days])
 
     log = result.dropped.query("variable == @variable")
     assert result.days.index[result.days[variable].isna()].tolist() == rows
@@ -148,7 +156,7 @@ def test_a_drifted_humidity_sensor_is_dropped_with_its_dew_point():
     days = region()
     days.loc[days["station"] == "a", "rh_pct"] -= 19
 
-    kept = check_stations([days], MAP).days.query("station == 'a'")
+    kept = checked([days]).days.query("station == 'a'")
 
     assert kept[["rh_pct", "dew_point_c"]][9:].isna().all(axis=None)
 
@@ -158,7 +166,7 @@ def test_fog_a_dry_month_and_a_mountain_are_not_faults():
     days.loc[days["date"].dt.day <= 7, "rh_pct"] = 102.0
     days.loc[days["station"] == "a", ["elevation_m", "tmean_c"]] += [1700, -10]
 
-    result = check_stations([days], MAP)
+    result = checked([days])
 
     assert result.dropped.empty
     assert result.days["rh_pct"].max() == 100
@@ -168,7 +176,7 @@ def test_a_repeated_file_counts_once_and_a_correction_wins():
     readings = hours(rain_mm=[0.0] * 23 + [4.0])
     correction = readings.tail(1).assign(rain_mm=6.0, known_at=pd.Timestamp("2031-01-01"))
 
-    result = check_stations([correction, readings, readings], MAP)
+    result = checked([correction, readings, readings])
 
     assert result.days["rain_mm"].tolist() == [6]
     assert set(result.dropped["value"]) == {4}

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from pyproj import CRS
 
-from forecast.locations import Locations
+from forecast.grid import Locations
 from forecast.weather import skill
-from forecast.weather.records import check_stations
-from forecast.weather.surfaces import Network, Probe
+from forecast.weather.quality import check_stations
+from forecast.weather.surfaces import Network, PredictionPoints
 
 MAP = CRS("+proj=laea +lat_0=-29 +lon_0=-53")
 
@@ -16,19 +16,19 @@ def network(lat, lon, elevation=np.nan, method="drift"):
     return Network.of(sites.assign(station=[f"{n:03d}" for n in sites.index]), MAP, method)
 
 
-def probe(lat, lon, elevation=np.nan):
-    return Probe(Locations.from_degrees(MAP, lat, lon, elevation))
+def points(lat, lon, elevation=np.nan):
+    return PredictionPoints(Locations.from_degrees(MAP, lat, lon, elevation))
 
 
 RANDOM = np.random.default_rng(0)
 LAT, LON, HEIGHT = RANDOM.uniform([-29.5, -53.5, 0], [-28.5, -52.5, 900], (20, 3)).T
-GRID = probe(*RANDOM.uniform([-29.5, -53.5, 0], [-28.5, -52.5, 900], (2000, 3)).T)
+GRID = points(*RANDOM.uniform([-29.5, -53.5, 0], [-28.5, -52.5, 900], (2000, 3)).T)
 
 
 def test_temperature_follows_the_days_own_slope_even_in_an_inversion():
     days = np.array([20 - 0.008 * HEIGHT, 5 + 0.004 * HEIGHT])
 
-    values = network(LAT, LON, HEIGHT).krige("tmean_c", days).at(probe([-29], [-53], [500]))
+    values = network(LAT, LON, HEIGHT).krige("tmean_c", days).at(points([-29], [-53], [500]))
 
     assert values[:, 0] == pytest.approx([16, 7])
 
@@ -36,7 +36,7 @@ def test_temperature_follows_the_days_own_slope_even_in_an_inversion():
 def test_a_fitted_slope_is_not_carried_far_above_the_stations():
     days, top = np.array([5 + 0.01 * HEIGHT]), HEIGHT.max() + 200
 
-    value = network(LAT, LON, HEIGHT).krige("tmean_c", days).at(probe([-29], [-53], [3000]))
+    value = network(LAT, LON, HEIGHT).krige("tmean_c", days).at(points([-29], [-53], [3000]))
 
     assert value[0, 0] == pytest.approx(5 + 0.01 * top - 0.006 * (3000 - top))
 
@@ -44,7 +44,7 @@ def test_a_fitted_slope_is_not_carried_far_above_the_stations():
 def test_plain_ordinary_kriging_ignores_height():
     surfaces = network(LAT, LON, HEIGHT, "ordinary").krige("tmean_c", np.array([HEIGHT / 100]))
 
-    low, high = surfaces.at(probe([-29, -29], [-53, -53], [0, 900]))[0]
+    low, high = surfaces.at(points([-29, -29], [-53, -53], [0, 900]))[0]
 
     assert low == high
 
@@ -52,7 +52,7 @@ def test_plain_ordinary_kriging_ignores_height():
 def test_one_station_gives_its_value_within_reach_with_the_standard_lapse():
     surfaces = network([-29], [-53], [200]).krige("tmean_c", np.array([[15.0], [np.nan]]))
 
-    values = surfaces.at(probe([-29.5, -29.5, -30], [-53] * 3, [np.nan, 700, 200]))
+    values = surfaces.at(points([-29.5, -29.5, -30], [-53] * 3, [np.nan, 700, 200]))
 
     np.testing.assert_allclose(values, [[15, 12, np.nan], [np.nan] * 3])
 
@@ -104,14 +104,14 @@ def test_stations_at_one_position_are_averaged_and_a_moved_one_is_two_sites():
 
     values = sites.matrices(days, ["tmean_c"], np.arange(2))["tmean_c"]
 
-    at_south = sites.krige("tmean_c", values).at(probe([-29.8], [-53]))
+    at_south = sites.krige("tmean_c", values).at(points([-29.8], [-53]))
     np.testing.assert_allclose(at_south[:, 0], [11, np.nan])  # the new site is out of reach
 
 
 def test_variance_is_zero_at_a_station_and_grows_away_from_it():
     surfaces = network(LAT, LON).krige("rh_pct", np.array([70 + 10 * np.sin(9 * LAT)]))
 
-    variance = surfaces.variance(probe([LAT[0], LAT[0] + 0.01, -30], [LON[0]] * 3))[0]
+    variance = surfaces.variance(points([LAT[0], LAT[0] + 0.01, -30], [LON[0]] * 3))[0]
 
     assert variance[0] == pytest.approx(0, abs=1e-9)
     assert 0 < variance[1] < variance[2]
@@ -127,7 +127,7 @@ def test_left_out_stations_are_predicted_better_than_by_pykrige(real_data, year,
     folder = real_data / "rio-grande-do-sul"
     raw = pd.read_csv(folder / "daily.csv.gz", parse_dates=["date"])
     raw = raw[raw["date"].between(f"{year}-08-01", f"{year}-10-31")]
-    days = check_stations([raw.assign(known_at=raw["date"])], MAP).days if checked else raw
+    days = check_stations([raw.assign(known_at=raw["date"])], MAP)[0] if checked else raw
     sites = Network.of(raw, MAP)
     state = pd.read_csv(folder / "stations-by-year.csv").query("uf == 'RS'")["station"]
     scored = np.isin(np.arange(len(sites.places)), sites.positions(raw[raw["station"].isin(state)]))

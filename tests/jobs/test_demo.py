@@ -9,10 +9,10 @@ import pytest
 import rasterio
 from pypdf import PdfReader
 
-from forecast import synthetic_canopy
+from forecast import synthetic
 from jobs.demo import ISSUE
 from reports.archive.query import query
-from reports.saved_models import newest_model
+from reports.models import newest_model
 from tests.support.bulletins import content_of
 
 
@@ -49,7 +49,7 @@ def test_the_forecast_follows_the_canopy_where_seen_and_the_weather_where_not(de
         lon, lat = np.array(rasterio.warp.transform(raster.crs, "EPSG:4326", x, y))
     with rasterio.open(demo[1].with_name("cells-fhb.tif")) as raster:
         weather_only = raster.read(raster.descriptions.index("weather_only") + 1).ravel()
-    thickness = synthetic_canopy.density(ISSUE.year, lat, lon)
+    thickness = synthetic.density(ISSUE.year, lat, lon)
 
     def slope(cells):
         """Of the logit on thickness, apart from the weather's gradient."""

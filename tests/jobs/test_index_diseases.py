@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from forecast import synthetic
+from forecast.diseases.rice import SHEATH_BLIGHT
 from forecast.errors import InputError
-from forecast.models.indices import SHEATH_BLIGHT
-from jobs.project import Project
 from jobs.run import run
+from jobs.workspace import Workspace
 from reports.archive.query import query
 from tests.support.bulletins import content_of
 from tests.support.region import write_region
@@ -18,7 +18,7 @@ RICE = '[disease.sheath_blight.crop]\nkind = "rice"\nsowing = "12-01"\nflowering
 
 
 def forecast(folder, day, **region):
-    run(Project.open(write_region(folder, **region)), day)
+    run(Workspace.open(write_region(folder, **region)), day)
     rows = query(folder, f"SELECT * FROM district_risk WHERE issue_date = '{day}'")
     return rows, content_of(folder, day)["diseases"]
 
@@ -29,8 +29,8 @@ def test_rice_is_simulated_across_new_year_and_ranked_among_past_seasons(tmp_pat
 
     def index(year):
         days = one[f"{year - 1}-12-01" : f"{year}-02-19"]
-        return SHEATH_BLIGHT.index(
-            {name: days[[name]].to_numpy() for name in SHEATH_BLIGHT.variables}
+        return SHEATH_BLIGHT.index.index(
+            {name: days[[name]].to_numpy() for name in SHEATH_BLIGHT.index.variables}
         )[0]
 
     rows, (said,) = forecast(tmp_path, date(2024, 2, 20), weather=one.reset_index(), more=RICE)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from data_sources.tables.files import read_sheet
+from data_sources.tables.sheets import read_sheet
 from forecast.errors import InputError
 from tests.support.region import stations, write_region
 
@@ -99,4 +99,4 @@ def test_too_many_stations_together(tmp_path):
     )
     scattered(2000, 1).to_csv(tmp_path / "b.csv", index=False)
 
-    assert_refused(settings, "together, the stations have 4,000 positions")
+    assert_refused(settings, "Together, the stations have 4,000 positions")

@@ -71,7 +71,7 @@ def test_the_published_model_can_be_given_its_column(fit, phytocast, tmp_path):
     [
         (["--label", "sik"], "Did you mean 'sick'"),
         (["--label", "noise"], "--positive"),
-        (["--label", "sick", "--group", "tillage"], "under three groups"),
+        (["--label", "sick", "--group", "tillage"], "there are 2, and a test needs 3"),
         (["--label", "sick", "--model", "laso"], "Did you mean 'lasso'"),
         (["--label", "sick", "--model", "smooth"], "needs factors that are not here"),
     ],
@@ -97,5 +97,5 @@ def test_a_class_called_none_is_a_class(tmp_path):
 
     table = read_factor_table(path, "state", None, None, [], Layout())
 
-    assert table.y.tolist() == [1, 0] * 6
+    assert table.rows.y.tolist() == [1, 0] * 6
     assert table.values["residue"].tolist() == ["corn", "none", "corn"] * 4

@@ -7,9 +7,9 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from jobs.project import Project
 from jobs.run import run
-from jobs.train import train
+from jobs.surveys import train
+from jobs.workspace import Workspace
 from reports.archive.query import query
 from tests.support.bulletins import text_of
 
@@ -25,17 +25,17 @@ def settings(real_data, folder, stations):
     return folder / "phytocast.toml"
 
 
-def forecast(project, day):
-    text = text_of(run(project, day))
-    return query(project.home, "SELECT * FROM district_risk"), text
+def forecast(workspace, day):
+    text = text_of(run(workspace, day))
+    return query(workspace.home, "SELECT * FROM district_risk"), text
 
 
 @pytest.fixture(scope="module")
 def reference(real_data, tmp_path_factory):
     path = real_data / "rio-grande-do-sul/phytocast.toml"
-    project = Project.open(path, tmp_path_factory.mktemp("home"))
-    (model,) = train(project, date(2024, 1, 1))
-    return project, model, *forecast(project, DAY)
+    workspace = Workspace.open(path, tmp_path_factory.mktemp("home"))
+    (model,) = train(workspace, date(2024, 1, 1))
+    return workspace, model, *forecast(workspace, DAY)
 
 
 def test_every_district_gets_an_outlook_that_does_not_advise_against_spraying(reference):
@@ -70,7 +70,7 @@ def test_only_earlier_observations_count(reference, real_data, tmp_path, change)
     days[~gone[change]].to_csv(tmp_path / "days.csv", index=False)
     shutil.copytree(reference[0].home / "models", tmp_path / "models")
 
-    districts, text = forecast(Project.open(settings(real_data, tmp_path, "days.csv")), DAY)
+    districts, text = forecast(Workspace.open(settings(real_data, tmp_path, "days.csv")), DAY)
 
     if change == "outage":
         assert set(districts["status"]) == {"no_data"}
@@ -80,12 +80,12 @@ def test_only_earlier_observations_count(reference, real_data, tmp_path, change)
 
 
 def test_inmets_own_files_give_a_forecast(real_data, tmp_path):
-    project = Project.open(
+    workspace = Workspace.open(
         settings(real_data, tmp_path, real_data / "rio-grande-do-sul/inmet-2022")
     )
-    train(project, date(2022, 1, 1))
+    train(workspace, date(2022, 1, 1))
 
-    districts, _ = forecast(project, date(2022, 10, 15))
+    districts, _ = forecast(workspace, date(2022, 10, 15))
 
     assert districts["probability"].notna().sum() == 26
     assert set(districts["status"]) == {"past_window"}

@@ -11,8 +11,8 @@ from scipy.special import expit
 
 from forecast import synthetic
 from forecast.errors import InputError
-from jobs.project import Project
 from jobs.run import run
+from jobs.workspace import Workspace
 from reports.archive.query import query
 from tests.support.bulletins import text_of
 from tests.support.region import forecasts, stations, write_region
@@ -23,7 +23,7 @@ FORECASTS = '[[forecasts]]\npath = "forecasts.csv"'
 
 def forecast(folder, day=DAY, **region):
     """The districts' rows and the bulletin's text."""
-    text = text_of(run(Project.open(write_region(folder, **region)), day))
+    text = text_of(run(Workspace.open(write_region(folder, **region)), day))
     return query(folder, f"SELECT * FROM district_risk WHERE issue_date = '{day}'"), text
 
 
@@ -213,11 +213,11 @@ def test_tiny_cropless_unknown_and_remote_districts(tmp_path):
 
 
 def test_a_hindcast_never_displaces_an_issued_forecast(tmp_path):
-    project = Project.open(write_region(tmp_path))
-    shown = run(project, now=datetime(2024, 9, 20, 6))
+    workspace = Workspace.open(write_region(tmp_path))
+    shown = run(workspace, now=datetime(2024, 9, 20, 6))
     issued = shown.read_bytes()
 
-    hindcast = run(project, DAY)
+    hindcast = run(workspace, DAY)
 
     assert shown.read_bytes() == issued != hindcast.read_bytes()
     assert query(
@@ -232,12 +232,12 @@ def test_bad_input_leaves_the_archive_untouched(usual, tmp_path):
 
     before = files()
     (tmp_path / "scouts.csv").write_text("district,flowering\nOak Rize,2024-09-09\n")
-    project = Project.open(write_region(tmp_path, crop='scouts = "scouts.csv"'), usual[0])
+    workspace = Workspace.open(write_region(tmp_path, crop='scouts = "scouts.csv"'), usual[0])
 
     with pytest.raises(InputError, match=r"scouts.csv, line 2.*Did you mean 'Oak Rise'"):
-        run(project, DAY)
+        run(workspace, DAY)
     with pytest.raises(InputError, match="in the future"):
-        run(project, DAY, now=datetime(2024, 9, 19))
+        run(workspace, DAY, now=datetime(2024, 9, 19))
     assert files() == before
 
 
@@ -257,7 +257,7 @@ def test_other_crops_and_times_of_year(tmp_path, crop, day, status, flowering):
         text.replace('flowering = "09-22"', f'flowering = "{crop[2]}"' if crop[2] else "")
     )
 
-    run(Project.open(path), day)
+    run(Workspace.open(path), day)
 
     districts = query(tmp_path, "SELECT * FROM district_risk").sort_values("flowering")
     assert districts["status"].mode()[0] == status

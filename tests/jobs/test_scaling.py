@@ -14,18 +14,17 @@ import rasterio
 from distributed import Client
 
 from benchmarks import cases
-from forecast.crop.calendar import Calendar
+from forecast.crops.stages import Calendar
 from forecast.diseases import DISEASES
+from forecast.diseases.head_blight import BRAZIL_STACK
 from forecast.districts import district_means
+from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import morning_of
-from forecast.models.published import BRAZIL_STACK
-from forecast.region import Cells
 from forecast.tiles import forecast_tile
 from forecast.weather import kriging
-from jobs.disease import morning
-from jobs.project import Project
 from jobs.run import run
+from jobs.workspace import Workspace
 from reports.archive.query import query
 from tests.support.region import write_region
 
@@ -34,16 +33,16 @@ DAY = date(2024, 9, 20)
 
 def fitted(settings):
     """The Brazilian model, which is steep and reads only days ahead, and some tiles of cells."""
-    project, moment = Project.open(settings), morning_of(DAY)
-    known = project.known(moment)
-    start = morning(project, "fhb", known, project.history(known)[0], moment)
+    workspace, moment = Workspace.open(settings), morning_of(DAY)
+    known = workspace.sources.known(moment)
+    start = workspace.morning("fhb", known, workspace.history(known), moment)
 
     def fit():
-        calendar = Calendar.fit(project.crop("fhb"), start)
+        calendar = Calendar.fit(start)
         return ProbabilityForecaster.fit(DISEASES["fhb"], BRAZIL_STACK, calendar, start)
 
-    return fit, Cells.joined(
-        [project.land.cells(part)[0] for part in list(project.region.tiles())[5:7]]
+    return fit, Fields.joined(
+        [workspace.land.cells(part)[0] for part in list(workspace.region.tiles())[5:7]]
     )
 
 
@@ -104,7 +103,7 @@ def cluster(tmp_path_factory):
 
 
 def archive(settings, progress=lambda steps, _: steps):
-    run(Project.open(settings, progress=progress), DAY)
+    run(Workspace.open(settings, progress=progress), DAY)
     with rasterio.open(settings.parent / f"bulletins/{DAY}/risk-fhb.tif") as raster:
         return query(
             settings.parent, "SELECT * EXCLUDE (revision) FROM district_risk"

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from jobs.project import Project
+from jobs.workspace import Workspace
 from tests.support.region import SURVEYS, stations, write_region
 
 DAYS = ["--from", "2024-09-01", "--to", "2024-09-02"]
@@ -69,10 +69,10 @@ def test_init_finds_the_column_of_names_and_sets_up_rice(phytocast, tmp_path):
 
     result = phytocast("-c", tmp_path / "s.toml", "init", tmp_path / "m.gpkg", *crop)
 
-    project = Project.open(tmp_path / "s.toml")
+    workspace = Workspace.open(tmp_path / "s.toml")
     assert "named by the column 'NM_MUN', around 29." in result.err
-    assert list(project.region.districts["name"]) == ["Itaqui", "Alegrete"]
-    assert list(project.settings.disease) == ["leaf_blast", "sheath_blight"]
+    assert list(workspace.region.districts["name"]) == ["Itaqui", "Alegrete"]
+    assert list(workspace.settings.disease) == ["leaf_blast", "sheath_blight"]
 
 
 def test_a_station_that_lost_its_zeros_is_still_corrected(tmp_path):
@@ -82,9 +82,9 @@ def test_a_station_that_lost_its_zeros_is_still_corrected(tmp_path):
         tmp_path / "stations2.csv", index=False
     )
     settings.write_text(settings.read_text().replace("stations.csv", "stations*.csv"))
-    project = Project.open(settings)
+    workspace = Workspace.open(settings)
 
-    days = project.history(project.known(project.now()))[0].days
+    days = workspace.history(workspace.sources.known(workspace.now())).days
 
     assert days[["station", "tmean_c"]].to_numpy().tolist() == [["007", 14]]
 

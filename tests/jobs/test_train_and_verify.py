@@ -9,13 +9,11 @@ from scipy.special import expit
 
 from forecast import synthetic
 from forecast.errors import InputError
-from jobs.project import Project
 from jobs.run import run
-from jobs.train import train
-from jobs.verify import verify
+from jobs.surveys import train, verify
+from jobs.workspace import Workspace
 from reports.archive.query import query
-from reports.model_files import ModelFile
-from reports.saved_models import newest_model
+from reports.models import ModelFile, newest_model
 from tests.support.bulletins import content_of
 from tests.support.region import SURVEYS, stations, world, write_region
 
@@ -23,11 +21,11 @@ DAY = date(2024, 9, 20)
 RIDGE = SURVEYS + 'model = "ridge"\n'
 
 
-def project(folder, more=RIDGE, surveys=None, **options):
+def workspace(folder, more=RIDGE, surveys=None, **options):
     path = write_region(folder, more=more, **options)
     if surveys is not None:
         surveys.to_csv(folder / "surveys.csv", index=False)
-    return Project.open(path)
+    return Workspace.open(path)
 
 
 def said(own, day=DAY):
@@ -37,7 +35,7 @@ def said(own, day=DAY):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    own = project(tmp_path_factory.mktemp("trained"))
+    own = workspace(tmp_path_factory.mktemp("trained"))
     return own, train(own, date(2024, 1, 1))[0]
 
 
@@ -64,7 +62,7 @@ def test_the_bulletin_quotes_its_own_lead_names_drivers_and_compares_with_the_pa
 def test_weather_beyond_the_training_range_is_flagged(trained, tmp_path):
     weather = stations()
     weather.loc[weather["date"] >= "2024-09-01", "rh_pct"] *= 0.4
-    own = project(tmp_path, weather=weather)
+    own = workspace(tmp_path, weather=weather)
     shutil.copytree(trained[0].home / "models", tmp_path / "models")
 
     (disease,) = said(own, date(2024, 10, 3))
@@ -76,9 +74,9 @@ def test_weather_beyond_the_training_range_is_flagged(trained, tmp_path):
 def test_a_model_that_was_altered_is_refused(trained, tmp_path):
     shutil.copytree(trained[0].home / "models", tmp_path / "models")
     (path,) = tmp_path.rglob("model.zip")
-    file = ModelFile.load(path, "run")
-    file.facts["model"]["blend"]["parts"][0]["intercept"] += 0.01
-    file.save(path)
+    with ModelFile.opened(path, "run") as file:
+        file.facts["model"]["blend"]["parts"][0]["intercept"] += 0.01
+        file.save(path)
 
     with pytest.raises(InputError, match="no longer gives the predictions"):
         newest_model(tmp_path, "fhb", DAY)
@@ -89,7 +87,7 @@ def test_one_season_of_dated_visits_trains_on_blocks_and_shows_the_published_mod
     last.loc[:9, "sprayed"] = "yes"
     last.loc[50:, "flowering"] = pd.NaT
     seen = last[20:23].assign(source="detected", date="2023-10-25")
-    own = project(
+    own = workspace(
         tmp_path,
         surveys=pd.concat([last, seen, last[10:15].assign(date="2023-10-01", fhb_index=0)]),
     )
@@ -110,7 +108,7 @@ def test_one_season_of_dated_visits_trains_on_blocks_and_shows_the_published_mod
 
 
 def test_the_base_rate_gives_dates_and_wet_days_but_no_class(tmp_path):
-    own = project(tmp_path, SURVEYS + 'model = "base-rate"')
+    own = workspace(tmp_path, SURVEYS + 'model = "base-rate"')
     train(own, date(2024, 1, 1))
 
     (disease,) = said(own)
@@ -129,7 +127,7 @@ def test_a_user_adds_a_disease_by_settings_and_surveys_alone(tmp_path):
     more = RIDGE.replace(
         "fhb]", 'blotch]\nname = "Glume blotch"\nvariables = ["rh_pct"]\nspray_days = 3'
     )
-    own = project(tmp_path, more + "[disease.fhb]")
+    own = workspace(tmp_path, more + "[disease.fhb]")
     assert "No model has been trained" in said(own)[0]["notes"][0]
 
     train(own, date(2024, 1, 1))
@@ -145,7 +143,7 @@ def test_a_user_adds_a_disease_by_settings_and_surveys_alone(tmp_path):
 
 def test_too_few_surveys_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"surveys.csv, as known on 2021-10-20: \d+ rows"):
-        train(project(tmp_path), date(2021, 10, 20))
+        train(workspace(tmp_path), date(2021, 10, 20))
 
 
 def test_verify_scores_each_survey_at_its_own_place_variety_and_date(phytocast, tmp_path):
@@ -159,7 +157,7 @@ def test_verify_scores_each_survey_at_its_own_place_variety_and_date(phytocast, 
         "resistance": ["VS", "VS", "MR", "MR"],
         "fhb_index": [30, 1, 30, 1],
     }
-    own = project(tmp_path, SURVEYS, pd.DataFrame(place | fields), districts=shapes)
+    own = workspace(tmp_path, SURVEYS, pd.DataFrame(place | fields), districts=shapes)
     run(own, now=datetime(2024, 9, 20, 6))
     run(own, DAY)
     run(own, DAY)
@@ -168,7 +166,7 @@ def test_verify_scores_each_survey_at_its_own_place_variety_and_date(phytocast, 
     )
     later.to_csv(tmp_path / "stations.csv", index=False)  # a change that the forecasts never saw
 
-    rows = verify(Project.open(own.path))
+    rows = verify(Workspace.open(own.path))
 
     humidity = station["rh_pct"]["2024-09-04":"2024-09-17"].mean()
     expected = expit(-3.6432643 + np.array([0, 0, -1.8484537, -1.8484537]) + 0.051459669 * humidity)

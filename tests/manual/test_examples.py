@@ -70,13 +70,13 @@ def test_spectra(run):
     nm = np.arange(400.0, 1001, 10)
     old, new = (canopies(24, depth=0.08, nm=nm, seed=seed) for seed in (0, 1))
     Path("field").mkdir()
-    for number, values in enumerate(old.spectra.values):
+    for number, values in enumerate(old.X.values):
         Path(f"field/{number:02}.asd").write_bytes(asd_file(nm, values))
     about = table(old, plot=np.arange(24) // 4, cultivar="a").rename(columns={"class": "stress"})
     about.iloc[:, :3].to_csv("plots.csv", index_label="name")
     table(new).rename(columns={"class": "stress"}).to_csv("2025.csv", index=False)
     table(new).drop(columns="class").to_csv("new.csv", index=False)
-    write_cube(Path("flight.hdr"), new.spectra.values.reshape(4, 6, -1), nm)
+    write_cube(Path("flight.hdr"), new.X.values.reshape(4, 6, -1), nm)
 
     for words in shown("spectra"):
         run(words, *["--folds", 2, "--jobs", 1] * (words[1] == "fit"))

@@ -8,9 +8,9 @@ import pytest
 import time_machine
 
 from data_sources.storage import locked
-from jobs.project import Project
 from jobs.run import run
 from jobs.settings.operations import PASSWORD_VARIABLE
+from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision, new_revision
 from reports.bulletin.wording import Wording
 from tests.support.mail import PASSWORD, MailServer
@@ -35,9 +35,9 @@ def server(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real_revision(tmp_path_factory):
-    project = Project.open(write_region(tmp_path_factory.mktemp("real")))
-    run(project, now=datetime(2024, 9, 20, 6))
-    return current_revision(project.home, date(2024, 9, 20))
+    workspace = Workspace.open(write_region(tmp_path_factory.mktemp("real")))
+    run(workspace, now=datetime(2024, 9, 20, 6))
+    return current_revision(workspace.home, date(2024, 9, 20))
 
 
 @dataclass
@@ -54,8 +54,8 @@ class Service:
         return self.phytocast("-c", self.home / "phytocast.toml", *arguments)
 
     @property
-    def project(self):
-        return Project.open(self.home / "phytocast.toml")
+    def workspace(self):
+        return Workspace.open(self.home / "phytocast.toml")
 
     def configure(self, more="", **mail):
         recent = stations().query("'2024-08-25' <= date <= '2024-09-24'")

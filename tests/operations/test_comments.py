@@ -10,7 +10,7 @@ import pytest
 
 from forecast import synthetic
 from reports.archive.query import query
-from reports.mail.message import Sender, new_message
+from reports.mail.letter import Sender, new_message
 from tests.support.bulletins import text_of
 from tests.support.mail import PASSWORD, USERNAME, html, plain
 from tests.support.region import stations, write_region

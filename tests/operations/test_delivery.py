@@ -14,7 +14,7 @@ import pytest
 from data_sources.storage import locked
 from jobs.operations.send import send
 from jobs.settings.operations import PASSWORD_VARIABLE
-from reports.mail.smtp import Courier, Server
+from reports.mail.smtp import Server, SmtpConnection
 from tests.support.mail import PASSWORD, USERNAME, MailServer, plain
 
 B = "b@example.org"
@@ -97,7 +97,7 @@ def test_a_refused_reader_costs_the_others_nothing_and_is_retried_only_by_hand(s
 
     assert result.status == 1
     assert f"refused for {B}: 550 No such user" in result.err
-    assert send(service.project)[0] == 0
+    assert send(service.workspace)[0] == 0
     assert server.counts() == {"a": 1, "c": 1}
     assert service("send").status == 0
     assert server.counts() == {"a": 1, "b": 1, "c": 1}
@@ -111,7 +111,7 @@ def test_a_deferred_message_is_resumed(service, server, stage):
 
     assert result.status == 1
     assert f"unsent for 1 of its readers. For {B}: 451 Try later" in result.err
-    assert send(service.project)[0] == 1
+    assert send(service.workspace)[0] == 1
     assert server.counts() == {"a": 1, "b": 1, "c": 1}
 
 
@@ -155,7 +155,7 @@ def test_a_server_that_drops_every_message_leaves_few_in_doubt(service, server):
     service.readers(*"abcdef")
     server.endings = {f"{name}@example.org": ["drop"] for name in "abcdef"}
 
-    _, left = send(service.project)
+    _, left = send(service.workspace)
 
     assert (len(left.stuck), len(left.letters)) == (3, 3)
 
@@ -229,8 +229,8 @@ def test_a_line_that_is_a_full_stop_does_not_end_the_message(server):
     content = b"Subject: dots\r\n\r\none\r\n.\r\n..two\r\n"
     remote = Server("127.0.0.1", server.port, "starttls", 60, server.ca_file, USERNAME, PASSWORD)
 
-    with closing(Courier(remote, "bulletin@example.org")) as courier:
-        courier.deliver(B, content)
+    with closing(SmtpConnection(remote, "bulletin@example.org")) as connection:
+        connection.deliver(B, content)
 
     assert server.received == [([B], content)]
 

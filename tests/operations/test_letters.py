@@ -94,7 +94,7 @@ def test_a_correction_goes_only_to_those_whose_advice_changed(service, server):
     service.readers("a", "b@example.org,Elm Ford", "c@example.org,Oak Rise")
     for advice in ("spray", "spray", "prepare"):
         service.issue(advice={"Elm Ford": advice})
-        send(service.project)
+        send(service.workspace)
 
     assert server.counts() == {"a": 2, "b": 2, "c": 1}
     assert subjects(server, "b")[1] == f"Correction: {DAY}: Prepare: Elm Ford."
@@ -103,12 +103,12 @@ def test_a_correction_goes_only_to_those_whose_advice_changed(service, server):
 
 def test_a_changed_figure_with_the_same_advice_is_sent_only_by_hand(service, server):
     service.issue()
-    send(service.project)
+    send(service.workspace)
     service.issue(
         edit=lambda text, _: text["diseases"][0]["districts"][0].update(chance="High 40%")
     )
 
-    assert send(service.project)[0] == 0
+    assert send(service.workspace)[0] == 0
     service("send")
     assert subjects(server, "a")[1].startswith("Correction: ")
 
@@ -155,7 +155,7 @@ def test_a_rise_that_is_withdrawn_is_corrected(service, server):
     service.readers("a@example.org,Oak Rise,rises")
     for advice in ("spray", "no_spray_needed"):
         service.issue(advice={"Oak Rise": advice})
-        send(service.project)
+        send(service.workspace)
 
     assert subjects(server, "a")[1] == f"Correction: {DAY}: No spray needed: Oak Rise."
 
@@ -177,7 +177,7 @@ def test_unattended_sending_stops_at_midnight(service, server, clock):
     service.issue()
     server.after_keeping = lambda: clock("2024-09-21T01:00:01Z")
 
-    send(service.project)
+    send(service.workspace)
 
     assert server.counts() == {"a": 1}
 

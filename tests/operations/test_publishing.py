@@ -14,8 +14,8 @@ import rasterio.shutil
 
 from benchmarks.kill import trial
 from data_sources import storage
-from jobs.project import Project
 from jobs.run import run
+from jobs.workspace import Workspace
 from reports.archive.revisions import new_revision, revisions
 from tests.support.region import write_region
 
@@ -121,7 +121,7 @@ def test_a_grid_that_gdal_cut_short_is_never_published(tmp_path, monkeypatch):
     monkeypatch.setattr(rasterio.shutil, "copy", cut_short)
 
     with pytest.raises(OSError, match="not written whole"):
-        run(Project.open(write_region(tmp_path)), DAY)
+        run(Workspace.open(write_region(tmp_path)), DAY)
     assert revisions(tmp_path) == []
 
 

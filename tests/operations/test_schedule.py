@@ -41,14 +41,14 @@ class Runs(list):
 def runs(service, monkeypatch):
     runs = Runs()
 
-    def run(project, day, now=None):
+    def run(workspace, day, now=None):
         runs.append(datetime.now(UTC))
         if runs.errors:
             raise runs.errors.pop(0)
         return service.issue(day, runs.advice, "issued" if now else "hindcast").folder
 
     monkeypatch.setattr(daily, "run", run)
-    monkeypatch.setattr(daily, "source_days", lambda project, _: {"stations.csv": date.max})
+    monkeypatch.setattr(daily, "source_days", lambda workspace, _: {"stations.csv": date.max})
     service.readers("a")
     return runs
 
@@ -233,7 +233,7 @@ def test_with_a_full_disk_the_operator_is_still_told_once(settings, server, runs
 def test_it_retrains_when_surveys_arrive_and_only_then(service, settings, monkeypatch):
     service.configure(SURVEYS, recipients=None)
     past, trained = world().surveys(range(2022, 2024)), []
-    monkeypatch.setattr(daily, "train", lambda project: trained.append(project.now().day) or [])
+    monkeypatch.setattr(daily, "train", lambda workspace: trained.append(workspace.now().day) or [])
     past[2:].to_csv(service.home / "surveys.csv", index=False)
 
     with running(settings, "2024-09-20T07:00Z") as move:
@@ -271,7 +271,7 @@ def test_out_of_season_nothing_happens(service, server, runs, clock, monkeypatch
 
 def test_the_season_follows_the_crop_and_outlasts_a_late_one(service):
     def season(*days):
-        return [in_season(service.project, date.fromisoformat(f"2024-{day}")) for day in days]
+        return [in_season(service.workspace, date.fromisoformat(f"2024-{day}")) for day in days]
 
     # 22 September, less 14 + 45 days and plus 14 + 30.
     assert season("07-24", "07-25", "11-05", "11-06") == [False, True, True, False]
@@ -286,8 +286,8 @@ def test_a_disease_followed_by_an_index_brings_its_own_season(service):
     service.configure("[disease.fhb]\n[disease.yellow_rust]")
 
     # Rust is followed from 70 days before the earliest sowing's usual flowering.
-    assert not in_season(service.project, date(2024, 6, 29))
-    assert in_season(service.project, date(2024, 6, 30))
+    assert not in_season(service.workspace, date(2024, 6, 29))
+    assert in_season(service.workspace, date(2024, 6, 30))
 
 
 def test_once_works_at_any_hour_and_can_be_repeated(service, server, runs, clock):

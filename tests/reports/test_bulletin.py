@@ -9,14 +9,12 @@ from matplotlib.image import imread
 from pypdf import PdfReader
 
 from forecast import synthetic
-from forecast.errors import InputError
 from forecast.factors import MEASURES
-from jobs.project import Project
 from jobs.run import run
-from reports import fonts
+from jobs.workspace import Workspace
+from reports import drawing
 from reports.bulletin.wording import Wording
 from tests.support.bulletins import content_of
-from tests.support.needs import lacking
 from tests.support.region import forecasts, stations, write_region
 
 DAY = date(2024, 9, 20)
@@ -41,16 +39,8 @@ def test_each_language_has_every_phrase_with_the_same_values(language):
 
 
 def bulletin(folder, day=DAY, **region):
-    path = run(Project.open(write_region(folder, **region)), day)
+    path = run(Workspace.open(write_region(folder, **region)), day)
     return path, content_of(folder, day)
-
-
-@pytest.fixture
-def chinese_font():
-    try:
-        fonts.fonts_for("小麦")
-    except InputError:
-        lacking("a Chinese font")
 
 
 @pytest.mark.usefixtures("chinese_font")
@@ -66,12 +56,9 @@ def test_a_chinese_bulletin_has_its_names_and_advice_on_page_one(tmp_path):
     assert "".join(content["diseases"][0]["headline"].split()) in first
 
 
-def test_a_missing_font_is_named(monkeypatch):
-    monkeypatch.setattr(fonts.font_manager, "findSystemFonts", list)
-
-    assert list(fonts.fonts_for("Água Santa, Тверь")) == ["DejaVu Sans"]
-    with pytest.raises(InputError, match="fonts-noto-cjk"):
-        fonts.fonts_for("定远县")
+def test_a_missing_font_is_named():
+    assert drawing.missing_font("Água Santa, Тверь") is None
+    assert "fonts-noto-cjk" in drawing.missing_font("定远县")
 
 
 def test_changes_dry_days_and_the_short_text(tmp_path):

@@ -1,11 +1,15 @@
 """A two-district region under the loopback services' scenes and stations."""
 
 import geopandas as gpd
+import pandas as pd
 import shapely
 
+from data_sources.imagery.stored import Imagery
+from data_sources.services.http import Http
+from data_sources.services.service import Download
 from forecast.arrays import day_number
-from forecast.locations import Locations
-from jobs.project import Project
+from forecast.grid import Locations
+from jobs.workspace import Workspace
 
 TIMEZONE = "America/Sao_Paulo"
 NORTH_WEST, SOUTH_EAST = (-28.21, -52.44), (-28.29, -52.31)
@@ -34,21 +38,30 @@ def write_boundaries(folder):
 def follow_clock(monkeypatch, services):
     """Make the services' time the project's."""
 
-    def now(project):
+    def now(workspace):
         return services.now.tz_convert(TIMEZONE).tz_localize(None).to_pydatetime()
 
-    monkeypatch.setattr(Project, "now", now)
+    monkeypatch.setattr(Workspace, "now", now)
 
 
 def open_site(folder, *entries, resolution=250):
     write_boundaries(folder)
     text = "\n".join([SETTINGS.format(resolution=resolution), *entries])
     (folder / "phytocast.toml").write_text(text)
-    return Project.open(folder / "phytocast.toml")
+    return Workspace.open(folder / "phytocast.toml")
 
 
-def canopy_of(project, moment=None):
+def canopy_of(workspace, moment=None):
     """All that is known at a point in the north-west, and one in the south-east."""
-    moment = moment or project.now()
-    places = Locations.from_degrees(project.region.crs, *zip(NORTH_WEST, SOUTH_EAST, strict=True))
-    return project.imagery(project.known(moment)).at(places, 0, day_number(moment.date()))
+    moment = moment or workspace.now()
+    places = Locations.from_degrees(workspace.region.crs, *zip(NORTH_WEST, SOUTH_EAST, strict=True))
+    return Imagery(workspace.sources.known(moment).scenes, workspace.region.grid).at(
+        places, 0, day_number(moment.date())
+    )
+
+
+def download_for(workspace, entry, limits):
+    now, timezone = pd.Timestamp.now("UTC"), workspace.settings.region.timezone
+    return Download(
+        workspace.sources.folder(entry), Http(limits), workspace.land, [], [], now, timezone
+    )

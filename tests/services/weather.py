@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 
-from forecast.weather.humidity import dew_point_from_humidity
+from forecast.weather.variables import dew_point_from_humidity
 
 AIRPORT, NORTH, EAST = (-28.244, -52.327), (-28.05, -52.45), (-28.3, -52.1)
 HEIGHT = 600.0
@@ -127,5 +127,6 @@ class Weather:
         hourly["time"] = np.datetime_as_string(times.tz_localize(None), "m").tolist()
         place = {"latitude": -28.25, "longitude": -52.5, "elevation": HEIGHT}
         place |= {"utc_offset_seconds": 0, "hourly_units": units, "hourly": hourly}
-        count = len(request["latitude"].split(","))
-        return [place] * count if count > 1 else place
+        latitudes = map(float, request["latitude"].split(","))
+        places = [place | {"elevation": HEIGHT + self.metres_per_degree * lat} for lat in latitudes]
+        return places if len(places) > 1 else places[0]

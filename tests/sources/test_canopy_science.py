@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from forecast.canopy.offset import offset_to_remove
+from forecast.canopy.masks import offset_to_remove
 from forecast.canopy.series import indices_of
 from forecast.weather.bias import local_bias, seasonal_bias, without_drizzle
 

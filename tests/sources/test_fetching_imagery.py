@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from data_sources.imagery.stored import Imagery
 from forecast.arrays import as_date
 from jobs.fetch import fetch
 from tests.services.imagery import SECRET, SIDE, WHEAT_NDVI
@@ -25,16 +26,16 @@ def site(services, tmp_path, monkeypatch):
     return open_with
 
 
-def ndvi(project, moment=None):
-    return canopy_of(project, moment).indices["ndvi"]
+def ndvi(workspace, moment=None):
+    return canopy_of(workspace, moment).indices["ndvi"]
 
 
 @pytest.mark.parametrize("source", ["earth_search", "planetary_computer", "sentinel_hub"])
 def test_each_service_gives_the_true_reflectance_once(services, site, source):
-    project = site(source)
-    (result,) = fetch(project)
+    workspace = site(source)
+    (result,) = fetch(workspace)
 
-    canopy = canopy_of(project)
+    canopy = canopy_of(workspace)
 
     assert (result.ok, result.newest) == (True, date(2024, 9, 14)), result.message
     assert list(map(as_date, canopy.days)) == [date(2024, 8, 20), date(2024, 9, 14)]
@@ -42,7 +43,7 @@ def test_each_service_gives_the_true_reflectance_once(services, site, source):
     assert not canopy.coarse.any()
     assert services.satellites.tokens <= 1
     services.log.clear()
-    fetch(project)
+    fetch(workspace)
     assert not services.asked("/files/|/process")
 
 
@@ -65,63 +66,63 @@ def test_only_the_regions_part_of_an_overview_is_downloaded(services, site):
 )
 def test_the_offset_is_removed_exactly_once(services, site, added, properties):
     services.satellites.passes = [{"day": "2024-09-01", "added": added, "properties": properties}]
-    fetch(project := site("earth_search"))
-    np.testing.assert_allclose(ndvi(project), [[WHEAT_NDVI] * 2], atol=0.005)
+    fetch(workspace := site("earth_search"))
+    np.testing.assert_allclose(ndvi(workspace), [[WHEAT_NDVI] * 2], atol=0.005)
 
 
 def test_a_reprocessed_scene_replaces_the_first_from_when_it_came(services, site):
     services.satellites.passes = [{"day": "2024-09-01"}]
-    fetch(project := site("earth_search"))
-    before = project.now()
+    fetch(workspace := site("earth_search"))
+    before = workspace.now()
     services.satellites.passes += [
         {"day": "2024-09-01", "added": 1100, "generated": f"2024-09-20 {hour}:00"}
         for hour in (13, 12)
     ]
     services.now += pd.Timedelta(hours=4)
-    fetch(project)
+    fetch(workspace)
 
     assert services.asked("/1/B04")
     assert not services.asked("/2/B04")
-    np.testing.assert_allclose(ndvi(project, before), [[WHEAT_NDVI] * 2], atol=0.005)
-    np.testing.assert_allclose(ndvi(project), [[0.36 / 0.46] * 2], atol=0.005)
+    np.testing.assert_allclose(ndvi(workspace, before), [[WHEAT_NDVI] * 2], atol=0.005)
+    np.testing.assert_allclose(ndvi(workspace), [[0.36 / 0.46] * 2], atol=0.005)
 
 
 def test_a_scene_is_known_from_its_publication(services, site):
     services.satellites.passes = [{"day": "2024-09-01", "generated": "2024-09-05 15:00"}]
-    fetch(project := site("earth_search"))
-    assert [len(ndvi(project, datetime(2024, 9, day, 9))) for day in (5, 6)] == [0, 1]
+    fetch(workspace := site("earth_search"))
+    assert [len(ndvi(workspace, datetime(2024, 9, day, 9))) for day in (5, 6)] == [0, 1]
 
 
 def test_the_second_catalogue_fills_only_the_firsts_gaps(services, site):
     services.satellites.passes[1]["only"] = "planetary_computer"
-    fetch(project := site("earth_search", "planetary_computer"))
+    fetch(workspace := site("earth_search", "planetary_computer"))
     assert not services.asked("/files/planetary_computer/0")
-    np.testing.assert_allclose(ndvi(project), CLEAR_THEN_HALF_CLOUD, atol=0.005)
+    np.testing.assert_allclose(ndvi(workspace), CLEAR_THEN_HALF_CLOUD, atol=0.005)
 
 
 @pytest.mark.parametrize("fault", [404, 500, "cut", "hang"])
 def test_a_bad_scene_is_named_skipped_and_taken_next_time(services, site, fault):
-    project = site("planetary_computer", timeout=1)
+    workspace = site("planetary_computer", timeout=1)
     services.fail("/1/B05", fault)
 
-    (result,) = fetch(project)
+    (result,) = fetch(workspace)
 
     assert result.ok
     assert "skipped S2A_2024-09-14" in result.message
     assert "token-" not in result.message
-    assert len(ndvi(project)) == 1
+    assert len(ndvi(workspace)) == 1
     services.faults.clear()
     services.log.clear()
-    fetch(project)
+    fetch(workspace)
     assert not services.asked("/0/B04")
-    np.testing.assert_allclose(ndvi(project), CLEAR_THEN_HALF_CLOUD, atol=0.005)
+    np.testing.assert_allclose(ndvi(workspace), CLEAR_THEN_HALF_CLOUD, atol=0.005)
 
 
 def test_a_senseless_item_costs_only_itself(services, site):
     services.satellites.passes[1]["properties"] = {"datetime": "soon"}
-    (result,) = fetch(project := site("earth_search"))
+    (result,) = fetch(workspace := site("earth_search"))
     assert "skipped S2A_2024-09-14" in result.message
-    assert len(ndvi(project)) == 1
+    assert len(ndvi(workspace)) == 1
 
 
 @pytest.mark.parametrize("source", ["planetary_computer", "sentinel_hub"])
@@ -134,9 +135,9 @@ def test_a_token_that_expires_midway_is_renewed(services, site, source, monkeypa
         return answer(request)
 
     monkeypatch.setattr(services, "answer", expiring)
-    fetch(project := site(source))
+    fetch(workspace := site(source))
     assert satellites.tokens == 2
-    np.testing.assert_allclose(ndvi(project), CLEAR_THEN_HALF_CLOUD, atol=0.005)
+    np.testing.assert_allclose(ndvi(workspace), CLEAR_THEN_HALF_CLOUD, atol=0.005)
 
 
 def test_sentinel_hub_waits_milliseconds_and_not_for_ever(services, site):
@@ -156,38 +157,38 @@ def test_sentinel_hub_times_out(services, site, path):
 
 def test_sentinel_hub_is_asked_in_tiles(services, site):
     services.satellites.passes = [{"day": "2024-09-01"}]
-    fetch(project := site("sentinel_hub", resolution=100))
-    assert len(services.asked("process")) == len(list(project.region.tiles())) == 2
-    np.testing.assert_allclose(ndvi(project), [[WHEAT_NDVI] * 2], atol=0.005)
+    fetch(workspace := site("sentinel_hub", resolution=100))
+    assert len(services.asked("process")) == len(list(workspace.region.tiles())) == 2
+    np.testing.assert_allclose(ndvi(workspace), [[WHEAT_NDVI] * 2], atol=0.005)
 
 
 def test_credentials_come_from_the_environment_and_stay_there(site, tmp_path, monkeypatch):
     monkeypatch.setenv("SH_CLIENT_SECRET", "wrong-secret")
-    assert "401" in fetch(project := site("sentinel_hub"))[0].message
+    assert "401" in fetch(workspace := site("sentinel_hub"))[0].message
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and b"wrong-secret" in f.read_bytes()]
     monkeypatch.delenv("SH_CLIENT_SECRET")
-    assert fetch(project)[0].message == "set SH_CLIENT_ID and SH_CLIENT_SECRET in the environment"
+    assert fetch(workspace)[0].message == "set SH_CLIENT_ID and SH_CLIENT_SECRET in the environment"
 
 
 def test_modis_is_scaled_masked_and_dated_by_pixel(services, site):
     services.satellites.composites = ["2024-08-12", "2024-08-28"]
     services.fail("subset", 502, times=1)
-    fetch(project := site("modis"))
+    fetch(workspace := site("modis"))
 
-    canopy = canopy_of(project)
+    canopy = canopy_of(workspace)
 
     assert list(map(as_date, canopy.days)) == [date(2024, 8, 15), date(2024, 8, 31)]
     for name, value in {"ndvi": 0.7, "dvi": 0.28, "fvc": 0.55 / 0.75, "rehbi": np.nan}.items():
         np.testing.assert_allclose(canopy.indices[name], [[np.nan, value]] * 2, atol=1e-5)
     assert canopy.coarse[:, 1].all()
     assert {each["startDate"] == each["endDate"] for each in services.asked("subset")} == {True}
-    assert len(ndvi(project, datetime(2024, 9, 14, 9))) == 1  # the second was still in the making
-    assert fetch(project)[0].message == "new or corrected scenes: 0"  # no new composite is normal
+    assert len(ndvi(workspace, datetime(2024, 9, 14, 9))) == 1  # the second was still in the making
+    assert fetch(workspace)[0].message == "new or corrected scenes: 0"  # no new composite is normal
 
 
 def test_sentinel_2_outranks_modis_on_the_same_day(services, site):
     services.satellites.passes = [{"day": "2024-08-15"}]
-    fetch(project := site("earth_search", "modis"))
-    np.testing.assert_allclose(ndvi(project), [[np.nan, 0.7], [WHEAT_NDVI] * 2], atol=0.005)
-    imagery = project.imagery(project.known(project.now()))
+    fetch(workspace := site("earth_search", "modis"))
+    np.testing.assert_allclose(ndvi(workspace), [[np.nan, 0.7], [WHEAT_NDVI] * 2], atol=0.005)
+    imagery = Imagery(workspace.sources.known(workspace.now()).scenes, workspace.region.grid)
     assert pickle.loads(pickle.dumps(imagery)).grid == imagery.grid

@@ -10,11 +10,10 @@ from data_sources.services import open_meteo
 from data_sources.services.http import Http, Limits, ServiceError, Unavailable
 from data_sources.storage import locked
 from forecast.arrays import day_number
+from forecast.conditions import WeatherSummary
 from forecast.errors import InputError
-from forecast.weather.summary import WeatherSummary
 from jobs.fetch import fetch
-from jobs.fetched_notes import source_notes
-from reports.bulletin.source_text import weather_gaps
+from reports.bulletin.text import weather_gaps
 from reports.bulletin.wording import Wording
 from tests.services.site import TIMEZONE, open_site
 from tests.services.weather import AIRPORT, truth
@@ -30,8 +29,8 @@ def true_days(first, last):
     )
 
 
-def history_of(project, moment=None):
-    return project.history(project.known(moment or project.now()))[0]
+def history_of(workspace, moment=None):
+    return workspace.history(workspace.sources.known(moment or workspace.now()))
 
 
 def stations(services, *names):
@@ -39,10 +38,10 @@ def stations(services, *names):
 
 
 def test_three_services_give_one_airport_and_its_rain_once(services, tmp_path):
-    project = open_site(tmp_path, *stations(services, "iem", "ghcnh", "meteostat"))
-    fetch(project)
+    workspace = open_site(tmp_path, *stations(services, "iem", "ghcnh", "meteostat"))
+    fetch(workspace)
 
-    days = history_of(project).days
+    days = history_of(workspace).days
 
     assert sorted(days["station"].unique()) == ["86000", "AIRPORT SBPF", "EAST BRM00083914"]
     airport = days[(days["station"] == "AIRPORT SBPF") & (days["date"] >= "2024-09-01")]
@@ -52,9 +51,9 @@ def test_three_services_give_one_airport_and_its_rain_once(services, tmp_path):
 
 
 def test_an_airport_without_a_gauge_has_no_rain_rather_than_none(services, tmp_path):
-    project = open_site(tmp_path, *stations(services, "iem"))
-    fetch(project)
-    days = history_of(project).days
+    workspace = open_site(tmp_path, *stations(services, "iem"))
+    fetch(workspace)
+    days = history_of(workspace).days
     assert days["rh_pct"].count() > 100
     assert days["rain_mm"].count() == 0
 
@@ -62,10 +61,10 @@ def test_an_airport_without_a_gauge_has_no_rain_rather_than_none(services, tmp_p
 def test_the_users_own_station_is_not_counted_again(services, tmp_path):
     own = f"station,date,lat,lon,tmean_c,rh_pct\nMine,2024-09-10,{AIRPORT[0]},{AIRPORT[1]},11,70\n"
     (tmp_path / "own.csv").write_text(own)
-    project = open_site(tmp_path, '[[stations]]\npath = "own.csv"', *stations(services, "iem"))
-    fetch(project)
+    workspace = open_site(tmp_path, '[[stations]]\npath = "own.csv"', *stations(services, "iem"))
+    fetch(workspace)
 
-    days = history_of(project).days.set_index("date")
+    days = history_of(workspace).days.set_index("date")
 
     assert set(days["station"]) == {"Mine"}
     assert days.loc["2024-09-10", "tmean_c"] == 11
@@ -75,20 +74,20 @@ def test_the_users_own_station_is_not_counted_again(services, tmp_path):
 
 
 def test_corrections_and_late_hours_count_only_from_when_they_came(services, tmp_path):
-    project = open_site(tmp_path, *stations(services, "meteostat"))
+    workspace = open_site(tmp_path, *stations(services, "meteostat"))
     late = {f"2024-09-12 {hour}:00Z": None for hour in range(10, 20)}
     withdrawn = {f"2024-09-14 {hour}:00Z": None for hour in range(10, 20)}
     services.weather.corrections = late
-    fetch(project)
-    before = project.now()
+    fetch(workspace)
+    before = workspace.now()
     old = truth(pd.DatetimeIndex(["2024-09-10 12:00Z"]))["t"].iloc[0]
     services.weather.corrections = {"2024-09-10 12:00Z": old + 2.4} | withdrawn
     services.now += pd.Timedelta(hours=2)
-    fetch(project)
+    fetch(workspace)
 
     then, now = (
-        history_of(project, moment).days.groupby("date")["tmean_c"].first()
-        for moment in (before, project.now())
+        history_of(workspace, moment).days.groupby("date")["tmean_c"].first()
+        for moment in (before, workspace.now())
     )
 
     assert now["2024-09-10"] - then["2024-09-10"] == pytest.approx(0.1, abs=1e-3)
@@ -97,47 +96,47 @@ def test_corrections_and_late_hours_count_only_from_when_they_came(services, tmp
 
 
 def test_backfilled_hours_are_known_after_the_services_usual_lag(services, tmp_path):
-    project = open_site(tmp_path, *stations(services, "ghcnh"))
-    fetch(project)
-    (hours,) = project.known(datetime(2024, 8, 10, 9)).fetched
+    workspace = open_site(tmp_path, *stations(services, "ghcnh"))
+    fetch(workspace)
+    (hours,) = workspace.sources.known(datetime(2024, 8, 10, 9)).fetched
     assert hours["time"].max() == pd.Timestamp("2024-08-08 09:00", tz=TIMEZONE)
 
 
 def test_later_fetches_ask_only_for_what_can_have_changed(services, tmp_path):
     entries = services.entry("stations", "ghcnh", "years = 1"), *stations(services, "iem")
-    project = open_site(tmp_path, *entries)
-    fetch(project)
+    workspace = open_site(tmp_path, *entries)
+    fetch(workspace)
     services.log.clear()
 
-    assert all("hours: 0" in result.message for result in fetch(project))
+    assert all("hours: 0" in result.message for result in fetch(workspace))
 
     assert [(r.path[-8:], r.status) for r in services.asked("psv")] == [("2024.psv", 304)] * 3
     assert [request["sts"] for request in services.asked("asos.py")] == ["2024-09-13T00:01Z"]
 
 
 def test_a_bad_station_is_named_and_taken_next_time(services, tmp_path):
-    project = open_site(tmp_path, *stations(services, "meteostat"))
+    workspace = open_site(tmp_path, *stations(services, "meteostat"))
     services.fail("86000", b"<html>Down for maintenance</html>", times=1)
 
-    (result,) = fetch(project)
+    (result,) = fetch(workspace)
 
     assert result.ok
     assert "skipped 86000 in 2024" in result.message
-    assert history_of(project).days["station"].nunique() == 1
-    assert "skipped" not in fetch(project)[0].message
-    assert history_of(project).days["station"].nunique() == 2
+    assert history_of(workspace).days["station"].nunique() == 1
+    assert "skipped" not in fetch(workspace)[0].message
+    assert history_of(workspace).days["station"].nunique() == 2
 
 
 def test_forecasts_join_the_observed_days_without_a_step(services, tmp_path):
     """The service's model is 3 °C too warm and 10 points too dry."""
     entries = *stations(services, "iem"), services.entry("forecasts", "open_meteo")
-    project = open_site(tmp_path, *entries)
-    fetch(project)
+    workspace = open_site(tmp_path, *entries)
+    fetch(workspace)
 
-    forecast = history_of(project).forecast(["tmean_c", "rh_pct"], TODAY)
+    forecast = history_of(workspace).forecast(["tmean_c", "rh_pct"], TODAY)
 
     days, expected = np.arange(TODAY, TODAY + 14), true_days("2024-09-20", 14)
-    middle = forecast.at(project.overview[0], days, 2)
+    middle = forecast.at(workspace.land.overview.points, days, 2)
     assert forecast.members == 5
     assert middle["tmean_c"][:, 0] == pytest.approx(expected["t"], abs=0.05)
     assert middle["rh_pct"][:, 0] == pytest.approx(expected["rh"], abs=0.05)
@@ -145,13 +144,13 @@ def test_forecasts_join_the_observed_days_without_a_step(services, tmp_path):
 
 
 def test_each_issue_is_kept_and_seen_only_once_fetched(services, tmp_path):
-    project = open_site(tmp_path, services.entry("forecasts", "open_meteo"))
-    fetch(project)
+    workspace = open_site(tmp_path, services.entry("forecasts", "open_meteo"))
+    fetch(workspace)
     services.now += pd.Timedelta(days=1)
-    fetch(project)
+    fetch(workspace)
 
     moments = [datetime(2024, 9, *when) for when in ((20, 7), (21, 7), (21, 9))]
-    issued = [history_of(project, moment).forecast_issued(TODAY + 1) for moment in moments]
+    issued = [history_of(workspace, moment).forecast_issued(TODAY + 1) for moment in moments]
 
     assert issued == [None, TODAY, TODAY + 1]
 
@@ -161,13 +160,16 @@ def test_reanalysis_gives_past_seasons_corrected_to_the_stations(services, tmp_p
         *stations(services, "meteostat"),
         services.entry("reanalysis", "open_meteo", "years=2"),
     )
-    project = open_site(tmp_path, *entries)
-    fetch(project)
+    workspace = open_site(tmp_path, *entries)
+    fetch(workspace)
     days = np.arange(TODAY, TODAY + 20)
 
-    seasons = history_of(project).past_seasons(["tmean_c", "rain_mm"], days[0], days[-1], days)
+    seasons = history_of(workspace).past_seasons(["tmean_c", "rain_mm"], days[0], days[-1], days)
 
-    last_year, expected = seasons.at(project.overview[0], days, 0), true_days("2023-09-20", 20)
+    last_year, expected = (
+        seasons.at(workspace.land.overview.points, days, 0),
+        true_days("2023-09-20", 20),
+    )
     assert seasons.members == 2
     assert last_year["tmean_c"][:, 0] == pytest.approx(expected["t"], abs=0.05)
     assert list(last_year["rain_mm"][:, 0] > 0) == list(expected["rain"] > 0)  # no drizzle
@@ -175,43 +177,45 @@ def test_reanalysis_gives_past_seasons_corrected_to_the_stations(services, tmp_p
 
 def test_reanalysis_does_not_hide_an_outage_but_stands_in_for_a_missing_gauge(services, tmp_path):
     entries = *stations(services, "iem"), services.entry("reanalysis", "open_meteo", "years = 0")
-    project = open_site(tmp_path, *entries)
-    fetch(project)
+    workspace = open_site(tmp_path, *entries)
+    fetch(workspace)
     services.now += pd.Timedelta(days=10)
     services.fail("/iem/", 500)
-    fetch(project)
+    fetch(workspace)
     days = np.arange(TODAY, TODAY + 10)
 
-    observed = history_of(project).observed(["rh_pct", "rain_mm"], days[0], days[-1])
+    observed = history_of(workspace).observed(["rh_pct", "rain_mm"], days[0], days[-1])
 
-    weather = observed.at(project.overview[0], days)
+    weather = observed.at(workspace.land.overview.points, days)
     assert np.isnan(weather["rh_pct"]).all()
     assert np.isfinite(weather["rain_mm"]).all()
 
 
 def test_reanalysis_stops_within_the_free_quota_and_resumes(services, tmp_path, monkeypatch):
     monkeypatch.setattr(open_meteo, "_FREE_CALLS", 16)  # a year at one point counts as 7.9
-    project = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 2"))
-    assert "years left for a fetch in an hour or more: 1" in fetch(project)[0].message
-    assert "years left" not in fetch(project)[0].message
-    assert project.known(project.now()).reanalysis[0]["date"].min() == pd.Timestamp("2022-01-01")
+    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 2"))
+    assert "years left for a fetch in an hour or more: 1" in fetch(workspace)[0].message
+    assert "years left" not in fetch(workspace)[0].message
+    assert workspace.sources.known(workspace.now()).reanalysis[0]["date"].min() == pd.Timestamp(
+        "2022-01-01"
+    )
 
 
 def test_a_year_of_nulls_is_asked_for_again(services, tmp_path):
-    project = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 1"))
+    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 1"))
     services.weather.nulls = True
-    assert not fetch(project)[0].ok
+    assert not fetch(workspace)[0].ok
     services.weather.nulls = False
-    assert fetch(project)[0].ok
-    assert len(project.known(project.now()).reanalysis[0]) == 365 + 263
+    assert fetch(workspace)[0].ok
+    assert len(workspace.sources.known(workspace.now()).reanalysis[0]) == 365 + 263
 
 
 def test_a_paid_key_is_sent_and_written_nowhere(services, tmp_path, monkeypatch):
     monkeypatch.setenv("OPEN_METEO_API_KEY", "paid-key-123")
-    project = open_site(tmp_path, services.entry("forecasts", "open_meteo"))
+    workspace = open_site(tmp_path, services.entry("forecasts", "open_meteo"))
     services.fail("ensemble", (400, {"error": True, "reason": "paid-key-123 is invalid"}, {}))
 
-    (result,) = fetch(project)
+    (result,) = fetch(workspace)
 
     assert services.log[0]["apikey"] == "paid-key-123"
     assert "*** is invalid" in result.message
@@ -246,23 +250,23 @@ def test_a_services_limits_are_honoured(services, monkeypatch):
 
 
 def test_a_second_writer_and_a_later_format_are_refused(services, tmp_path):
-    project = open_site(tmp_path, *stations(services, "iem"))
-    with locked(project.home), pytest.raises(InputError, match="Another phytocast"):
-        fetch(project)
-    fetch(project)
+    workspace = open_site(tmp_path, *stations(services, "iem"))
+    with locked(workspace.home), pytest.raises(InputError, match="Another phytocast"):
+        fetch(workspace)
+    fetch(workspace)
     (tmp_path / "store" / "format.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="store format 2"):
-        project.known(project.now())
+        workspace.sources.known(workspace.now())
 
 
 def test_a_service_that_answers_but_has_stalled_is_named(services, tmp_path):
-    project = open_site(tmp_path, *stations(services, "ghcnh"))
-    fetch(project)
+    workspace = open_site(tmp_path, *stations(services, "ghcnh"))
+    fetch(workspace)
     services.now += pd.Timedelta(days=20)
     services.fail("psv", (304, b"", {}))
-    assert fetch(project)[0].ok
+    assert fetch(workspace)[0].ok
 
-    notes = source_notes(project, project.known(project.now()))
+    notes = workspace.sources.notes(workspace.sources.known(workspace.now()))
 
     weather = WeatherSummary(pd.DataFrame(), [], [], None, 0, None)
     gaps = weather_gaps(weather, notes, TODAY + 20, Wording())

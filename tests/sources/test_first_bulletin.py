@@ -48,7 +48,7 @@ def test_init_fetch_run(services, phytocast, tmp_path):
 def test_the_bulletin_names_every_kind_of_failure(services, tmp_path, monkeypatch):
     monkeypatch.setenv("SH_CLIENT_ID", "someone")
     monkeypatch.setenv("SH_CLIENT_SECRET", "correct-horse")
-    project = open_site(
+    workspace = open_site(
         tmp_path,
         services.entry("stations", "meteostat", "years = 0"),
         services.entry("stations", "ghcnh"),
@@ -69,8 +69,8 @@ def test_the_bulletin_names_every_kind_of_failure(services, tmp_path, monkeypatc
     services.fail("/sentinel_hub/api", 401)
     services.satellites.composites = ["2024-07-11"]
 
-    results = fetch(project)
-    text = text_of(run(project))
+    results = fetch(workspace)
+    text = text_of(run(workspace))
 
     failed = {result.name: result.message for result in results if not result.ok}
     assert failed == {
@@ -90,31 +90,31 @@ def test_the_bulletin_names_every_kind_of_failure(services, tmp_path, monkeypatc
     assert ("Meteostat" in credits, "MODIS" in credits) == (True, True)
     assert ("NOAA" in credits, "Open-Meteo" in credits) == (False, False)
     assert "1 station within 100 km reported" in text
-    assert "could not be" not in text_of(run(project, date(2024, 9, 19)))
+    assert "could not be" not in text_of(run(workspace, date(2024, 9, 19)))
 
 
 def test_states_keep_the_last_success_through_a_failure(services, phytocast, tmp_path):
-    project = open_site(tmp_path, services.entry("stations", "iem", "years = 0"))
-    assert source_states(project)[0].last_attempt is None
-    fetch(project)
-    first = project.now()
+    workspace = open_site(tmp_path, services.entry("stations", "iem", "years = 0"))
+    assert source_states(workspace)[0].last_attempt is None
+    fetch(workspace)
+    first = workspace.now()
     services.now += pd.Timedelta(days=1)
     services.fail("asos.py", 503)
 
-    finished = phytocast("-c", project.path, "fetch")
+    finished = phytocast("-c", workspace.path, "fetch")
 
-    (state,) = source_states(project)
+    (state,) = source_states(workspace)
     assert (finished.status, "Iowa Mesonet: FAILED" in finished.out) == (1, True)
-    assert (state.last_success, state.last_attempt) == (first, project.now())
+    assert (state.last_success, state.last_attempt) == (first, workspace.now())
     assert (state.newest, "503" in state.last_error) == (first.date(), True)
 
 
 def test_a_region_without_stations_runs_on_reanalysis_and_says_so(services, tmp_path):
     entries = services.entry("reanalysis", "open_meteo", "years = 2")
-    project = open_site(tmp_path, entries, resolution=1000)
-    fetch(project)
+    workspace = open_site(tmp_path, entries, resolution=1000)
+    fetch(workspace)
 
-    text = text_of(run(project, date(2024, 9, 5)))
+    text = text_of(run(workspace, date(2024, 9, 5)))
 
     assert "temperature, humidity and rain came from a weather model" in text
     assert "0 stations within 100 km reported" in text

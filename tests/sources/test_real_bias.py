@@ -5,23 +5,27 @@ from datetime import datetime
 import numpy as np
 
 from forecast.arrays import day_numbers
-from forecast.locations import Locations
+from forecast.grid import Locations
 from forecast.weather.bias import BIAS_DAYS, local_bias
-from forecast.weather.surfaces import Probe
-from jobs.project import Project
+from forecast.weather.surfaces import PredictionPoints
+from jobs.workspace import Workspace
 
 
 def test_two_weeks_of_errors_foretell_the_next(real_data, tmp_path):
-    project = Project.open(real_data / "rio-grande-do-sul" / "phytocast.toml", tmp_path)
-    history = project.history(project.known(datetime(2025, 1, 1)))[0]
-    (gridded,) = project.read_weather(project.settings.disease["fhb"].survey_weather)
+    workspace = Workspace.open(real_data / "rio-grande-do-sul" / "phytocast.toml", tmp_path)
+    history = workspace.history(workspace.sources.known(datetime(2025, 1, 1)))
+    (gridded,) = workspace.read_weather(workspace.settings.disease["fhb"].survey_weather)
     gridded = gridded[gridded["date"].dt.year.isin([2020, 2022, 2024])]
     weeks = {"tmean_c": [], "rh_pct": []}
     for (lat, lon, _), rows in gridded.groupby(["lat", "lon", gridded["date"].dt.year]):
         rows = rows.drop_duplicates("date").sort_values("date")
         days = day_numbers(rows["date"]).astype(int)
-        place = project.land.with_heights(Locations.from_degrees(project.region.crs, [lat], [lon]))
-        for name, seen in history.observed(weeks, days[0], days[-1]).at(Probe(place), days).items():
+        place = workspace.land.with_heights(
+            Locations.from_degrees(workspace.region.crs, [lat], [lon])
+        )
+        for name, seen in (
+            history.observed(weeks, days[0], days[-1]).at(PredictionPoints(place), days).items()
+        ):
             errors = rows[[name]].to_numpy() - seen
             for day in range(BIAS_DAYS, len(errors) - 7, 7):
                 ahead = errors[day : day + 7].mean()

@@ -7,11 +7,11 @@ import pytest
 import rasterio
 import shapely
 
-from data_sources.imagery.scene import modis_pixels
+from data_sources.imagery.scenes import modis_pixels
 from forecast.arrays import as_date, day_number
 from forecast.canopy.series import INDEX_NAMES, indices_of
-from jobs.canopy import canopy_at
-from jobs.project import Project
+from jobs.points import canopy_at
+from jobs.workspace import Workspace
 
 
 def export(folder, boundaries, scenes, points, resolution=250):
@@ -22,8 +22,8 @@ def export(folder, boundaries, scenes, points, resolution=250):
     )
     points.to_csv(folder / "points.csv", index=False)
     period = as_date(0), as_date(20_000)
-    project = Project.open(folder / "phytocast.toml")
-    result = canopy_at(project, folder / "points.csv", *period, folder / "out.csv")
+    workspace = Workspace.open(folder / "phytocast.toml")
+    result = canopy_at(workspace, folder / "points.csv", *period, folder / "out.csv")
     assert not result.skipped
     return result.table
 

@@ -13,9 +13,9 @@ from data_sources.services import ghcnh, iem, meteostat, open_meteo, ornl, stac
 from data_sources.services.http import Http, Limits, ServiceError
 from data_sources.services.scenes import newest_versions
 from forecast.weather.daily import daily_from_hours, local_day
-from jobs.fetch_services import image_service
 from tests.services.imagery import SECRET
-from tests.services.site import open_site
+from tests.services.site import download_for, open_site
+from tests.services.weather import HEIGHT
 
 MONTH = date(2020, 3, 1), date(2020, 3, 31)
 
@@ -35,9 +35,9 @@ def replayed(services, tmp_path, monkeypatch):
         for page in pages:
             body = json.loads(page.replace(b"https://", f"{services.url}/".encode()))
             services.fail("search$", body, times=1)
-        project = open_site(tmp_path, services.entry("imagery", source))
-        service = image_service(project, project.settings.imagery[0], Http(Limits(20, 0)))
-        return list(service.scenes(*MONTH))
+        workspace = open_site(tmp_path, services.entry("imagery", source))
+        (entry,) = workspace.settings.imagery
+        return list(entry.catalogue(download_for(workspace, entry, Limits(20, 0))).scenes(*MONTH))
 
     return scenes
 
@@ -140,16 +140,21 @@ def test_open_meteo_members_offsets_and_errors(reply, services):
 
     services.fail("ensemble", (400, reply("open-meteo/error_400_bad_variable.json"), {}))
     point = pd.DataFrame({"station": ["a"], "lat": [1.0], "lon": [1.0]})
+    service = open_meteo.OpenMeteoForecast(source="open_meteo", url=f"{services.url}/ensemble")
     with pytest.raises(ServiceError, match=r"400.*lksdfj"):
-        open_meteo.OpenMeteo(f"{services.url}/ensemble", Http(Limits())).forecast(point)
+        service.forecast(Http(Limits()), point)
 
 
 def test_open_meteo_answers_several_points_with_an_array_in_their_order(services):
+    """Only a reply's elevation tells which point it is for."""
     points = pd.DataFrame({"station": list("abcdefghijkl"), "lat": np.arange(12.0), "lon": 1.0})
-    hours = open_meteo.OpenMeteo(f"{services.url}/archive", Http(Limits())).reanalysis(
-        points, *MONTH
-    )
-    assert hours.groupby("station")["lat"].first().to_list() == list(range(12))
+    service = open_meteo.OpenMeteoReanalysis(source="open_meteo", url=f"{services.url}/archive")
+    services.weather.metres_per_degree = 10
+
+    hours = service.reanalysis(Http(Limits()), points, *MONTH)
+
+    heights = hours.groupby("station")["elevation_m"].first()
+    assert heights.to_list() == [HEIGHT + 10 * lat for lat in range(12)]
     assert len(services.log) == 2
 
 

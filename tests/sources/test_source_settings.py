@@ -1,9 +1,7 @@
 import pytest
 
-from data_sources.services.http import Http, Limits
 from forecast.errors import InputError
-from jobs.fetch_services import open_meteo
-from jobs.project import Project
+from jobs.workspace import Workspace
 from tests.services.site import open_site, write_boundaries
 
 HUB = '[[imagery]]\nsource = "sentinel_hub"\n'
@@ -36,7 +34,7 @@ def test_sentinel_hubs_host_sets_both_addresses(tmp_path):
 def test_a_paid_key_moves_to_the_customers_host(tmp_path, monkeypatch):
     monkeypatch.setenv("OPEN_METEO_API_KEY", "paid")
     (entry,) = open_site(tmp_path, '[[forecasts]]\nsource = "open_meteo"').settings.forecasts
-    assert open_meteo(entry, Http(Limits())).url == "https://customer-ensemble-api.open-meteo.com"
+    assert entry.address == "https://customer-ensemble-api.open-meteo.com"
 
 
 def test_init_keeps_the_users_text_and_files(tmp_path, phytocast):
@@ -48,7 +46,7 @@ def test_init_keeps_the_users_text_and_files(tmp_path, phytocast):
     assert (refused.status, "crop.sowing" in refused.err, settings.exists()) == (1, True, False)
 
     assert phytocast("-c", settings, "init", boundaries, "--name", name, *crop).status == 0
-    written, own = settings.read_bytes(), Project.open(settings).settings
+    written, own = settings.read_bytes(), Workspace.open(settings).settings
     assert (own.region.name, own.crop.sowing, own.crop_is_a_guess) == (name, (6, 20), False)
 
     assert "exists already" in phytocast("-c", settings, "init", boundaries).err

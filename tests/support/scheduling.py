@@ -11,14 +11,14 @@ from apscheduler.events import EVENT_JOB_ERROR, EVENT_JOB_EXECUTED
 
 from jobs.operations.daily import Daily
 from jobs.operations.scheduler import minutely
-from jobs.project import Project
+from jobs.workspace import Workspace
 
 
 @contextmanager
 def running(settings, start):
     """Starts at a moment, and yields a function that moves to another. Each awaits its check."""
     with time_machine.travel(_stamp(start), tick=False) as traveller:
-        scheduler = minutely(Daily(Project.open(settings), threading.Event(), once=False).check)
+        scheduler = minutely(Daily(Workspace.open(settings), threading.Event(), once=False).check)
         checks = queue.Queue()
         scheduler.add_listener(checks.put, EVENT_JOB_EXECUTED | EVENT_JOB_ERROR)
 

@@ -147,7 +147,7 @@ const received = Object.create(null); // the scripts in data/ fill this in
     $("headline").textContent = sheet.headline;
     $("advice").style.borderColor = fills.get(order[Math.min(...rows.map(urgency))]).colour;
     $("dateline").textContent = sheet.dateline;
-    $("pdf").href = `bulletins/${sheet.date}.pdf?v=${sheet.revision}`;
+    $("pdf").href = `bulletins/${sheet.file}?v=${sheet.revision}`;
     $("comment").hidden = !sheet.comment;
     $("comment").textContent = sheet.comment ? `${sheet.comment.text}\n— ${sheet.comment.signed}` : "";
     for (const text of document.querySelectorAll("[data-output]")) {

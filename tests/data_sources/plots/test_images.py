@@ -6,8 +6,7 @@ import shapely
 from affine import Affine
 from rasterio.enums import ColorInterp
 
-from data_sources.plots.bands import Encoding
-from data_sources.plots.images import open_image
+from data_sources.plots.images import Encoding, open_image
 from forecast.errors import InputError
 from forecast.plots.features import BANDS
 from tests.data_sources.plots.rasters import CRS, LEAF, NORTH, WEST, box, leaves, write_image

@@ -5,9 +5,8 @@ import geopandas as gpd
 import numpy as np
 import pytest
 
-from data_sources.plots.labels import Columns, read_labels
+from data_sources.plots.grades import Columns, read_grades, read_polygons
 from data_sources.plots.names import name_flights
-from data_sources.plots.polygons import read_polygons
 from forecast.errors import InputError
 from tests.data_sources.plots.rasters import CRS, box, write_plots
 
@@ -17,7 +16,7 @@ IDS = ["001", "2", "Plot 3", "4"]
 
 def labels(tmp_path, text, columns=COLUMNS, **options):
     (tmp_path / "t.csv").write_text(text, encoding="utf-8")
-    return read_labels(tmp_path / "t.csv", columns, IDS, **options)
+    return read_grades(tmp_path / "t.csv", columns, IDS, **options)
 
 
 def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
@@ -27,8 +26,8 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
         "4;NA;4\n4;NA;4\n9;Severe;1\n",
     )
 
-    assert found.classes == ("none", "Severe")
-    assert found.y.tolist() == [1, 0, 1, -1]
+    assert found.graded.classes == ("none", "Severe")
+    assert (found.graded.X.tolist(), found.graded.y.tolist()) == ([0, 1, 2], [1, 0, 1])
     np.testing.assert_equal(found.yields, [3.5, 4.25, np.nan, 4])
     assert found.strays == ["9"]
 
@@ -36,7 +35,7 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
 def test_the_order_of_other_classes_is_asked_for(tmp_path):
     text = "id,rust,yield\n1,9,4\n2,1,3\n"
 
-    assert labels(tmp_path, text, order=["9", "1"]).classes == ("9", "1")
+    assert labels(tmp_path, text, order=["9", "1"]).graded.classes == ("9", "1")
     with pytest.raises(InputError, match="healthiest to worst"):
         labels(tmp_path, text)
 
@@ -105,13 +104,17 @@ def test_flights_are_named_and_ordered(paths, names):
 def test_a_minus_is_a_grade_beside_a_plus(tmp_path):
     found = labels(tmp_path, "id,rust\n1,-\n2,+\n4,?\n", Columns("id", "rust"))
 
-    assert (found.classes, found.ranked, found.y.tolist()) == (("+", "-"), False, [1, 0, -1, -1])
+    assert (found.graded.classes, found.ranked, found.graded.y.tolist()) == (
+        ("+", "-"),
+        False,
+        [1, 0],
+    )
 
 
 def test_only_words_of_severity_rank_the_classes(tmp_path):
     found = labels(tmp_path, "id,rust,yield\n1,Severe infection,3\n2,Healthy,4\n")
 
-    assert found.classes == ("Healthy", "Severe infection")
+    assert found.graded.classes == ("Healthy", "Severe infection")
     with pytest.raises(InputError, match="--classes"):
         labels(tmp_path, "id,rust,yield\n1,moderate resistance,3\n2,slight resistance,4\n")
 

@@ -11,7 +11,7 @@ from data_sources.spectra.files import read_spectra
 from forecast.errors import InputError
 from tests.forecast.spectra.canopies import NM, UTM_22S, bump, canopies, write_cube
 
-FIELD = canopies(48).spectra.values.reshape(6, 8, -1).astype("float32")
+FIELD = canopies(48).X.values.reshape(6, 8, -1).astype("float32")
 SUN = 3000 * bump(NM, 650, 400) * (1 - 0.5 * bump(NM, 761, 5))
 
 
@@ -76,7 +76,7 @@ def test_region_means_leave_out_soil_and_empty_pixels(tmp_path):
     assert found.spectra.values[0] == pytest.approx(expected, abs=1e-6)
     assert np.isnan(found.spectra.values[1]).all()
     assert found.columns[["plot", "pixels"]].to_numpy().tolist() == [["7", "4"], ["8", "0"]]
-    assert float(found.column("lat")[0]) == pytest.approx(plots.total_bounds[3], abs=2e-4)
+    assert float(found.text("lat")[0]) == pytest.approx(plots.total_bounds[3], abs=2e-4)
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ def test_libraries_agree_with_spectral(files, name, scale):
     found = read(files / "envi-library" / name)
 
     np.testing.assert_allclose(found.spectra.values, theirs.spectra / scale)
-    assert found.column("name").tolist() == theirs.names
+    assert found.text("name").tolist() == theirs.names
     assert 350 <= found.spectra.nm[0] <= 460
 
 

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from data_sources.labels import categories
 from data_sources.spectra.collection import Reading
-from data_sources.spectra.columns import categories, with_labels
 from data_sources.spectra.files import read_spectra
+from data_sources.spectra.tables import with_labels
 from forecast.errors import InputError
 from tests.forecast.spectra.canopies import NM, bump, canopies, green
 
-VALUES = canopies(4).spectra.values.round(4)
+VALUES = canopies(4).X.values.round(4)
 NAMES = ["a", "b", "007", "d"]
 
 
@@ -55,7 +56,7 @@ def test_every_form_of_table_gives_the_same_spectra(tmp_path, form, style):
 
     assert found.spectra.nm == pytest.approx(NM)
     assert found.spectra.values == pytest.approx(VALUES)
-    assert found.column("name").tolist() == NAMES
+    assert found.text("name").tolist() == NAMES
 
 
 @pytest.mark.parametrize("form", ["percent", "long"])
@@ -70,7 +71,7 @@ def test_a_workbook_with_a_title(tmp_path, form):
 def test_row_names_under_an_empty_heading_are_kept(tmp_path):
     wide().set_index("name").rename_axis(None).to_csv(tmp_path / "s.csv")
 
-    assert read(tmp_path / "s.csv").column("row").tolist() == NAMES
+    assert read(tmp_path / "s.csv").text("row").tolist() == NAMES
 
 
 def test_blanks_and_fill_values_are_missing(tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import spyndex
 
-from forecast.indices.broadband import BROADBAND
+from forecast.plots.indices import BROADBAND
 
 INDICES = {index.name: index for index in BROADBAND}
 RENAMED = {

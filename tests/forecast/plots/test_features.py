@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 from skimage.feature import graycomatrix, graycoprops
 
-from data_sources.plots.bands import Encoding
-from data_sources.plots.images import open_image
-from forecast.plots.crops import random_crops
-from forecast.plots.features import BANDS, FeatureSet
-from forecast.plots.texture import grey_levels, textures
+from data_sources.plots.images import Encoding, open_image
+from forecast.plots.features import BANDS, FeatureSet, grey_levels, textures
+from forecast.plots.measurements import random_crops
 
 NAMES = ("contrast", "dissimilarity", "homogeneity", "ASM", "energy", "correlation")
 

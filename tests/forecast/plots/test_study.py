@@ -4,11 +4,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import cross_val_predict
 
 from forecast.errors import InputError
-from forecast.models.confusion import Confusion
-from forecast.plots.novelty import unfamiliar
-from forecast.plots.pipeline import Reduction, classify, grid
-from forecast.plots.search import mean_f1, nested_search
-from forecast.plots.study import assign_folds, beats_chance, worst_or_not
+from forecast.learning.labelled import Labelled
+from forecast.learning.scores import Confusion
+from forecast.plots.features import FeatureSet
+from forecast.plots.grader import unfamiliar
+from forecast.plots.measurements import Measurements
+from forecast.plots.pipeline import Reduction, classify, grid, mean_f1, nested_search
+from forecast.plots.study import Comparison, Method, assign_folds, compare
 
 IS_TEXTURE = np.arange(12) >= 4
 
@@ -79,44 +81,47 @@ def test_many_textures_do_not_drown_a_few_indices():
     assert abs(np.corrcoef(components[:, 0], signal[:, 0])[0, 1]) > 0.95
 
 
+def plots(y, groups=None):
+    return Labelled(np.arange(len(y)), y, groups)
+
+
 def test_folds_are_compact_blocks_of_the_field():
     x = np.arange(100.0)
-    fold = assign_folds(np.arange(100) % 2, None, np.column_stack([x, 0 * x]), 5)
+
+    _, fold = assign_folds(plots(np.arange(100) % 2), np.column_stack([x, 0 * x]), 5)
 
     assert np.count_nonzero(np.diff(fold)) == 4
 
 
 def test_groups_stay_whole_and_ungraded_plots_stay_out():
-    y, groups = np.arange(60) % 3 - 1, np.arange(60) // 6
+    table, y = sample([30, 30], 1)
+    features, graded = FeatureSet(("nir",)), plots(y, np.arange(60) % 10)[np.arange(60) % 3 > 0]
+    values = np.resize(table.T, (len(features.names), 60)).T[None]
+    seen = Measurements(
+        tuple(map(str, range(60))), ("a",), features, None, values, None, np.full((1, 60), "ok")
+    )
 
-    fold = assign_folds(y, groups, None, 5)
+    fold = compare(seen, graded, None, Method(("svm",), folds=3)).fold
 
-    assert (fold[y < 0] == -1).all()
-    assert all(len(set(fold[(groups == g) & (y >= 0)])) == 1 for g in range(10))
+    assert (fold[::3] == -1).all()
+    assert all(len(set(fold[graded.X[graded.groups == group]])) == 1 for group in range(10))
+    assert set(fold[graded.X]) == {0, 1, 2}
 
 
 def test_one_group_is_refused_and_not_dealt_at_random():
-    with pytest.raises(InputError, match="1 groups"):
-        assign_folds(np.arange(20) % 2, np.zeros(20), None, 5)
-
-
-@pytest.mark.parametrize(
-    ("counts", "expected"),
-    [([[90, 0], [10, 0]], False), ([[28, 22], [22, 28]], False), ([[30, 20], [20, 30]], True)],
-)
-def test_beating_chance(counts, expected):
-    """For two even classes this is the one-sided test of two proportions: z is 1.2, then 2."""
-    assert beats_chance(Confusion(("a", "b"), np.array(counts))) is expected
+    with pytest.raises(InputError, match="there are 1"):
+        assign_folds(plots(np.arange(20) % 2, np.zeros(20, int)), None, 5)
 
 
 def test_skill_on_other_classes_is_no_skill_on_the_worst():
-    found = Confusion(
-        ("healthy", "mild", "severe"), np.array([[35, 0, 15], [0, 35, 15], [7, 7, 6]])
-    )
+    y, predicted = np.divmod(np.repeat(np.arange(9), [35, 0, 15, 0, 35, 15, 7, 7, 6]), 3)
+    graded = Labelled(y, y, classes=("healthy", "mild", "severe"))
 
-    assert beats_chance(found)
-    assert worst_or_not(found).counts.tolist() == [[70, 30], [14, 6]]
-    assert not beats_chance(worst_or_not(found))
+    found = Comparison(graded, {"svm": predicted}, "svm", b"")
+
+    assert found.scores["svm"].skilful
+    assert found.scores_of_worst().confusion.counts.tolist() == [[70, 30], [14, 6]]
+    assert not found.scores_of_worst().skilful
 
 
 def test_unfamiliar_plots():

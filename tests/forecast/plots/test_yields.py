@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from forecast.errors import InputError
-from forecast.models.confusion import Confusion
+from forecast.learning.scores import Confusion
 from forecast.plots.yields import compare_yields, yield_kept
 
 CLASSES = ("healthy", "mild", "severe")

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pandas as pd
 
-from forecast.spectra.samples import Samples
+from forecast.learning.labelled import Labelled
 from forecast.spectra.spectra import Spectra
 
 NM = np.arange(400.0, 1001, 5)
@@ -26,12 +26,12 @@ def canopies(count=90, planted=(550, 850), depth=0.02, classes=2, nm=NM, seed=0,
     values = green(nm) * rng.normal(1, 0.02, (count, 1)) + rng.normal(0, noise, (count, len(nm)))
     for centre in planted:
         values += np.outer(depth * (y + rng.normal(0, 0.2, count)), bump(nm, centre, 4))
-    return Samples(Spectra(nm, values), y)
+    return Labelled(Spectra(nm, values), y)
 
 
 def table(samples, **columns):
     labels = np.array(["healthy", "rust", "blast"])[samples.y]
-    bands = pd.DataFrame(samples.spectra.values, columns=[f"{nm:g}" for nm in samples.spectra.nm])
+    bands = pd.DataFrame(samples.X.values, columns=[f"{nm:g}" for nm in samples.X.nm])
     return pd.concat([pd.DataFrame({"class": labels, **columns}), bands.round(5)], axis=1)
 
 

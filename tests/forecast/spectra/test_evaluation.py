@@ -4,19 +4,18 @@ import numpy as np
 import pytest
 
 from forecast.errors import InputError
-from forecast.spectra.auto import RECIPES, choose
-from forecast.spectra.detector import UNFAMILIAR, Detector
-from forecast.spectra.evaluation import grouped_with_copies, outer_folds, validate
-from forecast.spectra.model import cautions
-from forecast.spectra.plan import NO_ANSWER, Plan
-from forecast.spectra.recipes import Choices
-from forecast.spectra.samples import Samples, inner_folds
+from forecast.learning.labelled import Labelled, hold_out, inner_folds
+from forecast.learning.scores import Scores
+from forecast.spectra.detector import NO_ANSWER, UNFAMILIAR, Detector, Plan
+from forecast.spectra.model import grouped_with_copies, validate
+from forecast.spectra.recipes import RECIPES, Choices, choose
 from forecast.spectra.spectra import Spectra
+from reports.spectra.report import cautions
 from tests.forecast.spectra.canopies import NM, canopies, green
 
 
 def accuracy(recipe, samples, count=2):
-    found = validate(RECIPES[recipe], samples, Choices(), [outer_folds(samples, count, 0)])
+    found = validate(RECIPES[recipe], samples, Choices(), [hold_out(samples, count, 0)])
     return (found.predicted[0] == samples.y).mean()
 
 
@@ -25,9 +24,9 @@ def test_shuffled_labels_score_at_chance(recipe):
     """Chance is 0.5, and three standard errors are 0.075."""
     samples = replace(canopies(500), groups=np.arange(500) % 3)
     shuffled = replace(samples, y=np.random.default_rng(0).permutation(samples.y))
-    train, test = shuffled.rows(slice(100)), shuffled.rows(slice(100, None))
+    train, test = shuffled[slice(100)], shuffled[slice(100, None)]
 
-    predicted = Detector(choose(RECIPES[recipe], train, Choices()), train).predict(test.spectra)
+    predicted = Detector(choose(RECIPES[recipe], train, Choices()), train).predict(test.X)
 
     assert (predicted == test.y).mean() == pytest.approx(0.5, abs=0.075)
 
@@ -43,7 +42,7 @@ def test_replicates_leak_unless_their_groups_are_held_out():
     """Forty plants with arbitrary labels, each measured four times."""
     plants, plant = canopies(40, planted=()), np.repeat(np.arange(40), 4)
     noise = np.random.default_rng(0).normal(0, 1e-4, (160, len(NM)))
-    leaves = Samples(Spectra(NM, plants.spectra.values[plant] + noise), plants.y[plant])
+    leaves = Labelled(Spectra(NM, plants.X.values[plant] + noise), plants.y[plant])
 
     assert accuracy("pls-da", leaves, 4) > 0.9
     assert accuracy("pls-da", replace(leaves, groups=plant), 4) < 0.7
@@ -56,7 +55,7 @@ def test_a_recipe_sees_no_group_that_it_is_scored_on():
         seen.append(set(train.groups))
         return Plan("spy", (), classifier="lda")
 
-    splits = outer_folds(samples, 3, 0)
+    splits = hold_out(samples, 3, 0)
     validate(recipe, samples, Choices(), [splits])
 
     for groups, (_, test) in zip(seen[1:], splits, strict=True):
@@ -72,18 +71,18 @@ def test_inner_folds_keep_groups_whole_and_train_on_every_class():
 
 
 def test_copies_of_a_spectrum_join_their_groups():
-    spectra = canopies(4).spectra.rows([0, 1, 1, 2, 3])
+    spectra = canopies(4).X[[0, 1, 1, 2, 3]]
 
     groups = grouped_with_copies(spectra, np.array([0, 0, 1, 1, 2]))
 
     assert groups.tolist() == [0, 0, 0, 0, 1]
-    assert grouped_with_copies(canopies(4).spectra, None) is None
+    assert grouped_with_copies(canopies(4).X, None) is None
 
 
 @pytest.mark.parametrize("groups", [np.zeros(20, int), np.arange(20) % 2])
 def test_groups_that_cannot_be_held_out_are_refused(groups):
     with pytest.raises(InputError, match="too few"):
-        outer_folds(replace(canopies(20), groups=groups), 5, 0)
+        hold_out(replace(canopies(20), groups=groups), 5, 0)
 
 
 @pytest.mark.parametrize("recipe", ["stepwise-svm", "tvif-svm"])
@@ -95,7 +94,7 @@ def test_a_recipe_keeps_a_planted_band(recipe):
 
 def test_a_detector_declines_what_it_cannot_judge():
     detector = Detector(Plan("all", (), classifier="lda"), canopies())
-    diseased = canopies(2, seed=1).spectra.values[1]
+    diseased = canopies(2, seed=1).X.values[1]
     holed = np.where((NM > 500) & (NM < 600), np.nan, diseased)
     panel, soil, empty = np.full(len(NM), 0.98), NM / 3000, np.zeros(len(NM))
 
@@ -122,11 +121,12 @@ def test_a_detector_refuses_narrower_or_coarser_spectra(nm, message):
 def test_always_answering_healthy_is_called_out_despite_90_percent():
     y = (np.arange(100) < 10).astype(int)
 
-    found = cautions(y, np.zeros(100, int), ("healthy", "rust"))
+    rows = Labelled(y, y, classes=("healthy", "rust"))
+    found = cautions(Scores.of_classes(rows, np.zeros(100, int)))
 
     assert "No skill was shown" in found[0]
     assert "misses most 'rust'" in found[1]
-    assert cautions(y, y, ("healthy", "rust")) == []
+    assert cautions(Scores.of_classes(rows, y)) == []
 
 
 def test_two_seconds_overrule_a_plan_only_where_they_agree():
@@ -134,7 +134,7 @@ def test_two_seconds_overrule_a_plan_only_where_they_agree():
     blind, *seeing = (Plan("band", (), (nm,), classifier="lda") for nm in (450, 550, 850))
 
     def accuracy(plan):
-        return (plan.fit(samples).predict(samples.spectra) == samples.y).mean()
+        return (plan.fit(samples).predict(samples.X) == samples.y).mean()
 
     assert accuracy(blind) < 0.7
     assert accuracy(replace(blind, seconds=tuple(seeing))) > 0.9

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 
-from forecast.indices.narrowband import NARROWBAND
-from forecast.spectra.features import index_values
+from forecast.spectra.indices import NARROWBAND, index_values
 from forecast.spectra.spectra import Spectra
 from tests.forecast.spectra.canopies import canopies
 
-SPECTRA = canopies(4, nm=np.arange(400.0, 1801)).spectra
+SPECTRA = canopies(4, nm=np.arange(400.0, 1801)).X
 VALUES = index_values(SPECTRA, NARROWBAND.values())[0]
 
 

@@ -6,9 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecast.spectra.severity import disease_index, grade
-from forecast.spectra.traits import chlorophyll_from_spad, class_differences, trait_correlations
-from reports.spectra.text import scores
+from forecast.learning.labelled import Labelled
+from forecast.learning.scores import Scores
+from forecast.spectra.traits import (
+    chlorophyll_from_spad,
+    class_differences,
+    disease_index,
+    grade,
+    trait_correlations,
+)
+from reports.report import Report
+from reports.spectra.report import add_scores
 
 TABLE_3 = {
     "RBVI": ([[73, 0, 0], [5, 67, 1], [0, 3, 70]], 95.9, 93.8, [100, 91.8, 95.9]),
@@ -28,13 +36,19 @@ PRECISIONS = {
 }
 
 
+def scores(y, predicted, classes):
+    report, rows = Report("Scores"), Labelled(y, y, classes=classes)
+    add_scores(report, Scores.of_classes(rows, predicted), rows, predicted, pd.DataFrame())
+    return report.text()
+
+
 @pytest.mark.parametrize("index", TABLE_3)
 def test_the_report_reproduces_the_leaf_blast_papers_table_3(index):
     """The paper's UA is the producer's accuracy by the usual convention, and its PA the user's."""
     matrix, oa, kappa, recall = TABLE_3[index]
     y, predicted = np.divmod(np.repeat(np.arange(9), np.ravel(matrix)), 3)
 
-    report = scores(y, predicted, ("A", "M", "S"), pd.DataFrame())
+    report = scores(y, predicted, ("A", "M", "S"))
 
     assert f"(OA): {oa / 100:.3f}" in report
     assert f"Kappa: {kappa / 100:.3f}" in report
@@ -43,7 +57,7 @@ def test_the_report_reproduces_the_leaf_blast_papers_table_3(index):
 
 
 def test_a_declined_spectrum_counts_as_wrong():
-    report = scores(np.array([0, 0, 1, 1]), np.array([0, -2, 1, 1]), ("a", "b"), pd.DataFrame())
+    report = scores(np.array([0, 0, 1, 1]), np.array([0, -2, 1, 1]), ("a", "b"))
 
     assert "(OA): 0.750" in report
     assert "no answer" in report

@@ -4,10 +4,8 @@ from scipy.stats import zscore
 
 from forecast.errors import InputError
 from forecast.spectra import preprocess as steps
-from forecast.spectra.cleaning import clean
-from forecast.spectra.sensors import gaussian_responses, resample
-from forecast.spectra.spectra import RuledOutError, Spectra, describe
-from forecast.spectra.years import correct_years, healthy_means
+from forecast.spectra.reflectance import clean, correct_years, healthy_means
+from forecast.spectra.spectra import RuledOutError, Spectra, describe, gaussian_responses, resample
 from tests.forecast.spectra.canopies import NM, canopies, green
 
 FULL = np.arange(350.0, 2501)
@@ -58,7 +56,7 @@ def test_smoothing_and_the_derivative_do_not_reach_across_removed_bands():
 
 
 def test_normalising_and_snv():
-    spectra = canopies(5).spectra
+    spectra = canopies(5).X
 
     assert steps.normalise(one([1, 2, 3], [0.1, 0.2, 0.6])).values[0] == pytest.approx(
         [1 / 3, 2 / 3, 2]
@@ -69,7 +67,7 @@ def test_normalising_and_snv():
 def test_continuum_removal_agrees_with_spectral():
     from spectral import remove_continuum
 
-    spectra = canopies(5).spectra
+    spectra = canopies(5).X
 
     expected = remove_continuum(spectra.values, spectra.nm)
     assert steps.remove_continuum(spectra).values == pytest.approx(expected)
@@ -99,7 +97,7 @@ def test_steps_that_the_wavelengths_rule_out_are_named():
 
 
 def test_year_correction_closes_the_gap_between_years():
-    first = canopies(10).spectra.values
+    first = canopies(10).X.values
     spectra = Spectra(NM, np.vstack([first, first * np.linspace(0.7, 1.2, len(NM))]))
     years = np.repeat(["2022", "2023"], 10)
     healthy = healthy_means(spectra, years, np.arange(20) % 10 < 3)
@@ -124,7 +122,7 @@ def test_a_gaussian_band_adds_its_variance_to_a_parabola_and_is_never_extrapolat
 
 
 def test_spikes_in_one_water_band_remove_them_all_and_empty_spectra_go():
-    values = canopies(30, nm=FULL).spectra.values
+    values = canopies(30, nm=FULL).X.values
     values[:10, FULL == 1380] = 40
     values[29] = 0
 

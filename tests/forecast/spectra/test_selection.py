@@ -8,20 +8,22 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import cross_val_predict
 from sklearn.utils.estimator_checks import check_estimator
 
-from forecast.models.folds import folds
+from forecast.learning.labelled import deal_folds
 from forecast.spectra import separability
-from forecast.spectra.key_bands import CARS, SPA, LoadingPeaks, projection_chain
-from forecast.spectra.pls import PLSDA, pls, pls_accuracy
-from forecast.spectra.rbvi import DesignedIndex, IndexSearch, pair_correlations
-from forecast.spectra.screening import (
+from forecast.spectra.classifiers import PLSDA, build, pls, pls_accuracy, search_svm
+from forecast.spectra.selectors import (
+    CARS,
+    SPA,
     CorrelationFilter,
     ForestElimination,
+    LoadingPeaks,
     TopSeparable,
     VIFPruning,
+    projection_chain,
     variance_inflation,
 )
+from forecast.spectra.separability import DesignedIndex, IndexSearch, pair_correlations
 from forecast.spectra.spectra import Spectra
-from forecast.spectra.tuning import build, search_svm
 from tests.forecast.spectra.canopies import NM, bump, canopies, green
 
 RNG = np.random.default_rng(0)
@@ -44,7 +46,7 @@ X = RNG.normal(size=(90, 8)) @ RNG.normal(size=(8, 8)) + np.outer(Y, RNG.normal(
 def test_a_selector_recovers_planted_bands(selector, most, seed):
     """Each band marks one class, so both are needed."""
     samples = canopies(120, planted=(), classes=3, seed=seed)
-    values = samples.spectra.values
+    values = samples.X.values
     for code, centre in ((1, 520), (2, 610)):
         values[samples.y == code] += 0.02 * bump(NM, centre, 3)
 
@@ -103,7 +105,7 @@ def test_pls_da_with_every_component_is_lda():
 
 
 def test_the_fast_searches_score_what_the_classifiers_do():
-    splits = folds(Y, None, 5)
+    splits = deal_folds(Y, None, 5)
     slow = [
         (cross_val_predict(PLSDA(components=k), X, Y, cv=splits) == Y).mean() for k in (1, 2, 3)
     ]

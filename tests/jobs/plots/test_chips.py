@@ -9,7 +9,7 @@ import rasterio
 from affine import Affine
 from pypdf import PdfReader
 
-from reports.model_files import ModelFile
+from reports.models import ModelFile
 from tests.data_sources.plots.rasters import CRS, NORTH, WEST, leaves, write_image
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -63,10 +63,10 @@ def test_other_encodings_give_the_same_grades_or_a_message(
 
 def test_a_model_that_no_longer_gives_its_answers_is_refused(fit, predict, chips, tmp_path):
     fit()
-    file = ModelFile.load(tmp_path / "m", "plots")
-    replace(file, arrays={**file.arrays, "0-y": 1 - file.arrays["0-y"]}).save(tmp_path / "m")
+    with ModelFile.opened(tmp_path / "m", "plots") as file:
+        replace(file, arrays={**file.arrays, "0-y": 1 - file.arrays["0-y"]}).save(tmp_path / "m")
 
-    assert "no longer gives the answers" in predict(chips / "new").err
+    assert "no longer gives the predictions" in predict(chips / "new").err
 
 
 def test_meaningless_grades_are_reported_as_no_skill_and_names_stay_text(fit, tmp_path):
@@ -113,7 +113,7 @@ def test_without_torch_the_cnn_says_how_to_install_it(fit, monkeypatch):
 
 
 def test_the_extras_are_imported_only_when_needed():
-    code = "import sys, jobs.plots.fit, jobs.plots.predict; print(*sys.modules)"
+    code = "import sys, jobs.plots.grading; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
 
     assert "sklearn" in loaded.split()
@@ -158,11 +158,13 @@ def test_chips_that_know_their_place_get_blocks_a_map_and_one_resolution(fit, ch
         place = Affine(0.1 / finer, 0, WEST + 3 * plot, 0, -0.1 / finer, NORTH)
         write_image(tmp_path / "placed" / f"c{plot}.tif", pixels, crs=CRS, transform=place)
     fit()
-    unplaced = ModelFile.load(tmp_path / "m", "plots").arrays["0-table"]
+    with ModelFile.opened(tmp_path / "m", "plots") as file:
+        unplaced = file.arrays["0-table"]
 
     done = fit(images=tmp_path / "placed")
 
     assert "hold out blocks of the field" in done.err
     assert (tmp_path / "m-report" / "class-map.png").exists()
-    placed = ModelFile.load(tmp_path / "m", "plots").arrays["0-table"]
+    with ModelFile.opened(tmp_path / "m", "plots") as file:
+        placed = file.arrays["0-table"]
     assert placed == pytest.approx(unplaced, rel=0.02, abs=0.01)

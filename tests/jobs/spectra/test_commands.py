@@ -12,7 +12,7 @@ import rasterio
 from pyproj import Transformer
 
 from forecast.spectra.recipes import PAPERS
-from reports.model_files import ModelFile
+from reports.models import ModelFile
 from tests.forecast.spectra.canopies import NM, UTM_22S, canopies, table, write_cube
 
 
@@ -68,7 +68,7 @@ def test_auto_takes_a_papers_recipe_where_it_wins_and_passes_over_one_it_cannot_
     monkeypatch.delitem(PAPERS, "stepwise-svm")  # for speed
     monkeypatch.setitem(sys.modules, "lightgbm", None)
     samples = canopies(60, planted=(), nm=np.arange(400.0, 1001, 2), noise=0.008)
-    samples.spectra.values[:, 250] += 0.04 * samples.y
+    samples.X.values[:, 250] += 0.04 * samples.y
 
     fit = spectra("fit a.csv --label class --out m", a=table(samples))
 
@@ -111,8 +111,8 @@ def test_scoring_leaves_out_the_training_spectra(spectra):
 
 def year(name, gain, seed):
     samples = canopies(60, depth=0.04, seed=seed)
-    lit = replace(samples.spectra, values=samples.spectra.values * gain)
-    return table(replace(samples, spectra=lit), year=name, ref=np.arange(60) % 6 == 0)
+    lit = replace(samples.X, values=samples.X.values * gain)
+    return table(replace(samples, X=lit), year=name, ref=np.arange(60) % 6 == 0)
 
 
 def test_another_year_is_corrected_by_references_that_are_not_scored(spectra):
@@ -152,7 +152,7 @@ def test_another_years_cube_needs_its_healthy_spectra(spectra, tmp_path):
 def test_a_cube_is_mapped_and_its_detections_located(spectra, tmp_path, monkeypatch, cell):
     """The west half is healthy and the east half rust, above strips of soil, panel and nothing."""
     monkeypatch.setattr("data_sources.spectra.cubes._BLOCK_VALUES", 70 * len(NM))
-    values = canopies(400, depth=0.04, seed=1).spectra.values
+    values = canopies(400, depth=0.04, seed=1).X.values
     scene = np.hstack([values[code::2].reshape(20, 10, -1) for code in (0, 1)])
     scene[10:13], scene[13:15], scene[15:] = NM / 3000, 0, 2 * scene[15:]
     write_cube(tmp_path / "c.hdr", scene.astype("float32"), map_info=UTM_22S)
@@ -201,8 +201,8 @@ def test_a_saved_model_is_data_and_is_checked_on_opening(spectra, tmp_path):
     with zipfile.ZipFile("m") as archive:
         assert {name.split(".")[1] for name in archive.namelist()} == {"json", "npy"}
         assert json.loads(archive.read("model.json"))["format_version"] == 1
-    file = ModelFile.load(tmp_path / "m", "spectra")
-    replace(file, arrays={**file.arrays, "y": 1 - file.arrays["y"]}).save(tmp_path / "m")
+    with ModelFile.opened(tmp_path / "m", "spectra") as file:
+        replace(file, arrays={**file.arrays, "y": 1 - file.arrays["y"]}).save(tmp_path / "m")
 
     assert "scores no longer hold" in spectra("predict m a.csv --out p.csv").err
     assert not (tmp_path / "p.csv").exists()
@@ -212,12 +212,12 @@ def test_a_saved_model_is_data_and_is_checked_on_opening(spectra, tmp_path):
     ("line", "message"),
     [
         ("fit a.csv --label clas --out m", "Did you mean 'class'"),
-        ("fit a.csv --label id --out m", "has 90 different values"),
-        ("fit a.csv --label typo --out m", "'rsut' has 1 spectra"),
+        ("fit a.csv --label id --out m", "has 90 classes"),
+        ("fit a.csv --label typo --out m", "'rsut' has too few rows: 1"),
         ("fit a.csv --label class --out a.csv", "would replace an input"),
         ("fit a.csv --label class --out m --recipe tvif", "Did you mean 'tvif-svm'"),
-        ("fit a.csv --label class --out m --group class", "groups are too few"),
-        ("fit a.csv --label class --out m --order rust", "each class once"),
+        ("fit a.csv --label class --out m --group class", "the rest are all of one class"),
+        ("fit a.csv --label class --out m --order rust", "each class of a.csv once"),
         ("fit a.csv --label class --out m --range 1200-1300", "under three bands"),
         ("fit a.csv --label class --out m --year id", "both --year and --reference"),
         ("convert . --out a.csv", "would replace an input"),
@@ -295,4 +295,4 @@ def test_a_fold_too_small_to_stack_is_refused_in_words(spectra):
     samples = canopies(15, depth=0.08, classes=3)
     rows = table(samples, plot=2 * samples.y + (np.arange(15) >= 12))
 
-    assert "Raise --folds" in spectra(f"{FIT}rbvi-stacking --group plot", a=rows).err
+    assert "Use more folds" in spectra(f"{FIT}rbvi-stacking --group plot", a=rows).err

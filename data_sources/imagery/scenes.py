@@ -1,0 +1,217 @@
+"""A scene from any source, and the mean reflectance of each cell's clear crop in it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from data_sources.land import Land
+from forecast.arrays import Bools, Floats, day_number, ratio
+from forecast.canopy.masks import (
+    VEGETATION,
+    composite_days,
+    hazy,
+    modis_clear,
+    offset_to_remove,
+    sentinel_land,
+)
+from forecast.errors import InputError
+from forecast.grid import Grid
+
+Sensor = Literal["sentinel-2", "modis"]
+
+SENTINEL_BANDS = {
+    "B02": "blue",
+    "B03": "green",
+    "B04": "red",
+    "B05": "red_edge",
+    "B06": "red_edge_2",
+    "B07": "red_edge_3",
+    "B08": "nir",
+}
+COMPOSITE_DAYS = 16
+_BRIGHTEST = 2.0
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """Reflectance with any offset still in it, and which pixels were ``seen`` and ``clear``."""
+
+    bands: dict[str, Floats]
+    seen: Bools
+    clear: Bools
+    green_crop: Bools | None = None
+    day: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Scenes of one ``group`` are versions of one acquisition, from ``first`` to ``date``.
+
+    ``footprint`` is in the grid's projection. ``read`` gives the pixels on a grid about as fine as
+    ``pixel_m``, or None if none is clear. ``offset`` is what the metadata says is still to be
+    subtracted, or None if it cannot be trusted.
+    """
+
+    id: str
+    group: str
+    version: str
+    sensor: Sensor
+    first: date
+    date: date
+    published: pd.Timestamp
+    footprint: shapely.Geometry
+    pixel_m: float
+    read: Callable[[Grid], Pixels | None]
+    offset: float | None = 0.0
+
+
+def sentinel_pixels(bands: Mapping[str, Floats], scl: Floats | None) -> Pixels:
+    """Fills come as 0, NaN or a huge number, whatever a file declares."""
+    valid = np.all([(band > 0) & (band < _BRIGHTEST) for band in bands.values()], axis=0)
+    if scl is not None:
+        seen, clear = sentinel_land(scl)
+        return Pixels(dict(bands), seen & (valid | ~clear), clear & valid, scl == VEGETATION)
+    green_crop = np.zeros_like(valid)
+    if "nir" in bands and "red" in bands:
+        green_crop = bands["nir"] - bands["red"] > 0.25
+    return Pixels(dict(bands), valid, valid, green_crop)
+
+
+def modis_pixels(layers: Mapping[str, Floats], first: date) -> Pixels:
+    """From a composite's scaled ``ndvi``, ``red`` and ``nir``, and any of its ``reliability``,
+    ``quality`` and ``day`` of the year. Fills lie below each layer's valid range."""
+    lowest = {"ndvi": -0.2, "red": 0.0, "nir": 0.0}
+    bands = {name: layers[name] for name in lowest if name in layers}
+    valid = np.all([(v >= lowest[name]) & (v <= 1) for name, v in bands.items()], axis=0)
+    clear = valid.copy()
+    if "reliability" in layers:
+        clear &= modis_clear(layers["reliability"], layers.get("quality"))
+    day = None
+    if "day" in layers:
+        day = composite_days(layers["day"], day_number(first))
+        clear &= np.isfinite(day)
+    return Pixels(bands, valid, clear, day=day)
+
+
+CLEAR_SHARE = 0.5
+"""Of the crop pixels that a scene saw in a cell, how many must be clear."""
+
+_MOST_PIXELS_A_SIDE = 12
+_SAMPLED_PIXELS = 5000
+_DARKEST = 0.001
+_PURE = 0.9  # of the share of crop in a cell's purest pixel; the rest straddle field edges
+
+
+@dataclass(frozen=True)
+class Gridded:
+    """``layers`` are the bands, ``cover`` (the share of each cell that they were measured on) and,
+    for a composite, each cell's ``day``. ``offset`` was subtracted."""
+
+    part: Grid
+    layers: dict[str, Floats]
+    offset: float
+
+
+@dataclass(frozen=True)
+class Gridder:
+    land: Land
+
+    @cached_property
+    def _tiles(self) -> tuple[list[Grid], shapely.STRtree]:
+        tiles = list(self.land.region.tiles())
+        return tiles, shapely.STRtree([shapely.box(*tile.bounds) for tile in tiles])
+
+    def __call__(self, scene: Scene) -> Gridded | None:
+        """None if the scene shows no cell clearly."""
+        tiles, tree = self._tiles
+        size = self.land.region.grid.size
+        side = int(np.clip(round(size / scene.pixel_m), 1, _MOST_PIXELS_A_SIDE))
+        means, samples = {}, []
+        for index in sorted(tree.query(scene.footprint, "intersects")):
+            part = _under(tiles[index], scene.footprint)
+            fine = Grid(
+                part.crs, part.west, part.north, size / side, part.height * side, part.width * side
+            )
+            if (pixels := scene.read(fine)) is not None and pixels.clear.any():
+                crop = np.nan_to_num(self.land.crop_share(fine), nan=1.0)
+                means[part] = _cell_means(pixels, crop, side)
+                samples += _visible_sample(pixels)
+        if not means:
+            return None
+        offset = scene.offset
+        if samples:
+            sample = np.hstack(samples)
+            offset = offset_to_remove(sample[:-1], sample[-1] > 0, scene.offset)
+        if offset is None:
+            raise InputError("neither its metadata nor its pixels tell whether it holds the offset")
+        whole, layers = _joined(self.land.region.grid, means)
+        for name in layers.keys() - {"cover", "day", "ndvi"}:
+            layers[name] = np.maximum(layers[name] - np.float32(offset), _DARKEST)
+        if "blue" in layers and "red" in layers:
+            haze = hazy(layers["blue"], layers["red"])
+            layers = {name: np.where(haze, np.nan, values) for name, values in layers.items()}
+        return Gridded(whole, layers, offset) if np.isfinite(layers["cover"]).any() else None
+
+
+def _window(grid: Grid, top: int, left: int, bottom: int, right: int) -> Grid:
+    part = replace(grid.part(top, left, 1), height=bottom - top, width=right - left)
+    return replace(part, row=grid.row + top, column=grid.column + left)
+
+
+def _under(tile: Grid, footprint: shapely.Geometry) -> Grid:
+    """The cells of a tile that a footprint reaches."""
+    west, south, east, north = footprint.intersection(shapely.box(*tile.bounds)).bounds
+    top, bottom = (int((tile.north - y) // tile.size) for y in (north, south))
+    left, right = (int((x - tile.west) // tile.size) for x in (west, east))
+    top, left = min(max(top, 0), tile.height - 1), min(max(left, 0), tile.width - 1)
+    return _window(tile, top, left, min(bottom + 1, tile.height), min(right + 1, tile.width))
+
+
+def _cell_means(pixels: Pixels, crop: Floats, side: int) -> dict[str, Floats]:
+    def blocks(values: Floats) -> Floats:
+        return values.reshape(len(values) // side, side, -1, side)
+
+    def total(values: Floats) -> Floats:
+        return np.asarray(blocks(values).sum(axis=(1, 3)))
+
+    purest = blocks(crop).max(axis=(1, 3)).repeat(side, axis=0).repeat(side, axis=1)
+    crop = np.where(crop >= _PURE * purest, crop, 0)
+    weight = crop * pixels.clear
+    clear = total(weight)
+    clear[(clear == 0) | (clear < CLEAR_SHARE * total(crop * pixels.seen))] = np.nan
+    layers = {
+        name: ratio(total(np.where(pixels.clear, values, 0) * weight), clear)
+        for name, values in pixels.bands.items()
+    }
+    if pixels.day is not None:  # the latest, so that nothing is dated before it was seen
+        latest = blocks(np.where(weight > 0, pixels.day, 0)).max(axis=(1, 3))
+        layers["day"] = np.where(np.isnan(clear), np.nan, latest)
+    return layers | {"cover": clear / side**2}
+
+
+def _visible_sample(pixels: Pixels) -> list[Floats]:
+    """Some clear pixels' blue and red and, last, whether each is green crop."""
+    visible = [pixels.bands[name] for name in ("blue", "red") if name in pixels.bands]
+    if pixels.green_crop is None or not visible:
+        return []
+    step = int(pixels.clear.sum()) // _SAMPLED_PIXELS + 1
+    return [np.array([layer[pixels.clear][::step] for layer in (*visible, pixels.green_crop)])]
+
+
+def _joined(grid: Grid, parts: dict[Grid, dict[str, Floats]]) -> tuple[Grid, dict[str, Floats]]:
+    top, left = min(part.row for part in parts), min(part.column for part in parts)
+    bottom = max(part.row + part.height for part in parts)
+    whole = _window(grid, top, left, bottom, max(part.column + part.width for part in parts))
+    shape, names = (whole.height, whole.width), next(iter(parts.values()))
+    layers: dict[str, Floats] = {name: np.full(shape, np.nan, np.float32) for name in names}
+    for part, own in parts.items():
+        row, column = part.row - top, part.column - left
+        for name, values in own.items():
+            layers[name][row : row + part.height, column : column + part.width] = values
+    return whole, layers

@@ -1,1 +1,0 @@
-"""The local store of fetched inputs. docs/sources.md describes its format."""

@@ -1,0 +1,141 @@
+"""The region as a whole on an issue date: its weather, its stations and sources, and its canopy."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import as_dates, day_numbers, years_earlier
+from forecast.canopy.series import CanopySource
+from forecast.fields import Fields
+from forecast.grid import Locations, Region
+from forecast.weather.bias import STAND_IN
+from forecast.weather.history import History
+from forecast.weather.surfaces import REACH_M
+from forecast.weather.variables import MEASURED, SITE
+
+SHOWN = ("tmean_c", "rh_pct", "rain_mm")
+DAYS_BACK, DAYS_AHEAD = 28, 16
+_DRY_MM = 1.0
+
+_IMAGE_DAYS = 30
+
+_CANOPY_SEASONS = 5
+
+
+@dataclass(frozen=True)
+class WeatherSummary:
+    """``days`` has, per variable, the crop-weighted ``observed`` mean, and the forecast members'
+    ``low``, ``mean`` and ``high`` (10th to 90th percentile). Stations are those within reach.
+    ``from_reanalysis`` are the variables for which it stood in anywhere in the last four weeks."""
+
+    days: pd.DataFrame
+    reporting: list[str]
+    silent: list[str]
+    last_observed: int | None
+    dropped: int
+    forecast_issued: int | None
+    from_reanalysis: tuple[str, ...] = ()
+
+    @property
+    def unobserved(self) -> tuple[str, ...]:
+        """The variables that most of the crop lacks on each of the last three days."""
+        recent = self.days.iloc[DAYS_BACK - 3 : DAYS_BACK]
+        return tuple(name for name in SHOWN if recent[name, "observed"].isna().all())
+
+    @classmethod
+    def of(cls, history: History, region: Region, overview: Fields, issue: int) -> "WeatherSummary":
+        """``overview`` is fields that stand for the whole region."""
+        dropped, days = history.dropped, history.days.dropna(subset=list(MEASURED), how="all")
+        modelled = days["station"].str.startswith(STAND_IN)
+        stood_in = days[modelled & (day_numbers(days["date"]) >= issue - DAYS_BACK)]
+        sites = days[~modelled].groupby(SITE)["date"].max().reset_index()
+        xy = Locations.from_degrees(region.crs, sites["lat"], sites["lon"]).xy
+        near = sites[region.distance_to(xy) <= REACH_M].groupby("station")["date"].max()
+        age = pd.Series(issue - day_numbers(near), index=near.index)
+        recent = day_numbers(dropped["date"]) >= issue - DAYS_BACK
+        return cls(
+            days=_regional_days(history, overview, issue),
+            reporting=list(age.index[age <= 3]),
+            silent=list(age.index[(age > 3) & (age <= 180)]),
+            last_observed=int(issue - age.min()) if len(age) else None,
+            dropped=int((recent & dropped["station"].isin(age.index)).sum()),
+            forecast_issued=history.forecast_issued(issue),
+            from_reanalysis=tuple(name for name in SHOWN if stood_in[name].notna().any()),
+        )
+
+    def days_for_spraying(self) -> pd.DataFrame:
+        """Each forecast day's mean ``rain_mm`` over the crop, and its ``kind``.
+
+        A day is "dry" if nine members in ten have under 1 mm, "likely" dry if their mean has, and
+        otherwise "wet".
+        """
+        rain = self.days["rain_mm"].iloc[DAYS_BACK:].dropna(subset="mean")
+        kind = np.select([rain["high"] < _DRY_MM, rain["mean"] < _DRY_MM], ["dry", "likely"], "wet")
+        return pd.DataFrame({"rain_mm": rain["mean"], "kind": kind})
+
+
+def _regional_days(history: History, overview: Fields, issue: int) -> pd.DataFrame:
+    days, points = np.arange(issue - DAYS_BACK, issue + DAYS_AHEAD), overview.points
+    observed = history.observed(SHOWN, days[0], issue - 1).at(points, days)
+    forecast = history.forecast(SHOWN, issue)
+    members = [forecast.at(points, days, member) for member in range(max(forecast.members, 1))]
+    columns = {}
+    for name in SHOWN:
+        ahead = pd.DataFrame([overview.mean(member[name]) for member in members])
+        ahead.loc[:, days < issue] = np.nan
+        columns[name, "observed"] = overview.mean(observed[name])
+        columns[name, "mean"] = ahead.mean()
+        columns[name, "low"], columns[name, "high"] = ahead.quantile(0.1), ahead.quantile(0.9)
+    return pd.DataFrame(columns).set_axis(as_dates(days))
+
+
+@dataclass(frozen=True)
+class CanopyCondition:
+    """From each point's newest clear image of the last 30 days. ``seen`` is the share of the crop
+    that has one, and ``past_ndvi`` holds earlier seasons on the same date."""
+
+    seen: float
+    ndvi: float
+    cover: float
+    age_days: float
+    past_ndvi: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, imagery: CanopySource, overview: Fields, issue: int) -> "CanopyCondition":
+        """``overview`` is fields that stand for the whole region."""
+        past_ndvi = []
+        for back in range(1, _CANOPY_SEASONS + 1):
+            seen, ndvi, _, _ = _newest(imagery, overview, years_earlier(issue, back))
+            if seen >= 0.5:
+                past_ndvi.append(ndvi)
+        return cls(*_newest(imagery, overview, issue), tuple(past_ndvi))
+
+
+def _newest(imagery: CanopySource, overview: Fields, day: int) -> tuple[float, float, float, float]:
+    canopy, weight = imagery.at(overview.places, day - _IMAGE_DAYS, day - 1), overview.weight
+    clear = np.isfinite(canopy.indices["ndvi"])
+    seen = np.flatnonzero(clear.any(axis=0) & (weight > 0))
+    if not len(seen):
+        return 0, np.nan, np.nan, np.nan
+    row = len(clear) - 1 - clear[::-1, seen].argmax(axis=0)
+    values = (
+        canopy.indices["ndvi"][row, seen],
+        canopy.indices["fvc"][row, seen],
+        day - canopy.days[row],
+    )
+    ndvi, cover, age = np.average(values, axis=1, weights=weight[seen]).tolist()
+    return float(weight[seen].sum() / weight.sum()), ndvi, cover, age
+
+
+@dataclass(frozen=True)
+class SourceNote:
+    """``last`` is the newest day that a source has; for imagery, the newest with a clear cell.
+    ``failed`` is the day of its last fetch if that failed, and ``skipped`` counts bad items."""
+
+    name: str
+    kind: str
+    last: date | None
+    failed: date | None = None
+    skipped: int = 0

@@ -1,1 +1,0 @@
-"""When the crop is sown, heads and flowers."""

@@ -1,0 +1,237 @@
+"""Heading and flowering dates of any fields, from what is known on the issue date.
+
+A date that someone saw stands. Otherwise a field's own sowing date is followed through the
+weather. Failing that, the field is dated like its neighbours: by the district's scouts, or else by
+the crop model and the green-up that satellites saw.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import Bools, Floats, Ints, day_numbers
+from forecast.canopy import green_up
+from forecast.canopy.series import Canopy, CanopySource
+from forecast.crops.crop import STAGES, Crop, Season
+from forecast.crops.wheat import (
+    HEADING_DAYS,
+    ObservedSeason,
+    Wheat,
+    flowering_day,
+    heading_day,
+    tune,
+)
+from forecast.fields import Basis, Fields, Stages
+from forecast.weather.history import History, KrigedDays
+
+_OBSERVED_SHARE = 0.8  # of the days since sowing
+_TUNE_AHEAD_DAYS = 30
+_GREEN_BEFORE_FLOWERING_DAYS = 15  # a later rise is another crop's
+
+
+@dataclass(frozen=True)
+class Morning:
+    """What is known of one crop on the morning of day ``issue``.
+
+    ``overview`` is fields that stand for the whole region, weighted by their crop. ``scouts`` are
+    the stages reported of this crop, by the number of one of so many ``districts``.
+    """
+
+    crop: Crop
+    issue: int
+    history: History
+    overview: Fields
+    imagery: CanopySource | None = None
+    scouts: pd.DataFrame | None = None
+    districts: int = 0
+
+    def with_canopy(self, fields: Fields, season: Season) -> Fields:
+        """The fields, with what satellites have seen of them in a season."""
+        if self.imagery is None:
+            return fields
+        last = min(self.issue - 1, season.last)
+        return replace(fields, canopy=self.imagery.at(fields.places, season.first, last))
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """One season's crop development, fitted to the region.
+
+    Days not observed take the ``expected`` temperature: the forecast's mean, else the mean of past
+    seasons, else that of the latest days. Thermal time is nearly linear, so means serve here.
+    """
+
+    season: Season
+    issue: int
+    development: Wheat | None  # also None if it needed tuning and could not be tuned
+    observed: KrigedDays
+    expected: tuple[KrigedDays, ...]
+    scouted: Stages  # by district, then a blank for no district
+    usual_warmth: float = np.nan  # thermal time at the region's green-up
+
+    @classmethod
+    def fit(cls, morning: Morning, season: Season | None = None) -> "Calendar":
+        """Tune the crop so that the region flowers on the usual date in a mean season.
+
+        ``season`` is by default the one under way.
+        """
+        history, issue = morning.history, morning.issue
+        season = season or morning.crop.season_on(issue)
+        calendar = cls(
+            season,
+            issue,
+            development=season.crop.kind.development,
+            observed=history.observed(["tmean_c"], season.first, min(season.last, issue - 1)),
+            expected=(history.forecast_mean(issue), history.climate(season.first, season.last)),
+            scouted=scouted_days(morning.scouts, season, morning.districts + 1),
+        )
+        if calendar.development and season.usual_flowering is not None:
+            examples = calendar._seasons_to_tune_on(morning)
+            tuned = tune(calendar.development, examples) if examples else None
+            calendar = replace(calendar, development=tuned)
+        overview = morning.with_canopy(morning.overview, season)
+        if overview.canopy is None:
+            return calendar
+        warmth = calendar._warmth_at_green_up(overview.canopy, calendar._temperatures(overview)[0])
+        return replace(calendar, usual_warmth=green_up.usual_warmth(*warmth))
+
+    @property
+    def days(self) -> Ints:
+        """From the earliest sowing to the last day on which any field could flower."""
+        return np.arange(self.season.first, self.season.last + 1)
+
+    def dated(self, fields: Fields, sowing: str = "usual") -> Fields:
+        """The fields with every stage dated, or NaN where it cannot be told.
+
+        ``sowing`` is "early", "usual" or "late", for fields that have no date of their own.
+        """
+        tmean, enough = self._temperatures(fields)
+        heading, flowering = fields.stage("heading"), fields.stage("flowering")
+        flowering = np.where(np.isnan(flowering), heading + HEADING_DAYS, flowering)
+        basis, sown = fields.basis, np.isfinite(fields.sowing)
+        if (own := np.isnan(flowering) & sown).any():
+            days = np.where(sown, fields.sowing, self.season.sowing())
+            modelled = enough & (days >= self.season.first) & (self.development is not None)
+            flowering = np.where(own, self._flowering(tmean, fields, days, modelled), flowering)
+            basis = np.where(own, np.where(modelled, Basis.THERMAL_TIME, Basis.USUAL_DATE), basis)
+        if (alike := np.isnan(flowering) & ~sown).any():
+            theirs, their_basis = self._like_neighbours(fields, tmean, enough, sowing)
+            heading = np.where(alike, theirs["heading"], heading)
+            flowering = np.where(alike, theirs["flowering"], flowering)
+            basis = np.where(alike, their_basis, basis)
+        heading = np.where(np.isnan(heading), heading_day(tmean, self.days, flowering), heading)
+        return replace(fields, stages={"heading": heading, "flowering": flowering}, basis=basis)
+
+    def _like_neighbours(
+        self, fields: Fields, tmean: Floats, enough: Bools, sowing: str
+    ) -> tuple[Stages, Ints]:
+        """Scouts' dates replace the usual sowing's, and the other sowings move with it."""
+        modelled = enough & (self.development is not None)
+        shift, sown = self._green_up_shift(fields, tmean), self.season.sowing(sowing)
+        usual = flowering = self._flowering(tmean, fields, self.season.sowing(), modelled)
+        if sown != self.season.sowing():
+            flowering = self._flowering(tmean, fields, sown, modelled)
+        later = np.where(np.isnan(flowering - usual), self._usual_delay(sown), flowering - usual)
+        stages = {name: days[fields.district] + later for name, days in self.scouted.items()}
+        scouted = np.isfinite(stages["flowering"])
+        stages["flowering"] = np.where(scouted, stages["flowering"], flowering + shift)
+        basis = np.select(
+            [scouted, ~modelled, shift != 0],
+            [Basis.SCOUTS, Basis.USUAL_DATE, Basis.GREEN_UP],
+            Basis.THERMAL_TIME,
+        )
+        return stages, basis
+
+    def _temperatures(self, fields: Fields) -> tuple[Floats, Bools]:
+        """The season's daily means, and where enough were observed since sowing to trust them."""
+        tmean = self.observed.at(fields.points, self.days)["tmean_c"]
+        enough = _enough(tmean, self.season, self.issue)
+        for source in self.expected:
+            gaps = np.isnan(tmean.sum(axis=1)) & source.holds(self.days)
+            guess, known = source.at(fields.points, self.days[gaps])["tmean_c"], tmean[gaps]
+            np.copyto(guess, known, where=np.isfinite(known))
+            tmean[gaps] = guess
+        return _carry_forward(tmean), enough
+
+    def _flowering(self, tmean: Floats, fields: Fields, sowing: Any, modelled: Bools) -> Floats:
+        """By the crop model where it is ``modelled``, and elsewhere from the usual date."""
+        usual = (self.season.usual_flowering or np.nan) + self._usual_delay(sowing)
+        if self.development is None:
+            return np.zeros(len(fields)) + usual
+        days = flowering_day(tmean, self.season.first, sowing, fields.places.lat, self.development)
+        return np.where(modelled, days, usual)
+
+    def _usual_delay(self, sowing: Any) -> Floats:
+        """Without weather, flowering is taken to spread half as widely as sowing."""
+        return np.asarray(np.trunc((sowing - self.season.sowing()) / 2))
+
+    def _warmth_at_green_up(self, canopy: Canopy, tmean: Floats) -> tuple[Floats, Bools]:
+        last = self.season.expected_flowering - _GREEN_BEFORE_FLOWERING_DAYS
+        day, bare = green_up.green_up_day(canopy, last)
+        sown = self.days >= self.season.sowing()
+        return green_up.warmth_until(day, tmean[sown], self.days[sown]), bare
+
+    def _green_up_shift(self, fields: Fields, tmean: Floats) -> Floats:
+        if fields.canopy is None or np.isnan(self.usual_warmth):
+            return np.zeros(len(fields))
+        extra = self._warmth_at_green_up(fields.canopy, tmean)[0] - self.usual_warmth
+        return green_up.shift_days(extra, tmean, self.days, self.season.expected_flowering)
+
+    def _seasons_to_tune_on(self, morning: Morning) -> list[ObservedSeason]:
+        """Past seasons or, failing them, this one once its usual flowering is near."""
+        history, overview, examples = morning.history, morning.overview, []
+        for back in history.years_back(self.season.first, self.season.last):
+            past = Season(self.season.crop, self.season.year - back)
+            kriged = history.observed(["tmean_c"], past.first, past.last)
+            tmean = kriged.at(overview.points, np.arange(past.first, past.last + 1))["tmean_c"]
+            enough = _enough(tmean, past, past.expected_flowering)
+            examples += _observed_season(past, _carry_forward(tmean), enough, overview)
+        if not examples and self.season.expected_flowering <= self.issue + _TUNE_AHEAD_DAYS:
+            return _observed_season(self.season, *self._temperatures(overview), overview)
+        return examples
+
+
+def scouted_days(scouts: pd.DataFrame | None, season: Season, districts: int) -> Stages:
+    """This season's median scouted heading and flowering in each of so many districts."""
+    if scouts is None:
+        return dict.fromkeys(STAGES, np.full(districts, np.nan))
+    scouts = scouts[~scouts.index.duplicated(keep="last")]  # a field's latest news
+    heading, flowering = day_numbers(scouts["heading"]), day_numbers(scouts["flowering"])
+    flowering = np.where(np.isnan(flowering), heading + HEADING_DAYS, flowering)
+    table = pd.DataFrame({"gap": flowering - heading, "flowering": flowering})
+    current = (flowering >= season.first) & (flowering < season.first + 365)
+    medians = table[current].groupby(scouts["district_id"].to_numpy()[current]).median().round()
+    gap, flowering = medians.reindex(range(districts)).to_numpy().T
+    return {"heading": flowering - gap, "flowering": flowering}
+
+
+def _observed_season(
+    season: Season, tmean: Floats, enough: Bools, overview: Fields
+) -> list[ObservedSeason]:
+    """The season at the fields that have enough weather; nothing if none has."""
+    lat, weight = overview.places.lat[enough], overview.weight[enough]
+    if weight.sum() == 0:
+        return []
+    sowing, flowering = season.sowing(), season.expected_flowering
+    return [ObservedSeason(tmean[:, enough], season.first, sowing, lat, weight, flowering)]
+
+
+def _enough(tmean: Floats, season: Season, until: int) -> Bools:
+    """Whether most days from sowing up to ``until``, or to the usual flowering, were observed."""
+    elapsed = max(min(until, season.expected_flowering) - season.sowing(), 0)
+    seen = np.isfinite(tmean[season.crop.spread :][:elapsed]).sum(axis=0)
+    return np.asarray((seen >= _OBSERVED_SHARE * elapsed) & (elapsed > 0))
+
+
+def _carry_forward(tmean: Floats) -> Floats:
+    """Fill each remaining gap with a running mean of about the ten days before it."""
+    known = np.isfinite(tmean)
+    if known.all():
+        return tmean
+    recent = tmean[known.argmax(axis=0), np.arange(tmean.shape[1])]
+    for today, seen in zip(tmean, known, strict=True):
+        np.copyto(today, recent, where=~seen)
+        recent += 0.1 * (today - recent)
+    return tmean

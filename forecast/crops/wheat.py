@@ -1,0 +1,121 @@
+"""Wheat development from daily mean temperature, after WOFOST 7.1."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from forecast.arrays import Floats, Ints, as_dates
+
+HEADING_DEGREE_DAYS = 70.0
+"""From heading to flowering [°C d]: the four spring days of the head blight paper."""
+HEADING_DAYS = 4
+LONGEST_HEADING_DAYS = 10
+
+
+@dataclass(frozen=True)
+class Wheat:
+    """Thermal times [°C d, base 0], optimal day length [h] and vernalisation [days].
+
+    A variety with no ``long_day`` ignores day length; one with no ``vernalisation`` (the days at
+    which it starts to tell, and at which it is complete) needs no cold.
+    """
+
+    emergence: float
+    flowering: float
+    long_day: float | None = None
+    vernalisation: tuple[float, float] | None = None
+
+
+SPRING_WHEAT = Wheat(emergence=100, flowering=803, long_day=13.5)
+WINTER_WHEAT = Wheat(emergence=120, flowering=706, long_day=15.3, vernalisation=(7, 37))
+
+
+def day_length(days: Ints, lat: Floats) -> Floats:
+    """Hours with the sun above −4°, as (days, latitudes)."""
+    dates = as_dates(days)[:, None]
+    day_of_year = (dates - dates.astype("datetime64[Y]")) / np.timedelta64(1, "D") + 1
+    declination = -np.arcsin(
+        np.sin(np.radians(23.45)) * np.cos(2 * np.pi * (day_of_year + 10) / 365)
+    )
+    latitude = np.radians(lat)
+    height = np.sin(np.radians(4)) + np.sin(latitude) * np.sin(declination)
+    share = np.clip(height / (np.cos(latitude) * np.cos(declination)), -1, 1)
+    return np.asarray(12 * (1 + 2 * np.arcsin(share) / np.pi))
+
+
+def flowering_day(tmean: Floats, first: int, sowing: Any, lat: Floats, wheat: Wheat) -> Floats:
+    """The day on which each location flowers; NaN if it has not by the end of the weather.
+
+    ``tmean`` is (days, locations) from day ``first``. ``sowing`` is one day, or one per location.
+    """
+    seedling, grown, cold = np.zeros((3, tmean.shape[1]), tmean.dtype)
+    days, steps = first + np.arange(len(tmean)), np.zeros(tmean.shape[1], dtype=int)
+    latitudes, band = np.unique(np.round(lat, 2), return_inverse=True)
+    if wheat.long_day is not None:
+        light = np.clip((day_length(days, latitudes) - 8) / (wheat.long_day - 8), 0, 1).astype(
+            tmean.dtype
+        )
+    start = max(int(np.min(sowing)) - first, 0)
+    for row in range(start, len(tmean)):
+        temperature = tmean[row]
+        warmth = temperature.clip(0, 30) * (days[row] >= sowing)
+        emerged = seedling >= wheat.emergence
+        seedling += warmth
+        rate = warmth * emerged
+        if wheat.long_day is not None:
+            rate *= light[row].take(band)
+        if wheat.vernalisation is not None:
+            base, full = wheat.vernalisation
+            chilled = np.clip((cold - base) / (full - base), 0, 1)
+            rate *= np.where(grown >= 0.3 * wheat.flowering, 1, chilled)
+            cold += emerged * np.interp(temperature, [-4, 3, 10, 17], [0, 1, 1, 0])
+        grown += rate
+        growing = grown < wheat.flowering
+        if not growing.any():
+            break
+        steps += growing
+    return np.where(grown >= wheat.flowering, steps + (first + start + 1.0), np.nan)
+
+
+def heading_day(tmean: Floats, days: Ints, flowering: Floats) -> Floats:
+    """Count thermal time back from flowering; four days where the temperature is unknown."""
+    heading, remaining = flowering.copy(), np.full(len(flowering), HEADING_DEGREE_DAYS)
+    each = np.arange(len(flowering))
+    for back in range(1, LONGEST_HEADING_DAYS + 1):
+        row = np.nan_to_num(flowering - back - days[0], nan=-1).astype(int)
+        held = (row >= 0) & (row < len(days))
+        warmth = np.where(held, np.clip(tmean[row * held, each], 0, 30), np.nan)
+        warmth = np.nan_to_num(warmth, nan=HEADING_DEGREE_DAYS / HEADING_DAYS)
+        heading -= remaining > warmth / 2
+        remaining -= warmth
+    return heading
+
+
+@dataclass(frozen=True)
+class ObservedSeason:
+    """A season's temperatures at some locations, and the day on which they flowered on average."""
+
+    tmean: Floats
+    first: int
+    sowing: int
+    lat: Floats
+    weight: Floats
+    flowering: float
+
+    def lateness(self, wheat: Wheat) -> float:
+        modelled = flowering_day(self.tmean, self.first, self.sowing, self.lat, wheat)
+        modelled = np.nan_to_num(modelled, nan=self.first + len(self.tmean) + 1)
+        return float(np.average(modelled, weights=self.weight)) - self.flowering
+
+
+def tune(wheat: Wheat, examples: list[ObservedSeason]) -> Wheat:
+    """The variety whose thermal time to flowering leaves no mean error over the examples."""
+    low, high = 0.0, 4096.0
+    while high - low > 1:
+        middle = replace(wheat, flowering=(low + high) / 2)
+        if np.mean([example.lateness(middle) for example in examples]) > 0:
+            high = middle.flowering
+        else:
+            low = middle.flowering
+    return replace(wheat, flowering=max(low, 1.0))

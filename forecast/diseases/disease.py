@@ -1,0 +1,137 @@
+"""What a disease's file defines: the disease, and its published model or its index."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from forecast.arrays import Bools, Floats
+from forecast.canopy.series import CanopyFactor
+from forecast.crops.crop import STAGES, Season
+from forecast.factors import Factor
+from forecast.weather.daily import HourlyRule
+from forecast.weather.variables import Weather
+
+
+class Words(NamedTuple):
+    """A name or sentence in the bulletin's languages. English serves where one is missing."""
+
+    en: str
+    pt: str = ""
+    zh: str = ""
+
+    def in_language(self, language: str) -> str:
+        return self._asdict().get(language) or self.en
+
+
+@dataclass(frozen=True)
+class Published:
+    """A model from the literature, which gives the chance of an epidemic from its ``factors``.
+
+    ``credit`` is what the bulletin says of it, and ``thresholds`` are the chances at which moderate
+    and high risk begin. A subclass gives ``probability``: see ``RiskModel``.
+    """
+
+    name: str
+    credit: Words
+    factors: tuple[Factor, ...]
+    thresholds: tuple[float, float]
+    uses_resistance: bool
+    canopy: tuple[CanopyFactor, ...] = ()
+
+    def probability(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> Floats:
+        raise NotImplementedError
+
+    def unfamiliar(self, values: Floats) -> Bools:
+        """Its training range is not published."""
+        return np.zeros(len(values), dtype=bool)
+
+    def explain(
+        self, values: Floats, resistance: Floats, canopy: Floats | None = None
+    ) -> dict[str, Floats]:
+        return {factor.name: values[:, column] for column, factor in enumerate(self.factors)}
+
+    @property
+    def key_factors(self) -> tuple[Factor, ...]:
+        return self.factors
+
+    def may_have_seen(self, lat: Floats, lon: Floats, year: Floats) -> bool:
+        """Whether any of these surveys could be among those that the model was fitted to."""
+        return False
+
+
+@dataclass(frozen=True)
+class IndexModel:
+    """An index of favourable weather, from its ``variables``. It is never a probability.
+
+    ``credit`` is what the bulletin says of it, and ``ahead`` days of weather forecast extend it. The
+    ``thresholds`` of moderate and high risk are values of the index or, if it is ``relative``, ranks
+    among past seasons from 0 to 1.
+    """
+
+    name: str
+    credit: Words
+    variables: tuple[str, ...]
+    ahead: int
+    thresholds: tuple[float, float]
+    relative: bool
+
+    def period(self, season: Season) -> tuple[int, int]:
+        """The first and last days on which the disease is followed."""
+        raise NotImplementedError
+
+    def first_day(self, season: Season, last: int) -> int:
+        """Where the weather that makes the index of day ``last`` begins."""
+        raise NotImplementedError
+
+    def index(self, weather: Weather) -> Floats:
+        """One value per location, from whole weather from ``first_day`` on."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Disease:
+    """One disease: its crop, the weather that it reads, its models and its advice.
+
+    Attributes
+    ----------
+    key
+        Its table in the settings, ``[disease.KEY]``, and its name in the archive.
+    crop
+        The species that it attacks.
+    name
+        Its name in the bulletin.
+    variables, stages
+        The weather and the crop stages that span the factors which its models learn from.
+    spray_days
+        A spray works from the start of flowering to so many days after.
+    warm_and_wet
+        Whether more of any weather factor is known to favour it.
+    published
+        Models that give a probability without training. The first serves until one is trained.
+    index
+        In their place, an index of favourable weather. Such a disease learns nothing.
+    hourly
+        A count of hours that its model reads.
+    after_window
+        The headline once it is too late to spray, with ``{where}`` for the districts.
+    """
+
+    key: str
+    crop: str
+    name: Words
+    variables: tuple[str, ...] = ("tmean_c", "tmin_c", "rh_pct", "rain_mm")
+    stages: tuple[str, ...] = STAGES
+    spray_days: int = 7
+    warm_and_wet: bool = False
+    published: tuple[Published, ...] = ()
+    index: IndexModel | None = None
+    hourly: HourlyRule | None = None
+    after_window: Words | None = None
+
+    @property
+    def output(self) -> Literal["probability", "index"]:
+        """The kind of number that its forecast gives."""
+        return "index" if self.index else "probability"

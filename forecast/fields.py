@@ -1,0 +1,190 @@
+"""Fields: the places that are forecast, be they grid cells, surveys or a grower's own."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from forecast.arrays import Bools, Floats, Ints, ratio
+from forecast.canopy.series import Canopy
+from forecast.grid import Locations
+from forecast.weather.surfaces import PredictionPoints
+
+Stages = Mapping[str, Floats]
+"""The day number of each named crop stage at some fields; NaN where it is not known."""
+
+RESISTANCE = "resistance"
+"""The trait that holds a variety's class as a score: see ``resistance_score``."""
+
+VARIETY_CLASSES = {
+    "VS": "very susceptible",
+    "S": "susceptible",
+    "MS": "moderately susceptible",
+    "MR": "moderately resistant",
+    "R": "resistant",
+}
+_RESISTANCE = {
+    name.lower(): float(score)
+    for score, names in enumerate(VARIETY_CLASSES.items())
+    for name in names
+}
+
+
+def resistance_score(text: str) -> float:
+    """The score of a variety's class, from very susceptible (0) to resistant (4).
+
+    ``text`` is a class such as ``MS``. One in between, such as ``S/MS``, takes the mean.
+    """
+    words = re.sub("[_.]", " ", unicodedata.normalize("NFKC", text).lower())
+    parts = [" ".join(part.split()) for part in re.split("[/–-]", words)]
+    if not all(part in _RESISTANCE for part in parts):
+        raise ValueError(
+            f"is not a variety class. Use {', '.join(VARIETY_CLASSES)}, or two such as S/MS."
+        )
+    return sum(_RESISTANCE[part] for part in parts) / len(parts)
+
+
+class Basis(IntEnum):
+    """What a flowering date rests on."""
+
+    THERMAL_TIME = 0
+    USUAL_DATE = 1
+    SCOUTS = 2
+    GREEN_UP = 3
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Places where a crop grows, with what is known of each. Make them with ``Fields.at``.
+
+    Grid cells, surveys, a district's scenarios and growers' fields are all ``Fields``, so one path
+    leads from the weather to a probability for all of them. Every array has one value per field,
+    and ``fields[rows]`` selects some.
+
+    Attributes
+    ----------
+    points
+        Where the fields are, ready for weather to be kriged to them.
+    district
+        The number of each field's district, or −1 outside the region.
+    crop
+        How much crop each stands for, such as a cell's share under the crop; NaN if unknown.
+    sowing
+        Day number of sowing; NaN for a field that is sown when its neighbours are.
+    stages
+        Day numbers by stage. ``Calendar.dated`` fills in those that nobody saw.
+    basis
+        What each flowering date rests on, as a ``Basis``.
+    traits
+        Anything else by name, such as the variety's ``resistance`` or the previous crop.
+    canopy
+        The fields as satellites saw them, if there are images.
+    """
+
+    points: PredictionPoints
+    district: Ints
+    crop: Floats
+    sowing: Floats
+    stages: Stages
+    basis: Ints
+    traits: Mapping[str, NDArray[Any]]
+    canopy: Canopy | None = None
+
+    @classmethod
+    def at(
+        cls,
+        places: Locations,
+        *,
+        district: ArrayLike = -1,
+        crop: ArrayLike = np.nan,
+        sowing: ArrayLike = np.nan,
+        stages: Mapping[str, ArrayLike] | None = None,
+        traits: Mapping[str, ArrayLike] | None = None,
+    ) -> "Fields":
+        """Fields at some places. Each attribute is one value for all, or one for each field."""
+
+        def each(values: ArrayLike, dtype: Any = None) -> NDArray[Any]:
+            return np.broadcast_to(np.asarray(values, dtype), len(places))
+
+        return cls(
+            points=PredictionPoints(places),
+            district=each(district, int),
+            crop=each(crop, float),
+            sowing=each(sowing, float),
+            stages={name: each(days, float) for name, days in (stages or {}).items()},
+            basis=each(Basis.SCOUTS, int),
+            traits={name: each(values) for name, values in (traits or {}).items()},
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Fields"]) -> "Fields":
+        """One after another. The parts name the same stages and traits, and share their images."""
+        first, places = parts[0], Locations.joined([part.places for part in parts])
+        return cls(
+            points=PredictionPoints(places, first.points.dtype),
+            district=np.concatenate([part.district for part in parts]),
+            crop=np.concatenate([part.crop for part in parts]),
+            sowing=np.concatenate([part.sowing for part in parts]),
+            stages={name: np.concatenate([p.stages[name] for p in parts]) for name in first.stages},
+            basis=np.concatenate([part.basis for part in parts]),
+            traits={name: np.concatenate([p.traits[name] for p in parts]) for name in first.traits},
+            canopy=first.canopy and Canopy.joined([part.canopy for part in parts if part.canopy]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.district)
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Fields":
+        return Fields(
+            points=PredictionPoints(self.places[rows], self.points.dtype),
+            district=self.district[rows],
+            crop=self.crop[rows],
+            sowing=self.sowing[rows],
+            stages={name: days[rows] for name, days in self.stages.items()},
+            basis=self.basis[rows],
+            traits={name: values[rows] for name, values in self.traits.items()},
+            canopy=self.canopy and self.canopy[rows],
+        )
+
+    @property
+    def places(self) -> Locations:
+        """Projected positions, latitudes and elevations."""
+        return self.points.places
+
+    @property
+    def weight(self) -> Floats:
+        """What each counts for in a mean. A field whose crop is unknown counts as 1."""
+        return np.asarray(np.nan_to_num(self.crop, nan=1.0))
+
+    def stage(self, name: str) -> Floats:
+        """The day numbers of one stage; NaN where it is not known."""
+        return self.stages.get(name, np.full(len(self), np.nan))
+
+    def resistance(self, usual_variety: str) -> Floats:
+        """Each field's score of resistance, which is that of a usual variety where not known."""
+        known = self.traits.get(RESISTANCE, np.full(len(self), np.nan))
+        return np.where(np.isnan(known), resistance_score(usual_variety), known)
+
+    def of_variety(self, variety: str) -> "Fields":
+        """The same fields, had they been sown with a variety of this class."""
+        resistance = np.full(len(self), resistance_score(variety))
+        return replace(self, traits={**self.traits, RESISTANCE: resistance})
+
+    def flowering_on(self, day: float) -> "Fields":
+        """The same fields, were they to begin flowering on this day. Date them again."""
+        return replace(self, stages={"flowering": np.full(len(self), float(day))})
+
+    def in_single_precision(self) -> "Fields":
+        """The same fields, with weather kriged to them as float32, which is twice as fast."""
+        return replace(self, points=PredictionPoints(self.places, np.float32))
+
+    def mean(self, values: Floats) -> Floats:
+        """The crop's mean over the last axis; NaN unless half of the crop has a value."""
+        covered = np.isfinite(values) @ self.weight
+        enough = covered >= self.weight.sum() / 2
+        return ratio(np.nan_to_num(values) @ self.weight, covered * enough)

@@ -1,0 +1,190 @@
+"""Positions, a region's districts, and the grid of square cells that covers them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil, floor
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from affine import Affine
+from pyproj import CRS, Transformer
+from rasterio.features import rasterize
+
+from forecast.arrays import Floats, Ints
+from forecast.errors import InputError
+
+MOST_CELLS = 400_000_000
+TILE = 128
+
+
+@lru_cache(maxsize=16)
+def from_degrees(crs: str) -> Transformer:
+    return Transformer.from_crs(4326, crs, always_xy=True)
+
+
+def on_land(elevation: Any) -> Any:
+    """Whether an elevation [m] is possible. Files often mark a void with one that is not."""
+    return (elevation >= -450) & (elevation <= 8900)
+
+
+@dataclass(frozen=True)
+class Locations:
+    """Projected position [m], latitude [degrees] and elevation [m, NaN if unknown]."""
+
+    xy: Floats
+    lat: Floats
+    elevation: Floats
+
+    @classmethod
+    def from_degrees(cls, crs: CRS, lat: Any, lon: Any, elevation: Any = np.nan) -> Self:
+        lat, lon = np.asarray(lat, dtype=float), np.asarray(lon, dtype=float)
+        x, y = from_degrees(crs.srs).transform(lon.tolist(), lat.tolist())
+        return cls(np.column_stack([x, y]), lat, np.zeros(len(lat)) + np.asarray(elevation, float))
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(
+            np.concatenate([part.xy for part in parts]),
+            np.concatenate([part.lat for part in parts]),
+            np.concatenate([part.elevation for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    def __getitem__(self, which: Any) -> Self:
+        return type(self)(self.xy[which], self.lat[which], self.elevation[which])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells of ``size`` metres. ``row`` and ``column`` place a part within the whole grid."""
+
+    crs: CRS
+    west: float
+    north: float
+    size: float
+    height: int
+    width: int
+    row: int = 0
+    column: int = 0
+
+    @property
+    def transform(self) -> Affine:
+        return Affine(self.size, 0, self.west, 0, -self.size, self.north)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        east, south = self.west + self.width * self.size, self.north - self.height * self.size
+        return self.west, south, east, self.north
+
+    @property
+    def cell_hectares(self) -> float:
+        return self.size**2 / 10_000
+
+    def part(self, row: int, column: int, side: int) -> "Grid":
+        west, north = self.west + column * self.size, self.north - row * self.size
+        height, width = min(side, self.height - row), min(side, self.width - column)
+        return Grid(self.crs, west, north, self.size, height, width, row, column)
+
+    def cell_at(self, x: float, y: float) -> "Grid":
+        return self.part(int((self.north - y) // self.size), int((x - self.west) // self.size), 1)
+
+    def centres(self, rows: Ints, columns: Ints) -> Floats:
+        x, y = self.west + (columns + 0.5) * self.size, self.north - (rows + 0.5) * self.size
+        return np.column_stack([x, y])
+
+
+@dataclass(frozen=True)
+class Region:
+    """``districts`` has ``name``, ``crop_ha`` (NaN if unknown) and projected geometry."""
+
+    districts: gpd.GeoDataFrame
+    grid: Grid
+
+    @classmethod
+    def from_districts(cls, districts: gpd.GeoDataFrame, resolution: float) -> "Region":
+        """Project to Lambert's equal-area centred on the region, so that every cell is as large."""
+        lon, lat = np.radians(shapely.get_coordinates(districts.to_crs(4326).geometry)).T
+        lat_0 = np.degrees(lat.min() + lat.max()) / 2
+        lon_0 = np.degrees(np.angle(np.exp(1j * lon).mean()))  # also right across 180°
+        crs = CRS(f"+proj=laea +lat_0={lat_0:.1f} +lon_0={lon_0:.1f} +datum=WGS84 +units=m")
+        districts = districts.to_crs(crs).reset_index(drop=True)
+        districts.geometry = districts.make_valid(method="structure", keep_collapsed=False)
+        west, south, east, north = districts.total_bounds / resolution
+        height, width = ceil(north) - floor(south), ceil(east) - floor(west)
+        if height * width > MOST_CELLS:
+            raise InputError(
+                f"A resolution of {resolution:g} m makes a grid of {height * width:,} cells; the "
+                f"limit is {MOST_CELLS:,}. Raise region.resolution_m (250 is usual), or split the "
+                "region."
+            )
+        corner = floor(west) * resolution, ceil(north) * resolution
+        return cls(districts, Grid(crs, *corner, resolution, height, width))
+
+    @property
+    def crs(self) -> CRS:
+        return self.grid.crs
+
+    def tiles(self) -> Iterator[Grid]:
+        """The square parts of the grid that touch a district."""
+        for row in range(0, self.grid.height, TILE):
+            for column in range(0, self.grid.width, TILE):
+                part = self.grid.part(row, column, TILE)
+                if len(self._touching(part)):
+                    yield part
+
+    def district_map(self, part: Grid) -> Ints:
+        """Each cell's district by its centre, or −1. Where districts overlap, the smaller wins."""
+        shapes = self.districts.geometry.iloc[self._touching(part)]
+        ordered = shapes.loc[shapes.area.sort_values(ascending=False, kind="stable").index]
+        blank = np.full((part.height, part.width), -1, dtype=np.int32)
+        pairs = list(zip(ordered, ordered.index, strict=True))
+        return np.asarray(rasterize(pairs, out=blank, transform=part.transform) if pairs else blank)
+
+    def district_of(self, xy: Floats) -> Ints:
+        """The district that holds each point, or −1."""
+        point, district = self.districts.sindex.query(shapely.points(xy), predicate="intersects")
+        found = np.full(len(xy), -1)
+        found[point] = district
+        return found
+
+    def distance_to(self, xy: Floats) -> Floats:
+        """Metres from each point to the nearest district; infinite on the far side of the Earth."""
+        distance, finite = np.full(len(xy), np.inf), np.isfinite(xy).all(axis=1)
+        distance[finite] = self.districts.sindex.nearest(
+            shapely.points(xy[finite]), return_all=False, return_distance=True
+        )[1]
+        return distance
+
+    def inner_points(self) -> Floats:
+        """One point inside each district."""
+        return np.asarray(shapely.get_coordinates(self.districts.representative_point()))
+
+    def locations(self, xy: Floats, elevation: Floats) -> Locations:
+        x, y = xy.T if len(xy) > 1 else xy.T.tolist()  # pyproj takes an array of one as a scalar
+        lat = from_degrees(self.crs.srs).transform(x, y, direction="INVERSE")[1]
+        return Locations(xy, np.asarray(lat, dtype=float), elevation)
+
+    def overview(self, points: int = 300) -> tuple[Floats, Floats]:
+        """Points spread over the region, and weights in proportion to the crop around them."""
+        area = self.districts.area.to_numpy()
+        step = np.sqrt(area.sum() / points)
+        lattice = [self.inner_points()]
+        for west, south, east, north in self.districts.bounds.to_numpy() / step:
+            x, y = np.meshgrid(np.arange(ceil(west), east), np.arange(ceil(south), north))
+            lattice.append(np.column_stack([x.ravel(), y.ravel()]) * step)
+        xy = np.unique(np.concatenate(lattice), axis=0)
+        district = self.district_of(xy)
+        xy, district = xy[district >= 0], district[district >= 0]
+        crop = self.districts["crop_ha"].to_numpy()
+        known = np.isfinite(crop)
+        if crop[known].sum() > 0:
+            area = np.where(known, crop, area * crop[known].sum() / area[known].sum())
+        return xy, area[district] / np.bincount(district)[district]
+
+    def _touching(self, part: Grid) -> Ints:
+        return np.asarray(self.districts.sindex.query(shapely.box(*part.bounds), "intersects"))

@@ -1,1 +1,0 @@
-"""The catalogue of vegetation indices, shared by satellites, drones and spectra."""

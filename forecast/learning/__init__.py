@@ -1,0 +1,1 @@
+"""Learning from labelled rows, and scoring what was learnt: for surveys, spectra and plots."""

@@ -1,0 +1,180 @@
+"""Fitted models as plain numbers. They need only numpy, so a saved one never goes stale."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator
+from scipy.special import expit, logit
+
+from forecast.arrays import Floats, Ints
+from forecast.diseases import PUBLISHED
+
+_AS_LIST = PlainSerializer(np.ndarray.tolist)
+Numbers = Annotated[Floats, PlainValidator(lambda values: np.array(values, float)), _AS_LIST]
+Indices = Annotated[Ints, PlainValidator(lambda values: np.array(values, int)), _AS_LIST]
+
+CLIP = 4.0
+"""Standard deviations beyond which a factor counts for no more."""
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Each role lists column numbers.
+
+    ``traits`` describe the field rather than its weather. ``signs`` says which way a column must
+    push the risk. ``smooth`` and ``published`` give those models' columns, and ``reserved`` the
+    columns that no other model may read.
+    """
+
+    traits: tuple[int, ...] = ()
+    signs: Mapping[int, int] = field(default_factory=dict)
+    published: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    smooth: tuple[int, ...] = ()
+    reserved: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scorer:
+    """Reads some ``columns`` of a table, less ``mean`` and times ``scale``, and gives a score.
+
+    With a ``calibration`` (intercept, slope), the probability is a sigmoid of that score.
+    """
+
+    columns: Indices
+    mean: Numbers
+    scale: Numbers
+    calibration: tuple[float, float] | None = None
+
+    def scaled(self, X: Floats) -> Floats:
+        return (X[:, self.columns] - self.mean.astype(X.dtype)) * self.scale.astype(X.dtype)
+
+    def score(self, X: Floats) -> Floats:
+        parts = np.array_split(X, len(X) // _ROWS_AT_ONCE + 1)
+        return np.concatenate([self._score(self.scaled(part)) for part in parts], dtype=float)
+
+    def probability(self, X: Floats) -> Floats:
+        if self.calibration is None:
+            return self.score(X)
+        return np.asarray(expit(self.calibration[0] + self.calibration[1] * self.score(X)))
+
+    def _score(self, rows: Floats) -> Floats:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Linear(Scorer):
+    intercept: float
+    coefficients: Numbers
+    kind: Literal["linear"] = "linear"
+
+    def _score(self, rows: Floats) -> Floats:
+        total = np.clip(rows, -CLIP, CLIP, out=rows) @ self.coefficients.astype(rows.dtype)
+        return np.asarray(expit(self.intercept + total))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Neighbours(Scorer):
+    """The share of epidemics among the k nearest ``rows``. Every row tied for k-th place votes."""
+
+    rows: Numbers
+    labels: Indices
+    k: int
+    kind: Literal["neighbours"] = "neighbours"
+
+    def _score(self, rows: Floats) -> Floats:
+        distance = (self.rows**2).sum(axis=1) - rows @ (2 * self.rows.T)  # less a constant per row
+        k = min(self.k, len(self.rows)) - 1
+        near = distance <= np.partition(distance, k, axis=1)[:, k, None] + 1e-9
+        counts = near.astype(np.float32) @ np.array([self.labels, 1 - self.labels], np.float32).T
+        return np.asarray(counts[:, 0] / counts.sum(axis=1, dtype=float))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Kernel(Scorer):
+    """The decision function of a support vector machine with a Gaussian kernel."""
+
+    rows: Numbers
+    coefficients: Numbers
+    intercept: float
+    gamma: float
+    kind: Literal["kernel"] = "kernel"
+
+    def _score(self, rows: Floats) -> Floats:
+        distance = (rows**2).sum(axis=1)[:, None] + (self.rows**2).sum(axis=1)
+        distance -= rows @ (2 * self.rows.T)
+        return np.asarray(np.exp(-self.gamma * distance) @ self.coefficients + self.intercept)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Forest(Scorer):
+    """All trees' nodes in one list. A leaf is its own child."""
+
+    roots: Indices
+    children: Indices  # (nodes, 2): at or below the threshold, then above
+    feature: Indices
+    threshold: Numbers
+    value: Numbers
+    depth: int
+    kind: Literal["forest"] = "forest"
+
+    def _score(self, rows: Floats) -> Floats:
+        flat, children = rows.astype(np.float32).ravel(), self.children.ravel()
+        start = np.arange(len(rows))[:, None] * rows.shape[1]
+        node = np.tile(self.roots, (len(rows), 1))
+        for _ in range(self.depth):
+            node = children[2 * node + (flat[start + self.feature[node]] > self.threshold[node])]
+        return np.asarray(self.value[node].mean(axis=1))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Equation(Scorer):
+    """A published model. Its columns are its factors, then resistance."""
+
+    name: str
+    kind: Literal["published"] = "published"
+
+    def _score(self, rows: Floats) -> Floats:
+        return PUBLISHED[self.name].probability(rows[:, :-1], rows[:, -1])
+
+
+Predictor = Annotated[Linear | Neighbours | Kernel | Forest | Equation, Field(discriminator="kind")]
+
+
+@dataclass(frozen=True, eq=False)
+class ModelAverage:
+    """The mean of some models' probabilities or, given ``stack``, a logistic model of their logits.
+
+    With no parts it gives the base rate.
+    """
+
+    name: str
+    parts: tuple[Predictor, ...]
+    base_rate: float
+    stack: tuple[float, ...] | None = None
+
+    @cached_property
+    def columns(self) -> Ints:
+        return np.unique(np.concatenate([[], *(part.columns for part in self.parts)])).astype(int)
+
+    def narrowed(self, columns: Ints) -> Self:
+        """The same model, for a table that holds only some columns, its own among them."""
+        parts = (replace(p, columns=np.searchsorted(columns, p.columns)) for p in self.parts)
+        return replace(self, parts=tuple(parts))
+
+    def probability(self, X: Floats) -> Floats:
+        if not self.parts:
+            return np.full(len(X), self.base_rate)
+        chances = np.column_stack([part.probability(X) for part in self.parts])
+        return stacked(chances, self.stack) if self.stack else np.asarray(chances.mean(axis=1))
+
+
+def logits(chances: Any) -> Floats:
+    return np.asarray(logit(np.clip(chances, 0.01, 0.99)))
+
+
+def stacked(chances: Floats, line: Sequence[float] | Floats) -> Floats:
+    return np.asarray(expit(line[0] + logits(chances) @ np.array(line[1:])))

@@ -1,0 +1,234 @@
+"""Model selection on held-out groups, and the nested cross-validation that scores it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.model_selection import StratifiedShuffleSplit
+
+from forecast.arrays import Floats, Ints
+from forecast.errors import InputError
+from forecast.learning.candidates import Candidate, TrainingRows, candidates
+from forecast.learning.estimators import BinaryClassifier
+from forecast.learning.labelled import Fold, Labelled, deal_folds, hold_out
+from forecast.learning.logistic import platt, ridge
+from forecast.learning.predictors import ModelAverage, Predictor, Roles, logits, stacked
+from forecast.learning.scores import FEWEST_SURVEYS, HeldOut, Skill
+from forecast.learning.trained import AUTO, BASE_RATE, STACKING
+from forecast.progress import Progress
+
+_AVERAGED = 3
+_MOST_CALLED_LOW = 0.3  # however common the disease, a greater chance is never low
+_CAUGHT = 0.9  # of the epidemics, at moderate risk or above
+
+
+class BestModel(BinaryClassifier):
+    """The average of the three candidates with the best held-out Brier score, or the base rate.
+
+    The average must beat the base rate by a standard error, as stacking must to replace it.
+    ``force`` names one candidate instead.
+    Settings, calibration and the risk thresholds all come from the same held-out predictions.
+    Pass ``groups`` to ``fit`` so that the folds hold out whole seasons.
+    """
+
+    def __init__(self, *, force: str = AUTO, roles: Roles | None = None, n_folds: int = 5) -> None:
+        self.force = force
+        self.roles = roles
+        self.n_folds = n_folds
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        table, labels = self._checked(X, y)
+        roles = self.roles or Roles()
+        entered = candidates(roles)
+        if self.force not in (AUTO, STACKING):
+            entered = {} if self.force == BASE_RATE else {self.force: entered[self.force]}
+        splits = deal_folds(labels, groups, self.n_folds)
+        if sum(len(test) for _, test in splits) < len(labels):  # one group holds all of a class
+            splits, groups = deal_folds(labels, None, self.n_folds), None
+        comparison = _Comparison(table, labels, roles, splits)
+        whole = TrainingRows(table, labels, roles)
+        parts = {
+            name: comparison.enter(name, candidate, whole) for name, candidate in entered.items()
+        }
+        rate = float(labels.mean())
+        self.models_ = {name: ModelAverage(name, (part,), rate) for name, part in parts.items()}
+        if len(parts) > 1:
+            line = comparison.enter_stack()
+            kept = tuple(
+                part for part, slope in zip(parts.values(), line[1:], strict=True) if slope
+            )
+            stack = (float(line[0]), *line[1:][line[1:] > 0].tolist())
+            self.models_[STACKING] = ModelAverage(STACKING, kept, rate, stack)
+        self.models_[BASE_RATE] = ModelAverage(BASE_RATE, (), rate)
+        names = comparison.best(groups) if self.force == AUTO else [self.force]
+        self.model_ = self.models_[names[0]]
+        if len(names) > 1:
+            self.model_ = ModelAverage(
+                " + ".join(names), tuple(parts[name] for name in names), rate
+            )
+        self.thresholds_ = thresholds(comparison.mean(names), labels) if self.model_.parts else None
+        return self
+
+    def _chance(self, X: Floats) -> Floats:
+        return self.model_.probability(X)
+
+
+class _Comparison:
+    """Every candidate's held-out probabilities."""
+
+    def __init__(self, X: Floats, y: Ints, roles: Roles, splits: list[Fold]) -> None:
+        self.X, self.y, self.splits = X, y, splits
+        self.samples = [TrainingRows(X[train], y[train], roles) for train, _ in splits]
+        self.held_out = {BASE_RATE: np.full(len(y), y.mean())}
+        for train, test in splits:
+            self.held_out[BASE_RATE][test] = y[train].mean()
+
+    def enter(self, name: str, candidate: Candidate, whole: TrainingRows) -> Predictor:
+        """Score a candidate, and return it fitted to all rows with its best setting."""
+        settings = candidate.fit(whole)
+        scores = np.full((len(settings), len(self.y)), self.y.mean())
+        for sample, (_, test) in zip(self.samples, self.splits, strict=True):
+            scores[:, test] = [part.score(self.X[test]) for part in candidate.fit(sample)]
+        best = int(((scores - self.y) ** 2).sum(axis=1).argmin())
+        self.held_out[name] = scores[best].copy()
+        if not candidate.raw:
+            return settings[best]
+        for train, test in self.splits:
+            intercept, slope = platt(scores[best, train], self.y[train])
+            self.held_out[name][test] = expit(intercept + slope * scores[best, test])
+        return replace(settings[best], calibration=platt(scores[best], self.y))
+
+    def enter_stack(self) -> Floats:
+        chances = np.column_stack([p for name, p in self.held_out.items() if name != BASE_RATE])
+
+        def line(rows: Ints) -> Floats:
+            return ridge(logits(chances[rows]), self.y[rows], 10, np.ones(chances.shape[1], int))
+
+        self.held_out[STACKING] = self.held_out[BASE_RATE].copy()
+        for train, test in self.splits:
+            self.held_out[STACKING][test] = stacked(chances[test], line(train))
+        return line(np.arange(len(self.y)))
+
+    def mean(self, names: list[str]) -> Floats:
+        return np.asarray(np.mean([self.held_out[name] for name in names], axis=0))
+
+    def best(self, groups: ArrayLike | None) -> list[str]:
+        ranked = sorted(self.held_out, key=lambda name: self._loss([name]).sum())
+        names = [name for name in ranked[: ranked.index(BASE_RATE)] if name != STACKING][:_AVERAGED]
+        if not names:
+            return [BASE_RATE]
+        if STACKING in self.held_out and self._beats([STACKING], names, groups):
+            names = [STACKING]
+        return names if self._beats(names, [BASE_RATE], groups) else [BASE_RATE]
+
+    def _beats(self, names: list[str], others: list[str], groups: ArrayLike | None) -> bool:
+        """By more than a standard error, with each group as one observation."""
+        gain = self._loss(others) - self._loss(names)
+        group = (
+            np.arange(len(gain)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        )
+        return bool(gain.sum() > np.sqrt((np.bincount(group, gain - gain.mean()) ** 2).sum()))
+
+    def _loss(self, names: list[str]) -> Floats:
+        return np.asarray((self.mean(names) - self.y) ** 2)
+
+
+def thresholds(chance: Floats, y: Ints) -> tuple[float, float]:
+    """Moderate risk starts low enough to catch nine epidemics in ten; high where hits most exceed
+    false alarms (Youden's index). The base rate always lies between them."""
+    rate, cuts = y.mean(), np.unique(chance)
+    hits, alarms = ((chance[y == label, None] >= cuts).mean(axis=0) for label in (1, 0))
+    moderate = min(cuts[hits >= _CAUGHT].max(), 0.8 * rate, _MOST_CALLED_LOW)
+    return float(moderate), float(max(cuts[(hits - alarms).argmax()], rate))
+
+
+FEWEST_OF_A_CLASS = 5
+RANDOM_SPLITS = 10
+_MOST_FOLDS = 40
+_WORTH_PROCESSES = 10_000  # cells of the table
+
+HeldOutBy = Literal["season", "block", "group", "row"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """``model`` was fitted to every row, and ``fitted`` holds each outer fold's own."""
+
+    model: ModelAverage
+    thresholds: tuple[float, float] | None
+    fitted: list[tuple[Ints, BestModel]]
+    held_out: HeldOut
+    skill: Skill
+    candidates: dict[str, Skill]
+    random_splits: Floats  # (scores, splits)
+
+
+def require_enough(y: Ints) -> None:
+    if len(y) < FEWEST_SURVEYS or min(y.sum(), len(y) - y.sum()) < FEWEST_OF_A_CLASS:
+        raise InputError(
+            f"{len(y)} rows can be used, and {y.sum()} of them are epidemics. Training needs "
+            f"{FEWEST_SURVEYS}, with {FEWEST_OF_A_CLASS} epidemics and as many without. Add "
+            "surveys or their weather, or check what counts as an epidemic."
+        )
+
+
+def evaluate(
+    rows: Labelled[Floats],
+    roles: Roles,
+    force: str,
+    progress: Progress,
+    *,
+    random_splits: bool = True,
+    fewest_groups: int = 2,
+) -> Evaluation:
+    """Each outer fold repeats the choice of model, settings and thresholds without its own rows.
+
+    Left to choose, a procedure that does not beat the base rate there yields the base rate.
+    """
+    X, y, groups = rows.X, rows.y, rows.groups
+    require_enough(y)
+    if force not in (AUTO, BASE_RATE, STACKING, *candidates(roles)):
+        raise InputError(f"The model {force!r} needs factors that are not here. Choose another.")
+    outer = hold_out(rows, 10 if groups is None else _MOST_FOLDS, fewest_groups=fewest_groups)
+    everything = np.arange(len(y))
+    splitter = StratifiedShuffleSplit(RANDOM_SPLITS, test_size=0.3, random_state=0)
+    splits = [(everything, everything), *outer, *(splitter.split(X, y) if random_splits else ())]
+    parallel = Parallel(-1 if X.size > _WORTH_PROCESSES else 1, return_as="generator")
+    fits = parallel(
+        delayed(BestModel(force=force, roles=roles).fit)(part.X, part.y, part.groups)
+        for part in (rows[train] for train, _ in splits)
+    )
+    steps = progress(splits, "Comparing models on held-out rows")
+    (_, final), *fitted = [(test, fit) for fit, (_, test) in zip(fits, steps, strict=True)]
+    fitted, at_random = fitted[: len(outer)], fitted[len(outer) :]
+
+    units = everything if groups is None else groups
+    held_out = _out_of_fold(X, y, fitted)
+    overall = Skill.of(held_out, units)
+    assert overall is not None  # every row was held out, and there are enough
+    each = {name: Skill.of(_out_of_fold(X, y, fitted, name), units) for name in final.models_}
+    optimistic = [_out_of_fold(X, y, [(test, fit)])[test].scores()[:, 0] for test, fit in at_random]
+    beaten = force == AUTO and overall.brier_skill.value <= 0
+    return Evaluation(
+        model=final.models_[BASE_RATE] if beaten else final.model_,
+        thresholds=None if beaten else final.thresholds_,
+        fitted=fitted,
+        held_out=held_out,
+        skill=overall,
+        candidates={name: found for name, found in each.items() if found},
+        random_splits=np.transpose(optimistic),
+    )
+
+
+def _out_of_fold(
+    X: Floats, y: Ints, fitted: list[tuple[Ints, BestModel]], name: str | None = None
+) -> HeldOut:
+    probability, base_rate, threshold = np.full((3, len(y)), np.nan)
+    for rows, fit in fitted:
+        probability[rows] = (fit.models_[name] if name else fit.model_).probability(X[rows])
+        base_rate[rows] = fit.model_.base_rate
+        threshold[rows] = fit.thresholds_[1] if fit.thresholds_ else 0.5
+    return HeldOut(y, probability, base_rate, threshold)

@@ -1,1 +1,0 @@
-"""Models that turn factors into a probability of disease."""

@@ -1,0 +1,370 @@
+"""A region's forecast for one morning: every cell, then each district, then its advice."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from forecast.advice import ADVICE, DATED, IN_WINDOW, advise, advise_by_index, risk_names
+from forecast.arrays import Bools, Floats, Ints, day_numbers
+from forecast.conditions import CanopyCondition, SourceNote, WeatherSummary
+from forecast.crops.stages import Calendar, Morning
+from forecast.diseases.disease import Disease, Published
+from forecast.districts import district_cases, district_means, usual_case
+from forecast.errors import one_of
+from forecast.factors import SPAN
+from forecast.fields import Fields
+from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecaster
+from forecast.grid import Grid, Region
+from forecast.knowledge import Kind
+from forecast.learning.scores import Skill, Source, skill_at
+from forecast.learning.trained import ModelCard, TrainedModel
+from forecast.progress import Progress, silently
+from forecast.tables import ADVICE_COLUMNS, FORECAST_TABLES, typed
+from forecast.tiles import GridForecast, TileForecast, forecast_tile, sample_cells
+from forecast.weather.history import History
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+MapTiles = Callable[..., Iterable[Any]]
+"""Takes ``work, shared, read, parts``. Yields each ``read(part)`` with ``work(shared, that)``."""
+
+_UNKNOWN_SHARE = 0.05  # of a district that the mask may miss before its crop area is unknown
+
+_OF_THE_DISTRICT = ["district", "crop_ha", "hectares_at_risk", "hectares_high"]
+
+
+class Cropland(Protocol):
+    """A region's cells, with their elevation and their share of one crop."""
+
+    @property
+    def region(self) -> Region: ...
+
+    def cells(self, part: Grid) -> tuple[Fields, Bools]:
+        """The cells of a part of the grid that lie in a district, and their places in it."""
+
+    def stand_ins(self, districts: Ints) -> Fields:
+        """One point for each of some districts that have no cropped cell of their own."""
+
+
+@dataclass(frozen=True)
+class RegionalCrop:
+    """A crop's state on one morning, which all its diseases share."""
+
+    land: Cropland
+    morning: Morning
+    calendar: Calendar
+    canopy: CanopyCondition | None
+
+    @classmethod
+    def of(cls, land: Cropland, morning: Morning) -> "RegionalCrop":
+        """Fit the crop's calendar and, if there are images, measure its canopy."""
+        canopy = None
+        if morning.imagery:
+            canopy = CanopyCondition.of(morning.imagery, morning.overview, morning.issue)
+        return cls(land, morning, Calendar.fit(morning), canopy)
+
+    def with_canopy(self, fields: Fields) -> Fields:
+        """The fields, with what satellites have seen of them this season."""
+        return self.morning.with_canopy(fields, self.calendar.season)
+
+
+@dataclass(frozen=True)
+class DiseaseForecast:
+    """One disease's forecast.
+
+    Attributes
+    ----------
+    card
+        What is known of the model, if it was trained here.
+    cells
+        The grid, for the usual variety and sowing.
+    districts, advice
+        By district number: the usual field, and the fields that matter today.
+    cases
+        Other sowings, flowering dates and varieties.
+    today, past
+        The region's chance for a field that flowers today, and on this date of past seasons.
+    """
+
+    forecaster: Forecaster
+    card: ModelCard | None
+    cells: GridForecast
+    districts: pd.DataFrame
+    advice: pd.DataFrame
+    cases: pd.DataFrame
+    canopy: CanopyCondition | None
+    today: float = np.nan
+    past: Floats = field(default_factory=lambda: np.empty(0))
+
+    @property
+    def disease(self) -> Disease:
+        return self.forecaster.disease
+
+    @cached_property
+    def ranked_advice(self) -> pd.DataFrame:
+        """Every district's advice: the most urgent first, then by the crop likely to suffer."""
+        table = self.advice.reindex(self.districts.index)
+        table["district"] = self.districts["district"]
+        table["advice"] = table["advice"].fillna("no_crop")
+        table["urgency"] = table["advice"].map([*ADVICE, "no_crop"].index)
+        table["stake"] = table[self.disease.output].fillna(1) * self._crop_ha
+        return table.sort_values(["urgency", "stake", "district"], ascending=[True, False, True])
+
+    @cached_property
+    def most_urgent(self) -> pd.DataFrame:
+        """The districts with the most urgent advice, and of those any with fields in flower."""
+        table = self.ranked_advice
+        table = table[table["advice"] == table["advice"].iloc[0]]
+        in_flower = table[table["fields"] == IN_WINDOW]
+        return in_flower if len(in_flower) else table
+
+    def by_variety(self) -> pd.DataFrame:
+        """The region's ``probability``, ``status`` and ``risk`` by ``variety`` and ``flowering``.
+
+        It is empty if the model has no risk classes, or no date has a forecast.
+        """
+        cases = self.cases[(self.cases["fields"] == DATED) & (self.cases["status"] != "no_crop")]
+        if cases["probability"].isna().all() or self.forecaster.thresholds is None:
+            return pd.DataFrame()
+        cases, rows = cases.assign(area=cases["district_id"].map(self._crop_ha) + 1e-9), []
+        for (variety, flowering), own in cases.groupby(["variety", "flowering"]):
+            made = own.dropna(subset="probability")
+            if made["area"].sum() < own["area"].sum() / 2:
+                chance, status = np.nan, own["status"][own["probability"].isna()].mode()[0]
+            else:
+                chance = np.average(made["probability"], weights=made["area"])
+                outlook = np.average(made["outlook_share"], weights=made["area"]) >= 0.5
+                status = "outlook" if outlook else "forecast"
+            rows.append((variety, flowering, chance, status))
+        table = pd.DataFrame(rows, columns=["variety", "flowering", "probability", "status"])
+        return table.assign(
+            risk=risk_names(table["probability"].to_numpy(), self.forecaster.thresholds)
+        )
+
+    def skill_today(self) -> tuple[Source, Skill | None] | None:
+        """Where the most urgent advice takes its days ahead from, and the model's score with that
+        weather at that lead, if it was tested. None if the advice needs no days ahead."""
+        cases = self.most_urgent.dropna(subset="probability")
+        if self.card is None or cases.empty or not cases["unobserved_share"].median() > 0:
+            return None
+        source: Source = "forecast"
+        mostly_outlook = (cases["status"] == "outlook").mean() >= 0.5
+        if mostly_outlook or not self.forecaster.ensemble.forecast.members:
+            source = "past_seasons"
+        lead = float(np.median(day_numbers(cases["flowering"]))) - self.forecaster.issue
+        return source, skill_at(self.card.skills, source, min(lead, -int(SPAN[0])))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """This disease's rows of ``districts``, ``cases`` and ``factors``."""
+        forecaster, key = self.forecaster, self.disease.key
+        own = {"disease": key, "model": forecaster.model_name, "variety": forecaster.variety}
+        renamed = {name: f"advice_{name}" for name in ("status", "probability", "risk")}
+        advice = self.advice.rename(columns=renamed)[list(ADVICE_COLUMNS)]
+        labels = {
+            name: name.replace("_", " ") for name in self.advice if name.startswith("effect_")
+        }
+        if isinstance(forecaster, ProbabilityForecaster):
+            labels |= {factor.name: factor.label for factor in forecaster.model.key_factors}
+            labels |= {factor.name: factor.label for factor in forecaster.model.canopy}
+        factors = self.advice.reindex(columns=["district", *labels])
+        factors = factors.melt("district", var_name="factor")
+        return {
+            "districts": self.districts.join(advice).assign(**own),
+            "cases": self.cases.assign(disease=key),
+            "factors": factors.assign(label=factors["factor"].map(labels), **own),
+        }
+
+    @property
+    def _crop_ha(self) -> pd.Series:
+        """For weighing districts: one of unknown area counts as the median."""
+        area = self.districts["crop_ha"]
+        return area.fillna(area.median()).fillna(1)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a forecast was made from.
+
+    ``settings`` is JSON, ``inputs`` gives each input's SHA-256, and ``sources`` says how each
+    source stood that morning. ``credits`` are the sentences owed to those that gave anything.
+    """
+
+    created: datetime  # in UTC
+    settings: str
+    inputs: Mapping[str, str]
+    sources: tuple[SourceNote, ...]
+    credits: tuple[str, ...]
+    crop_is_a_guess: bool
+    synthetic: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Forecast:
+    """One morning's forecast of every disease, in memory: nothing is archived or drawn yet.
+
+    ``districts``, ``cases``, ``factors`` and ``dropped`` have the columns of the archive's views
+    ``district_risk``, ``district_cases``, ``district_factors`` and ``dropped_values``, less those
+    that number and date a revision. ``grid`` gives the cells.
+    """
+
+    name: str
+    issue_date: date
+    kind: Kind
+    region: Region
+    history: History
+    weather: WeatherSummary
+    diseases: Mapping[str, DiseaseForecast]
+    provenance: Provenance
+
+    def __repr__(self) -> str:
+        return f"<Forecast of {', '.join(self.diseases)} for {self.name}, {self.issue_date}>"
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The four tables by name."""
+        each = [forecast.tables() for forecast in self.diseases.values()]
+        joined = {name: pd.concat([own[name] for own in each]) for name in each[0]}
+        return {
+            name: typed(table, pa.schema(FORECAST_TABLES[name])).to_pandas()
+            for name, table in (joined | {"dropped": self.history.dropped}).items()
+        }
+
+    @property
+    def districts(self) -> pd.DataFrame:
+        """A row per disease and district: the usual field's forecast, and today's advice."""
+        return self.tables["districts"]
+
+    @property
+    def cases(self) -> pd.DataFrame:
+        """A row per disease, district, variety and sowing or flowering date."""
+        return self.tables["cases"]
+
+    @property
+    def factors(self) -> pd.DataFrame:
+        """A row per disease, district and factor, in the fields that the advice speaks to."""
+        return self.tables["factors"]
+
+    @property
+    def dropped(self) -> pd.DataFrame:
+        """A row per reading that quality control dropped."""
+        return self.tables["dropped"]
+
+    def grid(self, disease: str | None = None) -> "xr.Dataset":
+        """A disease's forecast for every cell, for the usual variety and sowing.
+
+        Parameters
+        ----------
+        disease
+            Its key, such as "fhb". By default the first.
+
+        Returns
+        -------
+        A lazy dataset over ``y`` and ``x`` [m], with the projection in ``crs``. It holds
+        ``probability`` (0 to 1) or ``index``, ``status``, ``risk``, ``heading`` and ``flowering``
+        [days after the issue date], ``unfamiliar`` and ``weather_only``. NaN is never low risk.
+        """
+        from forecast.datasets import forecast_grid
+
+        key = one_of(disease or next(iter(self.diseases)), self.diseases, "a disease here")
+        own, synthetic = self.diseases[key], str(self.provenance.synthetic).lower()
+        about = {"disease": key, "issue_date": str(self.issue_date), "synthetic": synthetic}
+        return forecast_grid(own.cells, own.disease.output).assign_attrs(about)
+
+
+def forecast_disease(
+    disease: Disease,
+    crop: RegionalCrop,
+    model: ModelCard | Published | None,
+    map_tiles: MapTiles,
+    progress: Progress = silently,
+) -> DiseaseForecast:
+    """Forecast one disease at every cell, and advise each district.
+
+    ``model`` is one trained here, or a published one. Without either, the disease's own serves.
+    """
+    calendar, morning = crop.calendar, crop.morning
+    if disease.index:
+        by_index = IndexForecaster.fit(disease, disease.index, calendar, morning)
+        cells, districts, _ = _over_the_grid(by_index, crop, map_tiles, progress)
+        cases = districts.assign(fields="usual", variety=by_index.variety, model=disease.index.name)
+        advice = advise_by_index(districts)
+        return DiseaseForecast(by_index, None, cells, districts, advice, cases, crop.canopy)
+
+    card, published = model if isinstance(model, ModelCard) else None, disease.published
+    chosen = model.model if isinstance(model, ModelCard) else model
+    chosen = chosen or (published[0] if published else TrainedModel.untrained())
+    forecaster = ProbabilityForecaster.fit(disease, chosen, calendar, morning)
+    cells, districts, sample = _over_the_grid(forecaster, crop, map_tiles, progress)
+    sample, names = crop.with_canopy(sample.in_single_precision()), districts["district"]
+    cases = district_cases(forecaster, sample, districts.drop(columns=_OF_THE_DISTRICT))
+    cases = cases.assign(model=chosen.name, district=cases["district_id"].map(names))
+    skilful = card is not None and card.skilful
+    advice = advise(cases, forecaster.variety, morning.issue, disease.spray_days, skilful=skilful)
+    if card and not card.tested_across_seasons and published and len(sample):
+        second = ProbabilityForecaster.fit(disease, published[0], calendar, morning)
+        opinion = usual_case(second, sample, len(districts))
+        opinion = opinion.assign(model=published[0].name, district=names)
+        cases = pd.concat([cases, opinion], ignore_index=True)
+    today, past = forecaster.against_past_seasons(morning.overview)
+    return DiseaseForecast(
+        forecaster, card, cells, districts, advice, cases, crop.canopy, today, past
+    )
+
+
+def _over_the_grid(
+    forecaster: Forecaster, crop: RegionalCrop, map_tiles: MapTiles, progress: Progress
+) -> tuple[GridForecast, pd.DataFrame, Fields]:
+    """The cells' forecast, each district's mean and hectares, and a sample of its cells."""
+    region = crop.land.region
+    parts, count = list(region.tiles()), len(region.districts)
+
+    def read(part: Grid) -> tuple[Fields, Bools]:
+        cells, inside = crop.land.cells(part)
+        return crop.with_canopy(cells), inside
+
+    grid, sums, samples, cover = GridForecast(region.grid), [], [], np.zeros((3, count))
+    steps = progress(parts, f"Forecasting {forecaster.disease.key}")
+    for part, done in zip(steps, map_tiles(_tile, forecaster, read, parts), strict=True):
+        (cells, inside), (tile, sample) = done
+        grid.add(part, inside, tile)
+        sums.append(tile.sums)
+        samples.append(sample)
+        cover += _cover(cells, count)
+
+    sample, stated = sample_cells(Fields.joined(samples)), region.districts["crop_ha"].to_numpy()
+    cell_count, cropped, unknown = cover
+    unseen = ~np.isin(np.arange(count), sample.district) & ((cell_count == 0) | (stated > 0))
+    stand_ins = crop.land.stand_ins(np.flatnonzero(unseen))
+    sums.append(forecast_tile(forecaster, crop.with_canopy(stand_ins)).sums)
+
+    measured = cropped * region.grid.cell_hectares
+    measured[unknown > _UNKNOWN_SHARE * cell_count] = np.nan
+    measured[unseen] = stand_ins.crop * region.districts.area[unseen] / 10_000
+    crop_ha = np.where(np.isnan(stated), measured, stated)
+    means = district_means(forecaster, pd.concat(sums).groupby(level=0).sum(), count)
+    districts = means.assign(
+        district=region.districts["name"],
+        crop_ha=crop_ha,
+        hectares_at_risk=crop_ha * means["at_risk_share"],
+        hectares_high=crop_ha * means["high_share"],
+    )
+    return grid, districts, Fields.joined([sample, sample_cells(stand_ins)])
+
+
+def _tile(forecaster: Forecaster, tile: tuple[Fields, Bools]) -> tuple[TileForecast, Fields]:
+    cells, _ = tile
+    return forecast_tile(forecaster, cells), sample_cells(cells)
+
+
+def _cover(cells: Fields, districts: int) -> Floats:
+    """Per district: its cells, their summed shares of crop, and those whose share is unknown."""
+    terms = np.ones(len(cells)), np.nan_to_num(cells.crop), np.isnan(cells.crop)
+    return np.array([np.bincount(cells.district, term, districts) for term in terms], dtype=float)

@@ -1,0 +1,231 @@
+"""The classifiers of spectra, and the grid searches that set them.
+
+PLS-DA is fitted for every number of components in one pass. scikit-learn's PLS refits for each
+number, which makes CARS and nested folds too slow.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.linalg import cholesky, solve_triangular
+from scipy.ndimage import convolve1d
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
+from sklearn.svm import SVC
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from forecast.arrays import Floats, Ints
+from forecast.errors import require_extra
+from forecast.learning.estimators import classifier
+from forecast.learning.labelled import Fold, inner_folds
+from forecast.learning.logistic import standardise
+from forecast.spectra.spectra import RuledOutError
+
+
+def pls(X: Floats, y: Ints, components: int) -> tuple[Floats, Floats]:
+    """Rotations (features, components) and class loadings (classes, components) of centred ``X``.
+
+    Dayal & MacGregor's (1997) kernel algorithm. It stops early once ``X`` has no more to give.
+    """
+    members = y[:, None] == np.unique(y)
+    cross = X.T @ (members - members.mean(axis=0))
+    rotations, loadings = np.zeros((2, X.shape[1], components))
+    class_loadings, start = np.zeros((members.shape[1], components)), np.linalg.norm(cross)
+    count = 0
+    while count < min(components, len(X) - 1) and np.linalg.norm(cross) > 1e-9 * (start + 1):
+        weight = cross @ np.linalg.eigh(cross.T @ cross)[1][:, -1]
+        rotation = weight - rotations @ (loadings.T @ weight)
+        rotation /= np.linalg.norm(X @ rotation)
+        rotations[:, count], loadings[:, count] = rotation, X.T @ (X @ rotation)
+        class_loadings[:, count] = cross.T @ rotation
+        cross = cross - np.outer(loadings[:, count], class_loadings[:, count])
+        count += 1
+    return rotations[:, : max(count, 1)], class_loadings[:, : max(count, 1)]
+
+
+def _whitened(train: Floats, y: Ints) -> tuple[Floats, Floats]:
+    """A triangular map under which the scatter within classes is round, and the class means."""
+    codes = np.unique(y, return_inverse=True)[1]
+    means = np.array([train[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
+    residual = train - means[codes]
+    scatter = residual.T @ residual / len(y) + np.diag(1e-8 * train.var(axis=0) + 1e-30)
+    whiten = solve_triangular(cholesky(scatter), np.eye(len(scatter)))
+    return whiten, means @ whiten
+
+
+def nested_distances(train: Floats, y: Ints, test: Floats) -> Floats:
+    """Squared Mahalanobis distances on the first 1, 2, … columns: (rows, classes, columns)."""
+    whiten, means = _whitened(train, y)
+    return np.asarray((((test @ whiten)[:, None] - means) ** 2).cumsum(axis=2))
+
+
+def pls_accuracy(X: Floats, y: Ints, splits: Iterable[Fold], most: int) -> Floats:
+    """The held-out accuracy of ``PLSDA`` with 1 to ``most`` components."""
+    right = []
+    for train, test in splits:
+        mean, spread = standardise(X[train])
+        scaled = (X - mean) / spread
+        scores = scaled @ pls(scaled[train], y[train], most)[0]
+        classes, counts = np.unique(y[train], return_counts=True)
+        cost = nested_distances(scores[train], y[train], scores[test]) - 2 * np.log(counts)[:, None]
+        hits = classes[cost.argmin(axis=1)] == y[test, None]
+        right.append(np.pad(hits, [(0, 0), (0, most - hits.shape[1])], mode="edge"))
+    return np.asarray(np.vstack(right).mean(axis=0))
+
+
+class PLSDA(ClassifierMixin, BaseEstimator):
+    """Linear discriminant analysis of the PLS scores of standardised features.
+
+    Taking the largest PLS response instead would hide the middle one of three ordered classes.
+    """
+
+    def __init__(self, *, components: int = 10) -> None:
+        self.components = components
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        features, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        mean, spread = standardise(features)
+        scaled = (features - mean) / spread
+        rotations = pls(scaled, codes, self.components)[0]
+        whiten, means = _whitened(scaled @ rotations, codes)
+        self.coef_ = means @ (rotations @ whiten).T / spread
+        self.intercept_ = np.log(counts) - (means**2).sum(axis=1) / 2 - self.coef_ @ mean
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        check_is_fitted(self)
+        support = validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
+        return np.asarray(self.classes_[support.argmax(axis=1)])
+
+
+LEARNERS = ("rf", "svm", "adaboost", "lightgbm", "xgboost")
+
+
+def learner(name: str, seed: int) -> Any:
+    """A base learner, which takes classes coded from 0."""
+    if name == "adaboost":
+        return AdaBoostClassifier(n_estimators=30, random_state=seed)
+    boosting = {"n_estimators": 50, "max_depth": 3, "learning_rate": 0.1, "random_state": seed}
+    if name in ("lightgbm", "xgboost"):
+        require_extra("spectra", name)
+    if name == "lightgbm":
+        from lightgbm import LGBMClassifier
+
+        return LGBMClassifier(**boosting, min_child_samples=5, n_jobs=1, verbose=-1)
+    if name == "xgboost":
+        from xgboost import XGBClassifier
+
+        return XGBClassifier(**boosting, n_jobs=1)
+    forest = {"n_estimators": 40, "min_samples_leaf": 2} if name == "rf" else {}
+    return classifier(name, random_state=seed, **forest)
+
+
+def _opinions(models: list[Any], X: Floats) -> Floats:
+    return np.column_stack(
+        [
+            model.predict_proba(X)
+            if hasattr(model, "predict_proba")
+            else model.decision_function(X)
+            for model in models
+        ]
+    )
+
+
+class Stacking(ClassifierMixin, BaseEstimator):
+    """LDA learns from the learners' held-out opinions. A new row gets the mean over the folds."""
+
+    def __init__(self, *, folds: int = 5, seed: int = 0) -> None:
+        self.folds, self.seed = folds, seed
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: Ints | None = None) -> Self:
+        features, labels = validate_data(self, X, y)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self.learners_, opinions, truth = [], [], []
+        for train, test in inner_folds(codes, groups, self.folds, self.seed):
+            fitted = [learner(n, self.seed).fit(features[train], codes[train]) for n in LEARNERS]
+            self.learners_.append(fitted)
+            opinions.append(_opinions(fitted, features[test]))
+            truth.append(codes[test])
+        judged = np.hstack(truth)
+        if not 1 < len(np.unique(judged)) < len(judged):
+            raise RuledOutError(
+                "Stacking needs more spectra than a fold leaves it. Use more folds."
+            )
+        self.judge_ = classifier("lda", shrinkage=0.05).fit(np.vstack(opinions), judged)
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        check_is_fitted(self)
+        features = validate_data(self, X, reset=False)
+        mean = np.mean([_opinions(fitted, features) for fitted in self.learners_], axis=0)
+        return np.asarray(self.classes_[self.judge_.predict(mean)])
+
+
+Settings = dict[str, float]
+
+CLASSIFIERS = ("svm", "rf", "lda", "knn", "pls-da", "stacking", "adaboost", "lightgbm", "xgboost")
+_COSTS = (1.0, 10.0, 100.0, 1000.0)
+_WIDTHS = (0.01, 0.1, 1.0)  # gamma times the number of features
+_MOST_COMPONENTS = 30
+
+
+def build(name: str, settings: Mapping[str, float], seed: int, rows: int) -> Any:
+    """An unfitted classifier for so many training rows."""
+    if name == "svm" and "gamma" in settings and rows <= 2000:
+        # The same kernel as a matrix product maps a cube several times faster than libsvm's loop.
+        return classifier(
+            name, C=settings["C"], kernel=partial(rbf_kernel, gamma=settings["gamma"])
+        )
+    if name == "pls-da":
+        return PLSDA(components=int(settings["components"]))
+    if name == "stacking":
+        return Stacking(seed=seed)
+    if name in ("adaboost", "lightgbm", "xgboost"):
+        return learner(name, seed)
+    return classifier(name, **settings, **({"random_state": seed} if name == "rf" else {}))
+
+
+def tune(name: str, X: Floats, y: Ints, splits: Sequence[Fold]) -> Settings:
+    """KNN keeps the three neighbours of the nitrogen and mosaic paper."""
+    if name in SEARCHES:
+        return SEARCHES[name](X, y, splits)[0]
+    return {"n_neighbors": 3} if name == "knn" else {}
+
+
+def search_pls(X: Floats, y: Ints, splits: Sequence[Fold]) -> tuple[Settings, float]:
+    """The number of components, and its held-out accuracy."""
+    accuracy = pls_accuracy(X, y, splits, min(_MOST_COMPONENTS, X.shape[1], max(len(y) // 3, 1)))
+    steadied = convolve1d(accuracy, [0.25, 0.5, 0.25], mode="nearest")  # a lone peak is luck
+    return {"components": int(steadied.argmax()) + 1}, float(steadied.max())
+
+
+def search_svm(X: Floats, y: Ints, splits: Sequence[Fold]) -> tuple[Settings, float]:
+    """The radial kernel's cost and gamma, and their held-out accuracy.
+
+    Each fold's distances are computed once for the whole grid.
+    """
+    right = np.zeros((len(_COSTS), len(_WIDTHS)))
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for train, test in splits:
+            mean, spread = standardise(X[train])
+            scaled = (X - mean) / spread
+            distances = euclidean_distances(scaled, scaled[train], squared=True) / X.shape[1]
+            for j, width in enumerate(_WIDTHS):
+                kernel = np.exp(-width * distances)
+                for i, cost in enumerate(_COSTS):
+                    svm = SVC(C=cost, kernel="precomputed").fit(kernel[train], y[train])
+                    right[i, j] += (svm.predict(kernel[test]) == y[test]).sum()
+    i, j = divmod(int(right.argmax()), len(_WIDTHS))
+    settings = {"C": _COSTS[i], "gamma": _WIDTHS[j] / X.shape[1]}
+    return settings, float(right.max() / sum(len(test) for _, test in splits))
+
+
+SEARCHES = {"pls-da": search_pls, "svm": search_svm}

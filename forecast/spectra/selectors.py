@@ -1,0 +1,212 @@
+"""The papers' ways to find key wavelengths and to thin out features, as scikit-learn steps."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.signal import find_peaks
+from sklearn.base import BaseEstimator
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from forecast.arrays import Bools, Floats, Ints
+from forecast.learning.labelled import inner_folds
+from forecast.learning.logistic import fisher_score, standardise
+from forecast.spectra.classifiers import nested_distances, pls, pls_accuracy
+from forecast.spectra.separability import jm_distances, threshold_accuracy
+
+
+class Selector(SelectorMixin, BaseEstimator):
+    """A scikit-learn step that keeps the columns ``chosen_``. Its folds keep ``groups`` whole."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: Ints | None = None) -> Self:
+        features, labels = validate_data(self, X, y, dtype=np.float64)
+        self.chosen_ = self._choose(features, np.unique(labels, return_inverse=True)[1], groups)
+        return self
+
+    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+        raise NotImplementedError
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.chosen_)
+
+
+class CARS(Selector):
+    """Competitive adaptive reweighted sampling, with PLS-DA.
+
+    Each run fits a random 80% of the rows, keeps an exponentially shrinking number of bands by
+    their coefficients, and resamples those by weight. The most accurate run wins; of equals,
+    the last.
+    """
+
+    def __init__(self, *, runs: int = 50, components: int = 10, seed: int = 0) -> None:
+        self.runs, self.components, self.seed = runs, components, seed
+
+    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+        rng, splits = np.random.default_rng(self.seed), inner_folds(y, groups, 5, self.seed)
+        bands, subsets = np.arange(X.shape[1]), {}
+        for count in np.geomspace(X.shape[1], 2, self.runs).round().astype(int):
+            rows = rng.permutation(len(y))[: round(0.8 * len(y))]
+            weight = self._weights(X[np.ix_(rows, bands)], y[rows])
+            top = np.argsort(-weight)[:count]
+            drawn = rng.choice(top, X.shape[1], p=weight[top] / weight[top].sum())
+            bands = bands[np.unique(drawn)]
+            subsets[len(bands)] = bands
+        accuracy = {
+            size: pls_accuracy(X[:, subset], y, splits, self.components).max()
+            for size, subset in subsets.items()
+        }
+        return np.asarray(subsets[max(sorted(accuracy), key=accuracy.__getitem__)])
+
+    def _weights(self, X: Floats, y: Ints) -> Floats:
+        mean, spread = standardise(X)
+        rotations, class_loadings = pls((X - mean) / spread, y, self.components)
+        return np.asarray(np.linalg.norm(rotations @ class_loadings.T, axis=1) + 1e-30)
+
+
+def projection_chain(X: Floats, start: int, length: int) -> Ints:
+    """From ``start``, each next column is the longest once those before are projected out.
+
+    Equation 3, corrected: P x_j = x_j − (x_jᵀ x_k) x_k / (x_kᵀ x_k).
+    """
+    chain, basis = [start], np.empty((len(X), 0))
+    left = (X**2).sum(axis=0)
+    floor = 1e-10 * left.max()
+    while len(chain) < length and left[chain[-1]] > floor:
+        column = X[:, chain[-1]] - basis @ (basis.T @ X[:, chain[-1]])
+        basis = np.c_[basis, column / np.linalg.norm(column)]
+        left = left - (basis[:, -1] @ X) ** 2
+        if left.max() <= floor:
+            break
+        chain.append(int(left.argmax()))
+    return np.array(chain)
+
+
+class SPA(Selector):
+    """The successive projections algorithm, cut where the held-out risk G is least.
+
+    G is the mean of a sample's distance to its own class over that to the nearest other. Chains
+    start from the best band, by Fisher score, of each of ``starts`` parts of the spectrum.
+    """
+
+    def __init__(self, *, most: int = 25, starts: int = 8, seed: int = 0) -> None:
+        self.most, self.starts, self.seed = most, starts, seed
+
+    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+        splits, score = inner_folds(y, groups, 5, self.seed), fisher_score(X, y)
+        centred, length = X - X.mean(axis=0), min(self.most, max(len(y) // 4, 1))
+        candidates = []
+        for part in np.array_split(np.arange(X.shape[1]), min(self.starts, X.shape[1])):
+            chain = projection_chain(centred, part[score[part].argmax()], length)
+            risk = np.vstack([self._risks(X[:, chain], y, *fold) for fold in splits]).mean(axis=0)
+            candidates.append((risk.min(), chain[: risk.argmin() + 1]))
+        return min(candidates, key=lambda candidate: candidate[0])[1]
+
+    @staticmethod
+    def _risks(X: Floats, y: Ints, train: Ints, test: Ints) -> Floats:
+        distance = nested_distances(X[train], y[train], X[test]) + 1e-30
+        own = (y[test, None] == np.unique(y[train]))[:, :, None]
+        nearest_other = np.where(own, np.inf, distance).min(axis=1)
+        # On one band a sample can sit on another class's mean, and would outweigh all the rest.
+        return np.asarray(((distance * own).sum(axis=1) / nearest_other).clip(max=2))
+
+
+class LoadingPeaks(Selector):
+    """The highest peaks in the loadings of the principal components that hold ``variance``."""
+
+    def __init__(self, *, variance: float = 0.97, components: int = 6, peaks: int = 3) -> None:
+        self.variance, self.components, self.peaks = variance, components, peaks
+
+    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+        pca = PCA(min(self.components, *X.shape), random_state=0).fit(X)
+        count = np.searchsorted(pca.explained_variance_ratio_.cumsum(), self.variance) + 1
+        chosen = []
+        for loading in abs(pca.components_[:count]):
+            peaks = find_peaks(np.pad(loading, 1), distance=max(len(loading) // 50, 1))[0] - 1
+            chosen.extend(peaks[np.argsort(-loading[peaks])[: self.peaks]])
+        return np.unique(chosen)
+
+
+def _correlations(X: Floats) -> Floats:
+    mean, spread = standardise(X)
+    scaled = (X - mean) / spread
+    return np.asarray(scaled.T @ scaled / len(X))
+
+
+class ForestElimination(Selector):
+    """RF-RFE (sheath blight, 2.3.4), with that paper's forest of 30 trees of depth 4.
+
+    Each step drops the least important share ``step`` of the features, and at least one. The
+    most accurate set wins; of equals, the smallest.
+    """
+
+    def __init__(self, *, step: float = 0.3, folds: int = 3, seed: int = 0) -> None:
+        self.step, self.folds, self.seed = step, folds, seed
+
+    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+        splits = inner_folds(y, groups, self.folds, self.seed)
+        forest = RandomForestClassifier(30, max_depth=4, random_state=self.seed)
+        kept = best = np.arange(X.shape[1])
+        most_right = 0
+        while len(kept):
+            importance, right = np.zeros(len(kept)), 0
+            for train, test in splits:
+                importance += forest.fit(X[np.ix_(train, kept)], y[train]).feature_importances_
+                right += (forest.predict(X[np.ix_(test, kept)]) == y[test]).sum()
+            if right >= most_right:
+                best, most_right = kept, right
+            kept = np.sort(kept[np.argsort(importance)[max(int(self.step * len(kept)), 1) :]])
+        return best
+
+
+class CorrelationFilter(Selector):
+    """In order of JM distance, keep each feature unless it echoes one already kept.
+
+    Sheath blight paper, 2.3.4.
+    """
+
+    def __init__(self, *, most: float = 0.9) -> None:
+        self.most = most
+
+    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+        echoes = abs(_correlations(X)) > self.most
+        kept: list[int] = []
+        for feature in np.argsort(-jm_distances(X, y).mean(axis=0), kind="stable"):
+            if not echoes[feature, kept].any():
+                kept.append(int(feature))
+        return np.array(kept)
+
+
+class TopSeparable(Selector):
+    """The ``share`` of features, and at least two, that one threshold separates best.
+
+    Nitrogen and mosaic paper, 2.3.2. The Fisher score breaks ties.
+    """
+
+    def __init__(self, *, share: float = 0.05) -> None:
+        self.share = share
+
+    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+        order = np.lexsort((-fisher_score(X, y), -threshold_accuracy(X, y)))
+        return order[: max(round(self.share * X.shape[1]), 2)]
+
+
+def variance_inflation(X: Floats) -> Floats:
+    """1 / (1 − R²) of each feature on the others (nitrogen and mosaic, eq. 6); at most 1e10."""
+    return np.diag(np.linalg.inv(_correlations(X) + 1e-10 * np.eye(X.shape[1])))
+
+
+class VIFPruning(Selector):
+    """Drop the feature with the largest variance inflation until none is above ``most``."""
+
+    def __init__(self, *, most: float = 10) -> None:
+        self.most = most
+
+    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+        kept = np.argsort(fisher_score(X, y))  # the last two always tie, and the weaker goes
+        while len(kept) > 1 and (vif := variance_inflation(X[:, kept])).max() > self.most:
+            kept = np.delete(kept, np.argmax(vif >= vif.max() * (1 - 1e-6)))
+        return kept

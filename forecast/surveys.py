@@ -1,0 +1,334 @@
+"""Surveys as fields to learn from: one per place and season, with its weather around flowering."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from forecast.arrays import Bools, Floats, Ints, as_date, as_dates, day_numbers, years_earlier
+from forecast.assess import ALWAYS_NEEDED
+from forecast.canopy.series import CANOPY_LIBRARY, CanopySource, canopy_values
+from forecast.crops.crop import Crop, Season
+from forecast.crops.stages import Calendar, Morning
+from forecast.crops.wheat import heading_day
+from forecast.diseases.disease import Disease
+from forecast.factors import SPAN, Factor, factor_values, library, smooth_basis, variables_of
+from forecast.fields import RESISTANCE, Fields, Stages, resistance_score
+from forecast.grid import Locations, Region
+from forecast.knowledge import Inputs
+from forecast.learning.trained import Epidemic
+from forecast.progress import Progress
+from forecast.weather.history import (
+    FORECAST_LIFE_DAYS,
+    MOST_SEASONS,
+    History,
+    Member,
+    complete,
+    pairs,
+)
+from forecast.weather.surfaces import Network, PredictionPoints
+from forecast.weather.variables import Weather
+
+MATCH_WITHIN_M = 5_000
+"""How near a survey a series of ``survey_weather`` must lie."""
+
+_SHIFTS = (0, 1, -1, 2, -2)
+
+_FEWEST_DAYS = 20
+
+
+def usable_surveys(
+    inputs: Inputs, moment: datetime, crop: Crop, epidemic: Epidemic
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The labelled surveys known at a moment, and how many were left out for what reason."""
+    known = inputs.known(moment).surveys
+    assert inputs.surveys is not None
+    assert known is not None
+    scouted = known[~known["detected"]]
+    valued = scouted.dropna(subset="value")
+    last = last_visits(valued.assign(season=season_years(valued, crop)))
+    surveys = last[~last["sprayed"]].copy()
+    surveys["epidemic"] = epidemic.among(surveys["value"].to_numpy())
+    surveys["resistance"] = surveys["resistance"].fillna(resistance_score(crop.variety))
+    return surveys, {
+        "not yet known": len(inputs.surveys) - len(known),
+        "detected, not scouted": len(known) - len(scouted),
+        "no value": len(scouted) - len(valued),
+        "visited again later": len(valued) - len(last),
+        "sprayed": len(last) - len(surveys),
+    }
+
+
+def season_years(surveys: pd.DataFrame, crop: Crop) -> Ints:
+    """Each survey's season, by its year of sowing."""
+    from_sowing = day_numbers(surveys["sowing"]) + crop.kind.days_to_flowering
+    days = day_numbers(surveys["flowering"].fillna(surveys["date"]))
+    days = np.where(np.isnan(days), from_sowing, days)
+    return np.array([crop.season_flowering_near(int(day)).year for day in days], dtype=int)
+
+
+def all_known_by(surveys: pd.DataFrame) -> date:
+    """The first morning on which every survey, and the weather of its windows, was known."""
+    flowering = day_numbers(surveys["flowering"].fillna(surveys["date"]))
+    return as_date(max(day_numbers(surveys["known_at"]).max(), flowering.max() + SPAN[-1] + 1))
+
+
+def last_visits(surveys: pd.DataFrame) -> pd.DataFrame:
+    """Of dated visits to one field in a ``season``, the last.
+
+    Rows at one position are separate fields if their variety class, sowing or flowering differ,
+    or if they were surveyed on the same day. A visit that leaves those blank takes the others'.
+    """
+    place = ["lat", "lon", "season"]
+    traits = ["resistance", "sowing", "flowering"]
+    surveys = surveys.copy()
+    for trait in traits:
+        given = surveys.groupby(place)[trait]
+        agreed = given.transform("first").where(given.transform("nunique") == 1)
+        surveys[trait] = surveys[trait].fillna(agreed.where(surveys["date"].notna()))
+    latest = surveys.groupby([*place, *traits], dropna=False)["date"].transform("max")
+    return surveys[surveys["date"].isna() | (surveys["date"] == latest)]
+
+
+def survey_fields(surveys: pd.DataFrame, places: Locations, region: Region) -> Fields:
+    """Each row as a field, with the ``sowing``, ``flowering`` and ``resistance`` that it gives."""
+    return Fields.at(
+        places,
+        district=region.district_of(places.xy),
+        sowing=day_numbers(surveys["sowing"]),
+        stages={"flowering": day_numbers(surveys["flowering"])},
+        traits={RESISTANCE: surveys["resistance"].to_numpy(float)},
+    )
+
+
+def with_flowering(fields: Fields, seasons: Ints, morning: Morning) -> Fields:
+    """Fields of several ``seasons``, by year of sowing. Each flowers as surveyed, or else as a run
+    would date it; NaN where that cannot be told."""
+    flowering = fields.stage("flowering").copy()
+    for year in np.unique(seasons[np.isnan(flowering)]).tolist():
+        season, rows = Season(morning.crop, year), np.isnan(flowering) & (seasons == year)
+        then = replace(morning, issue=min(morning.issue, season.last))
+        dated = Calendar.fit(then, season).dated(then.with_canopy(fields[rows], season))
+        flowering[rows] = dated.stage("flowering")
+    return replace(fields, stages={"flowering": flowering})
+
+
+def kriged(history: History, names: Sequence[str], places: Locations, days: Ints) -> Weather:
+    """The stations' weather on ``days``, which has a column per location and any other axes."""
+    distinct, row = np.unique(days, return_inverse=True)
+    points, column = PredictionPoints(places), np.arange(len(places))
+    return {
+        name: history.network.krige(name, values).at(points)[row, column]
+        for name, values in history.network.matrices(history.days, names, distinct).items()
+    }
+
+
+def matched(table: History, names: Sequence[str], places: Locations, days: Ints) -> Weather:
+    """The same from the nearest series within 5 km that has the day, with no kriging."""
+    network: Network = table.network
+    distinct, row = np.unique(days, return_inverse=True)
+    distance = cdist(places.xy, network.places.xy)
+    weather = {name: np.full(days.shape, np.nan) for name in names}
+    for name, values in network.matrices(table.days, names, distinct).items():
+        for column, away in enumerate(distance):
+            for site in np.argsort(-away)[np.sort(-away) >= -MATCH_WITHIN_M]:  # the nearest last
+                series = values[row[..., column], site]
+                np.copyto(weather[name][..., column], series, where=np.isfinite(series))
+    return weather
+
+
+@dataclass(frozen=True)
+class SurveyWeather:
+    """Arrays of (years back, ``SPAN``, surveys). Year 0 is the survey's own season."""
+
+    years: Weather
+    from_stations: Bools  # of the survey's own season
+
+    @classmethod
+    def gather(
+        cls,
+        stations: History,
+        table: History,
+        names: Sequence[str],
+        places: Locations,
+        flowering: Ints,
+    ) -> "SurveyWeather":
+        """Each season comes whole from the stations if they cover it, else from the table."""
+        backs = range(MOST_SEASONS + 1)
+        anchors = np.array([[years_earlier(day, back) for day in flowering] for back in backs])
+        days = anchors[:, None, :] + SPAN[None, :, None]
+        ours, theirs = kriged(stations, names, places, days), matched(table, names, places, days)
+        use = complete(ours).sum(axis=1) >= complete(theirs).sum(axis=1)
+        return cls(
+            {name: np.where(use[:, None], ours[name], theirs[name]) for name in names}, use[0]
+        )
+
+    def __getitem__(self, surveys: Bools | Ints) -> "SurveyWeather":
+        years = {name: values[..., surveys] for name, values in self.years.items()}
+        return SurveyWeather(years, self.from_stations[surveys])
+
+    def year(self, back: int, names: Sequence[str] | None = None) -> Weather:
+        return {name: self.years[name][back] for name in names or self.years}
+
+    def members(
+        self, names: Sequence[str], days: Ints, forecasts: Sequence[Weather] = ()
+    ) -> Iterator[Member]:
+        """As a run would have them: any forecast members, continued by earlier seasons."""
+        rows = days - SPAN[0]
+        years = [self.year(back, names) for back in range(1, MOST_SEASONS + 1)]
+        held = np.array([complete(year)[rows].mean(axis=0) >= 0.5 for year in years])
+        usable, order = held.sum(axis=0), np.argsort(~held, axis=0, kind="stable")
+        each = np.arange(len(usable))
+        for member, season in pairs(len(forecasts), int(usable.max(initial=0))):
+            turn = season or 0
+            if forecasts:  # a survey with fewer seasons goes round them again
+                turn = turn % np.maximum(usable, 1)
+            back = 1 + order[turn, each]
+            weather = {name: self.years[name][back, rows[:, None], each] for name in names}
+            covered = np.zeros((len(days), len(each)), dtype=bool)
+            if member is not None:
+                ahead = {name: forecasts[member][name][rows] for name in names}
+                covered = complete(ahead)
+                weather = {name: np.where(covered, ahead[name], weather[name]) for name in names}
+            yield Member(weather, covered, season)
+
+
+@dataclass(frozen=True)
+class SurveyedFields:
+    """Fields of any seasons, each with its weather on an axis of days from its own flowering."""
+
+    fields: Fields
+    weather: SurveyWeather
+    factors: list[Factor]
+    canopy: Floats  # (fields, CANOPY_LIBRARY)
+
+    @classmethod
+    def gather(
+        cls, disease: Disease, fields: Fields, morning: Morning, table: History
+    ) -> "SurveyedFields":
+        """Every field needs a flowering date. ``table`` is weather for those beyond the stations."""
+        names = _usable_variables(disease, morning.history, table)
+        places, flowering = fields.places, fields.stage("flowering").astype(int)
+        weather = SurveyWeather.gather(morning.history, table, names, places, flowering)
+        own = set(names) & set(disease.variables)
+        factors = [*library(own, disease.stages), *smooth_basis(own)]
+        for model in disease.published:
+            factors += model.factors if set(names) >= set(variables_of(model.factors)) else ()
+        canopy = _canopy(morning.imagery, places, flowering)
+        return cls(fields, weather, list(dict.fromkeys(factors)), canopy)
+
+    def __len__(self) -> int:
+        return len(self.fields)
+
+    def __getitem__(self, rows: Ints | Bools) -> "SurveyedFields":
+        return SurveyedFields(
+            self.fields[rows], self.weather[rows], self.factors, self.canopy[rows]
+        )
+
+    @property
+    def flowering(self) -> Ints:
+        """Day numbers."""
+        return self.fields.stage("flowering").astype(int)
+
+    @cached_property
+    def stages(self) -> Stages:
+        """In days from each field's flowering."""
+        flowering = np.zeros(len(self))
+        heading = heading_day(self.weather.year(0)["tmean_c"], SPAN, flowering)
+        return {"heading": heading, "flowering": flowering}
+
+    @cached_property
+    def values(self) -> Floats:
+        """The ``factors`` as (fields, factors); NaN where a day of the window is missing."""
+        return factor_values(self.factors, self.weather.year(0), SPAN, self.stages)
+
+    def table(self) -> pd.DataFrame:
+        """Each field's ``heading`` and ``flowering`` dates, and every factor under its name."""
+        dates = {name: as_dates(self.flowering + days) for name, days in self.stages.items()}
+        weather = pd.DataFrame(self.values, columns=[factor.name for factor in self.factors])
+        canopy = pd.DataFrame(self.canopy, columns=[factor.name for factor in CANOPY_LIBRARY])
+        return pd.concat([pd.DataFrame(dates), weather, canopy.dropna(axis=1, how="all")], axis=1)
+
+
+def forecast_members(
+    history: History,
+    names: Sequence[str],
+    places: Locations,
+    flowering: Ints,
+    leads: Sequence[int],
+    progress: Progress,
+) -> dict[int, list[Weather]]:
+    """By lead, the weather forecast that each survey's field had so many days before flowering."""
+    members: dict[int, list[Weather]] = {lead: [] for lead in leads}
+    issues = [
+        issue
+        for issue in np.unique(flowering[:, None] - np.array(leads)).tolist()
+        if issue - (history.forecast_issued(issue) or 0) <= FORECAST_LIFE_DAYS
+    ]
+    for issue in progress(issues, "Replaying weather forecasts") if issues else ():
+        forecast = history.as_on(issue).forecast(names, issue)
+        for lead, own in members.items():
+            fields = np.flatnonzero(flowering - lead == issue)
+            points = PredictionPoints(places[fields])
+            for member in range(forecast.members if len(fields) else 0):
+                if member == len(own):
+                    own.append({name: np.full((len(SPAN), len(places)), np.nan) for name in names})
+                for name, values in forecast.at(points, issue + lead + SPAN, member).items():
+                    own[member][name][:, fields] = values
+    return {lead: own for lead, own in members.items() if own}
+
+
+def source_differences(stations: History, table: History, surveyed: SurveyedFields) -> pd.DataFrame:
+    """``survey_weather`` against the stations where both cover a survey, by year and variable.
+
+    ``bias`` is the table less the stations. ``day_shift`` is the lag that correlates best: 1 means
+    that the table runs a day later.
+    """
+    names, places, flowering = (
+        list(surveyed.weather.years),
+        surveyed.fields.places,
+        surveyed.flowering,
+    )
+    days = SPAN[:, None] + flowering
+    theirs = matched(table, names, places, days)
+    ours = kriged(stations, names, places, days[None] - np.array(_SHIFTS)[:, None, None])
+    year = flowering.astype("datetime64[D]").astype("datetime64[Y]").astype(int) + 1970
+    rows = []
+    for each in np.unique(year):
+        for name in names:
+            lagged, series = ours[name][..., year == each], theirs[name][:, year == each]
+            both = np.isfinite(lagged).all(axis=0) & np.isfinite(series)
+            if both.sum() >= _FEWEST_DAYS:
+                bias = (series[both] - lagged[0, both]).mean()
+                rows.append((each, name, both.sum(), bias, _shift(series[both], lagged[:, both])))
+    return pd.DataFrame(rows, columns=["year", "variable", "days", "bias", "day_shift"])
+
+
+def _shift(series: Floats, lagged: Floats) -> int:
+    likeness = lagged @ (series - series.mean()) / np.maximum(lagged.std(axis=1), 1e-9)
+    return _SHIFTS[int(likeness.argmax())]
+
+
+def _canopy(imagery: CanopySource | None, places: Locations, flowering: Ints) -> Floats:
+    values = np.full((len(places), len(CANOPY_LIBRARY)), np.nan)
+    if imagery is None:
+        return values
+    for period in np.unique(flowering // 100):  # one season's scenes at a time
+        rows = flowering // 100 == period
+        canopy = imagery.at(places[rows], flowering[rows].min() - 60, flowering[rows].max())
+        values[rows] = canopy_values(CANOPY_LIBRARY, canopy, flowering[rows].astype(float), np.inf)
+    return values
+
+
+def _usable_variables(disease: Disease, stations: History, table: History) -> list[str]:
+    """A variable that a source all but lacks would cost its surveys, or leave runs with no data."""
+    published = variables_of(factor for model in disease.published for factor in model.factors)
+    names = every = sorted({*disease.variables, *published, *ALWAYS_NEEDED})
+    for source in (stations, table):
+        reported = source.days[every].count()
+        names = [name for name in names if reported[name] >= 0.25 * reported.max()]
+    return sorted({*names, *ALWAYS_NEEDED})

@@ -1,0 +1,62 @@
+"""The tables of a forecast: their columns, and the type of each. docs/archive.md describes them."""
+
+import pandas as pd
+import pyarrow as pa
+
+TEXT, NUMBER, DATE = pa.string(), pa.float64(), pa.date32()
+
+_FORECAST = {
+    "status": TEXT,
+    "probability": NUMBER,
+    "index": NUMBER,
+    "risk": TEXT,
+    "rank": NUMBER,
+    "spread": NUMBER,
+    "unobserved_share": NUMBER,
+    "outlook_share": NUMBER,
+    "unfamiliar_share": NUMBER,
+    "weather_only_share": NUMBER,
+    "covered_share": NUMBER,
+    "filled_days": NUMBER,
+    "members": NUMBER,
+    "past_seasons": NUMBER,
+    "heading": DATE,
+    "flowering": DATE,
+    "flowering_basis": TEXT,
+}
+
+
+ADVICE_COLUMNS = {
+    "advice": TEXT,
+    "advice_status": TEXT,
+    "advice_probability": NUMBER,
+    "advice_risk": TEXT,
+    "flowering_since": DATE,
+    "spray_from": DATE,
+    "spray_until": DATE,
+    "first_flowering": DATE,
+    "last_flowering": DATE,
+}
+
+
+_HECTARES = dict.fromkeys(["crop_ha", "hectares_at_risk", "hectares_high"], NUMBER)
+_DISTRICT = dict.fromkeys(["disease", "district", "model", "variety"], TEXT)
+
+FORECAST_TABLES = {
+    "districts": _DISTRICT | _FORECAST | _HECTARES | ADVICE_COLUMNS,
+    "cases": _DISTRICT | {"fields": TEXT} | _FORECAST,
+    "factors": _DISTRICT | {"factor": TEXT, "label": TEXT, "value": NUMBER},
+    "dropped": {"station": TEXT, "date": DATE, "time": TEXT, "variable": TEXT}
+    | {"value": NUMBER, "reason": TEXT},
+}
+
+
+def typed(table: pd.DataFrame, schema: pa.Schema) -> pa.Table:
+    """The schema's columns in its types; NaN becomes NULL."""
+    columns = [
+        pa.array(table[field.name], from_pandas=True).cast(field.type)
+        if table[field.name].notna().any()
+        else pa.nulls(len(table), field.type)
+        for field in schema
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)

@@ -1,0 +1,201 @@
+"""Fit a disease's model to surveys, and score it at each lead on seasons that it has not seen."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import Floats, Ints, as_date
+from forecast.assess import ALWAYS_NEEDED, RiskModel, Status, assess
+from forecast.canopy.series import CANOPY_LIBRARY
+from forecast.crops.crop import Season
+from forecast.crops.stages import Morning
+from forecast.diseases.disease import Disease
+from forecast.factors import SPAN, Factor, library, variables_of
+from forecast.fields import RESISTANCE, Fields
+from forecast.learning.labelled import Labelled, spatial_blocks
+from forecast.learning.predictors import Roles
+from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Skill, Source
+from forecast.learning.selection import Evaluation, HeldOutBy, evaluate, require_enough
+from forecast.learning.trained import AUTO, TrainedModel
+from forecast.progress import Progress, silently
+from forecast.surveys import SurveyedFields, forecast_members, source_differences, with_flowering
+from forecast.weather.history import History
+from forecast.weather.variables import Weather
+
+LEADS = (25, 14, 7, 3, 0, -3, -7)
+"""Days before flowering at which skill is measured. At 25, no window has begun."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """A fitted model, and all that its report tells.
+
+    ``barred`` names the published models that may have been fitted to these very surveys, and
+    ``left_out`` counts the surveys that could not be used, by reason. ``differences`` compares the
+    two sources of weather. ``weather_only`` is the skill without the canopy, if that was offered.
+    """
+
+    model: TrainedModel
+    evaluation: Evaluation
+    held_out_by: HeldOutBy
+    skills: tuple[Skill, ...]
+    barred: list[str]
+    weather_only: Skill | None
+    surveyed: SurveyedFields
+    seasons: tuple[int, ...]  # by year of flowering
+    left_out: dict[str, int]
+    differences: pd.DataFrame
+
+
+def train_model(
+    disease: Disease,
+    surveys: pd.DataFrame,
+    fields: Fields,
+    morning: Morning,
+    table: History,
+    force: str = AUTO,
+    progress: Progress = silently,
+) -> Training:
+    """Fit a disease's model, and score it with each season held out in turn.
+
+    Under three seasons, blocks of space are held out instead.
+
+    Parameters
+    ----------
+    surveys, fields
+        From ``usable_surveys``, and the same rows as fields.
+    morning
+        The crop, and the weather and images that may be learnt from.
+    table
+        Weather for the surveys that the stations do not cover.
+    force
+        One of ``MODELS``, or "auto" to choose.
+    """
+    fields = with_flowering(fields, surveys["season"].to_numpy(), morning)
+    dated = np.isfinite(fields.stage("flowering"))
+    surveyed = SurveyedFields.gather(disease, fields[dated], morning, table)
+    whole = np.asarray(np.isfinite(surveyed.values).all(axis=1))
+    surveyed, surveys = surveyed[whole], surveys[dated][whole]
+
+    y, seasons = surveys["epidemic"].to_numpy(int), surveys["season"].to_numpy(int)
+    require_enough(y)
+    groups, by = _groups(seasons, surveyed.fields)
+    lat, lon = surveys["lat"].to_numpy(), surveys["lon"].to_numpy()
+    barred = [model.name for model in disease.published if model.may_have_seen(lat, lon, seasons)]
+    roles = _roles(disease, surveyed.factors, barred)
+    X = np.column_stack([surveyed.values, surveyed.fields.traits[RESISTANCE]])
+    rows = Labelled(X, y, None if by == "row" else groups)
+
+    shown = np.isfinite(surveyed.canopy).sum(axis=0)
+    offered = (shown >= FEWEST_SURVEYS) & (shown >= shown.max() / 2)
+    canopy = list(compress(CANOPY_LIBRARY, offered))
+    evaluation = plain = evaluate(rows, roles, force, progress, random_splits=not canopy)
+    if canopy:  # in training, a hidden canopy counts as typical
+        seen = surveyed.canopy[:, offered]
+        roles = replace(roles, smooth=(*roles.smooth, *range(X.shape[1], X.shape[1] + len(canopy))))
+        X = np.column_stack([X, np.where(np.isnan(seen), np.nanmean(seen, axis=0), seen)])
+        evaluation = evaluate(replace(rows, X=X), roles, force, progress)
+
+    fold_models = []
+    for (held_out, fit), (_, fallback) in zip(evaluation.fitted, plain.fitted, strict=True):
+        parts = surveyed.factors, X, canopy, fallback.model_
+        fold_models.append(
+            (held_out, TrainedModel.of(fit.model_, fit.thresholds_, *parts, weigh=False))
+        )
+    chances = _at_each_lead(fold_models, surveyed, morning.history, progress)
+    replayed = {key: replace(evaluation.held_out, probability=p) for key, p in chances.items()}
+    overall, *at_leads = (Skill.of(each, groups, *key) for key, each in replayed.items())
+    if canopy and overall:  # now with the fallback where the canopy was hidden
+        evaluation = replace(evaluation, held_out=replayed["observed", None], skill=overall)
+    tested = [s for s in at_leads if s and (s.groups >= FEWEST_SEASONS or by != "season")]
+
+    years = {
+        as_date(Season(morning.crop, year).expected_flowering).year for year in seasons.tolist()
+    }
+    return Training(
+        model=TrainedModel.of(
+            evaluation.model, evaluation.thresholds, surveyed.factors, X, canopy, plain.model
+        ),
+        evaluation=evaluation,
+        held_out_by=by,
+        skills=(evaluation.skill, *tested),
+        barred=barred,
+        weather_only=plain.skill if canopy else None,
+        surveyed=surveyed,
+        seasons=tuple(sorted(years)),
+        left_out={
+            "no flowering date": int((~dated).sum()),
+            "gaps in the weather around flowering": int((~whole).sum()),
+        },
+        differences=source_differences(morning.history, table, surveyed),
+    )
+
+
+def _groups(seasons: Ints, fields: Fields) -> tuple[Ints, HeldOutBy]:
+    """Seasons if they are enough, else blocks of space, else single rows."""
+    if len(np.unique(seasons)) >= FEWEST_SEASONS:
+        return seasons, "season"
+    blocks = spatial_blocks(fields.places.xy)
+    return (blocks, "block") if len(np.unique(blocks)) > 1 else (np.arange(len(fields)), "row")
+
+
+def _at_each_lead(
+    fold_models: list[tuple[Ints, TrainedModel]],
+    surveyed: SurveyedFields,
+    history: History,
+    progress: Progress,
+) -> dict[tuple[Source, int | None], Floats]:
+    """Held-out probabilities by source of later weather and by lead, in hindsight first."""
+    names, places = variables_of(surveyed.factors), surveyed.fields.places
+    forecasts = forecast_members(history, names, places, surveyed.flowering, LEADS, progress)
+    trials: dict[tuple[Source, int | None], list[Weather]] = {("observed", None): []}
+    trials |= {("past_seasons", lead): [] for lead in LEADS}
+    trials |= {("forecast", lead): members for lead, members in forecasts.items()}
+    chances = {trial: np.full(len(surveyed), np.nan) for trial in trials}
+    for rows, model in progress(fold_models, "Scoring each lead"):
+        held_out = surveyed[rows]
+        for (source, lead), members in trials.items():
+            ahead = [{name: days[:, rows] for name, days in each.items()} for each in members]
+            chances[source, lead][rows] = replay(model, held_out, lead, ahead)
+    return chances
+
+
+def _roles(disease: Disease, factors: list[Factor], barred: list[str]) -> Roles:
+    column = {factor: number for number, factor in enumerate(factors)}
+    resistance, shared = len(column), set(library(disease.variables, disease.stages))
+    return Roles(
+        traits=(resistance,),
+        signs=dict.fromkeys(column.values(), int(disease.warm_and_wet)) | {resistance: -1},
+        published={
+            model.name: (*(column[factor] for factor in model.factors), resistance)
+            for model in disease.published
+            if model.name not in barred and column.keys() >= set(model.factors)
+        },
+        smooth=tuple(number for factor, number in column.items() if factor.bell),
+        reserved=tuple(number for factor, number in column.items() if factor not in shared),
+    )
+
+
+def replay(
+    model: RiskModel, surveyed: SurveyedFields, lead: int | None, forecasts: list[Weather]
+) -> Floats:
+    """The probabilities that a run would have given these fields, ``lead`` days before flowering.
+
+    With no lead, all is observed. Given forecasts, a field that had none, or for which the run
+    was an outlook, gets NaN.
+    """
+    names = variables_of(model.factors) or list(ALWAYS_NEEDED)
+    observed = surveyed.weather.year(0, sorted({*names, *ALWAYS_NEEDED}))
+    members = partial(surveyed.weather.members, names, forecasts=forecasts)
+    issue = SPAN[-1] + 1 if lead is None else -lead
+    canopy = surveyed.canopy[:, [CANOPY_LIBRARY.index(factor) for factor in model.canopy]]
+    canopy = np.where([factor.end < issue for factor in model.canopy], canopy, np.nan)
+    resistance = surveyed.fields.traits[RESISTANCE]
+    result = assess(model, observed, SPAN, surveyed.stages, resistance, issue, members, canopy)
+    if not forecasts:
+        return result.value
+    had_one = np.isfinite(forecasts[0][names[0]]).any(axis=0)
+    return np.where(had_one & (result.status == Status.FORECAST), result.value, np.nan)

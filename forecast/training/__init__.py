@@ -1,1 +1,0 @@
-"""Learning from surveys, and measuring what was learnt."""

@@ -1,0 +1,133 @@
+"""Commands that set up a region, bring its inputs up to date, and read them at points."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jobs.commands.common import (
+    Csv,
+    First,
+    Format,
+    Last,
+    Output,
+    open_project,
+    open_workspace,
+    print_table,
+)
+
+app = typer.Typer()
+canopy = typer.Typer(no_args_is_help=True, help="Canopy indices from satellite scenes.")
+
+weather = typer.Typer(no_args_is_help=True, help="Kriged station weather.")
+app.add_typer(weather, name="weather")
+app.add_typer(canopy, name="canopy")
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    boundaries: Annotated[Path, typer.Argument(help="A file of district polygons.")],
+    name: Annotated[str | None, typer.Option(help="The region's name.")] = None,
+    district_column: Annotated[str | None, typer.Option(help="The districts' names.")] = None,
+    crs: Annotated[str | None, typer.Option(help="The file's projection, if unstated.")] = None,
+    layer: Annotated[
+        str | None, typer.Option(help="The districts' layer, if there are several.")
+    ] = None,
+    timezone: Annotated[str | None, typer.Option(help="By default, found from the map.")] = None,
+    kind: Annotated[str | None, typer.Option(help="spring_wheat, winter_wheat or rice.")] = None,
+    sowing: Annotated[str | None, typer.Option(help="The usual date, as 06-20.")] = None,
+    flowering: Annotated[str | None, typer.Option(help="The usual date, as 09-22.")] = None,
+) -> None:
+    """Write commented settings for a boundary file."""
+    from jobs.init import Answers, init
+
+    given = Answers(name, district_column, crs, layer, timezone, kind, sowing, flowering)
+    print(*init(context.obj.config, boundaries, given), sep="\n", file=sys.stderr)
+    print(context.obj.config)
+
+
+@app.command()
+def check(context: typer.Context) -> None:
+    """Read the settings and inputs, and say what was understood and what is missing."""
+    from jobs.check import check
+
+    found = check(open_workspace(context))
+    print("Understood", *found.understood, sep="\n  ")
+    print("Missing", *found.missing or ["Nothing."], sep="\n  ")
+
+
+@app.command()
+def fetch(context: typer.Context) -> None:
+    """Bring the store up to date. The exit status is 1 if any source failed."""
+    from jobs.fetch import fetch
+
+    results = fetch(open_workspace(context))
+    for each in results:
+        state = "ok" if each.ok else "FAILED"
+        print(f"{each.name}: {state}; newest {each.newest or 'none'}; {each.message}")
+    if not results:
+        print("The settings name no service, so there is nothing to fetch.")
+    raise typer.Exit(int(not all(each.ok for each in results)))
+
+
+@canopy.command()
+def at(
+    context: typer.Context,
+    points: Annotated[Path, typer.Argument(help="A table of name, lat and lon.")],
+    first: First,
+    last: Last,
+    out: Csv,
+) -> None:
+    """Each clear day's indices at points."""
+    from jobs.points import canopy_at
+
+    export = canopy_at(open_workspace(context), points, first, last, out)
+    for note in export.skipped:
+        print(f"Skipped {note}", file=sys.stderr)
+    if names := export.unseen:
+        print(
+            f"Points with no clear day, or outside the region's grid: {len(names)}, such as "
+            f"{names[0]}.",
+            file=sys.stderr,
+        )
+    print(out)
+
+
+@weather.command("at")
+def weather_at(
+    context: typer.Context,
+    points: Annotated[
+        Path, typer.Argument(help="A table of name, lat, lon and maybe elevation_m.")
+    ],
+    first: First,
+    last: Last,
+    out: Csv,
+    variance: Annotated[bool, typer.Option("--variance", help="Add kriging variances.")] = False,
+) -> None:
+    """Daily weather at points."""
+    from reports.exports import write_table
+
+    project = open_project(context)
+    project.workspace.require_writable(out, points)
+    found = project.weather(points, first, last, variance=variance).reset_coords(drop=True)
+    table = found.to_dataframe(["name", "date"]).round(3)
+    write_table(table.reset_index(), out)
+    if empty := table.isna().all(axis=1).sum():
+        print(f"{empty} of {len(table)} rows are empty: no station within 100 km.", file=sys.stderr)
+    print(out)
+
+
+@weather.command()
+def skill(
+    context: typer.Context,
+    first: First,
+    last: Last,
+    within: Annotated[float, typer.Option(min=0, help="Score stations this many km around.")] = 100,
+    output: Output = Format.TABLE,
+) -> None:
+    """Leave-one-station-out error, beside PyKrige's plain ordinary kriging."""
+    from jobs.points import weather_skill
+
+    print_table(weather_skill(open_workspace(context), first, last, within).round(3), output)

@@ -1,0 +1,181 @@
+"""The sections [region], [crop], [disease.KEY], [weather] and [compute]."""
+
+import re
+import unicodedata
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    model_validator,
+)
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from data_sources.settings import File, MonthDay, Section, TableSettings, Zone
+from data_sources.surveys import SURVEY_COLUMNS
+from data_sources.tables.dates import Order
+from data_sources.tables.table import Layout
+from data_sources.weather.files import WeatherFiles
+from forecast.crops.crop import CROP_KINDS, Crop
+from forecast.diseases import DISEASES, PUBLISHED
+from forecast.diseases.disease import Disease, Words
+from forecast.errors import InputError, one_of, suggestion
+from forecast.factors import MEASURES
+from forecast.fields import resistance_score
+from forecast.learning.trained import AUTO, MODELS, Epidemic
+
+_USABLE = sorted({name for measure in MEASURES.values() for name in measure.variables})
+
+
+def _projection(text: str) -> str:
+    try:
+        CRS(text)
+    except CRSError:
+        raise ValueError(f'{text!r} is not a projection. Give one such as "EPSG:4326".') from None
+    return text
+
+
+def _resolution(metres: float) -> float:
+    if not 10 <= metres <= 50_000:
+        raise ValueError(
+            f"a cell of {metres:g} m is past the limit of 10 to 50,000 m. Give the resolution in "
+            "metres: 250 is usual."
+        )
+    return metres
+
+
+class RegionSettings(Section):
+    name: str = Field(min_length=1)
+    boundaries: File
+    timezone: Zone
+    district_column: str | None = None
+    layer: str | None = None
+    crs: Annotated[str, AfterValidator(_projection)] | None = None
+    resolution_m: Annotated[float, AfterValidator(_resolution)] = 250
+    elevation: File | None = None
+    crop_area_column: str | None = None
+    crop_mask: File | None = None
+    crop_mask_values: tuple[int, ...] = ()
+    language: Literal["en", "pt", "zh"] = "en"
+    credits: tuple[str, ...] = ()
+    synthetic: bool = False
+
+
+def _variety(text: str) -> str:
+    try:
+        resistance_score(text)
+    except ValueError as error:
+        raise ValueError(f"{text!r} {error}") from None
+    return unicodedata.normalize("NFKC", text).upper().strip(" .")
+
+
+class CropSettings(Section):
+    kind: Annotated[str, AfterValidator(lambda kind: one_of(kind, CROP_KINDS, "a kind of crop"))]
+    sowing: MonthDay
+    flowering: MonthDay | None = None
+    sowing_spread_days: int = Field(14, ge=0, le=60)
+    variety: Annotated[str, AfterValidator(_variety)] = "S"
+    scouts: File | None = None
+    date_order: Order | None = None
+
+    @model_validator(mode="after")
+    def _dates_agree(self) -> Self:
+        self.definition()
+        return self
+
+    def definition(self) -> Crop:
+        """The crop that these settings describe."""
+        kind = CROP_KINDS[self.kind]
+        return Crop(kind, self.sowing, self.flowering, self.sowing_spread_days, self.variety)
+
+
+class DiseaseSettings(TableSettings):
+    surveys: File | None = None
+    value_column: str = "value"
+    epidemic_at: float | None = None
+    epidemic_above: float | None = None
+    survey_weather: (
+        Annotated[WeatherFiles, BeforeValidator(lambda v: {"path": v} if isinstance(v, str) else v)]
+        | None
+    ) = None
+    crop: CropSettings | None = None
+    crop_area_column: str | None = None
+    model: Annotated[str, AfterValidator(lambda m: one_of(m, MODELS, "a model"))] = AUTO
+    name: str | None = None
+    variables: tuple[
+        Annotated[str, AfterValidator(lambda v: one_of(v, _USABLE, "a variable"))], ...
+    ] = ()
+    stages: tuple[str, ...] = ()
+    spray_days: int | None = Field(default=None, ge=0, le=30)
+
+    @property
+    def epidemic(self) -> Epidemic:
+        column = self.columns.get("value", self.value_column)
+        if self.epidemic_at is not None:
+            return Epidemic(column, self.epidemic_at, inclusive=True)
+        return Epidemic(column, self.epidemic_above or 0, inclusive=False)
+
+    @property
+    def survey_layout(self) -> Layout:
+        return replace(self.layout, columns={"value": self.value_column, **self.columns})
+
+    def definition(self, key: str, crop: Crop) -> Disease:
+        """A built-in disease as these settings change it, or one that they define."""
+        if key not in DISEASES and not (self.name and self.surveys):
+            raise InputError(
+                f"{key!r} is not a built-in disease. {suggestion(key, DISEASES)} To add a disease "
+                "of your own, give it a name and surveys."
+            )
+        disease = DISEASES.get(key) or Disease(key, crop.kind.species, Words(key))
+        if disease.crop != crop.kind.species:
+            raise InputError(
+                f"it is a disease of {disease.crop}. Set kind in [disease.{key}.crop]."
+            )
+        if disease.index and (self.surveys or self.model != AUTO):
+            raise InputError(
+                "it is followed by an index, which takes no surveys or model. To learn from "
+                "surveys, add a disease of your own under another key."
+            )
+        if self.model in PUBLISHED and PUBLISHED[self.model] not in disease.published:
+            raise InputError(f"{self.model} is a model of another disease. Choose another.")
+        if not (disease.index or crop.kind.development or crop.flowering):
+            raise InputError(
+                f"{disease.crop} needs its usual flowering date. Set flowering for its crop."
+            )
+        for stage in self.stages:
+            one_of(stage, crop.kind.stages, f"a stage of {disease.crop}")
+        given = self.model_dump(
+            include={"variables", "stages", "spray_days"}, exclude_defaults=True
+        )
+        return replace(disease, name=Words(self.name) if self.name else disease.name, **given)
+
+    @model_validator(mode="after")
+    def _surveys_are_described(self) -> Self:
+        for name in self.columns:
+            one_of(name, SURVEY_COLUMNS, "a column of ours (ours go on the left)")
+        if self.surveys and (self.epidemic_at is None) == (self.epidemic_above is None):
+            raise ValueError("surveys need either epidemic_at or epidemic_above. Set one of them.")
+        return self
+
+
+def _key(key: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", key):
+        raise ValueError(f"{key!r} names files, so use lower-case letters, digits and _ only.")
+    return key
+
+
+DiseaseKey = Annotated[str, AfterValidator(_key)]
+
+
+class WeatherSettings(Section):
+    kriging: Literal["drift", "ordinary"] = "drift"
+
+
+class ComputeSettings(Section):
+    """``cluster`` is the address of a dask.distributed scheduler; without it, tiles run here."""
+
+    cluster: str | None = Field(default=None, pattern=r"^(tcp|tls)://[^@\s]+$")
+    threads: int | None = Field(default=None, ge=1, le=256)

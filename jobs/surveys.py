@@ -1,0 +1,212 @@
+"""What is done with surveys: list their factors, train on them, and verify forecasts by them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from data_sources.storage import locked
+from data_sources.surveys import read_fields
+from data_sources.tables.table import TableSource
+from forecast.arrays import day_number, day_numbers
+from forecast.assess import RiskModel
+from forecast.crops.stages import Calendar, Morning
+from forecast.diseases import HOURLY_RULES, PUBLISHED
+from forecast.errors import InputError, one_of, reworded
+from forecast.fields import Fields
+from forecast.forecaster import ProbabilityForecaster
+from forecast.knowledge import Inputs, morning_of
+from forecast.learning.selection import require_enough
+from forecast.learning.trained import AUTO, ModelCard
+from forecast.surveys import (
+    SurveyedFields,
+    all_known_by,
+    season_years,
+    survey_fields,
+    usable_surveys,
+    with_flowering,
+)
+from forecast.training import train_model
+from forecast.verification import LEADS, verified
+from forecast.weather.history import History
+from forecast.weather.quality import daily_series
+from jobs.workspace import Workspace
+from reports.archive.forecasts import recent_weather, save_verification
+from reports.archive.revisions import Revision, revisions
+from reports.models import save_model, saved_card
+from reports.training import training_report
+
+
+def train(workspace: Workspace, before: date | None = None) -> list[Path]:
+    """Learn from what was known on the morning of ``before``. Returns the models' folders."""
+    today = workspace.now().date()
+    before = min(before or today, today)
+    folders = []
+    for key, own in workspace.settings.disease.items():
+        if own.surveys:
+            folders.append(_train(workspace, key, before))
+    if not folders:
+        raise InputError(
+            f"{workspace.path} names no surveys. Add surveys under [disease.fhb], or just run: "
+            "without training, the published model is used."
+        )
+    return folders
+
+
+def _train(workspace: Workspace, key: str, before: date) -> Path:
+    own, disease = workspace.settings.disease[key], workspace.disease(key)
+    inputs = Inputs(survey_weather=workspace.survey_weather(key), surveys=workspace.surveys(key))
+    with reworded(f"{own.surveys}, as known on {before}:"):
+        surveys, left_out = usable_surveys(
+            inputs, morning_of(before), workspace.crop(key), own.epidemic
+        )
+        require_enough(surveys["epidemic"].to_numpy())
+        # Weather is cut where the surveys end, so that the model can serve any later morning.
+        known_from = min(before, all_known_by(surveys))
+        morning = _morning(workspace, key, morning_of(known_from))
+        table = _survey_history(workspace, inputs.known(morning_of(known_from)))
+        fields, force = _fields(workspace, surveys), AUTO if own.model in PUBLISHED else own.model
+        training = train_model(disease, surveys, fields, morning, table, force, workspace.progress)
+    card = ModelCard(
+        disease=key,
+        model=training.model,
+        epidemic=own.epidemic,
+        surveys=len(training.surveyed),
+        seasons=training.seasons,
+        skills=training.skills,
+        known_from=known_from,
+        before=before,
+        created=datetime.now(UTC),
+    )
+    report = training_report(
+        card, training, left_out, synthetic=workspace.settings.region.synthetic
+    )
+    with locked(workspace.home):
+        workspace.log_dropped(morning.history)
+        return save_model(workspace.home, card, report)
+
+
+def factors(workspace: Workspace, source: TableSource, key: str | None = None) -> pd.DataFrame:
+    """Every factor of a disease at some fields or surveys, one row each, from all known weather."""
+    learning = [each for each in workspace.settings.disease if not workspace.disease(each).index]
+    if not learning:
+        raise InputError(f"{workspace.path} names no disease that has factors. Add [disease.fhb].")
+    key = one_of(key or learning[0], learning, "a disease here that has factors")
+    own, crop, now = workspace.settings.disease[key], workspace.crop(key), workspace.now()
+    rows = read_fields(source, own.survey_layout, workspace.region).reset_index(drop=True)
+    morning, seasons = _morning(workspace, key, now), season_years(rows, crop)
+    fields = with_flowering(_fields(workspace, rows), seasons, morning)
+    dated = np.isfinite(fields.stage("flowering"))
+    if not dated.any():
+        raise InputError("No field's flowering can be dated from this weather. Give the dates.")
+    table = _survey_history(
+        workspace, Inputs(survey_weather=workspace.survey_weather(key)).known(now)
+    )
+    surveyed = SurveyedFields.gather(workspace.disease(key), fields[dated], morning, table)
+    about = rows[["name", "lat", "lon"]].assign(
+        season=seasons, resistance=fields.resistance(crop.variety)
+    )
+    about["value"] = rows["value"]
+    if own.surveys:
+        epidemic = pd.Series(own.epidemic.among(rows["value"].to_numpy()), dtype="Int64")
+        about["epidemic"] = epidemic.mask(rows["value"].isna())
+    return about.dropna(axis=1, how="all").join(surveyed.table().set_axis(rows.index[dated]))
+
+
+def verify(workspace: Workspace) -> pd.DataFrame:
+    """A row per survey in the region, lead and kind of forecast. The table joins the archive.
+
+    Each archived morning's model and weather are read again at the survey's own position, variety
+    and flowering date. Of a date's revisions of one kind, the newest counts.
+    """
+    newest = {(each.issue_date, each.kind): each for each in revisions(workspace.home)}
+    tables: list[pd.DataFrame] = []
+    for key, own in workspace.settings.disease.items():
+        if own.surveys:
+            surveys, fields = _surveys_in_region(workspace, key)
+            issues = fields.stage("flowering")[:, None] - np.array(LEADS)
+            due = [each for each in newest.values() if day_number(each.issue_date) in issues]
+            for revision in workspace.progress(due, f"Verifying {key}"):
+                rows = (issues == day_number(revision.issue_date)).any(axis=1)
+                tables += _verified(workspace, key, revision, surveys[rows], fields[rows])
+    if not tables:
+        raise InputError(
+            "No forecast in the archive was made 14, 7, 3 or 0 days before, or 3 or 7 days after, "
+            "the flowering of a survey in the region. Add surveys, or replay their season with "
+            "`run --from DATE --to DATE`."
+        )
+    table = pd.concat(tables, ignore_index=True)
+    with locked(workspace.home):
+        save_verification(workspace.home, table)
+    return table
+
+
+def _surveys_in_region(workspace: Workspace, key: str) -> tuple[pd.DataFrame, Fields]:
+    own, now = workspace.settings.disease[key], workspace.now()
+    inputs = Inputs(surveys=workspace.surveys(key))
+    surveys = usable_surveys(inputs, now, workspace.crop(key), own.epidemic)[0]
+    fields = _fields(workspace, surveys)
+    if surveys["flowering"].isna().any():
+        fields = with_flowering(fields, surveys["season"].to_numpy(), _morning(workspace, key, now))
+    kept = (fields.district >= 0) & np.isfinite(fields.stage("flowering"))
+    return surveys[kept], fields[kept]
+
+
+def _verified(
+    workspace: Workspace, key: str, revision: Revision, surveys: pd.DataFrame, fields: Fields
+) -> Iterator[pd.DataFrame]:
+    record = revision.read("runs").iloc[0]
+    name = json.loads(record["models"]).get(key, "untrained")
+    if name == "untrained":
+        return
+    model: RiskModel = PUBLISHED.get(name) or saved_card(workspace.home, key, name).model
+    morning = _as_it_was(workspace, key, revision, record["created_at"])
+    forecaster = ProbabilityForecaster.fit(
+        workspace.disease(key), model, Calendar.fit(morning), morning
+    )
+    found = verified(forecaster, morning, fields).set_axis(surveys.index)
+    yield (
+        surveys[["lat", "lon", "known_at"]]
+        .join(found.drop(columns="expected"))
+        .assign(
+            issue_date=revision.issue_date,
+            revision=revision.number,
+            kind=revision.kind,
+            disease=key,
+            district=workspace.region.districts["name"].to_numpy()[fields.district],
+            model=model.name,
+            line=surveys.index,
+            epidemic=surveys["epidemic"] == 1,
+            flowering_error=found["expected"] - day_numbers(surveys["flowering"]),
+        )
+    )
+
+
+def _as_it_was(workspace: Workspace, key: str, revision: Revision, created: datetime) -> Morning:
+    """Recent station days come from the archive, since users' files may have been filled since."""
+    zone = ZoneInfo(workspace.settings.region.timezone)
+    moment = created.replace(tzinfo=UTC).astimezone(zone).replace(tzinfo=None)
+    if revision.kind == "hindcast" or moment.date() != revision.issue_date:
+        moment = morning_of(revision.issue_date)
+    morning = _morning(workspace, key, moment)
+    days = recent_weather(revision, morning.history.days)
+    return replace(morning, history=morning.history.with_days(days))
+
+
+def _morning(workspace: Workspace, key: str, moment: datetime) -> Morning:
+    known = workspace.sources.known(moment)
+    return workspace.morning(key, known, workspace.history(known))
+
+
+def _fields(workspace: Workspace, surveys: pd.DataFrame) -> Fields:
+    return survey_fields(surveys, workspace.land.locate(surveys), workspace.region)
+
+
+def _survey_history(workspace: Workspace, known: Inputs) -> History:
+    days = daily_series(known.survey_weather, rules=HOURLY_RULES)
+    return History(days, (), workspace.region.crs, "ordinary")

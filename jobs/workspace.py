@@ -1,0 +1,180 @@
+"""A settings file and a home folder, and the inputs that they name. Every job starts from one."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+
+from data_sources.imagery.stored import Imagery
+from data_sources.land import Land
+from data_sources.shapes import read_region
+from data_sources.sources import KINDS, Sources
+from data_sources.surveys import read_scouts, read_surveys
+from data_sources.tables.table import Layout
+from data_sources.weather.files import WeatherFiles
+from forecast.arrays import day_number
+from forecast.crops.crop import Crop
+from forecast.crops.stages import Morning
+from forecast.diseases import HOURLY_RULES
+from forecast.diseases.disease import Disease
+from forecast.errors import InputError, reworded
+from forecast.grid import Region
+from forecast.knowledge import Inputs
+from forecast.progress import Progress, silently
+from forecast.weather.history import History
+from jobs.outputs import require_writable
+from jobs.settings.file import Settings, load_settings
+from jobs.settings.sections import CropSettings
+from reports.exports import write_table
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The boundaries and the user's tables of weather are read once, when first needed."""
+
+    path: Path
+    home: Path
+    settings: Settings
+    progress: Progress = silently
+
+    @classmethod
+    def open(
+        cls, path: Path, home: Path | None = None, progress: Progress = silently
+    ) -> "Workspace":
+        """Read the settings. The home folder is by default the one that holds them."""
+        return cls(path, home or path.parent, load_settings(path), progress)
+
+    def now(self) -> datetime:
+        """The time on the region's clocks."""
+        return datetime.now(ZoneInfo(self.settings.region.timezone)).replace(tzinfo=None)
+
+    @cached_property
+    def region(self) -> Region:
+        """The districts, with the main crop's areas, and their grid."""
+        return self._read_region(self.settings.region.crop_area_column)
+
+    @cached_property
+    def land(self) -> Land:
+        """The region's elevation, and its cover of the main crop."""
+        own = self.settings.region
+        land = Land(self.region, own.elevation, own.crop_mask, own.crop_mask_values)
+        land.check()
+        return land
+
+    @cached_property
+    def sources(self) -> Sources:
+        """The weather and the images."""
+        settings = self.settings
+        entries = {kind: getattr(settings, kind) for kind in KINDS}
+        surveyed = [crop for key, crop in self.crops.items() if settings.disease[key].surveys]
+        return Sources(
+            self.home, settings.region.timezone, self.land, entries, surveyed, self.progress
+        )
+
+    @property
+    def crops(self) -> dict[str, Crop]:
+        """By disease, for those that have one."""
+        own = self.settings
+        return {
+            key: self.crop(key) for key, disease in own.disease.items() if disease.crop or own.crop
+        }
+
+    def crop_settings(self, key: str) -> CropSettings:
+        """Those of a disease's crop."""
+        if (crop := self.settings.disease[key].crop or self.settings.crop) is None:
+            raise InputError(f"{self.path}: [crop] is missing. Add it, with kind and sowing.")
+        return crop
+
+    def crop(self, key: str) -> Crop:
+        """A disease's crop."""
+        return self.crop_settings(key).definition()
+
+    def disease(self, key: str) -> Disease:
+        """A built-in disease as the settings change it, or one that they define."""
+        crop = self.crop(key)
+        with reworded(f"{self.path}: disease.{key}:"):
+            return self.settings.disease[key].definition(key, crop)
+
+    def land_of(self, key: str) -> Land:
+        """The land as a disease's crop covers it. The areas and mask of [region] are the main
+        crop's: they would be wrong for rice beside wheat."""
+        column, main = self.settings.disease[key].crop_area_column, self._is_main_crop(key)
+        if main and column is None:
+            return self.land
+        if (column, main) not in self._lands:
+            mask = self.land.crop_mask if main else None
+            self._lands[column, main] = replace(
+                self.land, region=self._read_region(column), crop_mask=mask
+            )
+        return self._lands[column, main]
+
+    def surveys(self, key: str) -> pd.DataFrame:
+        """Every row of a disease's surveys, by line."""
+        own = self.settings.disease[key]
+        assert own.surveys is not None
+        return read_surveys(own.surveys, own.survey_layout, self.region)
+
+    def survey_weather(self, key: str) -> tuple[pd.DataFrame, ...]:
+        """The tables of weather for a disease's surveys that the stations do not cover."""
+        entry, timezone = self.settings.disease[key].survey_weather, self.settings.region.timezone
+        return tuple(entry.read(self.region, timezone, self.progress)) if entry else ()
+
+    def history(self, known: Inputs) -> History:
+        """The weather that was known, merged and checked."""
+        return History.of(known, self.region.crs, self.settings.weather.kriging, HOURLY_RULES)
+
+    def morning(self, key: str, known: Inputs, history: History) -> Morning:
+        """What was known of a disease's crop. The scenes show only the main crop."""
+        assert known.moment is not None
+        own, scouts, imagery = self.crop_settings(key), None, None
+        if own.scouts:
+            table = read_scouts(own.scouts, Layout(date_order=own.date_order), self.region)
+            scouts = Inputs(scouts=table).known(known.moment).scouts
+        if self.settings.imagery and self._is_main_crop(key):
+            imagery = Imagery(known.scenes, self.region.grid)
+        issue, overview = day_number(known.moment.date()), self.land_of(key).overview
+        return Morning(
+            self.crop(key), issue, history, overview, imagery, scouts, len(self.region.districts)
+        )
+
+    def require_stations(self) -> None:
+        if not (self.settings.stations or self.settings.reanalysis):
+            raise InputError(
+                f"{self.path} names no stations. Add [[stations]] with a path or a service."
+            )
+
+    def log_dropped(self, history: History) -> None:
+        """List the readings that quality control dropped, where the operator can see them."""
+        write_table(history.dropped, self.home / "logs" / "dropped-values.csv")
+
+    def files(self) -> list[Path]:
+        """The user's files that a run reads, scenes apart."""
+        own, settings = self.settings.region, self.settings
+        files = [own.boundaries, own.elevation, own.crop_mask]
+        for entry in (*settings.stations, *settings.forecasts):
+            files += [entry.positions, *entry.files] if isinstance(entry, WeatherFiles) else []
+        files += [self.crop_settings(key).scouts for key in self.crops]
+        return list(filter(None, files))
+
+    def require_writable(self, out: Path, *inputs: Path) -> None:
+        """An output must not replace these inputs, nor any file that the settings name."""
+        named = [self.path, self.settings.mail.recipients if self.settings.mail else None]
+        for own in self.settings.disease.values():
+            named += [own.surveys, own.survey_weather.path if own.survey_weather else None]
+        require_writable([out], [*inputs, *named, *self.files()], self.home)
+
+    @cached_property
+    def _lands(self) -> dict[tuple[str | None, bool], Land]:
+        return {}
+
+    def _is_main_crop(self, key: str) -> bool:
+        main = self.settings.crop or self.crop_settings(next(iter(self.settings.disease)))
+        return self.crop(key).kind.species == main.definition().kind.species
+
+    def _read_region(self, area_column: str | None) -> Region:
+        own = self.settings.region
+        columns = own.district_column, area_column
+        return read_region(own.boundaries, own.name, *columns, own.resolution_m, own.crs, own.layer)

@@ -1,0 +1,116 @@
+"""A forecast's entry in the archive, and what later jobs read back from past entries."""
+
+import hashlib
+import json
+from datetime import date, timedelta
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet as pq
+
+from data_sources.storage import atomic
+from forecast.regional import Forecast
+from forecast.tables import typed
+from reports.archive.grids import store_shapes, write_grids
+from reports.archive.revisions import Revision, current, revisions
+from reports.archive.schema import SCHEMAS
+
+_RECENT_DAYS, _WEATHER_DAYS = 7, 35
+
+
+def write_forecast(home: Path, forecast: Forecast, revision: Revision) -> None:
+    """Fill a draft revision with a forecast's tables, grids and provenance."""
+    store_shapes(home, forecast.region, revision.folder)
+    days = forecast.history.days
+    recent = days[days["date"] >= _weather_since(forecast.issue_date)]
+    recent.to_parquet(revision.folder / "weather.parquet", index=False)
+    for key, own in forecast.diseases.items():
+        tags = {
+            "issue_date": str(forecast.issue_date),
+            "disease": key,
+            "model": own.forecaster.model_name,
+            "synthetic": str(forecast.provenance.synthetic).lower(),
+        }
+        write_grids(revision.folder, own, tags)
+    revision.write({**forecast.tables, "runs": _run_record(forecast)})
+
+
+def corrected_revision(home: Path, draft: Revision) -> int | None:
+    """The day's last issued revision that forecast anything else. A mere repeat corrects none."""
+
+    def forecast(revision: Revision) -> pd.DataFrame:
+        return revision.read("districts").drop(columns="revision")
+
+    for earlier in reversed(revisions(home, draft.issue_date)):
+        if earlier.kind == "issued" and not forecast(earlier).equals(forecast(draft)):
+            return earlier.number
+    return None
+
+
+def previous_issue(home: Path, disease: str, issue: date) -> pd.DataFrame | None:
+    """A disease's districts in the newest forecast of the week before a date, if there is one."""
+    for back in range(1, _RECENT_DAYS + 1):
+        for revision in current(revisions(home, issue - timedelta(days=back))):
+            table = revision.read("districts")
+            if (own := table["disease"] == disease).any():
+                return table[own]
+    return None
+
+
+def recent_weather(revision: Revision, days: pd.DataFrame) -> pd.DataFrame:
+    """Station days, with the recent ones as that run had them."""
+    kept = pd.read_parquet(revision.folder / "weather.parquet")
+    return pd.concat(
+        [days[days["date"] < _weather_since(revision.issue_date)], kept], ignore_index=True
+    )
+
+
+def _weather_since(issue: date) -> pd.Timestamp:
+    return pd.Timestamp(issue - timedelta(days=_WEATHER_DAYS))
+
+
+def verification_file(home: Path) -> Path:
+    return home / "archive" / "verification.parquet"
+
+
+def save_verification(home: Path, table: pd.DataFrame) -> None:
+    with atomic(verification_file(home)) as draft:
+        pq.write_table(typed(table, SCHEMAS["verification"]), draft)
+
+
+def track_record(home: Path, disease: str, issue: date) -> pd.DataFrame | None:
+    """A disease's verified forecasts, of the surveys that were known by a date."""
+    if not verification_file(home).exists():
+        return None
+    table = pd.read_parquet(verification_file(home))
+    return table[(table["disease"] == disease) & (table["known_at"] <= issue)]
+
+
+def _run_record(forecast: Forecast) -> pd.DataFrame:
+    models = {
+        key: own.card.id if own.card else own.forecaster.model_name
+        for key, own in forecast.diseases.items()
+    }
+    record = {
+        "created_at": forecast.provenance.created.replace(tzinfo=None),
+        "region": forecast.name,
+        "synthetic": forecast.provenance.synthetic,
+        "version": f"{version('phytocast')}+{_code_digest()}",
+        "settings": forecast.provenance.settings,
+        "models": json.dumps(models),
+        "inputs": json.dumps(forecast.provenance.inputs),
+    }
+    return pd.DataFrame([record])
+
+
+@cache
+def _code_digest() -> str:
+    """Tells apart any two states of the source that share a version number."""
+    digest = hashlib.sha256()
+    for package in ("forecast", "data_sources", "reports", "jobs"):
+        for path in sorted(Path(str(files(package))).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]

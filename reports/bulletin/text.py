@@ -1,0 +1,294 @@
+"""The bulletin's sentences: the advice, what stands behind it, and the gaps in its sources."""
+
+from collections.abc import Sequence
+from math import ceil, floor
+
+import numpy as np
+import pandas as pd
+
+from forecast.advice import ADVICE, IN_WINDOW
+from forecast.arrays import as_date
+from forecast.assess import MOST_MISSING_DAYS
+from forecast.conditions import SourceNote, WeatherSummary
+from forecast.factors import MEASURES
+from forecast.fields import VARIETY_CLASSES, resistance_score
+from forecast.forecaster import ProbabilityForecaster
+from forecast.learning.scores import Skill, skill_at
+from forecast.learning.trained import ModelCard
+from forecast.regional import DiseaseForecast
+from forecast.verification import outcomes
+from forecast.weather.history import FORECAST_LIFE_DAYS
+from forecast.weather.variables import variable
+from reports.bulletin.wording import Wording
+
+_OLD_AFTER_DAYS = {"stations": MOST_MISSING_DAYS, "reanalysis": 7, "imagery": 15, "modis": 30}
+
+
+def headline(forecast: DiseaseForecast, say: Wording) -> str:
+    group, disease = forecast.most_urgent, forecast.disease
+    key, where = group["advice"].iloc[0], say.where(group["district"], len(forecast.advice))
+    if key == "no_advice" and group[disease.output].notna().any():
+        key = "unranked" if disease.index else "base_rate"
+    elif disease.index:
+        key = {"wait": "not_yet", "window_closed": "over", "no_advice": "no_index"}.get(key, key)
+    elif key == "prepare" and (group["fields"] != IN_WINDOW).all():
+        key = "prepare_soon"
+    elif key in ("spray", "prepare") and (_outlook(group) | (group["risk"] == "low")).mean() >= 0.5:
+        key += "_unsure"
+    elif key == "window_closed" and disease.after_window:
+        return disease.after_window.in_language(say.language).format(where=where)
+    return say(
+        f"headline.{key}",
+        crop=say(f"crop.{disease.crop}"),
+        where=where,
+        date=say.day(group["first_flowering"].min()),
+        dates=say.span(group["flowering_since"].min(), group["spray_from"].max()),
+    )
+
+
+def changes(forecast: DiseaseForecast, previous: pd.DataFrame | None, say: Wording) -> str:
+    if previous is None:
+        return say("change.first")
+    before = previous.set_index("district")["advice"]
+    since, table = say.day(previous["issue_date"].iloc[0]), forecast.advice
+    changed = table[table["advice"] != table["district"].map(before)]
+    moves = [
+        say("change.now", advice=say(f"advice.{key}"), where=say.where(names, len(table)))
+        for key in ADVICE
+        if len(names := changed["district"][changed["advice"] == key])
+    ]
+    return say(
+        "change.some" if moves else "change.none", date=since, moves=say("semicolon").join(moves)
+    )
+
+
+def notes(forecast: DiseaseForecast, say: Wording) -> list[str]:
+    advice, forecaster = forecast.advice, forecast.forecaster
+    lines, total = [], len(advice)
+
+    def note(key: str, rows: pd.Series) -> None:
+        if rows.any():
+            lines.append(say(f"note.{key}", where=say.where(advice["district"][rows], total)))
+
+    if forecaster.model_name == "untrained":
+        return [say("note.untrained")]
+    note("no_data", advice["status"] == "no_data")
+    if forecaster.disease.index:
+        return [*lines, say("note.index")]
+    if forecast.card and forecaster.thresholds is None:
+        lines.append(say("note.base_rate", rate=say.chance(forecast.card.model.blend.base_rate)))
+    elif _outlook(advice).sum() > advice["probability"].count() / 2:
+        lines.append(
+            say("note.outlook", count=round(advice["past_seasons"][_outlook(advice)].median()))
+        )
+    else:
+        note("some_outlook", _outlook(advice))
+    if forecast.card is None:
+        lines.append(say("note.untested"))
+    note("too_early", advice["status"] == "too_early")
+    note("unfamiliar", advice["unfamiliar_share"] >= 0.1)
+    if forecaster.season.usual_flowering is None:
+        note("untuned", advice["flowering_basis"].isin(["thermal_time", "green_up"]))
+    score, classes = resistance_score(forecaster.variety), list(VARIETY_CLASSES)
+    names = [say(f"variety.{name}") for name in classes[floor(score) : ceil(score) + 1]]
+    variety = {"variety": " / ".join(names), "code": forecaster.variety}
+    return [*lines, say("note.variety", **variety, days=forecaster.disease.spray_days)]
+
+
+def _outlook(cases: pd.DataFrame) -> pd.Series:
+    return cases["status"] == "outlook"
+
+
+def key_factors(forecast: DiseaseForecast, say: Wording) -> list[list[str]]:
+    """Each one's label, its mean over the fields advised today, and its mean in the surveys."""
+    if not isinstance(forecast.forecaster, ProbabilityForecaster):
+        return []
+    model, rows = forecast.forecaster.model, []
+    for factor in model.key_factors:
+        today = forecast.advice[factor.name].mean() if factor.name in forecast.advice else np.nan
+        typical = (
+            forecast.card.model.typical[model.factors.index(factor)] if forecast.card else np.nan
+        )
+        unit = MEASURES[factor.measure].unit
+        unit = say("table.days") if unit == "days" else unit
+        values = (
+            "–" if np.isnan(v) else f"{say.number(v, '.1f')} {unit}" for v in (today, typical)
+        )
+        rows.append([say.factor(factor), *values])
+    return rows
+
+
+def against_past(forecast: DiseaseForecast, say: Wording) -> list[str]:
+    past, today = forecast.past, forecast.today
+    if not len(past) or np.isnan(today) or forecast.forecaster.thresholds is None:
+        return []
+    chances = {"today": today, "low": past.min(), "high": past.max()}
+    said = {name: say.chance(chance) for name, chance in chances.items()}
+    return [say("past.compared", count=len(past), lower=int((past < today).sum()), **said)]
+
+
+def canopy(forecast: DiseaseForecast, say: Wording) -> list[str]:
+    """The canopy's state, and how far it entered the forecast."""
+    if (state := forecast.canopy) is None:
+        return []
+    lines, table = [say("canopy.hidden")], forecast.districts
+    if state.seen:
+        shares = {"seen": f"{state.seen:.0%}", "cover": f"{state.cover:.0%}"}
+        lines = [
+            say(
+                "canopy.state",
+                ndvi=say.number(state.ndvi, ".2f"),
+                count=round(state.age_days),
+                **shares,
+            )
+        ]
+    if state.seen >= 0.5 and state.past_ndvi:
+        usual = say.number(float(np.mean(state.past_ndvi)), ".2f")
+        lines.append(say("canopy.past", ndvi=usual, count=len(state.past_ndvi)))
+    if not (forecast.card and forecast.card.model.canopy):
+        lines.append(say("canopy.unused"))
+    elif (hidden := forecast.advice["weather_only_share"]).count():
+        lines.append(say("canopy.used", share=f"{hidden.mean():.0%}"))
+    if (table["flowering_basis"] == "green_up").any():
+        lines.append(say("canopy.green_up"))
+    return lines
+
+
+def trust(forecast: DiseaseForecast, record: pd.DataFrame | None, say: Wording) -> list[str]:
+    forecaster, card = forecast.forecaster, forecast.card
+    name = forecaster.model_name
+    if card is None:
+        credit = getattr(forecaster.model, "credit", None)
+        about = credit.in_language(say.language) if credit else say("model.untrained")
+        return [about, *_classes(forecast, say), *_record(forecast, record, say)]
+    rate = say.chance(card.model.blend.base_rate)
+    years = {"first": card.seasons[0], "last": card.seasons[-1]}
+    fitted = say(
+        "model.trained", name=name, surveys=card.surveys, rate=rate, epidemic=card.epidemic, **years
+    )
+    skill = (
+        _skill(forecast, card, say) if card.tested_across_seasons else [say("model.few_seasons")]
+    )
+    lines = [" ".join([fitted, *_classes(forecast, say)]), *skill]
+    other = forecast.cases[forecast.cases["model"] != name].dropna(subset="probability")
+    if len(other):
+        low, high = (say.chance(chance) for chance in other["probability"].agg(["min", "max"]))
+        lines.append(say("model.alongside", name=other["model"].iloc[0], low=low, high=high))
+    if card.model.thresholds and not card.model.uses_resistance:
+        lines.append(say("model.no_variety"))
+    return [*lines, *_record(forecast, record, say)]
+
+
+def _classes(forecast: DiseaseForecast, say: Wording) -> list[str]:
+    if forecast.disease.index or forecast.forecaster.thresholds is None:
+        return []
+    moderate, high = map(say.chance, forecast.forecaster.thresholds)
+    return [say("model.classes", moderate=moderate, high=high)]
+
+
+def _skill(forecast: DiseaseForecast, card: ModelCard, say: Wording) -> list[str]:
+    """The score at the headline's own lead and source of ensemble weather, then the upper bound."""
+    lines = []
+    if today := forecast.skill_today():
+        ahead, skill = say(f"model.{today[0]}"), today[1]
+        if skill is None or skill.lead is None:
+            lines.append(say("model.untested", source=ahead))
+        else:
+            when = "before" if skill.lead > 0 else "after" if skill.lead else "at"
+            tested = {"lead": say(f"model.{when}", count=abs(skill.lead)), "surveys": skill.rows}
+            lines.append(say("model.at_lead", source=ahead, scores=_scores(skill, say), **tested))
+    if upper := skill_at(card.skills, "observed", 0):
+        lines += [say("model.hindsight", scores=_scores(upper, say)), say("model.key")]
+    return lines
+
+
+def _scores(skill: Skill, say: Wording) -> str:
+    auc, low, high, brier = (say.number(n, ".2f") for n in (*skill.auc, skill.brier_skill.value))
+    scores = say("model.scores", auc=auc, low=low, high=high, brier=brier)
+    return scores if skill.skilful else f"{scores} {say('model.no_skill')}"
+
+
+def _record(forecast: DiseaseForecast, record: pd.DataFrame | None, say: Wording) -> list[str]:
+    if forecast.disease.index:
+        return []
+    if record is None or (record := record[record["lead"] == 0]).empty:
+        return [say("record.none")]
+    return [
+        say("record.counts", kind=say(f"record.{kind}"), **outcomes(rows))
+        for kind, rows in record.groupby("kind")
+    ]
+
+
+def crop_gaps(forecast: DiseaseForecast, say: Wording) -> list[str]:
+    disease, table = forecast.disease, forecast.districts
+    table = table[table["status"] != "no_crop"]
+    lines = []
+    if (filled := np.fmax(table["filled_days"].max(), forecast.advice["filled_days"].max())) > 0:
+        lines.append(say("gap.filled", count=int(np.ceil(filled - 1e-6))))
+    affected = {
+        "partial": table[disease.output].notna() & (table["covered_share"] < 0.99),
+        "unknown_area": table["crop_ha"].isna(),
+    }
+    if not disease.index:
+        if forecast.forecaster.season.crop.kind.development:
+            affected["usual_date"] = table["flowering_basis"] == "usual_date"
+        affected["scouts"] = table["flowering_basis"] == "scouts"
+        affected["undated"] = table["flowering"].isna()
+    about = {}
+    if disease.hourly:
+        affected["hourly"] = table["status"] == "no_data"
+        about["disease"] = disease.name.in_language(say.language)
+        about["names"] = _variables(disease.hourly.needs, say)
+    for key, rows in affected.items():
+        if rows.any():
+            where = say.where(table["district"][rows], len(table))
+            lines.append(say(f"gap.{key}", where=where, **about))
+    return lines
+
+
+def _variables(names: Sequence[str], say: Wording) -> str:
+    known = say.phrases["source"]["variable"]
+    return say.names([known.get(name, variable(name).label) for name in names])
+
+
+def weather_gaps(
+    weather: WeatherSummary, sources: Sequence[SourceNote], issue: int, say: Wording
+) -> list[str]:
+    """What reported by day ``issue``, and what did not."""
+    lines = [say("source.reporting", count=len(weather.reporting))]
+    if weather.last_observed is not None and weather.last_observed < issue - 1:
+        lines.append(
+            say("source.last_observed", date=say.day(as_date(weather.last_observed), year=True))
+        )
+    if weather.reporting and weather.unobserved:
+        lines.append(say("source.unobserved", names=_variables(weather.unobserved, say)))
+    if weather.dropped:
+        lines.append(say("source.dropped", count=weather.dropped))
+    if weather.silent:
+        lines.append(say("source.silent", names=say.names(weather.silent)))
+    if weather.from_reanalysis:
+        lines.append(say("source.reanalysis", names=_variables(weather.from_reanalysis, say)))
+    for note in sources:
+        lines += _source_gaps(note, issue, say)
+    if weather.forecast_issued is None:
+        lines.append(say("source.no_forecast"))
+    elif age := issue - weather.forecast_issued:
+        key = "source.old_forecast" if age <= FORECAST_LIFE_DAYS else "source.stale_forecast"
+        lines.append(say(key, date=say.day(as_date(weather.forecast_issued), year=True)))
+    return lines
+
+
+def _source_gaps(note: SourceNote, issue: int, say: Wording) -> list[str]:
+    lines, name = [], note.name
+    if note.failed:
+        lines.append(say("source.failed", name=name, date=say.day(note.failed, year=True)))
+    elif note.skipped:
+        lines.append(say("source.skipped", name=name, count=note.skipped))
+    if note.kind not in _OLD_AFTER_DAYS:  # the forecast's age has its own line
+        return lines
+    what = "image" if note.kind in ("imagery", "modis") else "source"
+    if note.last is None:
+        lines += [] if note.failed else [say(f"source.{what}_empty", name=name)]
+    elif note.last < as_date(issue - _OLD_AFTER_DAYS[note.kind]):
+        lines.append(say(f"source.{what}_old", name=name, date=say.day(note.last, year=True)))
+    return lines

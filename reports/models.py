@@ -1,0 +1,147 @@
+"""The one format of saved models: a zip of JSON and arrays, so that opening one runs no code.
+
+Each holds some predictions made when it was saved, and must repeat them when it is opened.
+"""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from data_sources.storage import FORMAT_VERSIONS, atomic, publish, require_version, scratch
+from forecast.arrays import Floats
+from forecast.errors import InputError
+from forecast.learning.predictors import ModelAverage
+from forecast.learning.trained import ModelCard, TableModel
+from reports.archive.schema import write_model_tables
+
+if TYPE_CHECKING:
+    from reports.report import Report
+
+Saved = TypeVar("Saved", ModelCard, TableModel)
+
+_FILE = "model.zip"
+
+_COMMAND = {ModelCard: "run", TableModel: "model predict"}
+
+_MOST_CHANGED = 0.1
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """``kind`` is the command that reads it. ``files`` holds anything else, such as safetensors."""
+
+    kind: str
+    facts: Mapping[str, Any]
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        head = {"format_version": FORMAT_VERSIONS["model"], "kind": self.kind, "facts": self.facts}
+        with atomic(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("model.json", json.dumps(head, indent=1))
+            for name, array in self.arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.save(file, array, allow_pickle=False)
+            for name, content in self.files.items():
+                archive.writestr(name, content)
+
+    @classmethod
+    @contextmanager
+    def opened(cls, path: Path, kind: str) -> Iterator["ModelFile"]:
+        """The file's parts. Whatever the block finds missing or malformed is reported as damage."""
+        try:
+            with zipfile.ZipFile(path) as archive:
+                files = {name: archive.read(name) for name in archive.namelist()}
+            head = json.loads(files.pop("model.json"))
+            require_version("model", head["format_version"], path)
+            if head["kind"] != kind:
+                raise InputError(
+                    f"{path} is a model for `phytocast {head['kind']}`, not `phytocast {kind}`."
+                )
+            arrays = {
+                name.removesuffix(".npy"): np.load(io.BytesIO(files.pop(name)), allow_pickle=False)
+                for name in list(files)
+                if name.endswith(".npy")
+            }
+            yield cls(kind, head["facts"], arrays, files)
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError):
+            raise InputError(
+                f"{path} is not a phytocast model, or is damaged. Fit it again."
+            ) from None
+
+
+def require_same_predictions(
+    path: Path, now: NDArray[Any], saved: NDArray[Any], *, refitted: bool = False
+) -> list[str]:
+    """Stop at a model that has changed since it was saved. Returns a note on any small change.
+
+    A model that is ``refitted`` on opening may move a little with the libraries installed.
+    """
+    changed = np.mean(~np.isclose(now, saved, rtol=0, atol=1e-6)) if len(saved) else 0
+    if changed > (_MOST_CHANGED if refitted else 0):
+        raise InputError(
+            f"{path} no longer gives the predictions saved with it: {changed:.0%} have changed, so "
+            "its scores no longer hold. Delete it, and fit a new model."
+        )
+    note = f"Fitted again with the libraries installed now, {path} changes {changed:.1%} of its predictions."
+    return [note] if changed else []
+
+
+def write_model(path: Path, saved: Saved) -> None:
+    blend, typical = _blend(saved)
+    rows = typical * np.random.default_rng(0).uniform(0.7, 1.3, (20, len(typical)))
+    facts = TypeAdapter(type(saved)).dump_python(saved, mode="json", by_alias=True)
+    checks = {"rows": rows, "predictions": blend.probability(rows)}
+    ModelFile(_COMMAND[type(saved)], facts, checks).save(path)
+
+
+def read_model(path: Path, kind: type[Saved]) -> Saved:
+    """A model of the regional forecast or of a table, which is plain numbers in JSON."""
+    with ModelFile.opened(path, _COMMAND[kind]) as file:
+        saved = TypeAdapter(kind).validate_python(file.facts)
+        now = _blend(saved)[0].probability(file.arrays["rows"])
+        require_same_predictions(path, now, file.arrays["predictions"])
+    return saved
+
+
+def save_model(home: Path, card: ModelCard, report: "Report") -> Path:
+    """Write the model and its report to a new folder, and return it."""
+    target = home / "models" / card.disease / card.id
+    with scratch(home) as parent:
+        write_model(parent / "model" / _FILE, card)
+        write_model_tables(parent / "model", card)
+        (parent / "model" / "report.md").write_text(report.text(), encoding="utf-8")
+        report.write_pdf(parent / "model" / "report.pdf")
+        publish(parent / "model", target)
+    return target
+
+
+def saved_card(home: Path, disease: str, name: str) -> ModelCard:
+    return read_model(home / "models" / disease / name / _FILE, ModelCard)
+
+
+def newest_model(home: Path, disease: str, issue: date) -> ModelCard | None:
+    """Of the models that learnt only from what was known by then: the one with the latest
+    training cut, and of those the last trained."""
+    for path in sorted((home / "models" / disease).glob(f"*/{_FILE}"), reverse=True):
+        if (card := read_model(path, ModelCard)).known_from <= issue:
+            return card
+    return None
+
+
+def _blend(saved: ModelCard | TableModel) -> tuple[ModelAverage, Floats]:
+    model = saved.model if isinstance(saved, ModelCard) else saved
+    return model.blend, model.typical

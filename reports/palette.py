@@ -1,0 +1,41 @@
+"""Fills for the maps and tables. They darken with danger, so they also read in grey."""
+
+from typing import NamedTuple
+
+INK = "#1c2430"
+
+
+class Fill(NamedTuple):
+    colour: str
+    ink: str = INK
+    hatch: str | None = None
+
+
+_NO_DATA, _NO_CROP = Fill("#c4c8ce", hatch="xxxx"), Fill("#ffffff", hatch="....")
+
+RISK = {
+    "high": Fill("#a11d33", "#ffffff"),
+    "moderate": Fill("#f2a541"),
+    "low": Fill("#d5ecdf"),
+    "uncertain": Fill("#fbe7c0"),
+    "unclassed": Fill("#e9e4d8"),
+    "too_early": Fill("#b7d3ee", hatch="||||"),
+    "no_data": _NO_DATA,
+    "no_crop": _NO_CROP,
+}
+PLAIN = Fill("#ffffff")
+OUTLOOK = Fill("#ffffff", hatch="////")
+
+ADVICE = {
+    "spray": RISK["high"],
+    "prepare": RISK["moderate"],
+    "scout": RISK["moderate"],
+    "watch": RISK["low"],
+    "no_advice": _NO_DATA,
+    "no_spray_needed": RISK["low"],
+    "wait": RISK["too_early"],
+    "window_closed": Fill("#e0dbee", hatch="--"),
+    "no_crop": _NO_CROP,
+}
+
+RAIN = {"dry": PLAIN, "likely": Fill("#dce9f6"), "wet": Fill("#1f4e79", "#ffffff")}

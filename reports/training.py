@@ -1,0 +1,228 @@
+"""The report of training, on surveys or on any table: scores, candidates and weights."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from forecast.learning.scores import SCORES, Estimate, HeldOut, Skill
+from forecast.learning.selection import RANDOM_SPLITS, Evaluation, HeldOutBy
+from forecast.learning.trained import ModelCard
+from forecast.training import Training
+from reports.drawing import drawing_fonts, open_frame
+from reports.report import Report, interval
+
+_SOURCES = {
+    "observed": "observed (an upper bound)",
+    "past_seasons": "past seasons",
+    "forecast": "weather forecast",
+}
+
+_NAMES = ("AUC", "Brier skill", "Accuracy", "F1", "Kappa")
+
+_HELD_OUT = {
+    "season": "Each season held out",
+    "block": "Each block of space held out",
+    "group": "Each group held out",
+    "row": "Random rows held out (optimistic)",
+}
+
+_BLUE, _ORANGE, _GREY = "#1f4e79", "#d9822b", "#8a919b"
+
+
+def training_report(
+    card: ModelCard,
+    training: Training,
+    left_out: Mapping[str, int],
+    *,
+    synthetic: bool,
+) -> Report:
+    """``left_out`` counts the surveys that never reached training, by reason."""
+    model, differences, left_out = (
+        card.model,
+        training.differences,
+        {**left_out, **training.left_out},
+    )
+    from_stations = int(training.surveyed.weather.from_stations.sum())
+    report = Report(
+        f"{card.disease}: trained on what was known before {card.before}",
+        banner="SYNTHETIC DATA. These scores say nothing about real crops." * synthetic,
+    )
+    report.say(
+        f"{card.surveys} surveys in {len(card.seasons)} season{'s' * (len(card.seasons) > 1)}",
+        f"({card.seasons[0]} to",
+        f"{card.seasons[-1]}); {model.blend.base_rate:.0%} are epidemics ({card.epidemic}).",
+        f"The stations, or reanalysis standing in for them, gave the weather of {from_stations}.",
+        "survey_weather gave the rest." * (from_stations < card.surveys),
+        f"Runs from {card.known_from} on can use the model.",
+        *(f"Left out, {reason}: {count}." for reason, count in left_out.items() if count),
+        "With under three seasons, it is untested across seasons."
+        * (not card.tested_across_seasons),
+    )
+    weights: dict[str, float] = {}
+    for label, weight in zip(model.labels, model.weights.tolist(), strict=True):
+        weights[label] = weights.get(label, 0) + weight
+    add_evaluation(report, training.evaluation, training.held_out_by, weights)
+    if model.fallback and training.weather_only:
+        report.say(
+            f"Where no image shows the canopy, {model.fallback.name} forecasts from weather.",
+            f"On its own that scores AUC {interval(training.weather_only.auc)} and Brier skill",
+            f"{interval(training.weather_only.brier_skill)}.",
+            "The candidates above read the canopy too.",
+        )
+    for name in training.barred:
+        report.say(f"{name} did not compete: it may have been fitted to these very surveys.")
+
+    report.heading("Skill by days before flowering")
+    report.say(
+        "The scores above use observed weather, which no forecast has. Here the days from the",
+        "issue date on are filled as a run would fill them. Flowering dates are taken as known.",
+        "A lead that is not listed could not be tested.",
+        "Skill is not shown, so this model never advises against spraying." * (not card.skilful),
+    )
+    report.table(
+        ["Weather ahead", "Days before", "Surveys", "AUC", "Brier skill"],
+        [
+            (
+                _SOURCES[s.source],
+                "" if s.lead is None else s.lead,
+                s.rows,
+                interval(s.auc),
+                interval(s.brier_skill),
+            )
+            for s in card.skills
+        ],
+    )
+    if card.skills[1:]:
+        report.figure(_by_lead_figure(card.skills, _SOURCES))
+
+    if not differences.empty:
+        report.heading("survey_weather against the stations")
+        report.say(
+            "Bias is survey_weather less the stations. A day shift of +1 means that survey_weather",
+            "runs a day later. Runs use the stations, so either one carries into the forecast.",
+        )
+        report.table(
+            ["Year", "Variable", "Days", "Bias", "Day shift"],
+            [
+                (row.year, row.variable, row.days, f"{row.bias:+.2f}", f"{row.day_shift:+d}")
+                for row in differences.itertuples()
+            ],
+        )
+    elif from_stations < card.surveys:
+        report.say("No survey has both kinds of weather, so their bias and day shift are unknown.")
+    return report
+
+
+def add_evaluation(
+    report: Report, evaluation: Evaluation, by: HeldOutBy, weights: Mapping[str, float]
+) -> None:
+    """The verdict, the chosen model with its factors' ``weights``, its scores and its rivals'."""
+    report.verdict(evaluation.skill, "rows")
+    report.heading("Model")
+    if evaluation.thresholds is None:
+        rate = evaluation.model.base_rate
+        report.say(
+            f"No model is shown to beat the base rate of {rate:.0%}, so there is no risk class."
+        )
+    else:
+        moderate, high = evaluation.thresholds
+        report.say(
+            f"{evaluation.model.name}. Risk is moderate from {moderate:.0%}, high from {high:.0%}."
+        )
+    heaviest = sorted(weights.items(), key=lambda pair: -pair[1])[:12]
+    if shown := {label: weight for label, weight in heaviest if weight > 0}:
+        report.say(f"It reads {len(weights)} factors. The heaviest: {'; '.join(list(shown)[:3])}.")
+        report.figure(_weights_figure(shown))
+
+    report.heading("Skill of the whole procedure")
+    report.say(
+        "Every fold chooses its own model, settings and thresholds. Brier skill is against the",
+        "base rate: at 0 or below, the model adds nothing. Accuracy, F1 and kappa take high risk",
+        "as the forecast of an epidemic. Intervals are 95%; for the 7:3 splits they are the range.",
+    )
+    at_random = (
+        Estimate(row.mean(), row.min(), row.max())
+        for row in np.nan_to_num(evaluation.random_splits)
+    )
+    report.table(
+        ["Score", _HELD_OUT[by], f"{RANDOM_SPLITS} random 7:3 splits (optimistic)"],
+        [
+            (name, interval(getattr(evaluation.skill, score)), interval(optimistic))
+            for name, score, optimistic in zip(_NAMES, SCORES, at_random, strict=True)
+        ],
+    )
+    report.figure(_curves_figure(evaluation.held_out))
+
+    report.heading("Candidates")
+    report.say(
+        "Each in the same folds. The best of so many looks better than it is.",
+        "Pooling folds lowers every AUC, as the base rate's shows: a fold that lacks a bad season",
+        "expects less disease.",
+    )
+    ranked = sorted(evaluation.candidates.items(), key=lambda pair: -pair[1].brier_skill.value)
+    report.table(
+        ["Candidate", "AUC", "Brier skill"],
+        [(name, interval(skill.auc), interval(skill.brier_skill)) for name, skill in ranked],
+    )
+
+
+def _curves_figure(held_out: HeldOut) -> Figure:
+    """ROC and reliability. Each reliability point is a fifth of the rows, ± a standard error."""
+    held_out = held_out[np.isfinite(held_out.probability)]
+    figure = Figure(figsize=(7, 3.1), layout="constrained")
+    roc, reliability = figure.subplots(1, 2)
+    roc.plot(*roc_curve(held_out.y, held_out.probability)[:2], color=_BLUE)
+    _dress(roc, "ROC, held out", "Share of healthy fields warned", "Share of epidemics warned")
+    for rows in np.array_split(np.argsort(held_out.probability), 5):
+        rate = held_out.y[rows].mean()
+        error = np.sqrt(rate * (1 - rate) / len(rows))
+        reliability.errorbar(held_out.probability[rows].mean(), rate, error, fmt="o", color=_BLUE)
+    _dress(
+        reliability, "Reliability, held out", "Forecast probability", "Share that were epidemics"
+    )
+    for axes in (roc, reliability):
+        axes.plot([0, 1], [0, 1], ":", color=_GREY)
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    return figure
+
+
+def _weights_figure(by_label: Mapping[str, float]) -> Figure:
+    figure = Figure(figsize=(7, 0.8 + 0.19 * len(by_label)), layout="constrained")
+    axes, rows = figure.subplots(), range(len(by_label))
+    axes.barh(rows, list(by_label.values()), color=_BLUE)
+    fonts = drawing_fonts("".join(by_label))
+    axes.set_yticks(rows, [label[:80] for label in by_label], family=fonts, parse_math=False)
+    axes.invert_yaxis()
+    _dress(axes, "Heaviest factors", "Share of the model's weight", "")
+    return figure
+
+
+def _by_lead_figure(skills: Sequence[Skill], sources: Mapping[str, str]) -> Figure:
+    figure = Figure(figsize=(7, 2.8), layout="constrained")
+    panels = {"auc": ("AUC", 0.5), "brier_skill": ("Brier skill", 0)}
+    for axes, (score, (title, useless)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        axes.axhline(useless, color=_GREY, linestyle=":")
+        axes.axhline(
+            getattr(skills[0], score).value, color="black", lw=0.8, label=sources["observed"]
+        )
+        for source, colour in (("forecast", _BLUE), ("past_seasons", _ORANGE)):
+            if own := [skill for skill in skills if skill.source == source]:
+                leads = np.array([skill.lead for skill in own])
+                value, low, high = np.transpose([getattr(skill, score) for skill in own])
+                axes.plot(leads, value, marker="o", ms=3, color=colour, label=sources[source])
+                axes.fill_between(leads, low, high, color=colour, alpha=0.15, linewidth=0)
+        axes.invert_xaxis()
+        _dress(axes, title, "Days before flowering", "")
+    handles = axes.get_legend_handles_labels()
+    figure.legend(*handles, loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+    return figure
+
+
+def _dress(axes: Axes, title: str, x: str, y: str) -> None:
+    axes.set_title(title, loc="left", size=9)
+    axes.set_xlabel(x, size=8)
+    axes.set_ylabel(y, size=8)
+    open_frame(axes)
