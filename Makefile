@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+INSTALL := $(BIN)/uv pip install --quiet --python .venv --compile-bytecode --editable
 PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-oldest bench check format
 
-demo: $(INSTALLED)
+demo: .venv/.program
 	$(BIN)/phytocast demo
 
 test: $(INSTALLED)
@@ -30,7 +31,14 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-$(INSTALLED): pyproject.toml
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/.program: pyproject.toml | $(BIN)/uv
+	$(INSTALL) .
 	touch $@
+
+$(INSTALLED): pyproject.toml | $(BIN)/uv
+	$(INSTALL) ".[dev]"
+	touch $@ .venv/.program

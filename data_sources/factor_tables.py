@@ -11,6 +11,7 @@ import pandas as pd
 from data_sources.labels import read_labels
 from data_sources.tables.sheets import read_sheet
 from data_sources.tables.table import Layout, Table
+from data_sources.tables.units import MISSING_CODES
 from data_sources.tables.values import (
     DASHES,
     UNKNOWN,
@@ -20,7 +21,6 @@ from data_sources.tables.values import (
     tidy,
     value_key,
 )
-from data_sources.weather.columns import MISSING_CODES
 from forecast.arrays import Floats
 from forecast.errors import InputError, some, suggestion
 from forecast.fields import resistance_score

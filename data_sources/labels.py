@@ -77,11 +77,13 @@ def read_labels(
     if counts.min() < least_in_class:
         raise InputError(
             f"{table.path}: the class {counts.idxmin()!r} has too few rows: {counts.min()}, and "
-            f"each needs {least_in_class}. Correct its spelling, merge it with another, or add more."
+            f"each needs {least_in_class}. Correct its spelling, merge it with another, or add "
+            "more."
         )
     if order and sorted(order) != sorted(counts.index):
         raise InputError(
-            f"The order must list each class of {table.path} once: {some(list(counts.index), most_classes)}."
+            f"The order must list each class of {table.path} once: "
+            f"{some(list(counts.index), most_classes)}."
         )
     ranked = tuple(order) or by_severity(counts.index)
     classes = ranked or tuple(sorted(counts.index, key=_counting_order))

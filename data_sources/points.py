@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from data_sources.tables.table import Layout, Table, TableSource
+from data_sources.tables.units import read_quantity
 from data_sources.tables.values import parse_degrees, value_key
-from data_sources.weather.columns import read_quantity
 from forecast.errors import InputError
 from forecast.grid import Locations, Region, on_land
 from forecast.weather.surfaces import REACH_M

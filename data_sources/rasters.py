@@ -1,4 +1,4 @@
-"""Reading a raster onto the region's grid: only the pixels under a part, and no finer than needed."""
+"""Reading a raster onto the region's grid: only the pixels under a part, at the detail needed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -90,7 +90,7 @@ def window_under(
 def read_patch(
     raster: DatasetReader, window: Window, step: int = 1, band: int = 1, *, keep_zero: bool = False
 ) -> RasterPatch:
-    """A band's stored values. With ``keep_zero``, 0 is a value even if the file calls it no data."""
+    """A band's stored values. With ``keep_zero``, 0 is a value even where it marks no data."""
     shape = ceil(window.height / step), ceil(window.width / step)
     masked = not (keep_zero and raster.nodata == 0)
     stored = raster.read(band, window=window, out_shape=shape, masked=masked, out_dtype="float32")

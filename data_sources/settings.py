@@ -15,9 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from data_sources.tables.dates import Order
 from data_sources.tables.table import Layout
-from data_sources.tables.values import Mark
+from data_sources.tables.values import Mark, Order
 from forecast.errors import one_of
 
 

@@ -239,7 +239,8 @@ class Place(NamedTuple):
 
 def locate(path: Path, region: Region, timezone: str | None) -> Place:
     """A point in the region. Boundaries are refused that only with their axes swapped lie in the
-    ``timezone`` or, given none, on land: services have weather for anywhere, so would never tell."""
+    ``timezone`` or, given none, on land: services have weather for anywhere, so would never tell.
+    """
     point = region.districts.union_all().representative_point()
     lon, lat = from_degrees(region.crs.srs).transform(point.x, point.y, direction="INVERSE")
     here, swapped = Place(lat, lon), Place(lon, lat)

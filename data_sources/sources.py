@@ -11,8 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_sources.imagery.files import ImageFiles, folder_scenes
-from data_sources.imagery.scenes import Gridder
-from data_sources.imagery.stored import stored_scenes
+from data_sources.imagery.scenes import Gridder, stored_scenes
 from data_sources.land import Land
 from data_sources.points import FAR_M, distance_from
 from data_sources.services.modelled import model_points

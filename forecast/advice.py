@@ -41,7 +41,15 @@ ADVICE = (
 
 
 def risk_level(score: Floats, thresholds: tuple[float, float] | None) -> Ints:
-    """An index into ``RISKS``, or −1 where there is no class."""
+    """Each score's index into ``RISKS``, or −1 where there is no class.
+
+    Parameters
+    ----------
+    score
+        Probabilities or values of an index.
+    thresholds
+        The scores at which moderate and high risk begin; None if the model has no classes.
+    """
     if thresholds is None:
         return np.full(len(score), -1)
     return np.where(np.isnan(score), -1, np.digitize(score, thresholds))

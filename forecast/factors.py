@@ -159,6 +159,7 @@ def _possible(measures: Sequence[str], variables: Iterable[str]) -> list[str]:
 
 
 def variables_of(factors: Iterable[Factor]) -> list[str]:
+    """The weather that these factors are made from, by name."""
     return sorted({name for factor in factors for name in MEASURES[factor.measure].variables})
 
 
@@ -254,6 +255,20 @@ class Windows:
 def factor_values(
     factors: Sequence[Factor], weather: Weather, days: Ints, stages: Stages
 ) -> Floats:
-    """A table of (locations, factors). ``days`` must hold every window."""
+    """Each factor at each location, in its measure's unit.
+
+    Parameters
+    ----------
+    weather
+        Each variable as (days, locations).
+    days
+        The day number of each row. They must hold every window.
+    stages
+        Each location's day numbers of heading and flowering.
+
+    Returns
+    -------
+    A table of (locations, factors); NaN where a day of the window is missing.
+    """
     everything = np.ones((len(days), len(stages["flowering"])), dtype=bool)
     return Windows(factors, days, stages, everything).sums(weather).T

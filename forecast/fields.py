@@ -5,14 +5,14 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from forecast.arrays import Bools, Floats, Ints, ratio
 from forecast.canopy.series import Canopy
-from forecast.grid import Locations
+from forecast.grid import Grid, Locations, Region
 from forecast.weather.surfaces import PredictionPoints
 
 Stages = Mapping[str, Floats]
@@ -188,3 +188,16 @@ class Fields:
         covered = np.isfinite(values) @ self.weight
         enough = covered >= self.weight.sum() / 2
         return ratio(np.nan_to_num(values) @ self.weight, covered * enough)
+
+
+class Cropland(Protocol):
+    """A region's cells, with their elevation and their share of one crop."""
+
+    @property
+    def region(self) -> Region: ...
+
+    def cells(self, part: Grid) -> tuple[Fields, Bools]:
+        """The cells of a part of the grid that lie in a district, and their places in it."""
+
+    def stand_ins(self, districts: Ints) -> Fields:
+        """One point for each of some districts that have no cropped cell of their own."""

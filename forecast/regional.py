@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from forecast.advice import ADVICE, DATED, IN_WINDOW, advise, advise_by_index, risk_names
-from forecast.arrays import Bools, Floats, Ints, day_numbers
+from forecast.arrays import Bools, Floats, day_numbers
 from forecast.conditions import CanopyCondition, SourceNote, WeatherSummary
 from forecast.crops.stages import Calendar, Morning
 from forecast.diseases.disease import Disease, Published
 from forecast.districts import district_cases, district_means, usual_case
 from forecast.errors import one_of
 from forecast.factors import SPAN
-from forecast.fields import Fields
+from forecast.fields import Cropland, Fields
 from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecaster
 from forecast.grid import Grid, Region
 from forecast.knowledge import Kind
@@ -39,19 +39,6 @@ MapTiles = Callable[..., Iterable[Any]]
 _UNKNOWN_SHARE = 0.05  # of a district that the mask may miss before its crop area is unknown
 
 _OF_THE_DISTRICT = ["district", "crop_ha", "hectares_at_risk", "hectares_high"]
-
-
-class Cropland(Protocol):
-    """A region's cells, with their elevation and their share of one crop."""
-
-    @property
-    def region(self) -> Region: ...
-
-    def cells(self, part: Grid) -> tuple[Fields, Bools]:
-        """The cells of a part of the grid that lie in a district, and their places in it."""
-
-    def stand_ins(self, districts: Ints) -> Fields:
-        """One point for each of some districts that have no cropped cell of their own."""
 
 
 @dataclass(frozen=True)
@@ -288,7 +275,14 @@ def forecast_disease(
 ) -> DiseaseForecast:
     """Forecast one disease at every cell, and advise each district.
 
-    ``model`` is one trained here, or a published one. Without either, the disease's own serves.
+    Parameters
+    ----------
+    crop
+        Its crop's state on the morning of the forecast.
+    model
+        One trained here, or a published one. Without either, the disease's own serves.
+    map_tiles
+        Runs the work on each tile: here, on threads, or on a cluster.
     """
     calendar, morning = crop.calendar, crop.morning
     if disease.index:

@@ -210,7 +210,7 @@ class SurveyedFields:
     def gather(
         cls, disease: Disease, fields: Fields, morning: Morning, table: History
     ) -> "SurveyedFields":
-        """Every field needs a flowering date. ``table`` is weather for those beyond the stations."""
+        """Every field needs a flowering date. ``table`` has weather beyond the stations."""
         names = _usable_variables(disease, morning.history, table)
         places, flowering = fields.places, fields.stage("flowering").astype(int)
         weather = SurveyWeather.gather(morning.history, table, names, places, flowering)
@@ -288,11 +288,8 @@ def source_differences(stations: History, table: History, surveyed: SurveyedFiel
     ``bias`` is the table less the stations. ``day_shift`` is the lag that correlates best: 1 means
     that the table runs a day later.
     """
-    names, places, flowering = (
-        list(surveyed.weather.years),
-        surveyed.fields.places,
-        surveyed.flowering,
-    )
+    names = list(surveyed.weather.years)
+    places, flowering = surveyed.fields.places, surveyed.flowering
     days = SPAN[:, None] + flowering
     theirs = matched(table, names, places, days)
     ours = kriged(stations, names, places, days[None] - np.array(_SHIFTS)[:, None, None])

@@ -8,9 +8,7 @@ import typer
 
 from forecast.errors import InputError
 from jobs.commands import archive, forecast, operations, plots, region, spectra
-from jobs.commands.common import (
-    Paths,
-)
+from jobs.commands.common import Paths
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(region.app)

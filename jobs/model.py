@@ -53,7 +53,8 @@ def fit_table(
 
     report = Report(f"{path.name}: the chance that {label} is {table.positive}")
     report.say(
-        f"{len(X)} rows, of which {table.rows.y.mean():.0%} are positive, and {X.shape[1]} factors.",
+        f"{len(X)} rows, of which {table.rows.y.mean():.0%} are positive, and "
+        f"{X.shape[1]} factors.",
         f"{table.unlabelled} rows have no label." * bool(table.unlabelled),
         f"{gaps.sum()} missing values were set to their column's mean." * bool(gaps.any()),
         *(f"{name!r} is not used: {reason}." for name, reason in table.skipped.items()),

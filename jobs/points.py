@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from data_sources.imagery.stored import Imagery
+from data_sources.imagery.scenes import Imagery
 from data_sources.points import read_points
 from data_sources.tables.table import TableSource
 from forecast.arrays import as_dates, day_number

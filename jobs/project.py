@@ -3,7 +3,7 @@
 Each method imports its job when it is called, so that a daily run does not load scikit-learn.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -95,9 +95,9 @@ class Project:
 
         Returns
         -------
-        ``tmean_c``, ``tmin_c``, ``tmax_c`` and ``dew_point_c`` [degC], ``rh_pct`` [%] and ``rain_mm``
-        [mm] over ``date`` and ``name``; from hourly stations also counts of hours [h]. A value is
-        NaN where no station within 100 km reported.
+        ``tmean_c``, ``tmin_c``, ``tmax_c`` and ``dew_point_c`` [degC], ``rh_pct`` [%] and
+        ``rain_mm`` [mm] over ``date`` and ``name``; from hourly stations also counts of hours [h].
+        A value is NaN where no station within 100 km reported.
         """
         from jobs.points import weather_at_points
 
@@ -227,14 +227,34 @@ class Project:
         refresh_after_run(self.home)
         return bulletin
 
-    def replay(self, first: Day, last: Day) -> Iterator[Path]:
-        """Run each morning from ``first`` to ``last``. Yields each bulletin's path as it is made."""
+    def replay(
+        self, first: Day, last: Day, each: Callable[[Path], object] | None = None
+    ) -> list[Path]:
+        """Run each morning of a period in turn, as the command ``run --from --to`` does.
+
+        Parameters
+        ----------
+        first, last
+            The issue dates, both included.
+        each
+            Called with each bulletin's path as soon as it is made.
+
+        Returns
+        -------
+        Each bulletin's path.
+        """
         workspace = self.workspace
         if parse_day(last) > workspace.now().date():
             raise InputError(f"The last day, {last}, is in the future.")
+        if parse_day(last) < parse_day(first):
+            raise InputError(f"The period ends on {last}, before it starts on {first}. Swap them.")
+        bulletins = []
         for day in pd.date_range(parse_day(first), parse_day(last)).date:
-            yield daily.run(workspace, day)
+            bulletins.append(daily.run(workspace, day))
+            if each:
+                each(bulletins[-1])
         refresh_after_run(self.home)
+        return bulletins
 
     def verify(self) -> pd.DataFrame:
         """Score the archived forecasts against the surveys that came after them.

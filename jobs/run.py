@@ -49,10 +49,8 @@ def forecast(
     diseases = {}
     with workers(settings.compute) as pool:
         for key, own in settings.disease.items():
-            disease, grown = (
-                workspace.disease(key),
-                (workspace.crop_settings(key), own.crop_area_column),
-            )
+            disease = workspace.disease(key)
+            grown = workspace.crop_settings(key), own.crop_area_column
             if grown not in crops:
                 crops[grown] = RegionalCrop.of(
                     workspace.land_of(key), workspace.morning(key, known, history)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from data_sources.imagery.stored import Imagery
+from data_sources.imagery.scenes import Imagery
 from data_sources.land import Land
 from data_sources.shapes import read_region
 from data_sources.sources import KINDS, Sources

@@ -95,7 +95,7 @@ def missing_font(text: str) -> str | None:
 
 @contextmanager
 def boxes_for_missing_glyphs() -> Iterator[None]:
-    """Silence matplotlib's warning for each character: ``missing_font`` says it once, with the fix."""
+    """Silence matplotlib's warning for each character: ``missing_font`` says it once."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         yield

@@ -96,7 +96,10 @@ def require_same_predictions(
             f"{path} no longer gives the predictions saved with it: {changed:.0%} have changed, so "
             "its scores no longer hold. Delete it, and fit a new model."
         )
-    note = f"Fitted again with the libraries installed now, {path} changes {changed:.1%} of its predictions."
+    note = (
+        f"Fitted again with the libraries installed now, {path} changes {changed:.1%} of its "
+        "predictions."
+    )
     return [note] if changed else []
 
 

@@ -40,11 +40,8 @@ def training_report(
     synthetic: bool,
 ) -> Report:
     """``left_out`` counts the surveys that never reached training, by reason."""
-    model, differences, left_out = (
-        card.model,
-        training.differences,
-        {**left_out, **training.left_out},
-    )
+    model, differences = card.model, training.differences
+    left_out = left_out | training.left_out
     from_stations = int(training.surveyed.weather.from_stations.sum())
     report = Report(
         f"{card.disease}: trained on what was known before {card.before}",

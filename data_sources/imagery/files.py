@@ -20,9 +20,11 @@ from data_sources.imagery.scenes import (
     Pixels,
     Scene,
     modis_pixels,
+    record_path,
+    save_scene,
     sentinel_pixels,
+    stored_scenes,
 )
-from data_sources.imagery.stored import record_path, save_scene, stored_scenes
 from data_sources.rasters import open_map, outline, sample
 from data_sources.settings import File, Section
 from data_sources.storage import digest

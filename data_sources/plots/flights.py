@@ -11,12 +11,14 @@ import numpy as np
 import rasterio
 
 from data_sources.plots.grades import read_polygons
-from data_sources.plots.images import NEAR, Encoding, open_image
-from data_sources.plots.names import (
+from data_sources.plots.images import (
     IMAGE_SUFFIXES,
+    NEAR,
+    Encoding,
     in_counting_order,
     key,
     name_flights,
+    open_image,
     parse_bands,
 )
 from forecast.errors import InputError, ScaleError, some
@@ -87,7 +89,8 @@ class TrialImages:
                     f"divided by {flight.scale:g}" if flight.scale else "at the file's own scale"
                 )
                 raise InputError(
-                    f"{flight.path}: {reading}, {error} Give the value that means 100% reflectance, "
+                    f"{flight.path}: {reading}, {error} Give the value that means 100% "
+                    "reflectance, "
                     "such as --scale 32768, 65535, 10000, 255 or 100."
                 ) from None
             if not seen.usable((0,)).any():

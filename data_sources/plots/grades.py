@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from data_sources.labels import by_severity, categories, read_labels
-from data_sources.plots.names import key
+from data_sources.plots.images import key
 from data_sources.shapes import polygons_on_earth, read_shapes
 from data_sources.tables.table import Layout, Table
 from data_sources.tables.values import Mark, column_key

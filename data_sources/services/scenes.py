@@ -9,8 +9,7 @@ import pandas as pd
 import shapely
 from pydantic import Field
 
-from data_sources.imagery.scenes import Gridder, Scene
-from data_sources.imagery.stored import save_scene, stored_scenes
+from data_sources.imagery.scenes import Gridder, Scene, save_scene, stored_scenes
 from data_sources.land import Land
 from data_sources.rasters import outline
 from data_sources.services.http import ServiceError, explain
@@ -82,7 +81,7 @@ def sentinel_pixel_m(land: Land) -> float:
 
 
 def _months(crops: Sequence[Crop], today: date, years: int) -> list[pd.Period]:
-    """Those with a crop in the field, this season and ``years`` before, and the last two. Newest first."""
+    """The last two, and those with a crop this season or ``years`` before. Newest first."""
     spans = [(today - timedelta(31 if crops else 365 * (years + 1)), today)]
     for crop in crops:
         latest = crop.season_on(day_number(today)).year

@@ -170,10 +170,8 @@ class Stac:
 def declared_offset(properties: Item) -> float | None:
     """By baseline, never by date. Earth Search's legacy collection advertises the offset even where
     it has removed it, and its flag is sometimes wrong where it says that it has not."""
-    removed, baseline = (
-        properties.get("earthsearch:boa_offset_applied"),
-        properties.get("s2:processing_baseline"),
-    )
+    removed = properties.get("earthsearch:boa_offset_applied")
+    baseline = properties.get("s2:processing_baseline")
     if removed or (baseline and baseline < "04.00"):
         return 0.0
     return OFFSET if baseline and removed is None else None

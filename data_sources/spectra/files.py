@@ -4,8 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from data_sources.spectra.collection import Reading, SpectraFile, combine
-from data_sources.spectra.cubes import open_cube, pixel_spectra, region_means
-from data_sources.spectra.envi import header_of, open_envi, read_library
+from data_sources.spectra.cubes import (
+    header_of,
+    open_cube,
+    open_envi,
+    pixel_spectra,
+    read_library,
+    region_means,
+)
 from data_sources.spectra.instruments import (
     SIGNATURES,
     VIEWSPEC_SIGNATURE,

@@ -11,23 +11,21 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from data_sources.tables.dates import (
-    Order,
-    half_converted,
-    in_zone,
-    parse_clock,
-    parse_time,
-    possible_orders,
-)
 from data_sources.tables.sheets import frame_sheet, read_sheet
 from data_sources.tables.values import (
     BLANKS,
     DASHES,
     Mark,
+    Order,
     ambiguous,
     column_key,
+    half_converted,
+    in_zone,
     marks_shown,
+    parse_clock,
     parse_number,
+    parse_time,
+    possible_orders,
     tidy,
 )
 from forecast.arrays import Bools, Ints

@@ -1,10 +1,14 @@
-"""Names, words and numbers as people type them."""
+"""Names, words, numbers, dates and times as people type them."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Literal
+
+import pandas as pd
+from dateutil import parser, tz
 
 UNKNOWN = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "nat", "null"})
 """What is missing even among classes, of which "none" and "-" may be two."""
@@ -105,3 +109,132 @@ def parse_degrees(text: str, sides: str) -> float:
             size = float(found["degrees"]) + minutes / 60 + seconds / 3600
             return -size if side in ("-", "S", "W", "O") else size
     raise ValueError("is not a position in degrees. Write it as -28.25 or 28°15′S.")
+
+
+Order = Literal["dmy", "mdy", "ymd"]
+
+_YEAR_LAST = re.compile(r"(\d{1,2})[-/. ](\d{1,2})[-/. ](\d{4}|\d{2})(?!\d)")
+_SERIAL = re.compile(r"[2-7]\d{4}(\.\d+)?")  # days since 1899, as spreadsheets count
+_END_OF_DAY = re.compile(r"(?<=[ T])24:00")
+_CLOCK = re.compile(r"(\d\d?)(?:[:h] ?(\d\d)(?::(\d\d))?)? ?(?:h|([ap])\.?m\.?)?")
+_ORDERS: tuple[Order, ...] = ("dmy", "mdy")
+
+
+class _Words(parser.parserinfo):
+    """Months in English, Portuguese, Spanish, French and German, less their accents."""
+
+    JUMP = [*parser.parserinfo.JUMP, "de"]  # noqa: RUF012
+    MONTHS = [  # noqa: RUF012
+        tuple(names.split())  # type: ignore[misc]
+        for names in (
+            "jan january janeiro ene enero janv janvier januar",
+            "feb february fev fevereiro febrero fevr fevrier februar",
+            "mar march marco marzo mars marz mrz",
+            "apr april abr abril avr avril",
+            "may mai maio mayo",
+            "jun june junho junio juin juni",
+            "jul july julho julio juil juillet juli",
+            "aug august ago agosto aout",
+            "sep sept september set setembro septiembre septembre",
+            "oct october out outubro octubre octobre okt oktober",
+            "nov november novembro noviembre novembre",
+            "dec december dez dezembro dic diciembre decembre dezember",
+        )
+    ]
+
+
+_PARSER = parser.parser(_Words())
+
+
+def possible_orders(texts: Iterable[str]) -> tuple[list[Order], str | None]:
+    """The orders that fit every all-number date, and one date that they read differently.
+
+    Three short numbers are year first only if that brings the dates closer together.
+    """
+    dates = [found for found in map(_YEAR_LAST.match, texts) if found]
+    orders, example = list(_ORDERS), None
+    for found in dates:
+        first, second = int(found[1]), int(found[2])
+        if (first > 12) != (second > 12):
+            orders = [order for order in orders if order == ("dmy" if first > 12 else "mdy")]
+        if example is None and first != second:
+            example = found.string
+    if dates and all(len(each[3]) == 2 and int(each[3]) <= 31 for each in dates):
+        firsts, seconds, lasts = ([int(each[part]) for each in dates] for part in (1, 2, 3))
+        if max(seconds) <= 12 and max(firsts) - min(firsts) < max(lasts) - min(lasts):
+            return [*orders, "ymd"], dates[0].string
+    return orders, example
+
+
+def half_converted(texts: Sequence[str]) -> str | None:
+    """A date left as text by a spreadsheet that read all that it could, perhaps wrongly."""
+    typed = [found for found in map(_YEAR_LAST.match, texts) if found]
+    if not typed or any(max(int(found[1]), int(found[2])) <= 12 for found in typed):
+        return None
+    true = [text for text in texts if re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", text)]
+    swappable = all(text[8:10] <= "12" for text in true)
+    return typed[0].string if swappable and any(t[5:7] != t[8:10] for t in true) else None
+
+
+def parse_clock(text: str, with_minutes: bool) -> timedelta:
+    """13:00, 1:00 PM or 13h. A bare number is an hour or, ``with_minutes``, such as 1300."""
+    text = text.lower().removesuffix(" utc")
+    if with_minutes and text.isdecimal():
+        text = f"{text[:-2] or 0}:{text[-2:].zfill(2)}"
+    if found := _CLOCK.fullmatch(text):
+        hours, minutes, seconds = (int(part or 0) for part in found.groups()[:3])
+        if hours <= (12 if found[4] else 24) and max(minutes, seconds) < 60:
+            hours = hours % 12 + 12 * (found[4] == "p") if found[4] else hours
+            return timedelta(hours=hours, minutes=minutes, seconds=seconds)
+    raise ValueError("is not a time of day such as 13:00.")
+
+
+def parse_time(text: str, order: Order) -> datetime:
+    """A whole date, with a time and an offset if the text has them."""
+    try:
+        moment = _parse(_END_OF_DAY.sub("00:00", text), order)
+    except (ValueError, OverflowError):
+        moment = None
+    if moment is None or not 1900 <= moment.year < 2200:
+        raise ValueError("is not a whole date. Write it as 2024-09-20.")
+    return moment + timedelta(days=bool(_END_OF_DAY.search(text)))
+
+
+def in_zone(stamps: pd.Series, timezone: str) -> pd.Series:
+    """A zone's clock times in UTC. When clocks go back, a stamp that repeats the one before it is
+    the second pass through that hour."""
+    first_pass = (stamps != stamps.shift()).to_numpy()
+    local = stamps.dt.tz_localize(timezone, ambiguous=first_pass, nonexistent="shift_forward")
+    return local.dt.tz_convert("UTC").dt.as_unit("s")
+
+
+def _parse(text: str, order: Order) -> datetime | None:
+    if _SERIAL.fullmatch(text):
+        return datetime(1899, 12, 30) + timedelta(minutes=round(float(text) * 1440))
+    if re.fullmatch(r"\d{10}", text):
+        return datetime.strptime(text, "%Y%m%d%H")
+    text = re.sub(r"^(\d{4})[/.年](\d\d?)[/.月](\d\d?)日?", r"\1-\2-\3", text)
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    # A missing day, month or year would be taken from the default, so two defaults expose it.
+    year_first = order == "ymd" or bool(re.match(r"\d{4}", text))
+    one, other = (
+        _PARSER.parse(
+            re.sub(r"(UTC|GMT)(?=[-+])", "", text),  # dateutil would reverse the sign
+            default=default,
+            dayfirst=order == "dmy" and not year_first,
+            yearfirst=year_first,
+            tzinfos=_zone,
+        )
+        for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+    )
+    return one if one == other else None
+
+
+def _zone(name: str | None, offset: int | None) -> tz.tzoffset | None:
+    if name and offset is None:
+        raise ValueError(f"{name} may mean several time zones")
+    return None if offset is None else tz.tzoffset(None, offset)

@@ -14,11 +14,10 @@ from data_sources.points import POSITION, listed_positions, positions, refuse_mi
 from data_sources.settings import File, Pattern, TableSettings, Zone
 from data_sources.tables.sheets import SUFFIXES
 from data_sources.tables.table import Layout, Table
+from data_sources.tables.units import UNITS, read_quantity
 from data_sources.tables.values import value_key
 from data_sources.weather.columns import (
     STAMP_COLUMNS,
-    UNITS,
-    read_quantity,
     read_stamps,
     refuse_repeats,
     refuse_running_rain,

@@ -36,7 +36,8 @@ def modis_clear(reliability: Floats, quality: Floats | None = None) -> Bools:
 
 def hazy(blue: Floats, red: Floats) -> Bools:
     """Brighter in the blue than soil or leaves are for their red: the haze-optimised
-    transformation (Zhang et al. 2002), with limits for surface reflectance."""
+    transformation (Zhang et al. 2002, doi:10.1016/S0034-4257(02)00034-2), with limits for surface
+    reflectance."""
     return np.asarray((blue > 0.085) & (blue - 0.5 * red > 0.04))
 
 

@@ -12,8 +12,14 @@ import numpy as np
 import pandas as pd
 
 from forecast.arrays import Bools, Floats, Ints, day_numbers
-from forecast.canopy import green_up
-from forecast.canopy.series import Canopy, CanopySource
+from forecast.canopy.series import (
+    Canopy,
+    CanopySource,
+    green_up_day,
+    shift_days,
+    usual_warmth,
+    warmth_until,
+)
 from forecast.crops.crop import STAGES, Crop, Season
 from forecast.crops.wheat import (
     HEADING_DAYS,
@@ -95,7 +101,7 @@ class Calendar:
         if overview.canopy is None:
             return calendar
         warmth = calendar._warmth_at_green_up(overview.canopy, calendar._temperatures(overview)[0])
-        return replace(calendar, usual_warmth=green_up.usual_warmth(*warmth))
+        return replace(calendar, usual_warmth=usual_warmth(*warmth))
 
     @property
     def days(self) -> Ints:
@@ -169,15 +175,15 @@ class Calendar:
 
     def _warmth_at_green_up(self, canopy: Canopy, tmean: Floats) -> tuple[Floats, Bools]:
         last = self.season.expected_flowering - _GREEN_BEFORE_FLOWERING_DAYS
-        day, bare = green_up.green_up_day(canopy, last)
+        day, bare = green_up_day(canopy, last)
         sown = self.days >= self.season.sowing()
-        return green_up.warmth_until(day, tmean[sown], self.days[sown]), bare
+        return warmth_until(day, tmean[sown], self.days[sown]), bare
 
     def _green_up_shift(self, fields: Fields, tmean: Floats) -> Floats:
         if fields.canopy is None or np.isnan(self.usual_warmth):
             return np.zeros(len(fields))
         extra = self._warmth_at_green_up(fields.canopy, tmean)[0] - self.usual_warmth
-        return green_up.shift_days(extra, tmean, self.days, self.season.expected_flowering)
+        return shift_days(extra, tmean, self.days, self.season.expected_flowering)
 
     def _seasons_to_tune_on(self, morning: Morning) -> list[ObservedSeason]:
         """Past seasons or, failing them, this one once its usual flowering is near."""

@@ -1,4 +1,4 @@
-"""Wheat development from daily mean temperature, after WOFOST 7.1."""
+"""Wheat development, after WOFOST 7.1 (de Wit et al. 2019, doi:10.1016/j.agsy.2018.06.018)."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -45,9 +45,20 @@ def day_length(days: Ints, lat: Floats) -> Floats:
 
 
 def flowering_day(tmean: Floats, first: int, sowing: Any, lat: Floats, wheat: Wheat) -> Floats:
-    """The day on which each location flowers; NaN if it has not by the end of the weather.
+    """The day number on which each location flowers; NaN if it has not by the weather's end.
 
-    ``tmean`` is (days, locations) from day ``first``. ``sowing`` is one day, or one per location.
+    Parameters
+    ----------
+    tmean
+        Daily mean temperature [°C] as (days, locations), with no gaps.
+    first
+        The day number of its first row.
+    sowing
+        One day number, or one for each location.
+    lat
+        Each location's latitude [degrees], for the length of its days.
+    wheat
+        The variety's needs for warmth, light and cold.
     """
     seedling, grown, cold = np.zeros((3, tmean.shape[1]), tmean.dtype)
     days, steps = first + np.arange(len(tmean)), np.zeros(tmean.shape[1], dtype=int)
@@ -79,7 +90,16 @@ def flowering_day(tmean: Floats, first: int, sowing: Any, lat: Floats, wheat: Wh
 
 
 def heading_day(tmean: Floats, days: Ints, flowering: Floats) -> Floats:
-    """Count thermal time back from flowering; four days where the temperature is unknown."""
+    """The day number of heading, by counting thermal time back from flowering.
+
+    Parameters
+    ----------
+    tmean, days
+        Daily mean temperature [°C] as (days, locations), and the day number of each row.
+        Where it is unknown, heading is four days before flowering.
+    flowering
+        Each location's day number.
+    """
     heading, remaining = flowering.copy(), np.full(len(flowering), HEADING_DEGREE_DAYS)
     each = np.arange(len(flowering))
     for back in range(1, LONGEST_HEADING_DAYS + 1):

@@ -66,9 +66,9 @@ class Published:
 class IndexModel:
     """An index of favourable weather, from its ``variables``. It is never a probability.
 
-    ``credit`` is what the bulletin says of it, and ``ahead`` days of weather forecast extend it. The
-    ``thresholds`` of moderate and high risk are values of the index or, if it is ``relative``, ranks
-    among past seasons from 0 to 1.
+    ``credit`` is what the bulletin says of it, and ``ahead`` days of weather forecast extend it.
+    The ``thresholds`` of moderate and high risk are values of the index or, if it is ``relative``,
+    ranks among past seasons from 0 to 1.
     """
 
     name: str

@@ -12,7 +12,7 @@ from forecast.weather.variables import Weather
 
 def _cool_dew(hours: pd.DataFrame) -> pd.Series:
     """Spells of four hours or more that are cool, near saturation and rainless, even across
-    midnight. El Jarroudi et al. (2017), Plant Disease 101:693."""
+    midnight. El Jarroudi et al. (2017), doi:10.1094/PDIS-12-16-1766-RE."""
     fit = hours["tmean_c"].between(4, 16, inclusive="neither") & (hours["rh_pct"] > 92)
     fit &= hours["rain_mm"] <= 0.1 * hours["span"].clip(lower=1) + 1e-9
     step = hours["time"].diff() / pd.Timedelta(hours=1)

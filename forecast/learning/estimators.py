@@ -40,11 +40,13 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def predict_proba(self, X: ArrayLike) -> Floats:
+        """The chance of each of ``classes_``, as (rows, 2), from a table of (rows, factors)."""
         check_is_fitted(self)
         chance = self._chance(validate_data(self, X, reset=False, dtype=np.float64))
         return np.column_stack([1 - chance, chance])
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The likelier class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
@@ -61,13 +63,25 @@ _COPY = 0.999  # the correlation at which one factor only repeats another
 class L1FisherSelector(SelectorMixin, BaseEstimator):
     """Relax an L1 penalty until enough factors enter, then keep those best by Fisher score.
 
-    Keeps at most ``max_factors``, and no more than one per ten rows, but always one.
+    This is the head blight paper's selection (section 2.2.1), with the lasso of Tibshirani (1996,
+    doi:10.1111/j.2517-6161.1996.tb02080.x). Factors are standardised, so their units do not matter.
+
+    Parameters
+    ----------
+    max_factors
+        The most to keep. It also keeps no more than one per ten rows, but always one.
+
+    Attributes
+    ----------
+    support_, scores_
+        For each column, whether it is kept, and its Fisher score.
     """
 
     def __init__(self, *, max_factors: int = 8) -> None:
         self.max_factors = max_factors
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Choose among the columns of ``X``, (rows, factors), for the two classes in ``y``."""
         table, labels = validate_data(self, X, y, dtype=np.float64)
         mean, spread = standardise(table)
         scaled, labels = (table - mean) / spread, np.unique(labels, return_inverse=True)[1]
@@ -78,7 +92,8 @@ class L1FisherSelector(SelectorMixin, BaseEstimator):
         for column in np.argsort(-self.scores_, kind="stable"):
             if entered[column] and len(kept) < wanted:
                 likeness = np.abs(scaled[:, column] @ scaled[:, kept]) / len(table)
-                kept += [column] * bool((likeness < _COPY).all())
+                if (likeness < _COPY).all():
+                    kept.append(column)
         self.support_ = np.isin(np.arange(table.shape[1]), kept or [self.scores_.argmax()])
         return self
 
@@ -105,10 +120,24 @@ def _entering(scaled: Floats, y: Bools, wanted: int) -> Bools:
 
 
 class LogisticWeightedKNN(BinaryClassifier):
-    """Vote shares of the k nearest rows, by the paper's equation 8 on standardised factors.
+    """Nearest neighbours, with each factor weighted by its share of a logistic regression's fit.
 
-    With ``weighted=False`` this is plain KNN. A vote share is not yet a probability:
+    This is the head blight paper's classifier (equations 3 to 8), on standardised factors. The
+    weights are those of Tonidandel and LeBreton (2010, doi:10.1177/1094428109341993).
+    ``predict_proba`` gives the share of the votes, which is not yet a probability:
     ``BestModel(force="logistic-knn")`` adds selection, the choice of k, and calibration.
+
+    Parameters
+    ----------
+    k
+        The number of neighbours that vote. Every row tied for the last place votes too.
+    weighted
+        With False, every factor counts alike, as in plain KNN.
+
+    Attributes
+    ----------
+    weights_
+        Each factor's relative weight. They sum to 1.
     """
 
     def __init__(self, *, k: int = 5, weighted: bool = True) -> None:
@@ -116,6 +145,7 @@ class LogisticWeightedKNN(BinaryClassifier):
         self.weighted = weighted
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from ``X``, (rows, factors) with no gaps, and the two classes in ``y``."""
         table, labels = self._checked(X, y)
         self.weights_ = np.full(table.shape[1], 1 / table.shape[1])
         if self.weighted:

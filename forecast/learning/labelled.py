@@ -66,8 +66,13 @@ class Labelled(Generic[Rows]):
 def hold_out(rows: Labelled[Any], most: int, seed: int = 0, fewest_groups: int = 2) -> list[Fold]:
     """The folds of every reported score. Each row is held out once, with all of its group.
 
+    Rows of one season or plot are alike, so splitting them would flatter a model (Roberts et al.
+    2017, doi:10.1111/ecog.02881).
+
     Parameters
     ----------
+    rows
+        Their classes and groups are read.
     most
         The number of folds, unless the groups are fewer.
     seed

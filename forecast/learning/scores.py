@@ -192,7 +192,8 @@ class Scores:
     def skill(self) -> Estimate:
         """The share of errors saved, against a guess that knows only how common each class is.
 
-        That is Brier skill for probabilities (Brier 1950), and kappa for classes (Cohen 1960).
+        That is Brier skill for probabilities (Brier 1950), and kappa for classes (Cohen 1960,
+        doi:10.1177/001316446002000104).
         """
         return self.brier_skill or self.kappa
 
@@ -204,7 +205,7 @@ class Scores:
 
 @dataclass(frozen=True, kw_only=True)
 class Skill(Scores):
-    """Scores of epidemics forecast ``lead`` days before flowering, or in hindsight if that is None."""
+    """Scores of epidemics forecast ``lead`` days before flowering; with None, in hindsight."""
 
     rows: Annotated[int, Field(alias="surveys")]  # its name in a saved model
     auc: Estimate
@@ -216,7 +217,7 @@ class Skill(Scores):
     def of(
         cls, held_out: HeldOut, groups: Ints, source: Source = "observed", lead: int | None = None
     ) -> "Skill | None":
-        """Pooled over the rows that have a probability; None if they are too few to say anything."""
+        """Pooled over the rows that have a probability; None if they are too few."""
         made = np.isfinite(held_out.probability)
         held_out, groups = held_out[made], groups[made]
         if made.sum() < FEWEST_SURVEYS or np.ptp(held_out.y) == 0:

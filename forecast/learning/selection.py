@@ -1,24 +1,164 @@
-"""Model selection on held-out groups, and the nested cross-validation that scores it."""
+"""The models that compete, the choice among them, and the nested cross-validation that scores it.
 
+Every choice is repeated inside each fold (Varma and Simon 2006, doi:10.1186/1471-2105-7-91).
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from functools import cached_property, partial
+from typing import Any, Literal, Self
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn import config_context
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedShuffleSplit
+from sklearn.svm import SVC
 
-from forecast.arrays import Floats, Ints
+from forecast.arrays import Bools, Floats, Ints
 from forecast.errors import InputError
-from forecast.learning.candidates import Candidate, TrainingRows, candidates
-from forecast.learning.estimators import BinaryClassifier
+from forecast.learning import logistic
+from forecast.learning.estimators import BinaryClassifier, L1FisherSelector, LogisticWeightedKNN
 from forecast.learning.labelled import Fold, Labelled, deal_folds, hold_out
-from forecast.learning.logistic import platt, ridge
-from forecast.learning.predictors import ModelAverage, Predictor, Roles, logits, stacked
+from forecast.learning.logistic import platt, ridge, standardise
+from forecast.learning.predictors import (
+    CLIP,
+    Equation,
+    Forest,
+    Kernel,
+    Linear,
+    ModelAverage,
+    Predictor,
+    Roles,
+    logits,
+    stacked,
+)
 from forecast.learning.scores import FEWEST_SURVEYS, HeldOut, Skill
 from forecast.learning.trained import AUTO, BASE_RATE, STACKING
 from forecast.progress import Progress
+
+KS = (3, 5, 7, 11, 15, 21, 31)
+
+
+class TrainingRows:
+    """Training rows, with the work that candidates share."""
+
+    def __init__(self, X: Floats, y: Ints, roles: Roles) -> None:
+        self.X, self.y, self.roles = X, y, roles
+        self.open = np.setdiff1d(np.arange(X.shape[1]), roles.reserved)
+        self.traits: Bools = np.isin(self.open, roles.traits)
+        self.mean, spread = standardise(X)
+        self.scale = 1 / spread
+        self.Z = (X - self.mean) * self.scale
+
+    def reading(self, columns: Ints) -> dict[str, Any]:
+        return {"columns": columns, "mean": self.mean[columns], "scale": self.scale[columns]}
+
+    @cached_property
+    def selected(self) -> Ints:
+        """The paper's selection."""
+        return np.asarray(self.open[L1FisherSelector().fit(self.X[:, self.open], self.y).support_])
+
+    @cached_property
+    def screened(self) -> Ints:
+        """The traits, and the factors that a mild L1 penalty lets in."""
+        line = logistic.trait_lasso(self.Z[:, self.open], self.y, self.traits, [2.8])
+        strongest = np.argsort(-np.abs(line[1:]), kind="stable")[
+            : min(np.count_nonzero(line[1:]), 20)
+        ]
+        return np.union1d(self.open[np.r_[strongest, np.flatnonzero(self.traits)]], self.selected)
+
+
+def _linear(
+    fit: Callable[[Floats, Ints, Bools, Ints], Floats],
+    sample: TrainingRows,
+    *,
+    smooth: bool = False,
+) -> list[Predictor]:
+    roles = sample.roles
+    columns = np.array([*roles.smooth, *roles.traits]) if smooth else sample.open
+    signs = np.array([roles.signs.get(column, 0) for column in columns.tolist()])
+    Z = np.clip(sample.Z[:, columns], -CLIP, CLIP)
+    line = fit(Z, sample.y, np.isin(columns, roles.traits), signs)
+    used = np.abs(line[1:]) > 1e-9
+    reading = sample.reading(columns[used])
+    return [Linear(**reading, intercept=float(line[0]), coefficients=line[1:][used])]
+
+
+def _neighbours(sample: TrainingRows, *, weighted: bool) -> list[Predictor]:
+    fitted = LogisticWeightedKNN(weighted=weighted).fit(sample.X[:, sample.selected], sample.y)
+    return [replace(fitted.neighbours_, columns=sample.selected, k=k) for k in KS]
+
+
+def _svm(sample: TrainingRows) -> list[Predictor]:
+    gamma = 0.5 / len(sample.screened)
+    svm = SVC(gamma=gamma, class_weight="balanced").fit(sample.Z[:, sample.screened], sample.y)
+    return [
+        Kernel(
+            **sample.reading(sample.screened),
+            rows=svm.support_vectors_,
+            coefficients=svm.dual_coef_[0],
+            intercept=float(svm.intercept_[0]),
+            gamma=gamma,
+        )
+    ]
+
+
+def _forest(sample: TrainingRows) -> list[Predictor]:
+    model = RandomForestClassifier(60, max_depth=6, min_samples_leaf=5, random_state=0)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        model.fit(sample.Z[:, sample.screened], sample.y)
+    return [as_forest(model, **sample.reading(sample.screened))]
+
+
+def as_forest(model: RandomForestClassifier, **reading: Any) -> Forest:
+    trees = [estimator.tree_ for estimator in model.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
+    children = []
+    for tree, root in zip(trees, roots, strict=True):
+        below = np.c_[tree.children_left, tree.children_right]
+        children.append(root + np.where(below < 0, np.arange(tree.node_count)[:, None], below))
+    return Forest(
+        **reading,
+        roots=roots,
+        children=np.concatenate(children),
+        feature=np.concatenate([np.maximum(tree.feature, 0) for tree in trees]),
+        threshold=np.concatenate([tree.threshold for tree in trees]),
+        value=np.concatenate([tree.value[:, 0, 1] for tree in trees]),
+        depth=max(tree.max_depth for tree in trees),
+    )
+
+
+def _equation(name: str, sample: TrainingRows) -> list[Predictor]:
+    columns = np.array(sample.roles.published[name])
+    zeros = np.zeros(len(columns))
+    return [Equation(columns=columns, mean=zeros, scale=zeros + 1, name=name)]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """``fit`` gives one model per setting to choose from. ``raw`` scores need calibrating."""
+
+    fit: Callable[[TrainingRows], list[Predictor]]
+    raw: bool = False
+
+
+def candidates(roles: Roles) -> dict[str, Candidate]:
+    smooth = Candidate(partial(_linear, logistic.trait_ridge, smooth=True))
+    return {
+        "logistic-knn": Candidate(partial(_neighbours, weighted=True), raw=True),
+        "knn": Candidate(partial(_neighbours, weighted=False), raw=True),
+        "lasso": Candidate(partial(_linear, logistic.signed_lasso)),
+        "ridge": Candidate(partial(_linear, logistic.trait_ridge)),
+        "small-models": Candidate(partial(_linear, logistic.small_models)),
+        **({"smooth": smooth} if roles.smooth else {}),
+        "random-forest": Candidate(_forest),
+        "svm": Candidate(_svm, raw=True),
+        **{name: Candidate(partial(_equation, name)) for name in roles.published},
+    }
+
 
 _AVERAGED = 3
 _MOST_CALLED_LOW = 0.3  # however common the disease, a greater chance is never low
@@ -29,9 +169,24 @@ class BestModel(BinaryClassifier):
     """The average of the three candidates with the best held-out Brier score, or the base rate.
 
     The average must beat the base rate by a standard error, as stacking must to replace it.
-    ``force`` names one candidate instead.
-    Settings, calibration and the risk thresholds all come from the same held-out predictions.
-    Pass ``groups`` to ``fit`` so that the folds hold out whole seasons.
+    Settings, calibration (Platt 1999) and the risk thresholds all come from the same held-out
+    predictions. docs/methods.md lists the candidates.
+
+    Parameters
+    ----------
+    force
+        The name of one candidate, such as "logistic-knn", or "auto" to choose.
+    roles
+        Which columns are traits of the field, and which way each must push the risk.
+    n_folds
+        The number of inner folds.
+
+    Attributes
+    ----------
+    model_
+        The chosen model, whose ``name`` says what it is. ``models_`` has every candidate.
+    thresholds_
+        The probabilities at which moderate and high risk begin; None for the base rate.
     """
 
     def __init__(self, *, force: str = AUTO, roles: Roles | None = None, n_folds: int = 5) -> None:
@@ -40,6 +195,15 @@ class BestModel(BinaryClassifier):
         self.n_folds = n_folds
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Compare the candidates, and fit the best to every row.
+
+        Parameters
+        ----------
+        X, y
+            A table of (rows, factors) with no gaps, and each row's class, of two.
+        groups
+            Each row's season or site. Give it, so that the folds hold out whole groups.
+        """
         table, labels = self._checked(X, y)
         roles = self.roles or Roles()
         entered = candidates(roles)
@@ -137,8 +301,11 @@ class _Comparison:
 
 
 def thresholds(chance: Floats, y: Ints) -> tuple[float, float]:
-    """Moderate risk starts low enough to catch nine epidemics in ten; high where hits most exceed
-    false alarms (Youden's index). The base rate always lies between them."""
+    """The probabilities at which moderate and high risk begin, from held-out chances and labels.
+
+    Moderate starts low enough to catch nine epidemics in ten; high where hits most exceed false
+    alarms (Youden 1950). The base rate always lies between them.
+    """
     rate, cuts = y.mean(), np.unique(chance)
     hits, alarms = ((chance[y == label, None] >= cuts).mean(axis=0) for label in (1, 0))
     moderate = min(cuts[hits >= _CAUGHT].max(), 0.8 * rate, _MOST_CALLED_LOW)
@@ -184,9 +351,21 @@ def evaluate(
     random_splits: bool = True,
     fewest_groups: int = 2,
 ) -> Evaluation:
-    """Each outer fold repeats the choice of model, settings and thresholds without its own rows.
+    """Fit the whole procedure, and score it on groups that it has not seen.
 
+    Each outer fold repeats the choice of model, settings and thresholds without its own rows.
     Left to choose, a procedure that does not beat the base rate there yields the base rate.
+
+    Parameters
+    ----------
+    rows
+        Factors, with 1 for an epidemic and 0 for none.
+    roles, force
+        As for ``BestModel``.
+    random_splits
+        Whether to add the paper's ten random 7:3 splits, whose scores are optimistic.
+    fewest_groups
+        Fewer are refused.
     """
     X, y, groups = rows.X, rows.y, rows.groups
     require_enough(y)

@@ -1,4 +1,4 @@
-"""Fitted models of weather factors or of any table, with what it takes to explain and doubt them."""
+"""Fitted models of weather or of any table, with what it takes to explain and doubt them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

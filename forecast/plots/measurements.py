@@ -164,7 +164,8 @@ def _require_reflectance(means: Floats, scale_given: bool) -> None:
     brightest = np.median(means.max(axis=1))
     if not _DARKEST <= brightest <= (_BRIGHTEST_GIVEN if scale_given else _BRIGHTEST_GUESSED):
         raise ScaleError(
-            f"a typical plot's brightest band is {brightest:.3g}, which is not a crop's reflectance."
+            f"a typical plot's brightest band is {brightest:.3g}, which is not a crop's "
+            "reflectance."
         )
 
 

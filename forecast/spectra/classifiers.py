@@ -82,13 +82,20 @@ def pls_accuracy(X: Floats, y: Ints, splits: Iterable[Fold], most: int) -> Float
 class PLSDA(ClassifierMixin, BaseEstimator):
     """Linear discriminant analysis of the PLS scores of standardised features.
 
-    Taking the largest PLS response instead would hide the middle one of three ordered classes.
+    After Barker and Rayens (2003, doi:10.1002/cem.785). Taking the largest PLS response instead
+    would hide the middle one of three ordered classes.
+
+    Parameters
+    ----------
+    components
+        The number of PLS components, or as many as the data allow.
     """
 
     def __init__(self, *, components: int = 10) -> None:
         self.components = components
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from ``X``, (spectra, bands or indices), and the classes in ``y``."""
         features, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
@@ -101,6 +108,7 @@ class PLSDA(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The likeliest class of each row."""
         check_is_fitted(self)
         support = validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
         return np.asarray(self.classes_[support.argmax(axis=1)])
@@ -140,12 +148,24 @@ def _opinions(models: list[Any], X: Floats) -> Floats:
 
 
 class Stacking(ClassifierMixin, BaseEstimator):
-    """LDA learns from the learners' held-out opinions. A new row gets the mean over the folds."""
+    """Five learners under LDA, which learns from their held-out predictions.
+
+    The leaf blast paper's stack of a random forest, an SVM, AdaBoost, LightGBM and XGBoost, after
+    Wolpert (1992, doi:10.1016/S0893-6080(05)80023-1). It needs the extra ``spectra``.
+
+    Parameters
+    ----------
+    folds
+        The number of folds that give the held-out predictions. A new row gets their mean.
+    seed
+        For the folds and the learners.
+    """
 
     def __init__(self, *, folds: int = 5, seed: int = 0) -> None:
         self.folds, self.seed = folds, seed
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: Ints | None = None) -> Self:
+        """Learn from ``X``, (spectra, features), and ``y``. The folds keep ``groups`` whole."""
         features, labels = validate_data(self, X, y)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         self.learners_, opinions, truth = [], [], []
@@ -163,6 +183,7 @@ class Stacking(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The likeliest class of each row."""
         check_is_fitted(self)
         features = validate_data(self, X, reset=False)
         mean = np.mean([_opinions(fitted, features) for fitted in self.learners_], axis=0)

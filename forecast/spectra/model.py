@@ -60,8 +60,8 @@ def validate(
 ) -> Validation:
     """Make a plan on all the samples, and again in each fold to predict the rows that it holds out.
 
-    ``repeats`` holds one or more deals of folds, and ``jobs`` is the number of processes: by default
-    one for each core.
+    ``repeats`` holds one or more deals of folds, and ``jobs`` is the number of processes: by
+    default one for each core.
     """
     held_out = [(repeat, *fold) for repeat, splits in enumerate(repeats) for fold in splits]
     work = [(samples, None)] + [(samples[train], samples.X[test]) for _, train, test in held_out]

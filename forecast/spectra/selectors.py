@@ -19,9 +19,18 @@ from forecast.spectra.separability import jm_distances, threshold_accuracy
 
 
 class Selector(SelectorMixin, BaseEstimator):
-    """A scikit-learn step that keeps the columns ``chosen_``. Its folds keep ``groups`` whole."""
+    """A scikit-learn step that keeps the columns whose numbers are in ``chosen_``."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: Ints | None = None) -> Self:
+        """Choose the columns to keep.
+
+        Parameters
+        ----------
+        X, y
+            Reflectance or indices as (spectra, features), with no gaps, and each spectrum's class.
+        groups
+            Each spectrum's plant or plot. Any folds keep them whole.
+        """
         features, labels = validate_data(self, X, y, dtype=np.float64)
         self.chosen_ = self._choose(features, np.unique(labels, return_inverse=True)[1], groups)
         return self
@@ -35,11 +44,20 @@ class Selector(SelectorMixin, BaseEstimator):
 
 
 class CARS(Selector):
-    """Competitive adaptive reweighted sampling, with PLS-DA.
+    """Competitive adaptive reweighted sampling (Li et al. 2009, doi:10.1016/j.aca.2009.06.046).
 
-    Each run fits a random 80% of the rows, keeps an exponentially shrinking number of bands by
-    their coefficients, and resamples those by weight. The most accurate run wins; of equals,
-    the last.
+    Each run fits PLS-DA to a random 80% of the rows, keeps an exponentially shrinking number of
+    bands by their coefficients, and resamples those by weight. The most accurate run wins; of
+    equals, the last.
+
+    Parameters
+    ----------
+    runs
+        The number of runs, over which the bands shrink from all to two.
+    components
+        The most PLS components.
+    seed
+        For the sampling and the folds.
     """
 
     def __init__(self, *, runs: int = 50, components: int = 10, seed: int = 0) -> None:
@@ -86,10 +104,19 @@ def projection_chain(X: Floats, start: int, length: int) -> Ints:
 
 
 class SPA(Selector):
-    """The successive projections algorithm, cut where the held-out risk G is least.
+    """The successive projections algorithm (Araújo et al. 2001, doi:10.1016/S0169-7439(01)00119-8).
 
-    G is the mean of a sample's distance to its own class over that to the nearest other. Chains
-    start from the best band, by Fisher score, of each of ``starts`` parts of the spectrum.
+    A chain of bands is cut where the held-out risk G is least. G is the mean of a sample's distance
+    to its own class over that to the nearest other.
+
+    Parameters
+    ----------
+    most
+        The longest chain, and at most a quarter of the number of spectra.
+    starts
+        Chains start from the best band, by Fisher score, of so many parts of the spectrum.
+    seed
+        For the folds.
     """
 
     def __init__(self, *, most: int = 25, starts: int = 8, seed: int = 0) -> None:
@@ -115,7 +142,17 @@ class SPA(Selector):
 
 
 class LoadingPeaks(Selector):
-    """The highest peaks in the loadings of the principal components that hold ``variance``."""
+    """The bands at the highest peaks in the loadings of the principal components.
+
+    From the sheath blight paper. It does not read the classes.
+
+    Parameters
+    ----------
+    variance
+        Components are taken until they hold this share of the variance, from 0 to 1.
+    components, peaks
+        The most components, and the most peaks from each.
+    """
 
     def __init__(self, *, variance: float = 0.97, components: int = 6, peaks: int = 3) -> None:
         self.variance, self.components, self.peaks = variance, components, peaks
@@ -137,10 +174,17 @@ def _correlations(X: Floats) -> Floats:
 
 
 class ForestElimination(Selector):
-    """RF-RFE (sheath blight, 2.3.4), with that paper's forest of 30 trees of depth 4.
+    """Recursive feature elimination (Guyon et al. 2002, doi:10.1023/A:1012487302797) by a forest.
 
-    Each step drops the least important share ``step`` of the features, and at least one. The
-    most accurate set wins; of equals, the smallest.
+    The sheath blight paper's RF-RFE (2.3.4), with its 30 trees of depth 4. The most accurate set
+    wins; of equals, the smallest.
+
+    Parameters
+    ----------
+    step
+        The share of the features that each step drops, the least important first; at least one.
+    folds, seed
+        The number of folds that score each set, and the seed of those and of the forest.
     """
 
     def __init__(self, *, step: float = 0.3, folds: int = 3, seed: int = 0) -> None:
@@ -163,9 +207,14 @@ class ForestElimination(Selector):
 
 
 class CorrelationFilter(Selector):
-    """In order of JM distance, keep each feature unless it echoes one already kept.
+    """In order of JM distance, keep each feature unless it repeats one already kept.
 
     Sheath blight paper, 2.3.4.
+
+    Parameters
+    ----------
+    most
+        The greatest absolute correlation between two features that are kept.
     """
 
     def __init__(self, *, most: float = 0.9) -> None:
@@ -181,9 +230,14 @@ class CorrelationFilter(Selector):
 
 
 class TopSeparable(Selector):
-    """The ``share`` of features, and at least two, that one threshold separates best.
+    """The features that one threshold separates best. The Fisher score breaks ties.
 
-    Nitrogen and mosaic paper, 2.3.2. The Fisher score breaks ties.
+    Nitrogen and mosaic paper, 2.3.2.
+
+    Parameters
+    ----------
+    share
+        The share of the features to keep, from 0 to 1; at least two are kept.
     """
 
     def __init__(self, *, share: float = 0.05) -> None:
@@ -200,7 +254,15 @@ def variance_inflation(X: Floats) -> Floats:
 
 
 class VIFPruning(Selector):
-    """Drop the feature with the largest variance inflation until none is above ``most``."""
+    """Drop the feature with the largest variance inflation factor, until none is too large.
+
+    Nitrogen and mosaic paper, equation 6.
+
+    Parameters
+    ----------
+    most
+        The greatest factor that may remain.
+    """
 
     def __init__(self, *, most: float = 10) -> None:
         self.most = most

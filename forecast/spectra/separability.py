@@ -145,13 +145,29 @@ def _fisher_direction(terms: Floats, y: Ints) -> Floats:
 
 
 class IndexSearch(TransformerMixin, BaseEstimator):
-    """Fisher's score picks the derivative band, every red and near-infrared pair is tried with
-    equal weights, and Fisher's discriminant then fits the weights."""
+    """Design an index of RBVI's form on the data (leaf blast paper, 2.3.1).
+
+    Fisher's score picks the derivative band, every red and near-infrared pair is tried with equal
+    weights, and Fisher's discriminant then fits the weights.
+
+    Parameters
+    ----------
+    nm
+        The wavelength of each column [nm], with some in 680–760 and some in 760–1000.
+    ordered
+        Whether the classes are levels of one stress.
+
+    Attributes
+    ----------
+    index_
+        The index. Print it for its formula.
+    """
 
     def __init__(self, nm: Floats, *, ordered: bool = False) -> None:
         self.nm, self.ordered = nm, ordered
 
     def fit(self, X: ArrayLike, y: Ints) -> Self:
+        """Search ``X``, reflectance (0 to 1) as (spectra, bands), for the class codes ``y``."""
         spectra = Spectra(self.nm, validate_data(self, X))
         edge = derivative(spectra).between(680, 760)
         red, nir = spectra.between(620, 760), spectra.between(760.001, 1000)
@@ -168,5 +184,6 @@ class IndexSearch(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
+        """The index of each spectrum, as one column."""
         check_is_fitted(self)
         return self.index_(Spectra(self.nm, validate_data(self, X, reset=False)))[:, None]

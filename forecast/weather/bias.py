@@ -46,7 +46,7 @@ def without_drizzle(modelled: Floats, observed: Floats) -> Floats:
     """Rain, as (days, locations), that falls as often and as much as the stations' does.
 
     Models rain lightly on too many days. The lightest are dropped and the rest scaled, by at most
-    twofold (local intensity scaling: Schmidli et al. 2006).
+    twofold (local intensity scaling: Schmidli et al. 2006, doi:10.1002/joc.1287).
     """
     result = modelled.copy()
     for site, (model, truth) in enumerate(zip(modelled.T, observed.T, strict=True)):

@@ -22,8 +22,7 @@ from forecast.arrays import (
 )
 from forecast.knowledge import Inputs, morning_of
 from forecast.weather.bias import BIAS_DAYS, local_bias, with_reanalysis
-from forecast.weather.daily import HourlyRule
-from forecast.weather.merging import merge_services
+from forecast.weather.daily import HourlyRule, merge_services
 from forecast.weather.quality import check_stations, daily_series, empty_log
 from forecast.weather.surfaces import Method, Network, PredictionPoints, Surfaces, refuse_too_many
 from forecast.weather.variables import MEASURED, SITE, Weather, variables_in

@@ -1,8 +1,9 @@
 """Batched kriging: many fields on one set of sites, each with its own gaps and variogram.
 
-Each field takes the candidate variogram with the highest restricted likelihood (REML). A
-candidate's matrix is inverted once for all sites, and a field's missing sites are then removed
-by a small update. Fields are kept in dual form, so predicting is one matrix product per range.
+Each field takes the candidate variogram with the highest restricted likelihood (Patterson and
+Thompson 1971, doi:10.1093/biomet/58.3.545). A candidate's matrix is inverted once for all sites,
+and a field's missing sites are then removed by a small update. Fields are kept in dual form, so
+predicting is one matrix product per range.
 """
 
 from collections.abc import Sequence
@@ -116,11 +117,19 @@ def fit_kriging(
     drift: Floats | None = None,
     use_drift: Bools | None = None,
 ) -> KrigingFit:
-    """Fit fields of shape (fields, sites), NaN where a site is missing.
+    """Fit ordinary kriging, or kriging with an external drift, to many fields at once.
 
-    Sites must be distinct. ``drift`` is one external drift value per site, and ``use_drift`` says
-    which fields take it (all by default). Where the data cannot tell the variograms apart, as
-    with a constant field or under five spare sites, the first is used.
+    Parameters
+    ----------
+    sites
+        Distinct projected positions [m], as (sites, 2).
+    values
+        As (fields, sites), NaN where a site is missing. Predictions have their unit.
+    variograms
+        Each field takes the likeliest. Where the data cannot tell them apart, as with a constant
+        field or under five spare sites, the first is used.
+    drift, use_drift
+        One value per site, such as its height, and which fields take it (all by default).
     """
     present = np.isfinite(values)
     design = _design(len(sites), drift)
@@ -147,10 +156,8 @@ def fit_kriging(
 
 def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> None:
     """With many sites, variograms are chosen on a sample of them and then solved for all."""
-    used, every = (
-        np.flatnonzero(fields.present[rows].any(axis=0)),
-        np.arange(len(fields.variograms)),
-    )
+    used = np.flatnonzero(fields.present[rows].any(axis=0))
+    every = np.arange(len(fields.variograms))
     if len(used) <= MOST_SITES_TO_CHOOSE or len(every) == 1:
         _solve_rows(fields, values, rows, used, terms, every)
         return

@@ -23,8 +23,18 @@ def check_stations(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Merge daily and hourly tables of observations, under full quality control.
 
-    Returns one row per site and day, with the hours that ``rules`` count, and the log of every
-    value that was dropped. ``crs`` is a projection in metres, for finding neighbours.
+    Parameters
+    ----------
+    tables
+        Readings in our units. A table is hourly if it has a ``time``.
+    crs
+        A projection in metres, for finding neighbours.
+    rules
+        The hours to count each day.
+
+    Returns
+    -------
+    One row per site and day, and the log of every value that was dropped.
     """
     logs: list[pd.DataFrame] = []
     days = _merge(tables, SITE, rules, logs, sensors=True)

@@ -20,10 +20,8 @@ def ours_left_out(network: Network, name: str, values: Floats, scored: Bools) ->
     Remote stations count too, although a forecast gives no value 100 km from any other.
     """
     day, site = np.nonzero(np.isfinite(values) & scored)
-    predicted, points = (
-        np.full(values.shape, np.nan),
-        PredictionPoints(network.places, reach=np.inf),
-    )
+    predicted = np.full(values.shape, np.nan)
+    points = PredictionPoints(network.places, reach=np.inf)
     for start in range(0, len(day), 2000):
         days, sites = day[start : start + 2000], site[start : start + 2000]
         each, without = np.arange(len(days)), values[days]

@@ -79,8 +79,7 @@ def run(
         return
     if day or not first or not last or last < first:
         raise InputError("Give either --date, or --from with a --to on or after it.")
-    for bulletin in open_project(context).replay(first, last):
-        print(bulletin, flush=True)
+    open_project(context).replay(first, last, each=lambda bulletin: print(bulletin, flush=True))
 
 
 @app.command()

@@ -55,7 +55,7 @@ def features(
 ) -> None:
     """Write the bands, indices and textures of each plot on each flight."""
     from data_sources.plots.flights import ImageOptions
-    from jobs.plots.grading import export_features
+    from jobs.plots import export_features
 
     pixel = _metres(resolution)
     source = ImageOptions(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
@@ -105,7 +105,7 @@ def fit(
     from data_sources.plots.flights import ImageOptions
     from data_sources.plots.grades import Columns
     from forecast.plots.study import Method
-    from jobs.plots import grading as job
+    from jobs import plots as job
 
     pixel, plot_id = _metres(resolution), plot_id or id_column
     source = ImageOptions(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
@@ -145,7 +145,7 @@ def predict(
 ) -> None:
     """Write each plot's predicted grade."""
     from data_sources.plots.flights import ImageOptions
-    from jobs.plots import grading as job
+    from jobs import plots as job
 
     source = ImageOptions(
         images, bands, scale, _metres(resolution), polygons, plot_id, crs, 0, least_cover
@@ -164,8 +164,8 @@ def demo(
     from data_sources.plots.flights import ImageOptions
     from data_sources.plots.grades import Columns
     from forecast.plots.study import Method
-    from jobs.plots import grading as job
-    from jobs.plots.demo import POLYGONS, TABLE, write_trial
+    from jobs import plots as job
+    from jobs.plots import POLYGONS, TABLE, write_trial
 
     source = ImageOptions(write_trial(folder), polygons=folder / POLYGONS)
     survey = job.Survey(folder / TABLE, Columns("id", "rust", yields="yield"))

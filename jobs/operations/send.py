@@ -14,14 +14,29 @@ from data_sources.recipients import Recipient, plain_address, read_recipients
 from data_sources.storage import locked, publish, scratch
 from forecast.errors import InputError
 from jobs.operations.logs import log, redact
-from jobs.settings.operations import PASSWORD_VARIABLE, MailSettings
+from jobs.settings.sections import PASSWORD_VARIABLE, MailSettings
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision, repair_bulletins, revisions
-from reports.mail import news
-from reports.mail.ledger import Entry, Ledger
-from reports.mail.letter import Letter, Sender, compose, new_message
-from reports.mail.news import ArchivedBulletin
-from reports.mail.smtp import PORTS, MailError, Receipt, Security, Server, SmtpConnection
+from reports.mail.delivery import (
+    PORTS,
+    Entry,
+    Ledger,
+    MailError,
+    Receipt,
+    Security,
+    Server,
+    SmtpConnection,
+)
+from reports.mail.letter import (
+    ArchivedBulletin,
+    Letter,
+    Reason,
+    Sender,
+    change,
+    compose,
+    new_message,
+    rise,
+)
 
 _MOST_BREAKS = 3  # messages in a row that lose the connection, before the server counts as down
 
@@ -210,18 +225,18 @@ def read_outbox(
     taken = ("sent",) if resend else ("sent", "unconfirmed")
     timely = day == workspace.now().date()
 
-    def reason(reader: Recipient, told: Entry | None) -> news.Reason | None:
+    def reason(reader: Recipient, told: Entry | None) -> Reason | None:
         if told:
             if (sent := bulletins.get((day, told.revision))) is None:
                 return "correction"
             figures = by_hand and not reader.only_rises
-            return news.change(sent, new, reader.districts, figures=figures)
+            return change(sent, new, reader.districts, figures=figures)
         if not reader.only_rises:
             return "daily"
         own = entries[reader.address]
         seen = [e for e in own if e.issue_date < day and e.state in ("sent", "quiet")]
         before = bulletins.get((seen[-1].issue_date, seen[-1].revision)) if seen else None
-        return news.rise(before, new, reader.districts) if timely else None
+        return rise(before, new, reader.districts) if timely else None
 
     outbox = Outbox(revision, faults)
     for reader in recipients:

@@ -15,14 +15,13 @@ from forecast.conditions import WeatherSummary
 from forecast.errors import InputError
 from forecast.knowledge import Inputs
 from jobs.fetch import source_states
-from jobs.operations.calendar import due_at, in_season, local
-from jobs.operations.journal import PATIENCE, Journal
+from jobs.operations.journal import PATIENCE, Journal, due_at, in_season, local
 from jobs.operations.logs import redact
 from jobs.operations.send import read_outbox
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, revisions
 from reports.bulletin.wording import Wording
-from reports.mail.ledger import Ledger
+from reports.mail.delivery import Ledger
 from reports.mail.letter import one_line
 from reports.models import newest_model
 
@@ -151,10 +150,8 @@ class _Inspection:
             return ["no recipients are set"]
         if not self._fresh:
             return ["no bulletin of today or yesterday to send"]
-        outbox, started = (
-            read_outbox(self.workspace, self._fresh),
-            self._journal.job("send").running_since,
-        )
+        outbox = read_outbox(self.workspace, self._fresh)
+        started = self._journal.job("send").running_since
         self.problems += outbox.problems
         if outbox.letters and not (started and self.now - started < PATIENCE):
             self.problems.append(outbox.unsent)

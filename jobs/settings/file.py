@@ -21,13 +21,14 @@ from data_sources.settings import Section
 from data_sources.sources import SourceEntry
 from data_sources.weather.files import WeatherFiles
 from forecast.errors import InputError, one_of
-from jobs.settings.operations import MailSettings, ScheduleSettings
 from jobs.settings.sections import (
     ComputeSettings,
     CropSettings,
     DiseaseKey,
     DiseaseSettings,
+    MailSettings,
     RegionSettings,
+    ScheduleSettings,
     WeatherSettings,
 )
 

@@ -26,8 +26,7 @@ from forecast.spectra.traits import chlorophyll_from_spad, class_differences, tr
 from jobs.outputs import require_writable
 from jobs.spectra.tables import within
 from reports.exports import write_table
-from reports.spectra.pictures import plot_classes
-from reports.spectra.report import fit_report
+from reports.spectra.report import fit_report, plot_classes
 from reports.spectra.saved import save_stress_model
 
 _LEAST_IN_CLASS, _MOST_CLASSES, _MOST_SPECTRA = 5, 50, 20_000

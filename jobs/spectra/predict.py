@@ -25,8 +25,7 @@ from forecast.spectra.spectra import Spectra
 from jobs.outputs import require_writable
 from jobs.spectra.tables import wide
 from reports.exports import write_table
-from reports.spectra.pictures import write_map
-from reports.spectra.report import score_report
+from reports.spectra.report import score_report, write_map
 
 _MOST_PIXELS = 250_000_000
 

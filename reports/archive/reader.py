@@ -44,7 +44,12 @@ _POINT_COLUMNS = [
 class Archive:
     """Reads a home folder, and never writes to it. Each call sees the runs finished by then.
 
-    A day is a date or text such as "2024-09-20"; ``first`` and ``last`` are both included.
+    A day is a date or text such as "2024-09-20". docs/archive.md describes every column.
+
+    Parameters
+    ----------
+    home
+        The folder that holds ``archive``.
     """
 
     def __init__(self, home: Path | str) -> None:
@@ -56,7 +61,15 @@ class Archive:
             )
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> pd.DataFrame:
-        """One SELECT over the views, with a parameter for each ``?``."""
+        """Run one SELECT over the views.
+
+        Parameters
+        ----------
+        sql
+            In DuckDB's dialect. ``SHOW TABLES`` lists the views.
+        parameters
+            A value for each ``?``.
+        """
         return query(self.home, sql, parameters)
 
     def district(
@@ -68,7 +81,22 @@ class Archive:
         first: Day | None = None,
         last: Day | None = None,
     ) -> pd.DataFrame:
-        """A district's forecasts. Case and accents matter only where they tell two names apart."""
+        """A district's forecasts through time.
+
+        Parameters
+        ----------
+        name
+            Case and accents matter only where they tell two names apart.
+        disease
+            Its key, such as "fhb". By default, all.
+        season, first, last
+            Keep one year of flowering, or the issue dates in a period, both ends included.
+
+        Returns
+        -------
+        A row per disease and issue date, with the ``probability`` (0 to 1) or ``index``, the
+        ``hectares_at_risk`` [ha] and the ``advice``. Read ``status`` before ``risk``.
+        """
         chosen = [disease, season, *_period(first, last)]
         if len(table := self.query(_HISTORY, [name, *chosen])):
             return table
@@ -86,7 +114,19 @@ class Archive:
         first: Day | None = None,
         last: Day | None = None,
     ) -> pd.DataFrame:
-        """The forecasts for the grid cell at a position, for the usual variety and sowing."""
+        """The forecasts for the grid cell at a position, for the usual variety and sowing.
+
+        Parameters
+        ----------
+        lat, lon
+            The position [degrees]; south and west are negative.
+        disease, season, first, last
+            As for ``district``.
+
+        Returns
+        -------
+        A row per disease and issue date, with the cell's forecast and crop stages.
+        """
         chosen = self._revisions(disease, first, last)
         if season is None:
             table = point_history(self.home, chosen, lat, lon, disease)
@@ -101,7 +141,20 @@ class Archive:
         return table.sort_values(["disease", "issue_date"], ignore_index=True)
 
     def compare(self, before: Day, after: Day, disease: str | None = None) -> pd.DataFrame:
-        """Two issue dates side by side, the largest rise first. A missing value has no change."""
+        """Every district on two issue dates, the largest rise first.
+
+        Parameters
+        ----------
+        before, after
+            The issue dates.
+        disease
+            Its key. By default, all.
+
+        Returns
+        -------
+        Each figure twice, ending in ``_before`` and ``_after``, and the ``change`` of probability
+        or index, which is NaN if either is missing.
+        """
         keys = ["disease", "district"]
         one, other = (
             self._on(day).read("districts")[[*keys, *_COMPARED]] for day in (before, after)
@@ -117,7 +170,19 @@ class Archive:
         return table.sort_values(order, ascending=[True, False, True], ignore_index=True)
 
     def map(self, day: Day | None = None, disease: str | None = None) -> gpd.GeoDataFrame:
-        """One date's districts with their shapes, in degrees; by default the newest date."""
+        """One date's districts with their shapes.
+
+        Parameters
+        ----------
+        day
+            The issue date; by default the newest.
+        disease
+            Its key, which is needed if that date has several.
+
+        Returns
+        -------
+        The rows of ``district_risk`` and ``synthetic``, with shapes in degrees (EPSG:4326).
+        """
         revision = self._on(day)
         rows, disease = revision.read("districts"), _one_disease(disease, diseases_in(revision))
         rows = rows[rows["disease"] == disease].assign(synthetic=_run(revision)["synthetic"])
@@ -132,8 +197,21 @@ class Archive:
         last: Day | None = None,
         dask: bool = True,
     ) -> "xr.Dataset":
-        """The grids as (issue_date, y, x), read only when used. Without ``dask``, a selection
-        reads just its own cells, but arithmetic loads all that it touches."""
+        """A disease's grids through time, read only when they are used.
+
+        Parameters
+        ----------
+        disease
+            Its key, which is needed if the period has several.
+        first, last
+            The issue dates, both included. By default, all.
+        dask
+            With False, a selection reads just its own cells, but arithmetic loads all it touches.
+
+        Returns
+        -------
+        The variables of ``Forecast.grid`` over ``issue_date``, ``y`` and ``x`` [m].
+        """
         from reports.archive.cube import open_cube
 
         if not (chosen := self._revisions(disease, first, last)):

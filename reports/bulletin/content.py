@@ -52,7 +52,7 @@ class Bulletin:
 
     @cached_property
     def content(self) -> dict[str, Any]:
-        """Every sentence and table. The PDF, the short text, the mail and the pages all show this."""
+        """Every sentence and table, which the PDF, short text, mail and pages all show."""
         forecast, say = self.forecast, self.say
         gaps = [say("source.crop_guessed")] if forecast.provenance.crop_is_a_guess else []
         issue = day_number(forecast.issue_date)

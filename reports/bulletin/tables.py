@@ -6,13 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecast.advice import (
-    VARIETIES,
-    first_to_close,
-    hectares_as_read,
-    main_drivers,
-    risk_as_read,
-)
+from forecast.advice import VARIETIES, first_to_close, hectares_as_read, main_drivers, risk_as_read
 from forecast.conditions import WeatherSummary
 from forecast.regional import DiseaseForecast
 from reports import palette

@@ -8,8 +8,8 @@ import numpy as np
 
 from forecast.learning.labelled import Labelled
 from forecast.plots.features import FeatureSet
-from forecast.plots.grader import FlightModel, Grader
 from forecast.plots.pipeline import Candidate, Reduction
+from forecast.plots.study import FlightModel, Grader
 from reports.models import ModelFile, require_same_predictions
 
 _KIND = "plots"
@@ -90,11 +90,8 @@ def _model(file: ModelFile, number: int, facts: dict[str, Any]) -> FlightModel:
         winner = Candidate(**pipeline | {"reduction": Reduction(**pipeline["reduction"])})
     else:
         winner = file.files[f"{number}.safetensors"]
-    table, y, groups = (
-        file.arrays[f"{number}-table"],
-        file.arrays[f"{number}-y"],
-        file.arrays.get(f"{number}-groups"),
-    )
+    table, y = file.arrays[f"{number}-table"], file.arrays[f"{number}-y"]
+    groups = file.arrays.get(f"{number}-groups")
     if (held_out := file.arrays.get(f"{number}-held_out")) is None:  # then only the counts are kept
         held_out = np.empty_like(y)
         for code, counts in enumerate(facts["held_out"]):

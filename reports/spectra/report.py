@@ -1,17 +1,27 @@
-"""The reports of ``spectra fit`` and ``spectra score``."""
+"""What the commands on spectra report: scores in words, class spectra, and a cube's map."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
+from data_sources.storage.geotiff import geotiff_writer
 from forecast.arrays import Ints
 from forecast.learning.labelled import Labelled
 from forecast.learning.scores import Scores
 from forecast.spectra.detector import Plan
+from forecast.spectra.indices import NARROWBAND
+from forecast.spectra.maps import ClassMap
 from forecast.spectra.model import StressModel, Validation
-from forecast.spectra.spectra import Spectra, describe
+from forecast.spectra.preprocess import TRIMS, preprocess
+from forecast.spectra.spectra import Spectra, describe, runs
+from reports.drawing import literal, save_figure
 from reports.report import Report, missed_classes, verdict
 
 
@@ -47,7 +57,8 @@ def fit_report(
     if repeats > 1:
         accuracy = (validation.predicted == model.samples.y).mean(axis=1)
         report.say(
-            f"Over {repeats} repeats, of which the first is above, OA averages {accuracy.mean():.3f}",
+            f"Over {repeats} repeats, of which the first is above, OA "
+            f"averages {accuracy.mean():.3f}",
             f"and runs from {accuracy.min():.3f} to {accuracy.max():.3f}.",
         )
     report.heading("The saved model")
@@ -125,3 +136,92 @@ def _choices(model: StressModel, validation: Validation) -> list[str]:
         f"Classifier: {_classifier(plan)}",
         *(f"Also votes: {_classifier(second)}" for second in plan.seconds),
     ]
+
+
+# Told apart with any colour vision. None is green or red, which would suggest safe or diseased.
+_COLOURS = ("#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#f0e442", "#332288")
+
+_NOT_A_CLASS = ("#1c2430", "#c4c8ce", "#ffffff")  # unfamiliar, soil or water, no data
+
+
+def class_colours(count: int) -> list[str]:
+    if count <= len(_COLOURS):
+        return list(_COLOURS[:count])
+    return [to_hex(colour) for colour in colormaps["turbo"](np.linspace(0, 1, count))]
+
+
+def _short(text: str) -> str:
+    return literal(text[:60])
+
+
+def _index_bands(plan: Plan) -> list[float]:
+    names = {band for name in plan.indices for band in NARROWBAND[name].bands}
+    nm = [float(end) for name in names for end in name[1:].split("_")]
+    index = plan.designed
+    return nm + ([index.nir_nm, index.red_nm, index.edge_nm] if index else [])
+
+
+def plot_classes(model: StressModel, path: Path) -> None:
+    """Each class's mean and spread, and its departure from the others as the model sees it."""
+    plan, samples = model.plan, model.samples
+    figure = Figure(figsize=(9, 6.5), layout="constrained")
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
+    seen, colours = preprocess(samples.X, plan.steps), class_colours(len(model.classes))
+    spread = np.nanstd(seen.values, axis=0).clip(min=1e-12)
+    departure = (seen.values - np.nanmean(seen.values, axis=0)) / spread
+    legend = {}
+    for code, (name, colour) in enumerate(zip(model.classes, colours, strict=True)):
+        members = samples.y == code
+        legend[Patch(color=colour)] = f"{_short(name)} ({members.sum()})"
+        for run in runs(samples.X.nm):
+            nm, values = samples.X.nm[run], samples.X.values[members, run]
+            top.plot(nm, values.mean(axis=0), color=colour)
+            top.fill_between(
+                nm, *np.percentile(values, [10, 90], 0), color=colour, alpha=0.15, lw=0
+            )
+        for run in runs(seen.nm):
+            bottom.plot(seen.nm[run], np.nanmean(departure[members, run], axis=0), color=colour)
+    marks = (("Chosen band", plan.bands or (), "-"), ("Band of an index", _index_bands(plan), ":"))
+    for name, bands, style in marks:
+        lines = [
+            axes.axvline(band, color="#555555", linewidth=0.7, linestyle=style, zorder=0)
+            for axes in (top, bottom)
+            for band in bands
+        ]
+        legend |= dict.fromkeys(lines[:1], name)
+    steps = ", ".join(step for step in plan.steps if step not in TRIMS) or "no preprocessing"
+    using = "every band" if plan.bands is None else f"{len(plan.feature_names)} features"
+    top.set(ylabel="Reflectance (mean, 10th–90th percentile)")
+    top.set_title(f"{_short(model.label)}: {plan.recipe}, on {using}", loc="left")
+    bottom.set(xlabel="Wavelength (nm)", ylabel="Standard deviations")
+    bottom.set_title(f"Class mean less the overall mean, after {steps}", loc="left", size=10)
+    figure.legend(list(legend), list(legend.values()), loc="outside right upper", frameon=False)
+    save_figure(figure, path, dpi=130, tight=True)
+
+
+def write_map(found: ClassMap, path: Path, source: str) -> None:
+    """The classes as a GeoTIFF and, beside it, as a PNG. ``source`` names the cube."""
+    legend = found.summary()
+    legend["colour"] = [*class_colours(len(found.model.classes)), *_NOT_A_CLASS]
+    colours = np.full((256, 3), 255, np.uint8)
+    colours[legend["value"]] = np.round(255 * np.array([to_rgb(each) for each in legend["colour"]]))
+    place = found.values.shape, found.crs, found.transform
+    with geotiff_writer(path, [found.model.label], *place, "uint8", 0) as raster:
+        raster.write_colormap(1, {value: tuple(colours[value]) for value in legend["value"]})
+        raster.write(found.values, 1)
+        raster.update_tags(**{f"class_{v}": name for v, name in legend[["value", "class"]].values})
+
+    (height, width), scores = found.values.shape, found.model.scores
+    every = max(height, width) // 1200 + 1
+    figure = Figure(figsize=(9, 6.5), layout="constrained")
+    axes = figure.subplots()
+    picture = colours[found.values[::every, ::every]]
+    axes.imshow(picture, interpolation="nearest", extent=(0, width, height, 0))
+    axes.set(xlabel="Column", ylabel="Row")
+    title = [source, f"Detected, not scouted. Held-out accuracy {scores.accuracy.value:.0%}"]
+    title += ["Read the warning in the model's report first"] if cautions(scores) else []
+    axes.set_title("\n".join(map(_short, title)), loc="left")
+    patches = [Patch(facecolor=colour, edgecolor="#555555") for colour in legend["colour"]]
+    captions = [_short(f"{name} ({share}%)") for name, share in legend[["class", "percent"]].values]
+    figure.legend(patches, captions, loc="outside right upper", frameon=False)
+    save_figure(figure, path.with_suffix(".png"), dpi=130, tight=True)

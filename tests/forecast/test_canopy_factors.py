@@ -1,8 +1,14 @@
 import numpy as np
 import pytest
 
-from forecast.canopy import green_up
-from forecast.canopy.series import Canopy, CanopyFactor, canopy_values
+from forecast.canopy.series import (
+    Canopy,
+    CanopyFactor,
+    canopy_values,
+    green_up_day,
+    shift_days,
+    warmth_until,
+)
 
 NAN = np.nan
 
@@ -37,7 +43,7 @@ def test_green_up_needs_bare_ground_and_a_rise_that_was_seen():
         [0.2] * 4,
     )
 
-    day, bare = green_up.green_up_day(canopy([0, 20, 40, 60], crop, forest, hidden, fallow), 99)
+    day, bare = green_up_day(canopy([0, 20, 40, 60], crop, forest, hidden, fallow), 99)
 
     np.testing.assert_allclose(day, [30, NAN, NAN, NAN])
     assert bare.tolist() == [True, False, True, True]
@@ -46,7 +52,7 @@ def test_green_up_needs_bare_ground_and_a_rise_that_was_seen():
 def test_a_late_green_up_delays_flowering_by_half_its_thermal_time():
     days = np.arange(120)
     tmean = np.tile(np.where(days < 60, 10.0, 20.0)[:, None], 3)
-    warmth = green_up.warmth_until(np.array([30, 42, NAN]), tmean, days)
+    warmth = warmth_until(np.array([30, 42, NAN]), tmean, days)
 
     assert warmth[:2] == pytest.approx([300, 420])
-    assert green_up.shift_days(warmth - 300, tmean, days, 100).tolist() == [0, 3, 0]
+    assert shift_days(warmth - 300, tmean, days, 100).tolist() == [0, 3, 0]

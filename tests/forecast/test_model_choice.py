@@ -8,11 +8,17 @@ from sklearn.svm import SVC
 
 from forecast.canopy.series import indices_of
 from forecast.learning import logistic
-from forecast.learning.candidates import TrainingRows, as_forest, candidates
 from forecast.learning.labelled import Labelled
 from forecast.learning.predictors import Roles
 from forecast.learning.scores import HeldOut, Skill
-from forecast.learning.selection import BestModel, evaluate, thresholds
+from forecast.learning.selection import (
+    BestModel,
+    TrainingRows,
+    as_forest,
+    candidates,
+    evaluate,
+    thresholds,
+)
 from forecast.progress import silently
 
 RANDOM = np.random.default_rng(0)

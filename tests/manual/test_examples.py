@@ -15,7 +15,7 @@ import rasterio
 import time_machine
 
 from forecast.plots.synthetic import SyntheticTrial
-from jobs.settings.operations import PASSWORD_VARIABLE
+from jobs.settings.sections import PASSWORD_VARIABLE
 from tests.data_sources.plots.rasters import write_image
 from tests.forecast.spectra.canopies import asd_file, canopies, table, write_cube
 from tests.services.server import Services

@@ -9,7 +9,7 @@ import time_machine
 
 from data_sources.storage import locked
 from jobs.run import run
-from jobs.settings.operations import PASSWORD_VARIABLE
+from jobs.settings.sections import PASSWORD_VARIABLE
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision, new_revision
 from reports.bulletin.wording import Wording

@@ -13,8 +13,8 @@ import pytest
 
 from data_sources.storage import locked
 from jobs.operations.send import send
-from jobs.settings.operations import PASSWORD_VARIABLE
-from reports.mail.smtp import Server, SmtpConnection
+from jobs.settings.sections import PASSWORD_VARIABLE
+from reports.mail.delivery import Server, SmtpConnection
 from tests.support.mail import PASSWORD, USERNAME, MailServer, plain
 
 B = "b@example.org"

@@ -15,9 +15,8 @@ from data_sources.storage import locked
 from forecast import synthetic
 from forecast.errors import InputError
 from jobs.fetch import SourceResult
-from jobs.operations import daily
-from jobs.operations.calendar import in_season
-from jobs.operations.journal import Job, Journal
+from jobs.operations import scheduler
+from jobs.operations.journal import Job, Journal, in_season
 from jobs.operations.scheduler import minutely
 from reports.archive.revisions import revisions
 from tests.support.mail import PASSWORD, plain
@@ -47,8 +46,8 @@ def runs(service, monkeypatch):
             raise runs.errors.pop(0)
         return service.issue(day, runs.advice, "issued" if now else "hindcast").folder
 
-    monkeypatch.setattr(daily, "run", run)
-    monkeypatch.setattr(daily, "source_days", lambda workspace, _: {"stations.csv": date.max})
+    monkeypatch.setattr(scheduler, "run", run)
+    monkeypatch.setattr(scheduler, "source_days", lambda workspace, _: {"stations.csv": date.max})
     service.readers("a")
     return runs
 
@@ -109,15 +108,15 @@ def test_a_slow_check_is_never_joined_by_a_second():
         release.wait(300)
 
     with time_machine.travel(1_726_815_600, tick=False) as traveller:
-        scheduler, skipped = minutely(check), threading.Event()
-        scheduler.add_listener(lambda _: skipped.set(), EVENT_JOB_MAX_INSTANCES)
-        scheduler.start()
+        waker, skipped = minutely(check), threading.Event()
+        waker.add_listener(lambda _: skipped.set(), EVENT_JOB_MAX_INSTANCES)
+        waker.start()
         began.wait(300)
         traveller.shift(timedelta(hours=1))
-        scheduler.wakeup()
+        waker.wakeup()
         was_skipped = skipped.wait(300)
         release.set()
-        scheduler.shutdown()
+        waker.shutdown()
 
     assert was_skipped
     assert len(calls) == 1
@@ -178,7 +177,7 @@ def test_an_alert_that_cannot_go_is_tried_again(settings, server, runs):
 
 def test_a_source_that_comes_back_corrects_the_days_advice(settings, server, runs, monkeypatch):
     up = iter([False, False, True])
-    monkeypatch.setattr(daily, "fetch", lambda _: [SourceResult("Net", next(up), "503", None)])
+    monkeypatch.setattr(scheduler, "fetch", lambda _: [SourceResult("Net", next(up), "503", None)])
     runs.advice = {"Elm Ford": "no_advice"}
 
     with running(settings, "2024-09-20T07:00Z") as move:
@@ -233,7 +232,9 @@ def test_with_a_full_disk_the_operator_is_still_told_once(settings, server, runs
 def test_it_retrains_when_surveys_arrive_and_only_then(service, settings, monkeypatch):
     service.configure(SURVEYS, recipients=None)
     past, trained = world().surveys(range(2022, 2024)), []
-    monkeypatch.setattr(daily, "train", lambda workspace: trained.append(workspace.now().day) or [])
+    monkeypatch.setattr(
+        scheduler, "train", lambda workspace: trained.append(workspace.now().day) or []
+    )
     past[2:].to_csv(service.home / "surveys.csv", index=False)
 
     with running(settings, "2024-09-20T07:00Z") as move:
@@ -260,7 +261,7 @@ def test_too_few_surveys_are_reported_once_and_cost_no_bulletin(service, setting
 
 def test_out_of_season_nothing_happens(service, server, runs, clock, monkeypatch):
     clock("2024-03-01T12:00Z")
-    monkeypatch.setattr(daily, "fetch", lambda _: runs.append("fetch"))
+    monkeypatch.setattr(scheduler, "fetch", lambda _: runs.append("fetch"))
 
     result = service("schedule", "--once")
 
@@ -323,9 +324,9 @@ def test_a_second_scheduler_is_refused(service, runs):
 
 def test_sigterm_ends_it_between_messages_and_the_next_start_resumes(service, server, monkeypatch):
     service.readers("a", "b", "c")
-    stops, start = [], daily.Daily.__init__
+    stops, start = [], scheduler.Daily.__init__
     monkeypatch.setattr(
-        daily.Daily, "__init__", lambda *a, **k: stops.append(a[2]) or start(*a, **k)
+        scheduler.Daily, "__init__", lambda *a, **k: stops.append(a[2]) or start(*a, **k)
     )
 
     def terminate():

@@ -4,7 +4,7 @@ import geopandas as gpd
 import pandas as pd
 import shapely
 
-from data_sources.imagery.stored import Imagery
+from data_sources.imagery.scenes import Imagery
 from data_sources.services.http import Http
 from data_sources.services.service import Download
 from forecast.arrays import day_number

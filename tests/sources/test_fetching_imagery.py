@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from data_sources.imagery.stored import Imagery
+from data_sources.imagery.scenes import Imagery
 from forecast.arrays import as_date
 from jobs.fetch import fetch
 from tests.services.imagery import SECRET, SIDE, WHEAT_NDVI

@@ -9,8 +9,7 @@ from datetime import datetime
 import time_machine
 from apscheduler.events import EVENT_JOB_ERROR, EVENT_JOB_EXECUTED
 
-from jobs.operations.daily import Daily
-from jobs.operations.scheduler import minutely
+from jobs.operations.scheduler import Daily, minutely
 from jobs.workspace import Workspace
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from data_sources.plots.grades import Columns, read_grades, read_polygons
-from data_sources.plots.names import name_flights
+from data_sources.plots.images import name_flights
 from forecast.errors import InputError
 from tests.data_sources.plots.rasters import CRS, box, write_plots
 

@@ -113,7 +113,7 @@ def test_without_torch_the_cnn_says_how_to_install_it(fit, monkeypatch):
 
 
 def test_the_extras_are_imported_only_when_needed():
-    code = "import sys, jobs.plots.grading; print(*sys.modules)"
+    code = "import sys, jobs.plots; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
 
     assert "sklearn" in loaded.split()

@@ -1,1 +1,0 @@
-"""The steps behind `phytocast plots`."""
