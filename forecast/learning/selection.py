@@ -13,9 +13,9 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn import config_context
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.errors import InputError
@@ -40,6 +40,7 @@ from forecast.learning.trained import AUTO, BASE_RATE, STACKING
 from forecast.progress import Progress
 
 KS = (3, 5, 7, 11, 15, 21, 31)
+_TREES = 60
 
 
 class TrainingRows:
@@ -107,21 +108,27 @@ def _svm(sample: TrainingRows) -> list[Predictor]:
 
 
 def _forest(sample: TrainingRows) -> list[Predictor]:
-    model = RandomForestClassifier(60, max_depth=6, min_samples_leaf=5, random_state=0)
+    """The trees that scikit-learn's ``RandomForestClassifier`` grows from seed 0.
+
+    They are grown one by one here, because on tables this small the forest spends half of its
+    time copying and checking its settings.
+    """
+    Z, y, trees = sample.Z[:, sample.screened].astype(np.float32), sample.y, []
+    grower = DecisionTreeClassifier(max_depth=6, min_samples_leaf=5, max_features="sqrt")
+    random = grower.random_state = np.random.RandomState(0)
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        model.fit(sample.Z[:, sample.screened], sample.y)
-    return [as_forest(model, **sample.reading(sample.screened))]
-
-
-def as_forest(model: RandomForestClassifier, **reading: Any) -> Forest:
-    trees = [estimator.tree_ for estimator in model.estimators_]
+        for seed in random.randint(2**31 - 1, size=_TREES):
+            random.seed(seed)
+            times_drawn = np.bincount(random.randint(0, len(y), len(y)), minlength=len(y))
+            random.seed(seed)
+            trees.append(grower.fit(Z, y, times_drawn, check_input=False).tree_)
     roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
     children = []
     for tree, root in zip(trees, roots, strict=True):
         below = np.c_[tree.children_left, tree.children_right]
         children.append(root + np.where(below < 0, np.arange(tree.node_count)[:, None], below))
-    return Forest(
-        **reading,
+    forest = Forest(
+        **sample.reading(sample.screened),
         roots=roots,
         children=np.concatenate(children),
         feature=np.concatenate([np.maximum(tree.feature, 0) for tree in trees]),
@@ -129,6 +136,7 @@ def as_forest(model: RandomForestClassifier, **reading: Any) -> Forest:
         value=np.concatenate([tree.value[:, 0, 1] for tree in trees]),
         depth=max(tree.max_depth for tree in trees),
     )
+    return [forest]
 
 
 def _equation(name: str, sample: TrainingRows) -> list[Predictor]:

@@ -13,17 +13,21 @@ from pyproj import Transformer
 
 from reports.archive.query import VIEWS
 from tests.support.archive import CURRENT, folder_of, stored
-from tests.support.manual import page
+from tests.support.manual import editions, page
 
 MANUAL = page("archive")
-EXAMPLES = dict(re.findall(r"^### (\d+|Without)\b.*?```\w+\n(.*?)```", MANUAL, re.M | re.S))
 AUTUMN = ["2024-09-13", "2024-09-20", "2024-10-25"]
 
 
+@pytest.fixture(params=editions("archive"))
+def examples(request):
+    return dict(re.findall(r"^### (\d+|Without)\b.*?```\w+\n(.*?)```", request.param, re.M | re.S))
+
+
 @pytest.fixture
-def answer(ask):
+def answer(ask, examples):
     def of(number):
-        example = EXAMPLES[str(number)]
+        example = examples[str(number)]
         words = shlex.split(example)[1:] if example.startswith("phytocast") else ["query", example]
         done = ask(*words, "--format", "csv")
         assert done.status == 0, done.err
@@ -37,8 +41,8 @@ def same(found, expected):
     assert list(found) == pytest.approx(list(expected), nan_ok=True)
 
 
-def test_there_are_ten_questions():
-    assert list(EXAMPLES) == [*map(str, range(1, 11)), "Without"]
+def test_there_are_ten_questions(examples):
+    assert list(examples) == [*map(str, range(1, 11)), "Without"]
 
 
 def test_1_a_districts_season(answer, home):
@@ -128,25 +132,25 @@ def test_9_models(answer, home):
     same(found["auc"], [np.nan, *[auc] * 5])
 
 
-def test_10_days_of_warning(home, monkeypatch):
+def test_10_days_of_warning(examples, home, monkeypatch):
     monkeypatch.chdir(home)
     levels = []
     for day in AUTUMN:
         with rasterio.open(folder_of(home, day) / "cells-fhb.tif") as raster:
             levels.append(raster.read(raster.descriptions.index("risk") + 1, masked=True))
 
-    exec(EXAMPLES["10"], names := {})
+    exec(examples["10"], names := {})
 
     expected = (np.ma.array(levels) >= 1).sum(axis=0).astype(float).filled(np.nan)
     np.testing.assert_array_equal(names["days_warned"], expected)
     assert np.nanmax(expected) > 0
 
 
-def test_plain_duckdb_gives_the_rows_of_district_risk(archive, monkeypatch):
+def test_plain_duckdb_gives_the_rows_of_district_risk(examples, archive, monkeypatch):
     monkeypatch.chdir(archive.home)
 
     with duckdb.connect() as connection:
-        found = connection.sql(EXAMPLES["Without"]).order("ALL").df(date_as_object=True)
+        found = connection.sql(examples["Without"]).order("ALL").df(date_as_object=True)
 
     expected = archive.query("SELECT * EXCLUDE season FROM district_risk ORDER BY ALL")
     pd.testing.assert_frame_equal(found, expected)

@@ -6,9 +6,7 @@ import pandas as pd
 import pytest
 
 from data_sources.weather.files import WeatherFiles, find_files, read_observations
-from tests.support.manual import blocks
-
-ENTRIES = tomllib.loads(blocks("data", "toml")[0][1])["stations"]
+from tests.support.manual import blocks, editions
 
 FIRST_ROWS = {
     "NOAA GSOD": (
@@ -34,8 +32,10 @@ FIRST_ROWS = {
 
 
 @pytest.mark.parametrize("name", FIRST_ROWS)
-def test_a_providers_file_gives_the_values_written_in_it(real_data, name):
-    given = next((entry for entry in ENTRIES if entry["name"] == name), {"path": name})
+@pytest.mark.parametrize("manual", editions("data"))
+def test_a_providers_file_gives_the_values_written_in_it(manual, real_data, name):
+    entries = tomllib.loads(blocks(manual, "toml")[0][1])["stations"]
+    given = next((entry for entry in entries if entry["name"] == name), {"path": name})
     entry = WeatherFiles.model_validate(given, context={"folder": real_data / "weather-files"})
     (path,), (stamp, expected) = find_files(entry.path), FIRST_ROWS[name]
 

@@ -14,7 +14,6 @@ from forecast.learning.scores import HeldOut, Skill
 from forecast.learning.selection import (
     BestModel,
     TrainingRows,
-    as_forest,
     candidates,
     evaluate,
     thresholds,
@@ -29,13 +28,14 @@ SEASONS = np.arange(160) // 40
 
 def test_stored_forests_and_machines_predict_as_scikit_learn_does():
     new, sample = RANDOM.normal(size=(300, 12)), TrainingRows(X, Y, Roles())
-    forest = RandomForestClassifier(20, random_state=0).fit(X, Y)
+    (stored,) = candidates(Roles())["random-forest"].fit(sample)
+    forest = RandomForestClassifier(60, max_depth=6, min_samples_leaf=5, random_state=0)
     (ours,) = candidates(Roles())["svm"].fit(sample)
     svm = SVC(gamma=ours.gamma, class_weight="balanced").fit(ours.scaled(X), Y)
 
-    stored = as_forest(forest, columns=np.arange(12), mean=np.zeros(12), scale=np.ones(12))
+    forest.fit(stored.scaled(X), Y)
 
-    assert stored.score(new) == pytest.approx(forest.predict_proba(new)[:, 1])
+    assert stored.score(new) == pytest.approx(forest.predict_proba(stored.scaled(new))[:, 1])
     assert ours.score(new) == pytest.approx(svm.decision_function(ours.scaled(new)))
 
 

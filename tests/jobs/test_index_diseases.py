@@ -11,14 +11,14 @@ from forecast.errors import InputError
 from jobs.run import run
 from jobs.workspace import Workspace
 from reports.archive.query import query
-from tests.support.bulletins import content_of
+from tests.support.bulletins import content_of, undrawn
 from tests.support.region import write_region
 
 RICE = '[disease.sheath_blight.crop]\nkind = "rice"\nsowing = "12-01"\nflowering = "02-25"\n'
 
 
-def forecast(folder, day, **region):
-    run(Workspace.open(write_region(folder, **region)), day)
+def forecast(folder, day, *, pdf=False, **region):
+    (run if pdf else undrawn)(Workspace.open(write_region(folder, **region)), day)
     rows = query(folder, f"SELECT * FROM district_risk WHERE issue_date = '{day}'")
     return rows, content_of(folder, day)["diseases"]
 
@@ -62,7 +62,11 @@ def test_yellow_rust_counts_hours_and_shares_a_bulletin_with_head_blight(tmp_pat
     weather = pd.DataFrame({"station": "a", "time": time, "lat": -35, "lon": -20} | hours)
 
     rows, said = forecast(
-        tmp_path, date(2024, 9, 10), weather=weather, more="[disease.fhb]\n[disease.yellow_rust]"
+        tmp_path,
+        date(2024, 9, 10),
+        pdf=True,
+        weather=weather,
+        more="[disease.fhb]\n[disease.yellow_rust]",
     )
 
     rust = rows.query("disease == 'yellow_rust'")

@@ -98,4 +98,5 @@ def test_a_class_called_none_is_a_class(tmp_path):
     table = read_factor_table(path, "state", None, None, [], Layout())
 
     assert table.rows.y.tolist() == [1, 0] * 6
-    assert table.values["residue"].tolist() == ["corn", "none", "corn"] * 4
+    none = [column.label for column in table.columns].index("residue = none")
+    assert table.rows.X[:, none].tolist() == [0, 1, 0] * 4

@@ -11,7 +11,7 @@ from jobs.run import run
 from jobs.surveys import train
 from jobs.workspace import Workspace
 from reports.archive.query import query
-from tests.support.bulletins import text_of
+from tests.support.bulletins import text_of, undrawn, words_of
 
 DAY = date(2024, 9, 20)
 
@@ -25,8 +25,8 @@ def settings(real_data, folder, stations):
     return folder / "phytocast.toml"
 
 
-def forecast(workspace, day):
-    text = text_of(run(workspace, day))
+def forecast(workspace, day, *, pdf=False):
+    text = text_of(run(workspace, day)) if pdf else words_of(undrawn(workspace, day))
     return query(workspace.home, "SELECT * FROM district_risk"), text
 
 
@@ -35,7 +35,7 @@ def reference(real_data, tmp_path_factory):
     path = real_data / "rio-grande-do-sul/phytocast.toml"
     workspace = Workspace.open(path, tmp_path_factory.mktemp("home"))
     (model,) = train(workspace, date(2024, 1, 1))
-    return workspace, model, *forecast(workspace, DAY)
+    return workspace, model, *forecast(workspace, DAY, pdf=True)
 
 
 def test_every_district_gets_an_outlook_that_does_not_advise_against_spraying(reference):
@@ -80,9 +80,9 @@ def test_only_earlier_observations_count(reference, real_data, tmp_path, change)
 
 
 def test_inmets_own_files_give_a_forecast(real_data, tmp_path):
-    workspace = Workspace.open(
-        settings(real_data, tmp_path, real_data / "rio-grande-do-sul/inmet-2022")
-    )
+    path = settings(real_data, tmp_path, real_data / "rio-grande-do-sul/inmet-2022")
+    path.write_text(path.read_text().replace("[disease.fhb]", '[disease.fhb]\nmodel = "ridge"'))
+    workspace = Workspace.open(path)
     train(workspace, date(2022, 1, 1))
 
     districts, _ = forecast(workspace, date(2022, 10, 15))

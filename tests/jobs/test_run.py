@@ -14,23 +14,24 @@ from forecast.errors import InputError
 from jobs.run import run
 from jobs.workspace import Workspace
 from reports.archive.query import query
-from tests.support.bulletins import text_of
+from tests.support.bulletins import text_of, undrawn, words_of
 from tests.support.region import forecasts, stations, write_region
 
 DAY = date(2024, 9, 20)
 FORECASTS = '[[forecasts]]\npath = "forecasts.csv"'
 
 
-def forecast(folder, day=DAY, **region):
-    """The districts' rows and the bulletin's text."""
-    text = text_of(run(Workspace.open(write_region(folder, **region)), day))
+def forecast(folder, day=DAY, *, pdf=False, **region):
+    """The districts' rows, and the text of the bulletin or of its PDF."""
+    workspace = Workspace.open(write_region(folder, **region))
+    text = text_of(run(workspace, day)) if pdf else words_of(undrawn(workspace, day))
     return query(folder, f"SELECT * FROM district_risk WHERE issue_date = '{day}'"), text
 
 
 @pytest.fixture(scope="module")
 def usual(tmp_path_factory):
     folder = tmp_path_factory.mktemp("usual")
-    return folder, *forecast(folder)
+    return folder, *forecast(folder, pdf=True)
 
 
 def test_without_surveys_the_published_model_is_used_and_called_untested(usual):
@@ -120,7 +121,9 @@ def test_nothing_from_the_issue_date_on_reaches_the_forecast(usual, tmp_path):
 def test_an_outage_is_no_data_and_still_gives_a_bulletin(tmp_path, since):
     weather = stations()
 
-    districts, text = forecast(tmp_path, weather=weather[~weather["date"].between(since, str(DAY))])
+    districts, text = forecast(
+        tmp_path, weather=weather[~weather["date"].between(since, str(DAY))], pdf=True
+    )
 
     assert set(zip(districts["status"], districts["advice"], strict=True)) == {
         ("no_data", "no_advice")
@@ -203,7 +206,7 @@ def test_tiny_cropless_unknown_and_remote_districts(tmp_path):
     shapes.loc[13] = ["Remote", 100, shapely.box(-20.0, -37.0, -19.9, -36.9)]
     shapes.loc[[0, 1], "wheat_ha"] = [0, np.nan]
 
-    districts, text = forecast(tmp_path, districts=shapes)
+    districts, text = forecast(tmp_path, districts=shapes, pdf=True)
 
     none, unknown, tiny, remote = (districts.iloc[row] for row in (0, 1, 12, 13))
     assert (none["status"], remote["status"]) == ("no_crop", "no_data")
@@ -257,7 +260,7 @@ def test_other_crops_and_times_of_year(tmp_path, crop, day, status, flowering):
         text.replace('flowering = "09-22"', f'flowering = "{crop[2]}"' if crop[2] else "")
     )
 
-    run(Workspace.open(path), day)
+    undrawn(Workspace.open(path), day)
 
     districts = query(tmp_path, "SELECT * FROM district_risk").sort_values("flowering")
     assert districts["status"].mode()[0] == status

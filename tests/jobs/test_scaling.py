@@ -23,9 +23,9 @@ from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import morning_of
 from forecast.tiles import forecast_tile
 from forecast.weather import kriging
-from jobs.run import run
 from jobs.workspace import Workspace
 from reports.archive.query import query
+from tests.support.bulletins import undrawn
 from tests.support.region import write_region
 
 DAY = date(2024, 9, 20)
@@ -35,7 +35,7 @@ def fitted(settings):
     """The Brazilian model, which is steep and reads only days ahead, and some tiles of cells."""
     workspace, moment = Workspace.open(settings), morning_of(DAY)
     known = workspace.sources.known(moment)
-    start = workspace.morning("fhb", known, workspace.history(known), moment)
+    start = workspace.morning("fhb", known, workspace.history(known))
 
     def fit():
         calendar = Calendar.fit(start)
@@ -103,7 +103,7 @@ def cluster(tmp_path_factory):
 
 
 def archive(settings, progress=lambda steps, _: steps):
-    run(Workspace.open(settings, progress=progress), DAY)
+    undrawn(Workspace.open(settings, progress=progress), DAY)
     with rasterio.open(settings.parent / f"bulletins/{DAY}/risk-fhb.tif") as raster:
         return query(
             settings.parent, "SELECT * EXCLUDE (revision) FROM district_risk"

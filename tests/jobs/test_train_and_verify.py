@@ -9,12 +9,11 @@ from scipy.special import expit
 
 from forecast import synthetic
 from forecast.errors import InputError
-from jobs.run import run
-from jobs.surveys import train, verify
+from jobs.surveys import factors, train, verify
 from jobs.workspace import Workspace
 from reports.archive.query import query
 from reports.models import ModelFile, newest_model
-from tests.support.bulletins import content_of
+from tests.support.bulletins import content_of, undrawn
 from tests.support.region import SURVEYS, stations, world, write_region
 
 DAY = date(2024, 9, 20)
@@ -29,7 +28,7 @@ def workspace(folder, more=RIDGE, surveys=None, **options):
 
 
 def said(own, day=DAY):
-    run(own, day)
+    undrawn(own, day)
     return content_of(own.home, day)["diseases"]
 
 
@@ -158,9 +157,9 @@ def test_verify_scores_each_survey_at_its_own_place_variety_and_date(phytocast, 
         "fhb_index": [30, 1, 30, 1],
     }
     own = workspace(tmp_path, SURVEYS, pd.DataFrame(place | fields), districts=shapes)
-    run(own, now=datetime(2024, 9, 20, 6))
-    run(own, DAY)
-    run(own, DAY)
+    undrawn(own, now=datetime(2024, 9, 20, 6))
+    undrawn(own, DAY)
+    undrawn(own, DAY)
     later = weather.assign(
         rh_pct=weather["rh_pct"].where(weather["date"] < "2024-09-01", weather["rh_pct"] / 2)
     )
@@ -179,3 +178,13 @@ def test_verify_scores_each_survey_at_its_own_place_variety_and_date(phytocast, 
     assert "no forecast here has yet been checked" in said(own, date(2024, 9, 17))[0]["trust"][-1]
     verify(own)
     assert "on 4 surveyed fields" in said(own, date(2024, 10, 20))[0]["trust"][-1]
+
+
+def test_a_survey_without_a_flowering_date_takes_that_of_its_districts_scouts(tmp_path):
+    (tmp_path / "scouts.csv").write_text("district,flowering\nOak Rise,2023-09-03\n")
+    own = workspace(tmp_path, crop='scouts = "scouts.csv"')
+    inside = synthetic.districts().set_index("name").geometry["Oak Rise"].representative_point()
+
+    found = factors(own, pd.DataFrame([{"lat": inside.y, "lon": inside.x, "date": "2023-10-10"}]))
+
+    assert found["flowering"].tolist() == [pd.Timestamp("2023-09-03")]

@@ -21,7 +21,7 @@ from tests.forecast.spectra.canopies import asd_file, canopies, table, write_cub
 from tests.services.server import Services
 from tests.services.site import follow_clock, write_boundaries
 from tests.support.mail import PASSWORD, MailServer
-from tests.support.manual import blocks, shown
+from tests.support.manual import blocks, editions, shown
 from tests.support.region import write_region
 
 
@@ -37,9 +37,10 @@ def run(phytocast, tmp_path, monkeypatch):
     return command
 
 
-def test_sources(run, tmp_path, monkeypatch):
+@pytest.mark.parametrize("manual", editions("sources"))
+def test_sources(manual, run, tmp_path, monkeypatch):
     write_boundaries(tmp_path)
-    init, *others = shown("sources")
+    init, *others = shown(manual)
     settings = Path(run(init).strip())
 
     with Services() as services:
@@ -52,21 +53,23 @@ def test_sources(run, tmp_path, monkeypatch):
     assert Path(printed[2].strip()).read_bytes().startswith(b"%PDF")
 
 
-def test_operations(run, tmp_path, monkeypatch):
+@pytest.mark.parametrize("manual", editions("operations"))
+def test_operations(manual, run, tmp_path, monkeypatch):
     monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
-    (_, mail), (_, readers) = blocks("operations", "toml|csv")
+    (_, mail), (_, readers) = blocks(manual, "toml|csv")
     Path("recipients.csv").write_text(readers)
 
     with MailServer(tmp_path) as server, time_machine.travel(datetime(2024, 9, 20, 7, tzinfo=UTC)):
         here = f'"127.0.0.1"\nport = {server.port}\nca_file = "{server.ca_file.name}"'
         write_region(tmp_path, more=mail.replace('"smtp.example.org"', here))
-        for words in shown("operations"):
+        for words in shown(manual):
             run(words, *["--once"] * (words == ["schedule"]))
 
     assert server.counts() == {"operator": 1, "office": 1, "cooperative": 1, "grower": 1}
 
 
-def test_spectra(run):
+@pytest.mark.parametrize("manual", editions("spectra"))
+def test_spectra(manual, run):
     nm = np.arange(400.0, 1001, 10)
     old, new = (canopies(24, depth=0.08, nm=nm, seed=seed) for seed in (0, 1))
     Path("field").mkdir()
@@ -78,7 +81,7 @@ def test_spectra(run):
     table(new).drop(columns="class").to_csv("new.csv", index=False)
     write_cube(Path("flight.hdr"), new.X.values.reshape(4, 6, -1), nm)
 
-    for words in shown("spectra"):
+    for words in shown(manual):
         run(words, *["--folds", 2, "--jobs", 1] * (words[1] == "fit"))
 
     assert (pd.read_csv("predicted.csv")["predicted"] == table(new)["class"]).mean() > 0.8
@@ -86,8 +89,9 @@ def test_spectra(run):
         assert (classes.read(1).ravel() == new.y + 1).mean() > 0.8
 
 
-def test_plots(run):
-    quick, commands = ["--models", "svm", "--folds", 3], shown("plots")
+@pytest.mark.parametrize("manual", editions("plots"))
+def test_plots(manual, run):
+    quick, commands = ["--models", "svm", "--folds", 3], shown(manual)
     run(next(commands), *quick)
     for path in Path("trial").glob("*.tif"):
         shutil.copy(path, path.name)

@@ -7,6 +7,10 @@ import pytest
 import typer
 from pydantic import BaseModel
 
+from data_sources.imagery.files import ImageFiles
+from data_sources.services import services
+from data_sources.sources import KINDS
+from data_sources.weather.files import WeatherFiles
 from jobs.cli import app
 from jobs.settings.file import Settings
 from tests.support.manual import PAGES, page
@@ -50,7 +54,9 @@ def test_every_option_in_the_manual_exists():
 
 def test_every_setting_is_in_the_manual():
     text = "".join(map(page, ["settings", "sources", "operations"]))
-    keys = {key for section in sections(Settings) for key in section.model_fields}
+    entries = [entry for kind in KINDS for entry in services(kind).values()]
+    kinds = [*sections(Settings), *entries, WeatherFiles, ImageFiles]
+    keys = {key for section in kinds for key in section.model_fields}
 
     assert len(keys) > 60
     assert [key for key in keys if not re.search(rf"[`\[]{key}\b", text)] == []

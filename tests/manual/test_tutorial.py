@@ -3,13 +3,16 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from forecast import synthetic
-from tests.support.manual import blocks, commands
+from tests.support.manual import blocks, commands, editions
 from tests.support.region import stations, world
 
 
+@pytest.mark.parametrize("manual", editions("tutorial"))
 def test_the_tutorial_leads_from_a_boundary_file_to_verified_forecasts(
-    phytocast, tmp_path, monkeypatch
+    manual, phytocast, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     Path("districts.geojson").write_text(synthetic.districts()[:4].to_json())
@@ -23,7 +26,7 @@ def test_the_tutorial_leads_from_a_boundary_file_to_verified_forecasts(
     surveys.to_csv("surveys.csv", index=False)
     settings, printed = Path("phytocast.toml"), ""
 
-    for kind, block in blocks("tutorial"):
+    for kind, block in blocks(manual):
         if kind == "toml":  # without the services, which a test cannot reach
             tables = re.split(r"(?m)^(?=\[)", settings.read_text())
             kept = (

@@ -20,7 +20,7 @@ DOWN, OUTAGE = DAYS[8:10], DAYS[14]
 CHECKS = (time(0, 1), time(2, 30), time(4), time(23, 59))
 
 
-def test_a_season_with_downtime_an_outage_and_a_clock_change(tmp_path, server):
+def test_a_season_with_downtime_an_outage_and_a_clock_change(tmp_path, server, no_pictures):
     districts = synthetic.districts().dissolve().assign(name="Island")
     (tmp_path / "recipients.csv").write_text("email,when\na@example.org,\nb@example.org,rises")
     server.replies["a@example.org"] = ["250 OK", "451 Try later", "drop"]

@@ -14,7 +14,7 @@ from jobs.run import run
 from jobs.workspace import Workspace
 from reports import drawing
 from reports.bulletin.wording import Wording
-from tests.support.bulletins import content_of
+from tests.support.bulletins import content_of, undrawn
 from tests.support.region import forecasts, stations, write_region
 
 DAY = date(2024, 9, 20)
@@ -43,6 +43,11 @@ def bulletin(folder, day=DAY, **region):
     return path, content_of(folder, day)
 
 
+def words(folder, day=DAY, **region):
+    undrawn(Workspace.open(write_region(folder, **region)), day)
+    return content_of(folder, day)
+
+
 @pytest.mark.usefixtures("chinese_font")
 @pytest.mark.filterwarnings("error:Glyph")
 def test_a_chinese_bulletin_has_its_names_and_advice_on_page_one(tmp_path):
@@ -68,7 +73,7 @@ def test_changes_dry_days_and_the_short_text(tmp_path):
     ) * 4
     ahead.to_csv(tmp_path / "forecasts.csv", index=False)
     more = '[[forecasts]]\npath = "forecasts.csv"'
-    bulletin(tmp_path, date(2024, 9, 18), more=more)
+    words(tmp_path, date(2024, 9, 18), more=more)
     (tmp_path / "scouts.csv").write_text("district,flowering\nOak Rise,2024-08-20\n")
 
     path, content = bulletin(
@@ -91,7 +96,7 @@ def test_changes_dry_days_and_the_short_text(tmp_path):
 
 
 def test_a_window_for_several_flowering_days_gives_the_first_to_close(tmp_path):
-    rows = bulletin(tmp_path, date(2024, 9, 25))[1]["diseases"][0]["districts"]
+    rows = words(tmp_path, date(2024, 9, 25))["diseases"][0]["districts"]
 
     windows = {row["window"] for row in rows if row["since"].startswith("18 Sep – ")}
     assert windows == {"first closes 25 Sep"}
@@ -114,7 +119,7 @@ def test_an_outlook_never_says_that_no_hectare_is_at_risk(tmp_path):
     dry = stations().assign(rh_pct=lambda table: table["rh_pct"] * 0.6)
 
     outlook, forecast = (
-        bulletin(tmp_path, day, weather=dry, resolution=4000)[1]["diseases"][0]["districts"]
+        words(tmp_path, day, weather=dry, resolution=4000)["diseases"][0]["districts"]
         for day in (date(2024, 9, 1), date(2024, 10, 5))
     )
 

@@ -37,6 +37,7 @@ class Weather:
     def __init__(self, services):
         self.services, self.corrections, self.nulls, self.members = services, {}, False, 5
         self.first = pd.Timestamp("2024-05-01", tz="UTC")
+        self.metres_per_degree = 0
 
     def _hours(self, year, behind):
         start = max(pd.Timestamp(int(year), 1, 1, tz="UTC"), self.first)

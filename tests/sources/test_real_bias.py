@@ -14,7 +14,7 @@ from jobs.workspace import Workspace
 def test_two_weeks_of_errors_foretell_the_next(real_data, tmp_path):
     workspace = Workspace.open(real_data / "rio-grande-do-sul" / "phytocast.toml", tmp_path)
     history = workspace.history(workspace.sources.known(datetime(2025, 1, 1)))
-    (gridded,) = workspace.read_weather(workspace.settings.disease["fhb"].survey_weather)
+    (gridded,) = workspace.survey_weather("fhb")
     gridded = gridded[gridded["date"].dt.year.isin([2020, 2022, 2024])]
     weeks = {"tmean_c": [], "rh_pct": []}
     for (lat, lon, _), rows in gridded.groupby(["lat", "lon", gridded["date"].dt.year]):

@@ -1,21 +1,31 @@
-"""The manual's pages, and the examples on them."""
+"""The manual's pages, and the examples on them, today and as they were released."""
 
 import re
 import shlex
 from glob import glob
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = ROOT / "tests" / "manual" / "released"
 
 
 def page(name):
     return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
 
 
-def blocks(name, kind=r"\w+"):
+def editions(name):
+    """Parameters: today's page and, unless their examples are the same, the released one."""
+    today, released = page(name), (RELEASED / f"{name}.md").read_text(encoding="utf-8")
+    texts = {"today": today} | ({} if blocks(released) == blocks(today) else {"released": released})
+    return [pytest.param(text, id=edition) for edition, text in texts.items()]
+
+
+def blocks(text, kind=r"\w+"):
     """Each fenced block's kind and text."""
-    return re.findall(rf"^```({kind})\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
+    return re.findall(rf"^```({kind})\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def commands(text):
@@ -26,5 +36,5 @@ def commands(text):
             yield [name for word in words for name in sorted(glob(word)) or [word]]  # noqa: PTH207
 
 
-def shown(name):
-    return commands("".join(text for _, text in blocks(name, "sh")))
+def shown(text):
+    return commands("".join(block for _, block in blocks(text, "sh")))

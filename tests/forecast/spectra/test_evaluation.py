@@ -24,7 +24,7 @@ def test_shuffled_labels_score_at_chance(recipe):
     """Chance is 0.5, and three standard errors are 0.075."""
     samples = replace(canopies(500), groups=np.arange(500) % 3)
     shuffled = replace(samples, y=np.random.default_rng(0).permutation(samples.y))
-    train, test = shuffled[slice(100)], shuffled[slice(100, None)]
+    train, test = shuffled[np.arange(100)], shuffled[np.arange(100, 500)]
 
     predicted = Detector(choose(RECIPES[recipe], train, Choices()), train).predict(test.X)
 
@@ -81,7 +81,7 @@ def test_copies_of_a_spectrum_join_their_groups():
 
 @pytest.mark.parametrize("groups", [np.zeros(20, int), np.arange(20) % 2])
 def test_groups_that_cannot_be_held_out_are_refused(groups):
-    with pytest.raises(InputError, match="too few"):
+    with pytest.raises(InputError, match=r"too few|all of one class"):
         hold_out(replace(canopies(20), groups=groups), 5, 0)
 
 

@@ -1,0 +1,129 @@
+"""What users stored with release fac98b7 opens whole, and goes on working."""
+
+import io
+import json
+import shutil
+import sqlite3
+import tarfile
+from contextlib import closing
+from datetime import UTC, date, datetime
+
+import pandas as pd
+import pytest
+import time_machine
+
+from phytocast import Archive
+from tests.support.mail import MailServer, plain
+from tests.support.needs import lacking
+
+
+@pytest.fixture(scope="module")
+def unpacked(real_data, tmp_path_factory):
+    if not (packed := real_data.parent / "released" / "fac98b7.tar.xz").exists():
+        lacking(f"the released files at {packed}")
+    with tarfile.open(packed) as files:
+        files.extractall(folder := tmp_path_factory.mktemp("released"), filter="data")
+    return folder
+
+
+@pytest.fixture
+def released(unpacked, tmp_path):
+    """A copy to change."""
+    return shutil.copytree(unpacked, tmp_path / "released")
+
+
+def assert_same_rows(found, expected_file):
+    """Every column and row that the release gave. Later columns may be added."""
+    expected = pd.read_csv(expected_file)
+    found = pd.read_csv(io.StringIO(found))[expected.columns]
+    order = list(expected.select_dtypes(exclude="number"))
+    found, expected = (each.sort_values(order, ignore_index=True) for each in (found, expected))
+    pd.testing.assert_frame_equal(found, expected, atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("home", "view", "expected"),
+    [
+        ("region", "district_risk", "district_risk"),
+        ("region", "district_cases", "district_cases"),
+        ("region", "models", "models"),
+        ("region", "verification", "verification"),
+        ("fetched", "district_risk", "fetched"),
+    ],
+)
+def test_each_view_gives_its_rows(phytocast, unpacked, home, view, expected):
+    done = phytocast("--home", unpacked / home, "query", f"FROM {view}", "--format", "csv")
+
+    assert_same_rows(done.out, unpacked / f"expected-{expected}.csv")
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("table", "model predict table.model table.csv"),
+        ("spectra", "spectra predict spectra.model spectra.csv"),
+        ("plots", "plots predict plots.model 2026-07-01.tif --plots plots.gpkg"),
+    ],
+)
+def test_each_model_gives_its_predictions(phytocast, unpacked, tmp_path, monkeypatch, kind, words):
+    monkeypatch.chdir(unpacked / "models")
+
+    done = phytocast(*words.split(), "--out", tmp_path / "out.csv")
+
+    assert done.status == 0, done.err
+    assert_same_rows((tmp_path / "out.csv").read_text(), f"expected-{kind}.csv")
+
+
+@pytest.mark.parametrize(
+    ("home", "moment"),
+    [("region", "2024-09-21T13:00Z"), ("fetched", "2024-09-20T11:30Z")],
+)
+def test_a_new_run_repeats_the_forecast_from_the_stored_model_or_weather(
+    phytocast, released, home, moment
+):
+    with time_machine.travel(datetime.fromisoformat(moment)):
+        done = phytocast("-c", released / home / "phytocast.toml", "run")
+
+    assert done.status == 0, done.err
+    rows = Archive(released / home).query(
+        "FROM district_revisions WHERE issue_date = ? ORDER BY district", [moment[:10]]
+    )
+    old, new = (rows[rows["revision"] == number] for number in (1, 2))
+    assert list(new["model"]) == list(old["model"])
+    assert new["probability"].to_numpy() == pytest.approx(old["probability"], abs=1e-6)
+
+
+def test_the_ledger_journal_and_comment_carry_on(phytocast, released, tmp_path):
+    home = released / "region"
+    with (home / "recipients.csv").open("a") as readers:
+        readers.write("new@example.org,,daily\n")
+
+    with (
+        MailServer(tmp_path, security="none") as server,
+        time_machine.travel(datetime(2024, 9, 21, 13, tzinfo=UTC)),
+    ):
+        settings = home / "phytocast.toml"
+        settings.write_text(settings.read_text().replace("8025", str(server.port)))
+        done = phytocast("-c", settings, "schedule", "--once")
+
+    assert done.status == 0, done.err
+    assert server.counts() == {"new": 1}  # the others had it from the release
+    assert "Check the stage in your own field." in plain(server.to("new")[0])
+    assert Archive(home).query("FROM runs")["issue_date"].tolist().count(date(2024, 9, 21)) == 1
+    assert json.loads((home / "schedule/journal.json").read_text())["since"] == "2024-09-21"
+    with closing(sqlite3.connect(home / "mail/ledger.sqlite")) as ledger:
+        assert ledger.execute("SELECT count(*) FROM deliveries").fetchone() == (3,)
+
+
+def test_pages_grids_and_verification_are_made_from_the_stored_forecasts(phytocast, released):
+    home = released / "region"
+
+    for command in ("pages", "verify"):
+        done = phytocast("-c", home / "phytocast.toml", command)
+        assert done.status == 0, done.err
+
+    again = phytocast("--home", home, "query", "FROM verification", "--format", "csv").out
+    assert_same_rows(again, released / "expected-verification.csv")
+    assert (
+        Archive(home).cube()["probability"].notnull().any(["y", "x"]).values.tolist() == [True] * 4
+    )
