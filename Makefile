@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 INSTALL := $(BIN)/uv pip install --quiet --python .venv --compile-bytecode --editable
-PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
+PYTEST := pytest -n 2 --dist loadgroup --no-loadscope-reorder
+
+# Python would otherwise compile the source again in each process.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-oldest bench check format
 

@@ -17,8 +17,19 @@ for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"
 os.environ["PHYTOCAST_FONTS"] = str(Path(__file__).with_name("support"))
 
 
+SLOWEST = ("archive", "test_model_tables", "test_reference_region", "test_demo", "test_examples")
+
+
+def group_of(item):
+    """Tests that share costly fixtures run in one process: a file's, or all the archive's."""
+    return "archive" if item.path.parent.name == "archive" else item.path.stem
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: group_of(item) not in SLOWEST)  # so that the processes end together
     for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
         if "real_data" in item.fixturenames:
             item.add_marker(pytest.mark.real_data)
 

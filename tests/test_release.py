@@ -74,19 +74,26 @@ def test_each_model_gives_its_predictions(phytocast, unpacked, tmp_path, monkeyp
     assert_same_rows((tmp_path / "out.csv").read_text(), f"expected-{kind}.csv")
 
 
-@pytest.mark.parametrize(
-    ("home", "moment"),
-    [("region", "2024-09-21T13:00Z"), ("fetched", "2024-09-20T11:30Z")],
-)
-def test_a_new_run_repeats_the_forecast_from_the_stored_model_or_weather(
-    phytocast, released, home, moment
-):
-    with time_machine.travel(datetime.fromisoformat(moment)):
-        done = phytocast("-c", released / home / "phytocast.toml", "run")
+def test_a_new_run_uses_the_stored_model(phytocast, released):
+    """The region's scenes were not kept, so the model falls back on the weather."""
+    home = released / "region"
+
+    done = phytocast("-c", home / "phytocast.toml", "run", "--date", "2024-09-22")
+
+    assert done.status == 0, done.err
+    rows = Archive(home).query("FROM district_risk WHERE issue_date = '2024-09-22'")
+    assert set(rows["model"]) == {"ridge + small-models + smooth"}
+    assert rows["probability"].between(0, 1).sum() == rows["weather_only_share"].sum() == 12
+
+
+@pytest.mark.parametrize(("home", "day"), [("region", "2023-09-20"), ("fetched", "2024-09-20")])
+def test_a_new_run_repeats_the_forecast_from_the_stored_weather(phytocast, released, home, day):
+    with time_machine.travel(datetime(2024, 9, 20, 11, 30, tzinfo=UTC)):
+        done = phytocast("-c", released / home / "phytocast.toml", "run", "--date", day)
 
     assert done.status == 0, done.err
     rows = Archive(released / home).query(
-        "FROM district_revisions WHERE issue_date = ? ORDER BY district", [moment[:10]]
+        "FROM district_revisions WHERE issue_date = ? ORDER BY district", [day]
     )
     old, new = (rows[rows["revision"] == number] for number in (1, 2))
     assert list(new["model"]) == list(old["model"])

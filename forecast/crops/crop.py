@@ -76,6 +76,7 @@ class Crop:
         return Season(self, year + over)
 
     def season_flowering_near(self, day: int) -> "Season":
+        """The season whose usual flowering lies nearest to a day number."""
         year = as_date(day).year
         seasons = [Season(self, sown) for sown in range(year - 2, year + 2)]
         return min(seasons, key=lambda season: abs(season.expected_flowering - day))

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
@@ -47,7 +47,7 @@ def ridge(Z: Floats, y: Floats | Ints, penalty: float, signs: Ints, l1: float = 
         return value + l1 * signs @ slopes, np.r_[miss.sum(), gradient]
 
     sign = np.r_[0, signs]
-    bounds = np.c_[np.where(sign > 0, 0, -np.inf), np.where(sign < 0, 0, np.inf)]
+    bounds = Bounds(np.where(sign > 0, 0, -np.inf), np.where(sign < 0, 0, np.inf))
     start = np.r_[logit(np.clip(np.mean(y), 0.01, 0.99)), np.zeros(Z.shape[1])]
     return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
 

@@ -86,6 +86,8 @@ def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame
     """Of repeated readings, keep each variable's last known value, and log those that differ."""
     table = pd.concat(tables, ignore_index=True).sort_values("known_at", kind="stable")
     repeats = table[table.duplicated(keys, keep=False)]
+    if repeats.empty:
+        return table.dropna(subset=keys).sort_values(keys, ignore_index=True)
     for name in MEASURED:
         last = repeats.groupby(keys)[name].transform("last")
         if (replaced := (repeats[name] - last).abs() > 1e-9).any():

@@ -230,7 +230,7 @@ class Archive:
         return open_cube(chosen, disease, about, dask=dask)
 
     def is_synthetic(self, first: Day | None = None, last: Day | None = None) -> bool:
-        """Whether any forecast of the period was made from invented data."""
+        """Whether any forecast from ``first`` to ``last`` was made from invented data."""
         sql = "SELECT 1 FROM runs WHERE synthetic AND is_current AND issue_date BETWEEN ? AND ?"
         return not self.query(sql, _period(first, last)).empty
 

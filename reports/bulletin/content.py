@@ -28,7 +28,6 @@ from reports.bulletin.text import (
     weather_gaps,
 )
 from reports.bulletin.wording import Wording
-from reports.drawing import typeset
 
 log = logging.getLogger("phytocast")
 
@@ -89,7 +88,7 @@ class Bulletin:
         A name that no font can show is drawn as boxes, and costs nobody else their bulletin.
         """
         from reports.bulletin import pictures  # matplotlib is slow to import
-        from reports.drawing import missing_font
+        from reports.drawing import missing_font, typeset
 
         forecast, say = self.forecast, self.say
         if problem := missing_font(json.dumps(self.content, ensure_ascii=False)):

@@ -1,12 +1,10 @@
 """One archive for all these tests: two diseases, three seasons, and every status."""
 
-import os
 import shutil
 import threading
 from datetime import date, datetime
 
 import pytest
-from filelock import FileLock
 
 from forecast import synthetic
 from jobs.run import run
@@ -37,14 +35,8 @@ kind = "rice"
 @pytest.fixture(scope="session")
 def home(tmp_path_factory):
     """Tests that change it take a ``copy``. Its name would trip a careless reader of paths."""
-    base = tmp_path_factory.getbasetemp()
-    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base  # shared by the workers
-    folder = base / "o'neill [a]=1"
-    with FileLock(base / "archive.lock"):
-        if not (folder / "archive" / "verification.parquet").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            fill(folder)
-        refresh_pages(folder)
+    fill(folder := tmp_path_factory.mktemp("archive") / "o'neill [a]=1")
+    refresh_pages(folder)
     return folder
 
 

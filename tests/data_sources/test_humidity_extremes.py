@@ -1,12 +1,14 @@
 """Stations that give each day's lowest and highest humidity, and no mean."""
 
+import tomllib
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from data_sources.weather.files import WeatherFiles, WeatherLayout, read_observations
 from forecast.weather.variables import humidity_from_extremes
-from tests.data_sources.test_provider_files import ENTRIES
+from tests.support.manual import blocks, page
 
 
 def test_extremes_fill_only_a_missing_mean_and_only_if_possible(tmp_path):
@@ -32,7 +34,8 @@ def brazil(real_data):
 
 
 def munich(real_data):
-    given = next(entry for entry in ENTRIES if entry["name"] == "DWD hourly")
+    entries = tomllib.loads(blocks(page("data"), "toml")[0][1])["stations"]
+    given = next(entry for entry in entries if entry["name"] == "DWD hourly")
     entry = WeatherFiles.model_validate(given, context={"folder": real_data / "weather-files"})
     return read_observations(entry.path, "Europe/Berlin", entry.weather_layout)
 

@@ -5,7 +5,6 @@ Usage: python python_page.py PAGE. It needs only phytocast, so it can check an i
 
 import io
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -53,6 +52,5 @@ def compare(names, command):
 
 
 if __name__ == "__main__":
-    shutil.rmtree("commands", ignore_errors=True)
     compare(run_page(sys.argv[1]), command)
     print("The page's examples give what the commands give.")

@@ -19,7 +19,7 @@ from tests.support.region import stations, world, write_region
 
 
 def test_the_page_gives_what_the_commands_give(phytocast, tmp_path, monkeypatch):
-    """On the demo's files, made quick. ``.ci/wheel`` runs it on them as they are."""
+    """On the demo's files, made quick. ``.ci/wheel`` runs it from an installed wheel."""
     monkeypatch.chdir(tmp_path)
     demo.write_region(tmp_path)
     settings = Path("phytocast.toml")
