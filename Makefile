@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-INSTALL := $(BIN)/uv pip install --quiet --python .venv --compile-bytecode --editable
+INSTALL := $(BIN)/uv pip install --quiet --python .venv --editable
 PYTEST := pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 # Python would otherwise compile the source again in each process.
@@ -38,10 +38,11 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
+# The demo needs no extras, and compiles only the modules that it imports.
 .venv/.program: pyproject.toml | $(BIN)/uv
 	$(INSTALL) .
 	touch $@
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
-	$(INSTALL) ".[dev]"
+	$(INSTALL) ".[dev]" --compile-bytecode
 	touch $@ .venv/.program
