@@ -41,7 +41,7 @@ def training_report(
 ) -> Report:
     """``left_out`` counts the surveys that never reached training, by reason."""
     model, differences = card.model, training.differences
-    left_out = left_out | training.left_out
+    left_out = {**left_out, **training.left_out}
     from_stations = int(training.surveyed.weather.from_stations.sum())
     report = Report(
         f"{card.disease}: trained on what was known before {card.before}",

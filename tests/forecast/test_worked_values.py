@@ -42,12 +42,12 @@ def test_the_published_models_read_their_papers_days():
 
 
 def test_a_bell_of_three_days_weighs_the_root_of_rain_by_a_quarter_a_half_and_a_quarter():
-    rain = np.select([DAYS == -1, DAYS == 0, DAYS == 1], [4.0, 9.0, 16.0], 100.0)[:, None]
+    rain = np.select([DAYS == -1, DAYS == 0, DAYS == 1], [4.0, 9.0, 25.0], 100.0)[:, None]
     factor = Factor("root_rain", "flowering", -1, 1, bell=True)
 
     value = factor_values([factor], {"rain_mm": rain}, DAYS, FLOWERING)
 
-    assert value == pytest.approx(2 / 4 + 3 / 2 + 4 / 4)
+    assert value == pytest.approx(2 / 4 + 3 / 2 + 5 / 4)
 
 
 @pytest.mark.parametrize(
