@@ -68,9 +68,10 @@ def open_frame(axes: Axes, label_size: float = 7.5) -> None:
 
 
 def save_figure(figure: Figure, path: Path, dpi: int, *, tight: bool = False) -> None:
-    """As a PNG. ``tight`` trims the white around it."""
+    """In the format that its suffix names, such as PNG or SVG. ``tight`` trims the margins."""
     with atomic(path) as draft, boxes_for_missing_glyphs():
-        figure.savefig(draft, dpi=dpi, format="png", bbox_inches="tight" if tight else None)
+        margins = "tight" if tight else None
+        figure.savefig(draft, dpi=dpi, format=path.suffix[1:], bbox_inches=margins)
 
 
 def fonts_for(text: str) -> dict[str, str]:
