@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import rasterio
 from rasterio import DatasetReader
 from rasterio.warp import Resampling, transform
 from rasterio.windows import Window
+from scipy.ndimage import map_coordinates
 
 from data_sources.rasters import RasterPatch, open_map, read_patch, window_under
 from forecast.arrays import Bools, Floats, Ints, ratio
@@ -18,6 +18,7 @@ from forecast.errors import InputError
 from forecast.fields import Fields
 from forecast.grid import Grid, Locations, Region, on_land
 
+_BLOCK_PIXELS = 512
 _MOST_PIXELS_A_SIDE = 4000  # a tile of 250 m cells holds 3,200 pixels of 10 m
 
 
@@ -65,7 +66,7 @@ class Land:
             with open_map(self.elevation) as raster:
                 there = transform(self.region.crs, raster.crs, *places.xy[unknown].T)
                 pixels = np.transpose(~raster.transform @ tuple(np.array(there)))
-                heights[unknown] = [_height_at(raster, *pixel) for pixel in pixels]
+                heights[unknown] = _heights_at(raster, pixels)
         return Locations(places.xy, places.lat, heights)
 
     def check(self) -> None:
@@ -113,14 +114,25 @@ def _scaled(raster: DatasetReader, stored: RasterPatch) -> RasterPatch:
     return replace(stored, values=stored.values * raster.scales[0] + raster.offsets[0])
 
 
-def _height_at(raster: rasterio.DatasetReader, column: float, row: float) -> float:
-    if not (0 <= column < raster.width and 0 <= row < raster.height):
-        return np.nan
-    left, top = max(int(column - 0.5), 0), max(int(row - 0.5), 0)
-    values = _without_voids(_scaled(raster, read_patch(raster, Window(left, top, 2, 2))).values)
-    down, across = np.indices(values.shape) + 0.5
-    weight = (1 - np.abs(top + down - row)).clip(0) * (1 - np.abs(left + across - column)).clip(0)
-    return float(ratio(np.nansum(values * weight), weight[np.isfinite(values)].sum()))
+def _heights_at(raster: DatasetReader, pixels: Floats) -> Floats:
+    """At each (column, row), between the four nearest pixels. Points are read a block at a time."""
+    heights = np.full(len(pixels), np.nan)
+    inside = np.flatnonzero(((pixels >= 0) & (pixels < [raster.width, raster.height])).all(axis=1))
+    blocks = pd.DataFrame(pixels[inside] // _BLOCK_PIXELS).groupby([0, 1])
+    for rows in blocks.indices.values():
+        points = pixels[inside[rows]]
+        corner = np.maximum(points.min(axis=0) - 0.5, 0).astype(int)
+        size = (
+            np.minimum(points.max(axis=0).astype(int) + 2, [raster.width, raster.height]) - corner
+        )
+        values = _without_voids(_scaled(raster, read_patch(raster, Window(*corner, *size))).values)
+        within = (points - corner - 0.5).T[::-1]
+        total, weight = (
+            map_coordinates(layer.astype(float), within, order=1, mode="nearest")
+            for layer in (np.nan_to_num(values), np.isfinite(values))
+        )
+        heights[inside[rows]] = ratio(total, weight)
+    return heights
 
 
 def _without_voids(heights: Floats) -> Floats:

@@ -1,12 +1,13 @@
 """Tables from the field: disease surveys, and scouts' heading and flowering dates."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from data_sources.points import POSITION, positions, refuse_misplaced
 from data_sources.tables.table import Layout, Table, TableSource
-from data_sources.tables.values import column_key, yes_or_no
+from data_sources.tables.values import column_key, parse_degrees, yes_or_no
 from forecast.errors import suggestion
 from forecast.fields import resistance_score
 from forecast.grid import Locations, Region
@@ -22,7 +23,7 @@ SURVEY_COLUMNS = (
     "source",
     *POSITION,
 )
-SCOUT_COLUMNS = ("district", "date", "heading", "flowering", *POSITION)
+SCOUT_COLUMNS = ("field", "district", "date", "heading", "flowering", *POSITION)
 _DAY = pd.Timedelta(days=1)
 
 _DATES = ("flowering", "date", "sowing")
@@ -86,6 +87,9 @@ def read_scouts(path: Path, layout: Layout, region: Region) -> pd.DataFrame:
     scouts = pd.DataFrame({name: table.dates(name) for name in ("heading", "flowering")})
     _refuse_disorder(table, scouts["heading"], scouts["flowering"], 30, "heading")
     scouts["district_id"] = _districts(table, region)
+    scouts["field"] = table.text("field")
+    for name, sides in (("lat", "NS"), ("lon", "EWOL")):
+        scouts[name] = table.parsed(name, partial(parse_degrees, sides=sides))
     reported = table.dates("date")
     # An undated row's heading is known before its flowering is.
     headed = scouts.assign(flowering=pd.NaT, known_at=scouts["heading"] + _DAY)[reported.isna()]

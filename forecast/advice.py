@@ -1,14 +1,17 @@
-"""Risk classes, how far each can be trusted, and what to do. Advice follows the crop first."""
+"""Risk classes and how each may be read, and a district's advice from its fields' decisions."""
 
 from collections.abc import Mapping
+from datetime import date
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from forecast.arrays import Floats, Ints, as_dates, day_numbers
+from forecast.decisions import PREPARE_DAYS
+from forecast.fields import Stages
 
 RISKS = ("low", "moderate", "high")
 
@@ -16,19 +19,17 @@ UNCERTAIN, UNCLASSED = "uncertain", "unclassed"
 
 VARIETIES = ("S", "MS", "MR")
 
-PREPARE_DAYS = 7
-
 _LEAST_DRIVER = 0.02  # the least change of probability worth naming
 
-_MODEL_ERROR_DAYS = 7  # of a flowering date that no scout gave
+_MODEL_ERROR_DAYS = 7  # of a district's usual flowering date
+EARLY_DAYS, LATE_DAYS = 21, 28
+"""How long before a district's first modelled flowering, and after its last, odd fields flower."""
 
 IN_WINDOW, DATED = "in_window", "dated"
-_UNSURE_SHARE = 0.1
-"""A low reading is not trusted if this much of the crop has an outlook, unfamiliar weather or no
-forecast."""
 
 ADVICE = (
     "spray",
+    "decide_later",
     "prepare",
     "scout",
     "no_advice",
@@ -38,6 +39,14 @@ ADVICE = (
     "window_closed",
 )
 """Most urgent first. "scout" and "watch" are for a disease followed by an index."""
+
+
+class Spell(NamedTuple):
+    """One decision, for the fields that began flowering from ``first`` to ``last``."""
+
+    advice: str
+    first: date
+    last: date
 
 
 def risk_level(score: Floats, thresholds: tuple[float, float] | None) -> Ints:
@@ -86,78 +95,98 @@ def hectares_as_read(status: str, at_risk: float | None) -> float:
     return np.nan if round(at_risk) == 0 and risk_as_read(status, "low") == UNCERTAIN else at_risk
 
 
-def flowering_range(sowings: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """The first and last flowering day of each district in the index.
+def flowering_range(sowings: pd.DataFrame, reported: Stages) -> tuple[pd.Series, pd.Series]:
+    """The first and last day on which most fields flower, for each district in the index.
 
-    Unless scouts gave the date, they allow for its error: winter wheat's sowings flower within
-    days of each other. The last is infinite where a sowing has no date: those fields may be yet
-    to flower.
+    They allow for the error of the usual date, since winter wheat's sowings flower within days of
+    each other, and take in the ``first`` and ``last`` dates ``reported`` by scouts. The last is
+    infinite where a sowing has no date: those fields may be yet to flower.
     """
     days = pd.Series(day_numbers(sowings["flowering"]), index=sowings.index)
-    error = _MODEL_ERROR_DAYS * (
-        (sowings["fields"] == "usual") & (sowings["flowering_basis"] != "scouts")
+    error = _MODEL_ERROR_DAYS * (sowings["fields"] == "usual")
+    first = (days - error).groupby(level=0).min()
+    last = (days + error).fillna(np.inf).groupby(level=0).max()
+    return np.fmin(first, reported["first"][first.index]), np.fmax(
+        last, reported["last"][last.index]
     )
-    first, last = days - error, (days + error).fillna(np.inf)
-    return first.groupby(level=0).min(), last.groupby(level=0).max()
 
 
-def advise(
-    cases: pd.DataFrame, variety: str, issue: int, spray_days: int, *, skilful: bool = True
-) -> pd.DataFrame:
+def advise(cases: pd.DataFrame, variety: str, issue: int, reported: Stages) -> pd.DataFrame:
     """The advice for each district that has a crop.
 
     Parameters
     ----------
     cases
-        From ``district_cases``.
+        From ``district_cases``, each with its decision.
     variety
         The class that the advice assumes.
     issue
         The day number of the forecast.
-    spray_days
-        How long after the start of flowering a spray works.
-    skilful
-        Whether the model has shown skill here. If not, it never advises against spraying.
+    reported
+        As for ``flowering_range``.
 
     Returns
     -------
-    By district, the case that the advice speaks to, with ``advice`` and its dates.
+    By district, the case that the advice rests on. Its advice holds for fields that began
+    flowering from ``flowering_since`` to ``spray_from``. ``probability_low`` and
+    ``probability_high`` span all the fields that can still be sprayed.
     """
     cases = cases[(cases["variety"] == variety) & (cases["status"] != "no_crop")]
-    unsure = cases["outlook_share"] + cases["unfamiliar_share"] + 1 - cases["covered_share"]
-    low = risk_as_read(cases["status"], cases["risk"]) == "low"
-    cases = cases.assign(surely_low=low & (unsure < _UNSURE_SHARE) & skilful)
     cases = cases[cases["fields"] != DATED].sort_values(["district_id", "flowering"], kind="stable")
-    first, last = flowering_range(cases[cases["fields"] != IN_WINDOW].set_index("district_id"))
-    advice, newest, oldest = [], [], []
-    brief = cases[["district_id", "fields", "risk", "surely_low"]].reset_index().to_dict("records")
+    sowings = cases[cases["fields"] != IN_WINDOW].set_index("district_id")
+    first, last = flowering_range(sowings, reported)
+    advice, worst, oldest, newest = [], [], [], []
+    brief = cases[["district_id", "fields", "advice", "probability"]]
+    brief = brief.reset_index().to_dict("records")
     for district, own in groupby(brief, key=lambda case: case["district_id"]):
-        alike, action = _advise(list(own), first[district], last[district], issue, spray_days)
+        action, alike = _advise(list(own), first[district] - issue)
         advice.append(action)
-        newest.append(alike[0]["index"])
-        oldest.append(alike[-1]["index"])
-    table = cases.loc[newest].assign(advice=advice).set_index("district_id")
+        worst.append(max(alike, key=lambda case: np.nan_to_num(case["probability"]))["index"])
+        oldest.append(alike[0]["index"])
+        newest.append(alike[-1]["index"])
+    table = cases.loc[worst].assign(advice=advice).set_index("district_id")
+    in_flower = cases[cases["fields"] == IN_WINDOW].groupby("district_id")["probability"]
+    flowering = table["fields"] == IN_WINDOW
     return table.assign(
         first_flowering=as_dates(first),
         last_flowering=as_dates(last.replace(np.inf, np.nan)),
         flowering_since=cases["flowering"][oldest].to_numpy(),
-        spray_from=table["flowering"],
-        spray_until=table["flowering"] + np.timedelta64(spray_days, "D"),
+        spray_from=cases["spray_from"][newest].to_numpy(),
+        spray_until=cases["spray_until"][newest].to_numpy(),
+        decide_on=cases["decide_on"][oldest].where(np.equal(advice, "decide_later")).to_numpy(),
+        probability_low=table["probability"].mask(flowering, in_flower.min()),
+        probability_high=table["probability"].mask(flowering, in_flower.max()),
     )
 
 
-def advise_by_index(districts: pd.DataFrame) -> pd.DataFrame:
-    """An index shows favourable weather, not that the pathogen is there, so it calls for a look."""
-    table = districts[districts["status"] != "no_crop"]
-    by_status = table["status"].map({"too_early": "wait", "past_window": "window_closed"})
-    by_risk = table["risk"].map({"low": "watch", "moderate": "scout", "high": "scout"})
-    never = dict.fromkeys(
-        ["first_flowering", "flowering_since", "last_flowering", "spray_from", "spray_until"],
-        pd.NaT,
-    )
-    return table.assign(
-        advice=by_status.fillna(by_risk).fillna("no_advice"), fields="usual", **never
-    )
+def _advise(by_date: list[dict[str, Any]], days_to_go: float) -> tuple[str, list[dict[str, Any]]]:
+    """A district's advice, and the cases that it holds for, in order of flowering.
+
+    Those are an unbroken run of days: of several, the one whose windows close first.
+    """
+    sowings = [case for case in by_date if case["fields"] != IN_WINDOW]
+    usual = [case for case in sowings if case["fields"] == "usual"]
+    if np.isnan(days_to_go):
+        return "no_advice", usual
+    if days_to_go > 0:
+        return "prepare" if days_to_go <= PREPARE_DAYS else "wait", sowings[:1]
+    if not (sprayable := [case for case in by_date if case["fields"] == IN_WINDOW]):
+        return "window_closed", usual
+    advice = min((case["advice"] for case in sprayable), key=ADVICE.index)  # the worst off decide
+    spells = groupby(sprayable, key=lambda case: case["advice"])
+    return advice, next(list(spell) for each, spell in spells if each == advice)
+
+
+def advice_by_date(cases: pd.DataFrame, variety: str) -> dict[int, list[Spell]]:
+    """By district, the decisions for fields that can still be sprayed, in order of flowering."""
+    cases = cases[(cases["variety"] == variety) & (cases["fields"] == IN_WINDOW)]
+    cases = cases[cases["status"] != "no_crop"].sort_values(["district_id", "flowering"])
+    spells: dict[int, list[Spell]] = {}
+    rows = cases[["district_id", "advice", "flowering"]].itertuples(index=False)
+    for (district, advice), own in groupby(rows, key=lambda row: row[:2]):
+        days = [row.flowering for row in own]
+        spells.setdefault(district, []).append(Spell(advice, days[0], days[-1]))
+    return spells
 
 
 def first_to_close(advised: Mapping[str, Any]) -> Any:
@@ -173,29 +202,3 @@ def main_drivers(case: Mapping[str, Any]) -> dict[str, float]:
         if name.startswith("effect_") and abs(value) >= _LEAST_DRIVER
     }
     return dict(sorted(effects.items(), key=lambda effect: -abs(effect[1]))[:2])
-
-
-def _advise(
-    by_date: list[dict[str, Any]], first: float, last: float, issue: int, spray_days: int
-) -> tuple[list[dict[str, Any]], str]:
-    """The cases that the advice holds for, the latest to flower first, and the advice."""
-    usual = next(case for case in by_date if case["fields"] == "usual")
-    if np.isnan(first):
-        return [usual], "no_advice"
-    if issue > last + spray_days:
-        return [usual], "window_closed"
-    if issue < first:
-        soon = first - issue <= PREPARE_DAYS
-        return by_date[:1], "prepare" if soon and not by_date[0]["surely_low"] else "wait"
-    # Of the fields that can still be sprayed, those worst off decide.
-    sprayable = [case for case in reversed(by_date) if case["fields"] == IN_WINDOW]
-    advice = min(map(_at_flowering, sprayable), key=ADVICE.index)
-    return [case for case in sprayable if _at_flowering(case) == advice], advice
-
-
-def _at_flowering(case: dict[str, Any]) -> str:
-    if case["risk"] not in RISKS:
-        return "no_advice"
-    if case["risk"] == "high":
-        return "spray"
-    return "no_spray_needed" if case["surely_low"] else "prepare"

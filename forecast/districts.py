@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from forecast.advice import DATED, IN_WINDOW, VARIETIES, flowering_range, risk_level, risk_names
+from forecast.advice import (
+    DATED,
+    EARLY_DAYS,
+    IN_WINDOW,
+    LATE_DAYS,
+    VARIETIES,
+    flowering_range,
+    risk_level,
+    risk_names,
+)
 from forecast.arrays import Floats, as_dates, day_numbers, ratio
 from forecast.assess import Assessment, Status, status_names
 from forecast.crops.crop import SOWINGS
@@ -119,37 +128,47 @@ def district_cases(
     ``usual`` is the whole grid's result, by district. Returns one row per ``district_id``,
     ``fields``, ``variety`` and flowering date. ``fields`` is a sowing; "in_window" for each
     flowering day that leaves a field sprayable now; or "dated" for dates across the whole range.
+    Each has its decision.
     """
     own, calendar, districts = forecaster.variety, forecaster.calendar, len(usual)
     if not len(sample):
-        return usual.assign(fields="usual", variety=own).rename_axis("district_id").reset_index()
+        return _decided(forecaster, [usual.assign(fields="usual", variety=own)])
 
     sowings = [_Scenario(name, own, calendar.dated(sample, name)) for name in SOWINGS]
     tables = _assessed(forecaster, sowings, districts, explain=True)
     at_usual = list(SOWINGS).index("usual")
     tables[at_usual][usual.columns] = usual
     by_sowing, dated = pd.concat(tables), sowings[at_usual].cells
-    first, last = flowering_range(by_sowing)
+    first, last = flowering_range(by_sowing, calendar.scouted)
 
-    in_window, in_flower = [], []
-    for day in range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1):
-        if (flowering := (first <= day) & (day <= last)).any():
-            in_window.append(_Scenario(IN_WINDOW, own, calendar.dated(dated.flowering_on(day))))
-            in_flower.append(flowering)
-    everywhere = _assessed(forecaster, in_window, districts, explain=True)
-    for table, flowering in zip(everywhere, in_flower, strict=True):
-        tables.append(table[flowering])
+    earliest, latest = first.min() - EARLY_DAYS, min(last.max() + LATE_DAYS, calendar.season.last)
+    sprayable = range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1)
+    days = dict.fromkeys(
+        _dates_across(np.r_[first, last, day_numbers(by_sowing["flowering"])]), DATED
+    )
+    days |= {day: IN_WINDOW for day in sprayable if earliest <= day <= latest}
 
-    # No advice rests on the other scenarios, so a few cells of each district will do.
+    # The scenarios that a district's own advice does not rest on make do with a few of its cells.
     few = (pd.Series(sample.district).groupby(sample.district).cumcount() < _FEW_CELLS).to_numpy()
-    varieties, others = list(dict.fromkeys([own, *VARIETIES])), []
+    varieties, in_window, others = list(dict.fromkeys([own, *VARIETIES])), [], []
     for name, _, cells in sowings:
         others += [_Scenario(name, variety, cells[few]) for variety in varieties[1:]]
-    for day in _dates_across(np.r_[first, last, day_numbers(by_sowing["flowering"])]):
-        cells = calendar.dated(dated[few].flowering_on(day))
-        others += [_Scenario(DATED, variety, cells) for variety in varieties]
+    for day, name in days.items():
+        if name == IN_WINDOW:
+            cells = calendar.dated(dated.flowering_on(day))
+            in_window.append(_Scenario(name, own, cells))
+            others += [_Scenario(name, variety, cells[few]) for variety in varieties[1:]]
+        else:
+            cells = calendar.dated(dated[few].flowering_on(day))
+            others += [_Scenario(name, variety, cells) for variety in varieties]
+    tables += _assessed(forecaster, in_window, districts, explain=True)
     tables += _assessed(forecaster, others, districts, explain=False)
-    return pd.concat(tables).rename_axis("district_id").reset_index()
+    return _decided(forecaster, tables)
+
+
+def _decided(forecaster: Forecaster, tables: list[pd.DataFrame]) -> pd.DataFrame:
+    cases = pd.concat(tables).rename_axis("district_id").reset_index()
+    return cases.join(forecaster.decide(cases).where(cases["status"] != "no_crop"))
 
 
 def usual_case(forecaster: Forecaster, sample: Fields, districts: int) -> pd.DataFrame:

@@ -50,12 +50,13 @@ def resistance_score(text: str) -> float:
 
 
 class Basis(IntEnum):
-    """What a flowering date rests on."""
+    """What a flowering date rests on. ``SCOUTS`` is a modelled date that reports have moved."""
 
     THERMAL_TIME = 0
     USUAL_DATE = 1
     SCOUTS = 2
     GREEN_UP = 3
+    SEEN = 4
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ class Fields:
             crop=each(crop, float),
             sowing=each(sowing, float),
             stages={name: each(days, float) for name, days in (stages or {}).items()},
-            basis=each(Basis.SCOUTS, int),
+            basis=each(Basis.SEEN, int),
             traits={name: each(values) for name, values in (traits or {}).items()},
         )
 

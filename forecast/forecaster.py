@@ -1,9 +1,10 @@
 """One disease's forecast for one morning, fitted once and then read at any fields."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 
 from forecast.arrays import Bools, Floats, Ints, ratio
 from forecast.assess import (
@@ -19,9 +20,11 @@ from forecast.assess import (
 from forecast.canopy.series import canopy_values
 from forecast.crops.crop import SOWINGS, Season
 from forecast.crops.stages import Calendar, Morning
-from forecast.diseases.disease import Disease, IndexModel
+from forecast.decisions import Policy, decide_by_index
+from forecast.diseases.disease import Disease, IndexModel, Published
 from forecast.factors import SPAN, factor_values, variables_of
 from forecast.fields import Fields
+from forecast.learning.trained import ModelCard, TrainedModel
 from forecast.weather.history import FILL_DAYS, Ensemble, KrigedDays, complete
 
 FEWEST_SEASONS_TO_RANK = 5
@@ -65,18 +68,25 @@ class Forecaster:
         """
         raise NotImplementedError
 
+    def decide(self, forecasts: pd.DataFrame) -> pd.DataFrame:
+        """The decision for each row of a table from ``district_means``: see ``Policy.decide``."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class ProbabilityForecaster(Forecaster):
     """The chance of an epidemic, from a model of the weather around each field's flowering."""
 
     model: RiskModel
+    card: ModelCard | None = None
 
     @classmethod
     def fit(
-        cls, disease: Disease, model: RiskModel, calendar: Calendar, morning: Morning
+        cls, disease: Disease, model: RiskModel | ModelCard, calendar: Calendar, morning: Morning
     ) -> "ProbabilityForecaster":
         """Krige the weather that the model will read, as it was known that morning."""
+        card = model if isinstance(model, ModelCard) else None
+        model = model.model if isinstance(model, ModelCard) else model
         history, issue, season = morning.history, morning.issue, calendar.season
         overview = morning.with_canopy(morning.overview, season)
         modelled = [calendar.dated(overview, sowing).stage("flowering") for sowing in SOWINGS]
@@ -94,7 +104,21 @@ class ProbabilityForecaster(Forecaster):
         )
         first = min(season.first, issue - FILL_DAYS)
         observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1)
-        return cls(disease, issue, calendar, observed, ensemble, model)
+        return cls(disease, issue, calendar, observed, ensemble, model, card)
+
+    @cached_property
+    def policy(self) -> Policy:
+        """How its chances become decisions."""
+        if (card := self.card) is None:
+            return Policy.of(self.disease, self.model)
+        disease = self.disease.with_epidemics_from(card.epidemic.limit)
+        across_seasons = card.tested_across_seasons
+        return Policy.of(disease, self.model, card.skills, across_seasons=across_seasons)
+
+    def decide(self, forecasts: pd.DataFrame) -> pd.DataFrame:
+        ahead = self.ensemble.forecast
+        has_forecast = bool(ahead.members and ahead.holds(np.array(self.issue)))
+        return self.policy.decide(forecasts, self.issue, has_forecast=has_forecast)
 
     def closed(self, flowering: Floats) -> Bools:
         return flowering + self.disease.spray_days < self.issue
@@ -155,6 +179,9 @@ class IndexForecaster(Forecaster):
     def closed(self, flowering: Floats) -> Bools:
         return np.full(len(flowering), self.issue > self.model.period(self.season)[1])
 
+    def decide(self, forecasts: pd.DataFrame) -> pd.DataFrame:
+        return decide_by_index(forecasts)
+
     def assess(self, fields: Fields, *, explain: bool = False) -> Assessment:
         observed = self.observed.at(fields.points, self.days)
         seen, early = complete(observed), self.issue < self.model.period(self.season)[0]
@@ -203,3 +230,13 @@ class IndexForecaster(Forecaster):
             count += whole
         ranked = (count >= FEWEST_SEASONS_TO_RANK) & np.isfinite(index)
         return np.where(ranked, ratio(lower, count), np.nan), count
+
+
+def fit_forecaster(
+    disease: Disease, model: ModelCard | Published | None, calendar: Calendar, morning: Morning
+) -> Forecaster:
+    """``model`` was trained here, or published. Without one, the disease's own serves."""
+    if disease.index:
+        return IndexForecaster.fit(disease, disease.index, calendar, morning)
+    chosen = model or (disease.published[0] if disease.published else TrainedModel.untrained())
+    return ProbabilityForecaster.fit(disease, chosen, calendar, morning)

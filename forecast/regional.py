@@ -1,5 +1,6 @@
 """A region's forecast for one morning: every cell, then each district, then its advice."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -10,21 +11,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecast.advice import ADVICE, DATED, IN_WINDOW, advise, advise_by_index, risk_names
+from forecast.advice import ADVICE, DATED, IN_WINDOW, advise
 from forecast.arrays import Bools, Floats, day_numbers
+from forecast.assess import Status
 from forecast.conditions import CanopyCondition, SourceNote, WeatherSummary
 from forecast.crops.stages import Calendar, Morning
+from forecast.decisions import harvest_ranks
 from forecast.diseases.disease import Disease, Published
 from forecast.districts import district_cases, district_means, usual_case
 from forecast.errors import one_of
 from forecast.factors import SPAN
 from forecast.fields import Cropland, Fields
-from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecaster
+from forecast.forecaster import Forecaster, ProbabilityForecaster, fit_forecaster
 from forecast.grid import Grid, Region
 from forecast.knowledge import Kind
 from forecast.learning.scores import Skill, Source, skill_at
-from forecast.learning.trained import ModelCard, TrainedModel
+from forecast.learning.trained import ModelCard
 from forecast.progress import Progress, silently
+from forecast.register import Register
 from forecast.tables import ADVICE_COLUMNS, FORECAST_TABLES, typed
 from forecast.tiles import GridForecast, TileForecast, forecast_tile, sample_cells
 from forecast.weather.history import History
@@ -77,6 +81,8 @@ class DiseaseForecast:
         By district number: the usual field, and the fields that matter today.
     cases
         Other sowings, flowering dates and varieties.
+    fields
+        The registered fields, most urgent first, if there are any.
     today, past
         The region's chance for a field that flowers today, and on this date of past seasons.
     """
@@ -87,6 +93,7 @@ class DiseaseForecast:
     districts: pd.DataFrame
     advice: pd.DataFrame
     cases: pd.DataFrame
+    fields: pd.DataFrame | None
     canopy: CanopyCondition | None
     today: float = np.nan
     past: Floats = field(default_factory=lambda: np.empty(0))
@@ -114,27 +121,56 @@ class DiseaseForecast:
         return in_flower if len(in_flower) else table
 
     def by_variety(self) -> pd.DataFrame:
-        """The region's ``probability``, ``status`` and ``risk`` by ``variety`` and ``flowering``.
+        """The decision for each ``variety`` and ``flowering`` date, over the whole region.
 
-        It is empty if the model has no risk classes, or no date has a forecast.
+        The dates are those of the fields that can still be sprayed, and some before and after.
+        ``advice`` counts the districts that have each, the most urgent first. Their chances lie
+        between ``low`` and ``high``.
         """
-        cases = self.cases[(self.cases["fields"] == DATED) & (self.cases["status"] != "no_crop")]
-        if cases["probability"].isna().all() or self.forecaster.thresholds is None:
-            return pd.DataFrame()
-        cases, rows = cases.assign(area=cases["district_id"].map(self._crop_ha) + 1e-9), []
+        cases = self.cases[self.cases["fields"].isin([DATED, IN_WINDOW])]
+        cases = cases[(cases["status"] != "no_crop") & cases["flowering"].notna()]
+        rows = []
         for (variety, flowering), own in cases.groupby(["variety", "flowering"]):
-            made = own.dropna(subset="probability")
-            if made["area"].sum() < own["area"].sum() / 2:
-                chance, status = np.nan, own["status"][own["probability"].isna()].mode()[0]
-            else:
-                chance = np.average(made["probability"], weights=made["area"])
-                outlook = np.average(made["outlook_share"], weights=made["area"]) >= 0.5
-                status = "outlook" if outlook else "forecast"
-            rows.append((variety, flowering, chance, status))
-        table = pd.DataFrame(rows, columns=["variety", "flowering", "probability", "status"])
-        return table.assign(
-            risk=risk_names(table["probability"].to_numpy(), self.forecaster.thresholds)
+            rows.append(
+                {
+                    "variety": variety,
+                    "flowering": flowering,
+                    "advice": Counter(sorted(own["advice"], key=ADVICE.index)),
+                    "decide_on": own["decide_on"].max(),
+                    "low": own["probability"].min(),
+                    "high": own["probability"].max(),
+                }
+            )
+        return pd.DataFrame(rows)
+
+    @property
+    def mostly_past_window(self) -> bool:
+        """Whether only stragglers can still be sprayed, in every district."""
+        closes = day_numbers(self.advice["last_flowering"]) + self.disease.spray_days
+        return bool((closes < self.forecaster.issue).all())
+
+    @cached_property
+    def risk_varies(self) -> bool:
+        """Whether a map of the cells' risk would show more than one fill."""
+        status, level = self.cells.thinned(["status", "risk"], 200).reshape(2, -1)
+        grown = np.isfinite(status) & (status != Status.NO_CROP)
+        cells = set(
+            zip(status[grown].tolist(), np.nan_to_num(level[grown], nan=-1).tolist(), strict=True)
         )
+        districts = self.districts[self.districts["status"] != "no_crop"]
+        return len(cells) > 1 or districts["risk"].nunique(dropna=False) > 1
+
+    @property
+    def days_early(self) -> float:
+        """How long before its usual date the usual sowing flowers; NaN if that cannot be told."""
+        days, usual = (
+            day_numbers(self.districts["flowering"]),
+            self.forecaster.season.usual_flowering,
+        )
+        weight = np.isfinite(days) * self._crop_ha.to_numpy()
+        if usual is None or weight.sum() == 0:
+            return np.nan
+        return usual - float(np.average(np.nan_to_num(days), weights=weight))
 
     def skill_today(self) -> tuple[Source, Skill | None] | None:
         """Where the most urgent advice takes its days ahead from, and the model's score with that
@@ -146,25 +182,28 @@ class DiseaseForecast:
         mostly_outlook = (cases["status"] == "outlook").mean() >= 0.5
         if mostly_outlook or not self.forecaster.ensemble.forecast.members:
             source = "past_seasons"
-        lead = float(np.median(day_numbers(cases["flowering"]))) - self.forecaster.issue
+        lead = float(np.median(day_numbers(cases["spray_from"]))) - self.forecaster.issue
         return source, skill_at(self.card.skills, source, min(lead, -int(SPAN[0])))
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """This disease's rows of ``districts``, ``cases`` and ``factors``."""
+        """This disease's rows of ``districts``, ``cases``, ``factors`` and ``fields``."""
         forecaster, key = self.forecaster, self.disease.key
         own = {"disease": key, "model": forecaster.model_name, "variety": forecaster.variety}
         renamed = {name: f"advice_{name}" for name in ("status", "probability", "risk")}
-        advice = self.advice.rename(columns=renamed)[list(ADVICE_COLUMNS)]
+        advice = self.advice.rename(columns=renamed).reindex(columns=list(ADVICE_COLUMNS))
         labels = {
             name: name.replace("_", " ") for name in self.advice if name.startswith("effect_")
         }
+        break_even = np.nan
         if isinstance(forecaster, ProbabilityForecaster):
+            break_even = forecaster.policy.threshold if forecaster.policy.spray else np.nan
             labels |= {factor.name: factor.label for factor in forecaster.model.key_factors}
             labels |= {factor.name: factor.label for factor in forecaster.model.canopy}
         factors = self.advice.reindex(columns=["district", *labels])
         factors = factors.melt("district", var_name="factor")
         return {
-            "districts": self.districts.join(advice).assign(**own),
+            "districts": self.districts.join(advice).assign(**own, break_even=break_even),
+            "fields": pd.DataFrame() if self.fields is None else self.fields,
             "cases": self.cases.assign(disease=key),
             "factors": factors.assign(label=factors["factor"].map(labels), **own),
         }
@@ -197,9 +236,9 @@ class Provenance:
 class Forecast:
     """One morning's forecast of every disease, in memory: nothing is archived or drawn yet.
 
-    ``districts``, ``cases``, ``factors`` and ``dropped`` have the columns of the archive's views
-    ``district_risk``, ``district_cases``, ``district_factors`` and ``dropped_values``, less those
-    that number and date a revision. ``grid`` gives the cells.
+    ``districts``, ``fields``, ``cases``, ``factors`` and ``dropped`` have the columns of the
+    archive's views ``district_risk``, ``field_risk``, ``district_cases``, ``district_factors`` and
+    ``dropped_values``, less those that number and date a revision. ``grid`` gives the cells.
     """
 
     name: str
@@ -216,7 +255,7 @@ class Forecast:
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """The four tables by name."""
+        """The five tables by name."""
         each = [forecast.tables() for forecast in self.diseases.values()]
         joined = {name: pd.concat([own[name] for own in each]) for name in each[0]}
         return {
@@ -228,6 +267,11 @@ class Forecast:
     def districts(self) -> pd.DataFrame:
         """A row per disease and district: the usual field's forecast, and today's advice."""
         return self.tables["districts"]
+
+    @property
+    def fields(self) -> pd.DataFrame:
+        """A row per disease and registered field, most urgent first, with its decision."""
+        return self.tables["fields"]
 
     @property
     def cases(self) -> pd.DataFrame:
@@ -271,6 +315,7 @@ def forecast_disease(
     crop: RegionalCrop,
     model: ModelCard | Published | None,
     map_tiles: MapTiles,
+    register: Register | None = None,
     progress: Progress = silently,
 ) -> DiseaseForecast:
     """Forecast one disease at every cell, and advise each district.
@@ -283,33 +328,37 @@ def forecast_disease(
         One trained here, or a published one. Without either, the disease's own serves.
     map_tiles
         Runs the work on each tile: here, on threads, or on a cluster.
+    register
+        Growers' fields of this crop.
     """
     calendar, morning = crop.calendar, crop.morning
-    if disease.index:
-        by_index = IndexForecaster.fit(disease, disease.index, calendar, morning)
-        cells, districts, _ = _over_the_grid(by_index, crop, map_tiles, progress)
-        cases = districts.assign(fields="usual", variety=by_index.variety, model=disease.index.name)
-        advice = advise_by_index(districts)
-        return DiseaseForecast(by_index, None, cells, districts, advice, cases, crop.canopy)
-
-    card, published = model if isinstance(model, ModelCard) else None, disease.published
-    chosen = model.model if isinstance(model, ModelCard) else model
-    chosen = chosen or (published[0] if published else TrainedModel.untrained())
-    forecaster = ProbabilityForecaster.fit(disease, chosen, calendar, morning)
+    forecaster = fit_forecaster(disease, model, calendar, morning)
     cells, districts, sample = _over_the_grid(forecaster, crop, map_tiles, progress)
-    sample, names = crop.with_canopy(sample.in_single_precision()), districts["district"]
+    fields = register.forecast(forecaster, morning) if register else None
+    name, names, variety = forecaster.model_name, districts["district"], forecaster.variety
+    if not isinstance(forecaster, ProbabilityForecaster):
+        grown = districts[districts["status"] != "no_crop"].assign(fields="usual")
+        advice = grown.join(forecaster.decide(grown))
+        cases = districts.assign(
+            fields="usual", variety=variety, model=name, advice=advice["advice"]
+        )
+        return DiseaseForecast(
+            forecaster, None, cells, districts, advice, cases, fields, crop.canopy
+        )
+
+    sample, card = crop.with_canopy(sample.in_single_precision()), forecaster.card
     cases = district_cases(forecaster, sample, districts.drop(columns=_OF_THE_DISTRICT))
-    cases = cases.assign(model=chosen.name, district=cases["district_id"].map(names))
-    skilful = card is not None and card.skilful
-    advice = advise(cases, forecaster.variety, morning.issue, disease.spray_days, skilful=skilful)
-    if card and not card.tested_across_seasons and published and len(sample):
-        second = ProbabilityForecaster.fit(disease, published[0], calendar, morning)
+    cases = cases.assign(model=name, district=cases["district_id"].map(names))
+    advice = advise(cases, variety, morning.issue, calendar.scouted)
+    if card and not card.tested_across_seasons and disease.published and len(sample):
+        second = ProbabilityForecaster.fit(disease, disease.published[0], calendar, morning)
         opinion = usual_case(second, sample, len(districts))
-        opinion = opinion.assign(model=published[0].name, district=names)
+        opinion = opinion.assign(model=second.model_name, district=names)
         cases = pd.concat([cases, opinion], ignore_index=True)
+    districts = districts.assign(harvest_rank=harvest_ranks(districts))
     today, past = forecaster.against_past_seasons(morning.overview)
     return DiseaseForecast(
-        forecaster, card, cells, districts, advice, cases, crop.canopy, today, past
+        forecaster, card, cells, districts, advice, cases, fields, crop.canopy, today, past
     )
 
 

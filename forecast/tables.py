@@ -26,6 +26,13 @@ _FORECAST = {
 }
 
 
+_DECISION = {
+    "decide_on": DATE,
+    "net_return_kg_ha": NUMBER,
+    "rests_on": TEXT,
+    "doubt": TEXT,
+}
+
 ADVICE_COLUMNS = {
     "advice": TEXT,
     "advice_status": TEXT,
@@ -36,6 +43,25 @@ ADVICE_COLUMNS = {
     "spray_until": DATE,
     "first_flowering": DATE,
     "last_flowering": DATE,
+    "probability_low": NUMBER,
+    "probability_high": NUMBER,
+    **_DECISION,
+}
+
+_FIELD = {
+    **dict.fromkeys(["disease", "field", "district"], TEXT),
+    **dict.fromkeys(["lat", "lon"], NUMBER),
+    **dict.fromkeys(["variety", "previous_crop", "model"], TEXT),
+    **dict.fromkeys(["sowing", "heading", "flowering"], DATE),
+    **{
+        name: _FORECAST[name]
+        for name in ("flowering_basis", "status", "probability", "index", "risk")
+    },
+    "advice": TEXT,
+    **dict.fromkeys(["spray_from", "spray_until"], DATE),
+    **_DECISION,
+    "harvest_rank": NUMBER,
+    "note": TEXT,
 }
 
 
@@ -43,8 +69,13 @@ _HECTARES = dict.fromkeys(["crop_ha", "hectares_at_risk", "hectares_high"], NUMB
 _DISTRICT = dict.fromkeys(["disease", "district", "model", "variety"], TEXT)
 
 FORECAST_TABLES = {
-    "districts": _DISTRICT | _FORECAST | _HECTARES | ADVICE_COLUMNS,
-    "cases": _DISTRICT | {"fields": TEXT} | _FORECAST,
+    "districts": _DISTRICT
+    | _FORECAST
+    | _HECTARES
+    | ADVICE_COLUMNS
+    | {"break_even": NUMBER, "harvest_rank": NUMBER},
+    "cases": _DISTRICT | {"fields": TEXT} | _FORECAST | {"advice": TEXT} | _DECISION,
+    "fields": _FIELD,
     "factors": _DISTRICT | {"factor": TEXT, "label": TEXT, "value": NUMBER},
     "dropped": {"station": TEXT, "date": DATE, "time": TEXT, "variable": TEXT}
     | {"value": NUMBER, "reason": TEXT},
@@ -52,10 +83,10 @@ FORECAST_TABLES = {
 
 
 def typed(table: pd.DataFrame, schema: pa.Schema) -> pa.Table:
-    """The schema's columns in its types; NaN becomes NULL."""
+    """The schema's columns in its types. NaN, and a column that the table lacks, become NULL."""
     columns = [
         pa.array(table[field.name], from_pandas=True).cast(field.type)
-        if table[field.name].notna().any()
+        if field.name in table and table[field.name].notna().any()
         else pa.nulls(len(table), field.type)
         for field in schema
     ]

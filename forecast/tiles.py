@@ -59,9 +59,8 @@ class GridForecast:
     def thinned(self, names: Sequence[str], side: int) -> Floats:
         """Some bands of the whole grid, with cells left out until at most ``side`` lie across."""
         step = max(self.grid.height / side, self.grid.width / side, 1)
-        rows, columns = (
-            np.arange(0, n, step).astype(int) for n in (self.grid.height, self.grid.width)
-        )
+        rows = np.arange(0, self.grid.height - 0.5, step).astype(int)
+        columns = np.arange(0, self.grid.width - 0.5, step).astype(int)
         values = np.full((len(names), len(rows), len(columns)), np.nan, np.float32)
         for part in self.parts():
             down = np.flatnonzero(rows // TILE == part.row // TILE)

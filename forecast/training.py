@@ -3,16 +3,19 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Floats, Ints, as_date
-from forecast.assess import ALWAYS_NEEDED, RiskModel, Status, assess
+from forecast.arrays import Floats, Ints, as_date, as_dates
+from forecast.assess import ALWAYS_NEEDED, Assessment, RiskModel, Status, assess
 from forecast.canopy.series import CANOPY_LIBRARY
 from forecast.crops.crop import Season
 from forecast.crops.stages import Morning
+from forecast.decisions import Policy, last_day_to_decide
 from forecast.diseases.disease import Disease
+from forecast.economics import COSTS_KG_HA, mean_amounts, realised_return
 from forecast.factors import SPAN, Factor, library, variables_of
 from forecast.fields import RESISTANCE, Fields
 from forecast.learning.labelled import Labelled, spatial_blocks
@@ -36,6 +39,7 @@ class Training:
     ``barred`` names the published models that may have been fitted to these very surveys, and
     ``left_out`` counts the surveys that could not be used, by reason. ``differences`` compares the
     two sources of weather. ``weather_only`` is the skill without the canopy, if that was offered.
+    ``returns`` has a ``realised_return`` for each cost, if ``policy`` can price a spray.
     """
 
     model: TrainedModel
@@ -48,6 +52,8 @@ class Training:
     seasons: tuple[int, ...]  # by year of flowering
     left_out: dict[str, int]
     differences: pd.DataFrame
+    policy: Policy
+    returns: pd.DataFrame
 
 
 def train_model(
@@ -105,7 +111,12 @@ def train_model(
         fold_models.append(
             (held_out, TrainedModel.of(fit.model_, fit.thresholds_, *parts, weigh=False))
         )
-    chances = _at_each_lead(fold_models, surveyed, morning.history, progress)
+    leads = sorted({*LEADS, -last_day_to_decide(disease.spray_days)}, reverse=True)
+    names, places = variables_of(surveyed.factors), surveyed.fields.places
+    forecasts = forecast_members(
+        morning.history, names, places, surveyed.flowering, leads, progress
+    )
+    chances = _at_each_lead(fold_models, surveyed, forecasts, progress)
     replayed = {key: replace(evaluation.held_out, probability=p) for key, p in chances.items()}
     overall, *at_leads = (Skill.of(each, groups, *key) for key, each in replayed.items())
     if canopy and overall:  # now with the fallback where the canopy was hidden
@@ -115,13 +126,19 @@ def train_model(
     years = {
         as_date(Season(morning.crop, year).expected_flowering).year for year in seasons.tolist()
     }
+    amount, skills = surveys["value"].to_numpy(float), (evaluation.skill, *tested)
+    model = TrainedModel.of(
+        evaluation.model, evaluation.thresholds, surveyed.factors, X, canopy, plain.model
+    )
+    model = replace(model, amounts=mean_amounts(amount, y))
+    if not np.array_equal(y, amount >= (disease.epidemic_from or np.inf)):
+        disease = disease.with_epidemics_from(amount[y == 1].min())
+    policy = Policy.of(disease, model, skills, across_seasons=by == "season")
     return Training(
-        model=TrainedModel.of(
-            evaluation.model, evaluation.thresholds, surveyed.factors, X, canopy, plain.model
-        ),
+        model=model,
         evaluation=evaluation,
         held_out_by=by,
-        skills=(evaluation.skill, *tested),
+        skills=skills,
         barred=barred,
         weather_only=plain.skill if canopy else None,
         surveyed=surveyed,
@@ -131,6 +148,8 @@ def train_model(
             "gaps in the weather around flowering": int((~whole).sum()),
         },
         differences=source_differences(morning.history, table, surveyed),
+        policy=policy,
+        returns=_net_returns(policy, fold_models, surveyed, forecasts, amount, groups),
     )
 
 
@@ -145,22 +164,82 @@ def _groups(seasons: Ints, fields: Fields) -> tuple[Ints, HeldOutBy]:
 def _at_each_lead(
     fold_models: list[tuple[Ints, TrainedModel]],
     surveyed: SurveyedFields,
-    history: History,
+    forecasts: dict[int, list[Weather]],
     progress: Progress,
 ) -> dict[tuple[Source, int | None], Floats]:
     """Held-out probabilities by source of later weather and by lead, in hindsight first."""
-    names, places = variables_of(surveyed.factors), surveyed.fields.places
-    forecasts = forecast_members(history, names, places, surveyed.flowering, LEADS, progress)
     trials: dict[tuple[Source, int | None], list[Weather]] = {("observed", None): []}
     trials |= {("past_seasons", lead): [] for lead in LEADS}
-    trials |= {("forecast", lead): members for lead, members in forecasts.items()}
+    trials |= {("forecast", lead): forecasts[lead] for lead in LEADS if lead in forecasts}
     chances = {trial: np.full(len(surveyed), np.nan) for trial in trials}
     for rows, model in progress(fold_models, "Scoring each lead"):
         held_out = surveyed[rows]
         for (source, lead), members in trials.items():
-            ahead = [{name: days[:, rows] for name, days in each.items()} for each in members]
-            chances[source, lead][rows] = replay(model, held_out, lead, ahead)
+            chances[source, lead][rows] = replay(model, held_out, lead, _of_rows(members, rows))
     return chances
+
+
+def _of_rows(members: list[Weather], rows: Ints) -> list[Weather]:
+    return [{name: days[:, rows] for name, days in member.items()} for member in members]
+
+
+def _net_returns(
+    policy: Policy,
+    fold_models: list[tuple[Ints, TrainedModel]],
+    surveyed: SurveyedFields,
+    forecasts: dict[int, list[Weather]],
+    amount: Floats,
+    groups: Ints,
+) -> pd.DataFrame:
+    """What the advice would have earned at each cost, from models that had not seen the season.
+
+    Each field is asked when it begins to flower and, if told to wait, again on the last day.
+    """
+    if (spray := policy.spray) is None:
+        return pd.DataFrame()
+    days = (0, policy.last_day)
+    asked: dict[int, list[pd.DataFrame]] = {day: [] for day in days}
+    base_rate, by_weather = np.zeros((2, len(surveyed)))
+    for rows, model in fold_models:
+        base_rate[rows], by_weather[rows] = model.blend.base_rate, bool(model.blend.parts)
+        for day in asked:
+            members = _of_rows(forecasts.get(-day, []), rows)
+            asked[day].append(_as_forecast(model, surveyed[rows], -day, members).set_axis(rows))
+    first, last = (pd.concat(asked[day]).sort_index() for day in days)
+
+    def advice(own: Policy, table: pd.DataFrame, day: int) -> pd.Series:
+        table = table.assign(covered_share=table["covered_share"] * by_weather)
+        ways = [own.decide(table, day, has_forecast=each)["advice"] for each in (True, False)]
+        return ways[0].where(table["had_forecast"], ways[1])
+
+    returns = []
+    for cost in sorted({*COSTS_KG_HA, spray.cost_kg_ha}):
+        priced = replace(spray, cost_kg_ha=cost)
+        own = replace(policy, spray=priced, threshold=priced.break_even, base_rate=base_rate)
+        told = advice(own, first, 0)
+        told = told.mask(told == "decide_later", advice(own, last, policy.last_day))
+        returns.append(realised_return(priced, (told == "spray").to_numpy(), amount, groups))
+    return pd.DataFrame(returns)
+
+
+def _as_forecast(
+    model: RiskModel, surveyed: SurveyedFields, lead: int, forecasts: list[Weather]
+) -> pd.DataFrame:
+    """What ``Policy.decide`` reads, for fields that flower on day 0."""
+    result = _assess_again(model, surveyed, lead, forecasts)
+    return pd.DataFrame(
+        {
+            "flowering": as_dates(np.zeros(len(surveyed))),
+            "probability": result.value,
+            "spread": result.spread,
+            "covered_share": np.isfinite(result.value),
+            "outlook_share": result.status == Status.OUTLOOK,
+            "unfamiliar_share": result.unfamiliar,
+            "weather_only_share": result.weather_only,
+            "unobserved_share": result.unobserved_share,
+            "had_forecast": _had_a_forecast(forecasts),
+        }
+    )
 
 
 def _roles(disease: Disease, factors: list[Factor], barred: list[str]) -> Roles:
@@ -187,6 +266,16 @@ def replay(
     With no lead, all is observed. Given forecasts, a field that had none, or for which the run
     was an outlook, gets NaN.
     """
+    result = _assess_again(model, surveyed, lead, forecasts)
+    if not forecasts:
+        return result.value
+    counts = _had_a_forecast(forecasts) & (result.status == Status.FORECAST)
+    return np.where(counts, result.value, np.nan)
+
+
+def _assess_again(
+    model: RiskModel, surveyed: SurveyedFields, lead: int | None, forecasts: list[Weather]
+) -> Assessment:
     names = variables_of(model.factors) or list(ALWAYS_NEEDED)
     observed = surveyed.weather.year(0, sorted({*names, *ALWAYS_NEEDED}))
     members = partial(surveyed.weather.members, names, forecasts=forecasts)
@@ -194,8 +283,9 @@ def replay(
     canopy = surveyed.canopy[:, [CANOPY_LIBRARY.index(factor) for factor in model.canopy]]
     canopy = np.where([factor.end < issue for factor in model.canopy], canopy, np.nan)
     resistance = surveyed.fields.traits[RESISTANCE]
-    result = assess(model, observed, SPAN, surveyed.stages, resistance, issue, members, canopy)
-    if not forecasts:
-        return result.value
-    had_one = np.isfinite(forecasts[0][names[0]]).any(axis=0)
-    return np.where(had_one & (result.status == Status.FORECAST), result.value, np.nan)
+    return assess(model, observed, SPAN, surveyed.stages, resistance, issue, members, canopy)
+
+
+def _had_a_forecast(forecasts: list[Weather]) -> Any:
+    """For each field; or False, if none had one."""
+    return bool(forecasts) and np.isfinite(next(iter(forecasts[0].values()))).any(axis=0)

@@ -179,6 +179,27 @@ class Project:
         """
         return daily.forecast(self.workspace, _optional(day))
 
+    def forecast_fields(self, fields: Places, day: Day | None = None) -> pd.DataFrame:
+        """Each field's decision on one morning, as the command ``fields`` gives it.
+
+        It takes the same path as the grid, and writes nothing. docs/decisions.md gives the rules.
+
+        Parameters
+        ----------
+        fields
+            A table with ``name``, ``lat`` and ``lon`` [degrees], or points or polygons with a
+            ``name``. Optionally ``sowing``, ``flowering``, ``variety`` and ``previous_crop``.
+        day
+            The issue date; by default today.
+
+        Returns
+        -------
+        The columns of ``field_risk``, most urgent first: ``advice``, the dates ``spray_from``,
+        ``spray_until`` and ``decide_on``, ``probability`` (0 to 1) and ``net_return_kg_ha``
+        [kg/ha]. A field that cannot be forecast keeps its row, with the cause in ``note``.
+        """
+        return daily.forecast_fields(self.workspace, _table(fields), _optional(day))
+
     def archive(self, forecast: Forecast) -> Path:
         """Add a forecast to the archive as a new revision, with its short text but no PDF.
 

@@ -2,21 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+import pandas as pd
+
 from data_sources.sources import row_digests
 from data_sources.storage import file_digest, locked
+from data_sources.tables.table import TableSource
 from forecast.arrays import day_number
 from forecast.conditions import WeatherSummary
 from forecast.diseases import PUBLISHED
+from forecast.diseases.disease import Published
 from forecast.errors import InputError
+from forecast.forecaster import fit_forecaster
 from forecast.knowledge import Inputs, Kind, morning_of
+from forecast.learning.trained import ModelCard
 from forecast.regional import Forecast, Provenance, RegionalCrop, forecast_disease
+from forecast.tables import typed
+from forecast.weather.history import History
 from jobs.compute import workers
+from jobs.fields import placed, registered, warn_of_faults
 from jobs.workspace import Workspace
 from reports.archive.forecasts import corrected_revision, write_forecast
 from reports.archive.revisions import Revision, new_revision, newest_bulletin, revisions
+from reports.archive.schema import SCHEMAS
 from reports.bulletin.content import Bulletin
 from reports.models import newest_model
 
@@ -37,34 +48,76 @@ def forecast(
     workspace: Workspace, issue_date: date | None = None, now: datetime | None = None
 ) -> Forecast:
     """Forecast one morning, today by default, from only what was known by then."""
-    now = now or workspace.now()
-    issue_date = issue_date or now.date()
-    if issue_date > now.date():
-        raise InputError(f"{issue_date} is in the future: it is {now.date()} in the region.")
-    kind: Kind = "issued" if issue_date == now.date() else "hindcast"
-    workspace.require_stations()
-    known = workspace.sources.known(now if kind == "issued" else morning_of(issue_date))
-    history, settings = workspace.history(known), workspace.settings
-    crops: dict[object, RegionalCrop] = {}
-    diseases = {}
-    with workers(settings.compute) as pool:
-        for key, own in settings.disease.items():
-            disease = workspace.disease(key)
-            grown = workspace.crop_settings(key), own.crop_area_column
-            if grown not in crops:
-                crops[grown] = RegionalCrop.of(
-                    workspace.land_of(key), workspace.morning(key, known, history)
-                )
-            model = PUBLISHED.get(own.model) or newest_model(workspace.home, key, issue_date)
+    day, diseases = _Day.of(workspace, issue_date, now), {}
+    register = registered(workspace)
+    with workers(workspace.settings.compute) as pool:
+        for key in workspace.settings.disease:
+            disease, own = workspace.disease(key), register if workspace.is_main_crop(key) else None
             diseases[key] = forecast_disease(
-                disease, crops[grown], model, pool.map, workspace.progress
+                disease, day.crop(key), day.model(key), pool.map, own, workspace.progress
             )
     region, overview = workspace.region, workspace.land.overview
-    weather = WeatherSummary.of(history, region, overview, day_number(issue_date))
-    provenance = _provenance(workspace, known)
-    return Forecast(
-        settings.region.name, issue_date, kind, region, history, weather, diseases, provenance
+    weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
+    name, provenance = workspace.settings.region.name, _provenance(workspace, day.known)
+    made = Forecast(
+        name, day.issue_date, day.kind, region, day.history, weather, diseases, provenance
     )
+    warn_of_faults(made.fields)
+    return made
+
+
+def forecast_fields(
+    workspace: Workspace, source: TableSource, issue_date: date | None = None
+) -> pd.DataFrame:
+    """One morning's rows of ``field_risk`` for any fields, with no grid and nothing written."""
+    register, tables = placed(workspace, source), []
+    day = _Day.of(workspace, issue_date, None)
+    for key in filter(workspace.is_main_crop, workspace.settings.disease):
+        crop = day.crop(key)
+        forecaster = fit_forecaster(
+            workspace.disease(key), day.model(key), crop.calendar, crop.morning
+        )
+        tables.append(register.forecast(forecaster, crop.morning))
+    if not tables:
+        raise InputError(f"{workspace.path} names no disease of [crop], which the fields grow.")
+    rows = pd.concat(tables).assign(issue_date=day.issue_date, kind=day.kind)
+    warn_of_faults(rows)
+    return typed(rows, SCHEMAS["fields"]).to_pandas()
+
+
+@dataclass(frozen=True)
+class _Day:
+    """What was known on an issue date, which all its diseases share."""
+
+    workspace: Workspace
+    issue_date: date
+    kind: Kind
+    known: Inputs
+    history: History
+    _crops: dict[object, RegionalCrop] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, workspace: Workspace, issue_date: date | None, now: datetime | None) -> "_Day":
+        now = now or workspace.now()
+        issue_date = issue_date or now.date()
+        if issue_date > now.date():
+            raise InputError(f"{issue_date} is in the future: it is {now.date()} in the region.")
+        kind: Kind = "issued" if issue_date == now.date() else "hindcast"
+        workspace.require_stations()
+        known = workspace.sources.known(now if kind == "issued" else morning_of(issue_date))
+        return cls(workspace, issue_date, kind, known, workspace.history(known))
+
+    def crop(self, key: str) -> RegionalCrop:
+        workspace = self.workspace
+        grown = workspace.crop_settings(key), workspace.settings.disease[key].crop_area_column
+        if grown not in self._crops:
+            morning = workspace.morning(key, self.known, self.history)
+            self._crops[grown] = RegionalCrop.of(workspace.land_of(key), morning)
+        return self._crops[grown]
+
+    def model(self, key: str) -> ModelCard | Published | None:
+        chosen = PUBLISHED.get(self.workspace.settings.disease[key].model)
+        return chosen or newest_model(self.workspace.home, key, self.issue_date)
 
 
 def archive(workspace: Workspace, made: Forecast) -> Revision:

@@ -101,7 +101,7 @@ class Workspace:
     def land_of(self, key: str) -> Land:
         """The land as a disease's crop covers it. The areas and mask of [region] are the main
         crop's: they would be wrong for rice beside wheat."""
-        column, main = self.settings.disease[key].crop_area_column, self._is_main_crop(key)
+        column, main = self.settings.disease[key].crop_area_column, self.is_main_crop(key)
         if main and column is None:
             return self.land
         if (column, main) not in self._lands:
@@ -133,7 +133,7 @@ class Workspace:
         if own.scouts:
             table = read_scouts(own.scouts, Layout(date_order=own.date_order), self.region)
             scouts = Inputs(scouts=table).known(known.moment).scouts
-        if self.settings.imagery and self._is_main_crop(key):
+        if self.settings.imagery and self.is_main_crop(key):
             imagery = Imagery(known.scenes, self.region.grid)
         issue, overview = day_number(known.moment.date()), self.land_of(key).overview
         return Morning(
@@ -154,6 +154,7 @@ class Workspace:
         """The user's files that a run reads, scenes apart."""
         own, settings = self.settings.region, self.settings
         files = [own.boundaries, own.elevation, own.crop_mask]
+        files.append(settings.fields.path if settings.fields else None)
         for entry in (*settings.stations, *settings.forecasts):
             files += [entry.positions, *entry.files] if isinstance(entry, WeatherFiles) else []
         files += [self.crop_settings(key).scouts for key in self.crops]
@@ -170,7 +171,8 @@ class Workspace:
     def _lands(self) -> dict[tuple[str | None, bool], Land]:
         return {}
 
-    def _is_main_crop(self, key: str) -> bool:
+    def is_main_crop(self, key: str) -> bool:
+        """Whether a disease is of the crop that [region], the scenes and the register describe."""
         main = self.settings.crop or self.crop_settings(next(iter(self.settings.disease)))
         return self.crop(key).kind.species == main.definition().kind.species
 

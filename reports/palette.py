@@ -24,10 +24,12 @@ RISK = {
     "no_crop": _NO_CROP,
 }
 PLAIN = Fill("#ffffff")
+MIXED = Fill("#ece9e2")
 OUTLOOK = Fill("#ffffff", hatch="////")
 
 ADVICE = {
     "spray": RISK["high"],
+    "decide_later": Fill("#f7d774", hatch="\\\\\\\\"),
     "prepare": RISK["moderate"],
     "scout": RISK["moderate"],
     "watch": RISK["low"],

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
+from forecast.economics import Spray
 from forecast.learning.scores import SCORES, Estimate, HeldOut, Skill
 from forecast.learning.selection import RANDOM_SPLITS, Evaluation, HeldOutBy
 from forecast.learning.trained import ModelCard
@@ -77,7 +78,8 @@ def training_report(
         "The scores above use observed weather, which no forecast has. Here the days from the",
         "issue date on are filled as a run would fill them. Flowering dates are taken as known.",
         "A lead that is not listed could not be tested.",
-        "Skill is not shown, so this model never advises against spraying." * (not card.skilful),
+        "This model has not earned the right to advise against spraying."
+        * bool(training.policy.flaw),
     )
     report.table(
         ["Weather ahead", "Days before", "Surveys", "AUC", "Brier skill"],
@@ -95,6 +97,9 @@ def training_report(
     if card.skills[1:]:
         report.figure(_by_lead_figure(card.skills, _SOURCES))
 
+    if training.policy.spray:
+        _add_returns(report, training, training.policy.spray)
+
     if not differences.empty:
         report.heading("survey_weather against the stations")
         report.say(
@@ -111,6 +116,36 @@ def training_report(
     elif from_stations < card.surveys:
         report.say("No survey has both kinds of weather, so their bias and day shift are unknown.")
     return report
+
+
+def _add_returns(report: Report, training: Training, spray: Spray) -> None:
+    assert spray.amounts is not None
+    report.heading("Net return by cost")
+    report.say(
+        "What the advice would have earned, in kg/ha, had each survey been a field that followed",
+        "it. Each is judged by a model that had not seen its season, with only the weather known",
+        "on the day it began to flower or, if told to wait,",
+        f"{training.policy.last_day} days later.",
+        "A field with no advice is not sprayed. Each ± is a standard error, by seasons.",
+        f"A spray prevents {spray.control:.0%} of the disease, at",
+        f"{spray.loss_kg_ha_per_point:g} kg/ha a point, and gains {spray.other_gain_kg_ha:g} kg/ha",
+        f"otherwise. The break-even takes {spray.amounts[0]:.1f} points without an epidemic and",
+        f"{spray.amounts[1]:.1f} with one. Runs use a cost of {spray.cost_kg_ha:.0f} kg/ha"
+        + (", which is assumed: set your own." if spray.assumed else "."),
+    )
+    header = ["Cost", "Break-even", "Sprayed", "Advice", "Always", "Never", "Knowing the outcome"]
+    rows = [
+        [
+            f"{row.cost:.0f}",
+            f"{np.clip(row.break_even, 0, 1):.0%}",
+            f"{row.sprayed:.0%}",
+            f"{round(row.advised)} ± {row.advised_error:.0f}",
+            *(f"{round(kg)}" for kg in (row.always, 0, row.knowing)),
+            f"{round(row.gain):+d} ± {row.gain_error:.0f}",
+        ]
+        for row in training.returns.itertuples()
+    ]
+    report.table([*header, "Advice less the better of always and never"], rows)
 
 
 def add_evaluation(

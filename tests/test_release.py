@@ -120,6 +120,7 @@ def test_the_ledger_journal_and_comment_carry_on(phytocast, released, tmp_path):
     assert json.loads((home / "schedule/journal.json").read_text())["since"] == "2024-09-21"
     with closing(sqlite3.connect(home / "mail/ledger.sqlite")) as ledger:
         assert ledger.execute("SELECT count(*) FROM deliveries").fetchone() == (3,)
+        assert ledger.execute("PRAGMA user_version").fetchone() == (2,)
 
 
 def test_pages_grids_and_verification_are_made_from_the_stored_forecasts(phytocast, released):

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from forecast.errors import InputError
 
-FORMAT_VERSIONS = {"archive": 1, "model": 1, "store": 1, "ledger": 1, "journal": 1, "comment": 1}
+FORMAT_VERSIONS = {"archive": 1, "model": 1, "store": 1, "ledger": 2, "journal": 1, "comment": 1}
 
 _UNFINISHED = ".unfinished-"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2

@@ -1,8 +1,8 @@
 """Heading and flowering dates of any fields, from what is known on the issue date.
 
 A date that someone saw stands. Otherwise a field's own sowing date is followed through the
-weather. Failing that, the field is dated like its neighbours: by the district's scouts, or else by
-the crop model and the green-up that satellites saw.
+weather. Failing that, the field is dated like its neighbours, by the crop model and the green-up
+that satellites saw. Scouts' reports then move the modelled dates of their district.
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from forecast.canopy.series import (
     usual_warmth,
     warmth_until,
 )
-from forecast.crops.crop import STAGES, Crop, Season
+from forecast.crops.crop import Crop, Season
 from forecast.crops.wheat import (
     HEADING_DAYS,
     ObservedSeason,
@@ -34,6 +34,14 @@ from forecast.weather.history import History, KrigedDays
 
 _OBSERVED_SHARE = 0.8  # of the days since sowing
 _TUNE_AHEAD_DAYS = 30
+_MODEL_AS_REPORTS = 2
+"""The crop model counts for as much as so many scouts' reports. It errs by about a week, which is
+also how far single fields lie from their district's mean, and the first reports are of the
+earliest fields."""
+
+EARLIEST_SOWING_DAYS = 60
+"""How long before the region's early sowing a field of the same season may be sown."""
+
 _GREEN_BEFORE_FLOWERING_DAYS = 15  # a later rise is another crop's
 
 
@@ -60,6 +68,14 @@ class Morning:
         last = min(self.issue - 1, season.last)
         return replace(fields, canopy=self.imagery.at(fields.places, season.first, last))
 
+    def reports_of(self, season: Season) -> pd.DataFrame | None:
+        """The scouts' latest report of each field in a season."""
+        if self.scouts is None:
+            return None
+        latest = self.scouts[~self.scouts.index.duplicated(keep="last")]
+        days = day_numbers(latest["flowering"].fillna(latest["heading"]))
+        return latest[(days >= season.first) & (days < season.first + 365)]
+
 
 @dataclass(frozen=True)
 class Calendar:
@@ -74,7 +90,7 @@ class Calendar:
     development: Wheat | None  # also None if it needed tuning and could not be tuned
     observed: KrigedDays
     expected: tuple[KrigedDays, ...]
-    scouted: Stages  # by district, then a blank for no district
+    scouted: Stages  # from ``scouted_days``: by district, then a blank for no district
     usual_warmth: float = np.nan  # thermal time at the region's green-up
 
     @classmethod
@@ -89,9 +105,11 @@ class Calendar:
             season,
             issue,
             development=season.crop.kind.development,
-            observed=history.observed(["tmean_c"], season.first, min(season.last, issue - 1)),
+            observed=history.observed(
+                ["tmean_c"], season.first - EARLIEST_SOWING_DAYS, min(season.last, issue - 1)
+            ),
             expected=(history.forecast_mean(issue), history.climate(season.first, season.last)),
-            scouted=scouted_days(morning.scouts, season, morning.districts + 1),
+            scouted=scouted_days(morning.reports_of(season), morning.districts + 1),
         )
         if calendar.development and season.usual_flowering is not None:
             examples = calendar._seasons_to_tune_on(morning)
@@ -116,39 +134,38 @@ class Calendar:
         tmean, enough = self._temperatures(fields)
         heading, flowering = fields.stage("heading"), fields.stage("flowering")
         flowering = np.where(np.isnan(flowering), heading + HEADING_DAYS, flowering)
-        basis, sown = fields.basis, np.isfinite(fields.sowing)
-        if (own := np.isnan(flowering) & sown).any():
-            days = np.where(sown, fields.sowing, self.season.sowing())
-            modelled = enough & (days >= self.season.first) & (self.development is not None)
-            flowering = np.where(own, self._flowering(tmean, fields, days, modelled), flowering)
-            basis = np.where(own, np.where(modelled, Basis.THERMAL_TIME, Basis.USUAL_DATE), basis)
-        if (alike := np.isnan(flowering) & ~sown).any():
-            theirs, their_basis = self._like_neighbours(fields, tmean, enough, sowing)
-            heading = np.where(alike, theirs["heading"], heading)
-            flowering = np.where(alike, theirs["flowering"], flowering)
-            basis = np.where(alike, their_basis, basis)
+        basis = fields.basis
+        if (undated := np.isnan(flowering)).any():
+            modelled, model_basis = self._modelled(fields, tmean, enough, sowing)
+            flowering = np.where(undated, modelled, flowering)
+            basis = np.where(undated, model_basis, basis)
+            heading = np.where(undated, modelled - self.scouted["gap"][fields.district], heading)
         heading = np.where(np.isnan(heading), heading_day(tmean, self.days, flowering), heading)
         return replace(fields, stages={"heading": heading, "flowering": flowering}, basis=basis)
 
-    def _like_neighbours(
+    def _modelled(
         self, fields: Fields, tmean: Floats, enough: Bools, sowing: str
-    ) -> tuple[Stages, Ints]:
-        """Scouts' dates replace the usual sowing's, and the other sowings move with it."""
-        modelled = enough & (self.development is not None)
-        shift, sown = self._green_up_shift(fields, tmean), self.season.sowing(sowing)
-        usual = flowering = self._flowering(tmean, fields, self.season.sowing(), modelled)
-        if sown != self.season.sowing():
-            flowering = self._flowering(tmean, fields, sown, modelled)
-        later = np.where(np.isnan(flowering - usual), self._usual_delay(sown), flowering - usual)
-        stages = {name: days[fields.district] + later for name, days in self.scouted.items()}
-        scouted = np.isfinite(stages["flowering"])
-        stages["flowering"] = np.where(scouted, stages["flowering"], flowering + shift)
+    ) -> tuple[Floats, Ints]:
+        """Flowering from each field's own sowing or else its neighbours', and its ``Basis``."""
+        modelled, own = enough & (self.development is not None), np.isfinite(fields.sowing)
+        sown = np.where(own, fields.sowing, self.season.sowing(sowing))
+        shift = self._green_up_shift(fields, tmean)
+        unshifted = self._flowering(tmean, fields, sown, modelled)
+        flowering = unshifted + np.where(own, 0, shift)
+
+        median, reports = (self.scouted[name][fields.district] for name in ("flowering", "reports"))
+        if (scouted := np.isfinite(median)).any():
+            usual = self._flowering(tmean, fields, self.season.sowing(), modelled) + shift
+            pull = np.round(reports / (reports + _MODEL_AS_REPORTS) * (median - usual))
+            by_scouts_alone = median + self._usual_delay(sown)
+            informed = np.where(np.isnan(flowering + pull), by_scouts_alone, flowering + pull)
+            flowering = np.where(scouted, informed, flowering)
         basis = np.select(
-            [scouted, ~modelled, shift != 0],
+            [scouted, ~modelled, ~own & (shift != 0)],
             [Basis.SCOUTS, Basis.USUAL_DATE, Basis.GREEN_UP],
             Basis.THERMAL_TIME,
         )
-        return stages, basis
+        return flowering, basis
 
     def _temperatures(self, fields: Fields) -> tuple[Floats, Bools]:
         """The season's daily means, and where enough were observed since sowing to trust them."""
@@ -166,7 +183,12 @@ class Calendar:
         usual = (self.season.usual_flowering or np.nan) + self._usual_delay(sowing)
         if self.development is None:
             return np.zeros(len(fields)) + usual
-        days = flowering_day(tmean, self.season.first, sowing, fields.places.lat, self.development)
+        first = max(int(np.min(sowing)), self.season.first - EARLIEST_SOWING_DAYS)
+        if first < self.season.first:  # earlier than the region's early sowing
+            before = self.observed.at(fields.points, np.arange(first, self.season.first))["tmean_c"]
+            tmean = _carry_forward(np.vstack([before, tmean]))
+        first = min(first, self.season.first)
+        days = flowering_day(tmean, first, sowing, fields.places.lat, self.development)
         return np.where(modelled, days, usual)
 
     def _usual_delay(self, sowing: Any) -> Floats:
@@ -199,18 +221,28 @@ class Calendar:
         return examples
 
 
-def scouted_days(scouts: pd.DataFrame | None, season: Season, districts: int) -> Stages:
-    """This season's median scouted heading and flowering in each of so many districts."""
-    if scouts is None:
-        return dict.fromkeys(STAGES, np.full(districts, np.nan))
-    scouts = scouts[~scouts.index.duplicated(keep="last")]  # a field's latest news
-    heading, flowering = day_numbers(scouts["heading"]), day_numbers(scouts["flowering"])
+def scouted_days(reports: pd.DataFrame | None, districts: int) -> Stages:
+    """What scouts saw in each of so many districts; NaN where they saw nothing.
+
+    That is the median ``flowering``, the ``first`` and the ``last``, the median ``gap`` in days
+    from heading, and the number of ``reports``.
+    """
+    if reports is None:
+        names = "flowering", "first", "last", "gap", "reports"
+        return dict.fromkeys(names, np.full(districts, np.nan))
+    heading, flowering = day_numbers(reports["heading"]), day_numbers(reports["flowering"])
     flowering = np.where(np.isnan(flowering), heading + HEADING_DAYS, flowering)
-    table = pd.DataFrame({"gap": flowering - heading, "flowering": flowering})
-    current = (flowering >= season.first) & (flowering < season.first + 365)
-    medians = table[current].groupby(scouts["district_id"].to_numpy()[current]).median().round()
-    gap, flowering = medians.reindex(range(districts)).to_numpy().T
-    return {"heading": flowering - gap, "flowering": flowering}
+    table = pd.DataFrame({"day": flowering, "gap": flowering - heading})
+    summary = table.groupby(reports["district_id"].to_numpy()).agg(
+        flowering=("day", "median"),
+        first=("day", "min"),
+        last=("day", "max"),
+        gap=("gap", "median"),
+        reports=("day", "count"),
+    )
+    return {
+        name: days.to_numpy() for name, days in summary.round().reindex(range(districts)).items()
+    }
 
 
 def _observed_season(

@@ -1,6 +1,6 @@
 """What a disease's file defines: the disease, and its published model or its index."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from forecast.arrays import Bools, Floats
 from forecast.canopy.series import CanopyFactor
 from forecast.crops.crop import STAGES, Season
+from forecast.economics import Spray
 from forecast.factors import Factor
 from forecast.weather.daily import HourlyRule
 from forecast.weather.variables import Weather
@@ -107,6 +108,12 @@ class Disease:
         The weather and the crop stages that span the factors which its models learn from.
     spray_days
         A spray works from the start of flowering to so many days after.
+    spray
+        What a spray costs and saves. Without it, advice follows the risk classes.
+    epidemic_from
+        The amount of disease from which its published models, and ``spray``, count an epidemic.
+    epidemic_share
+        The usual share of epidemics here, for a model that was not trained here; NaN if unknown.
     warm_and_wet
         Whether more of any weather factor is known to favour it.
     published
@@ -116,7 +123,7 @@ class Disease:
     hourly
         A count of hours that its model reads.
     after_window
-        The headline once it is too late to spray, with ``{where}`` for the districts.
+        What to do once it is too late to spray, with ``{where}`` for the districts most at risk.
     """
 
     key: str
@@ -125,6 +132,9 @@ class Disease:
     variables: tuple[str, ...] = ("tmean_c", "tmin_c", "rh_pct", "rain_mm")
     stages: tuple[str, ...] = STAGES
     spray_days: int = 7
+    spray: Spray | None = None
+    epidemic_from: float | None = None
+    epidemic_share: float = np.nan
     warm_and_wet: bool = False
     published: tuple[Published, ...] = ()
     index: IndexModel | None = None
@@ -135,3 +145,10 @@ class Disease:
     def output(self) -> Literal["probability", "index"]:
         """The kind of number that its forecast gives."""
         return "index" if self.index else "probability"
+
+    def with_epidemics_from(self, amount: float) -> "Disease":
+        """For surveys that count an epidemic from this amount. If that is not the published one,
+        their own amounts of disease must price a spray."""
+        if self.spray is None or amount == self.epidemic_from:
+            return self
+        return replace(self, spray=replace(self.spray, amounts=None), epidemic_from=amount)

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from forecast.arrays import Floats
 from forecast.diseases.disease import Disease, Published, Words
+from forecast.economics import Spray
 from forecast.factors import Factor
 
 
@@ -98,6 +99,11 @@ BRAZIL_STACK = BrazilStack(
     thresholds=(0.30, 0.60),
     uses_resistance=False,
 )
+SPRAY = Spray(200, control=0.55, loss_kg_ha_per_point=46, amounts=(4.3, 28.8), assumed=True)
+"""Brazilian figures: the loss is from Duffeck et al. (2020, doi:10.1094/PHYTO-04-19-0122-R), the
+control from Machado et al. (2017, doi:10.1094/pdis-03-17-0340-re), and the mean index without and
+with an epidemic from the trials of Carvalho and Del Ponte (2026). The cost is our own."""
+
 HEAD_BLIGHT = Disease(
     "fhb",
     "wheat",
@@ -106,13 +112,15 @@ HEAD_BLIGHT = Disease(
         pt="Giberela do trigo",
         zh="小麦赤霉病",
     ),
+    spray=SPRAY,
+    epidemic_from=10,
     warm_and_wet=True,
     published=(US_HUMIDITY, BRAZIL_STACK),
     after_window=Words(
-        en="The spray window has closed {where}: scout for bleached heads and test the "
-        "grain for toxin.",
-        pt="A janela de aplicação terminou {where}: procure espigas esbranquiçadas e "
-        "analise micotoxinas nos grãos.",
-        zh="{where}：施药适期已过，请查看有无枯白穗，并检测籽粒毒素。",
+        en="Test grain for toxin first {where}, and harvest fields with bleached heads apart. "
+        "The forecast ranks the risk: it cannot tell how much toxin there is.",
+        pt="Analise micotoxinas primeiro nos grãos colhidos {where}, e colha à parte as lavouras "
+        "com espigas esbranquiçadas. A previsão ordena o risco: não diz quanta toxina há.",
+        zh="请优先检测{where}的籽粒毒素，有枯白穗的田块单独收获。预报只排列风险高低，不能给出毒素含量。",
     ),
 )

@@ -38,6 +38,7 @@ WET_DAYS = Factor("rainy", "flowering", -5, 5)
 """What a bulletin shows when no model beats the base rate."""
 
 _KEY_FACTORS = 8
+_LEAST_WEATHER = 0.2  # of a model's weight
 _OUTSIDE = 0.05
 _MARGIN = 0.05  # of a factor's training range
 
@@ -57,7 +58,8 @@ def column_weights(blend: ModelAverage, table: Floats) -> Floats:
 class TrainedModel:
     """The blend's table has a column per factor, one for resistance if the model uses it, then one
     per canopy factor. ``low``, ``typical``, ``high`` and ``weights`` describe them in training.
-    ``fallback`` serves where no image shows the canopy.
+    ``fallback`` serves where no image shows the canopy. ``amounts`` are the surveys' mean amounts
+    of disease without an epidemic, and with one.
     """
 
     blend: ModelAverage
@@ -70,6 +72,7 @@ class TrainedModel:
     weights: Numbers
     canopy: tuple[CanopyFactor, ...] = ()
     fallback: ModelAverage | None = None
+    amounts: tuple[float, float] | None = None
 
     @classmethod
     def of(
@@ -114,6 +117,16 @@ class TrainedModel:
     @property
     def name(self) -> str:
         return self.blend.name
+
+    @property
+    def reads_weather(self) -> bool:
+        """Whether the weather carries enough of its weight to tell one season from another."""
+        return bool(self.blend.parts and self.weights[: len(self.factors)].sum() >= _LEAST_WEATHER)
+
+    @property
+    def fallback_reads_weather(self) -> bool:
+        """Whether it reads any weather where no image shows the canopy."""
+        return bool(((self.fallback or self.blend).columns < len(self.factors)).any())
 
     @cached_property
     def _key(self) -> Ints:

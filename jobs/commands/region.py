@@ -1,6 +1,7 @@
 """Commands that set up a region, bring its inputs up to date, and read them at points."""
 
 import sys
+from datetime import date
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from jobs.commands.common import (
     Format,
     Last,
     Output,
+    date_option,
     open_project,
     open_workspace,
     print_table,
@@ -70,6 +72,31 @@ def fetch(context: typer.Context) -> None:
     if not results:
         print("The settings name no service, so there is nothing to fetch.")
     raise typer.Exit(int(not all(each.ok for each in results)))
+
+
+@app.command()
+def fields(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="Fields, as a table, points or polygons.")],
+    out: Csv,
+    day: Annotated[date | None, date_option("--date", "The issue date; by default today.")] = None,
+    picture: Annotated[
+        Path | None, typer.Option("--map", help="Also draw them, in a .png, .pdf or .svg file.")
+    ] = None,
+) -> None:
+    """Each field's decision, most urgent first. Nothing is archived."""
+    from jobs.fields import draw_fields, require_picture
+    from reports.exports import write_table
+
+    project = open_project(context)
+    project.workspace.require_writable(out, file)
+    if picture:
+        require_picture(project.workspace, picture, file, out)
+    write_table(rows := project.forecast_fields(file, day), out)
+    print(out)
+    if picture:
+        draw_fields(project.workspace, rows, picture)
+        print(picture)
 
 
 @canopy.command()

@@ -23,7 +23,7 @@ DAYS_BEFORE, DAYS_AFTER = 45, 30
 
 CATCH_UP_DAYS = 60
 
-_CROP_TO_PROTECT = ("wait", "prepare", "spray", "no_spray_needed", "no_advice")
+_CROP_TO_PROTECT = ("wait", "prepare", "spray", "decide_later", "no_spray_needed", "no_advice")
 
 
 def due_at(workspace: Workspace, day: date) -> datetime:

@@ -24,6 +24,7 @@ from forecast.errors import InputError
 from forecast.knowledge import Inputs, morning_of
 from jobs.check import font_gap
 from jobs.fetch import fetch
+from jobs.fields import field_faults
 from jobs.operations.journal import (
     Attempts,
     Journal,
@@ -36,6 +37,7 @@ from jobs.operations.journal import (
     schedule_folder,
 )
 from jobs.operations.logs import log, logging_to, redact
+from jobs.operations.readers import has_readers
 from jobs.operations.send import read_outbox, send, send_note
 from jobs.operations.status import disk_gaps, forecast_gaps, source_days, source_gaps
 from jobs.run import run
@@ -144,6 +146,7 @@ class Daily:
         self._journal.warnings = [
             *source_gaps(workspace, days, now.date()),
             *forecast_gaps(revision),
+            *field_faults(revision.read("fields")),
         ]
         self._journal.warnings += filter(None, [font_gap(workspace)])
         for warning in self._journal.warnings:
@@ -151,9 +154,9 @@ class Daily:
 
     def _send(self) -> None:
         """Today's issued bulletin, or its correction, and nothing else."""
-        workspace, mail = self._workspace, self._opened.settings.mail
+        workspace = self._workspace
         revision = current_revision(workspace.home, self._today)
-        if not (mail and mail.recipients and revision and revision.kind == "issued"):
+        if not (has_readers(workspace) and revision and revision.kind == "issued"):
             return
 
         def deliver() -> None:

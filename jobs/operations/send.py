@@ -10,10 +10,11 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from data_sources.recipients import Recipient, plain_address, read_recipients
+from data_sources.recipients import plain_address
 from data_sources.storage import locked, publish, scratch
 from forecast.errors import InputError
 from jobs.operations.logs import log, redact
+from jobs.operations.readers import Reader, read_readers
 from jobs.settings.sections import PASSWORD_VARIABLE, MailSettings
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision, repair_bulletins, revisions
@@ -27,16 +28,8 @@ from reports.mail.delivery import (
     Server,
     SmtpConnection,
 )
-from reports.mail.letter import (
-    ArchivedBulletin,
-    Letter,
-    Reason,
-    Sender,
-    change,
-    compose,
-    new_message,
-    rise,
-)
+from reports.mail.letter import Letter, Sender, compose, new_message
+from reports.mail.news import Advice, ArchivedBulletin, Interests, Reason, Topic, change, rise
 
 _MOST_BREAKS = 3  # messages in a row that lose the connection, before the server counts as down
 
@@ -52,7 +45,7 @@ class Outbox:
     revision: Revision
     faults: list[str]
     letters: list[Letter] = field(default_factory=list)
-    quiet: list[str] = field(default_factory=list)
+    quiet: dict[str, str] = field(default_factory=dict)
     stuck: list[Entry] = field(default_factory=list)
     deferred: list[Entry] = field(default_factory=list)
     served: int = 0
@@ -122,7 +115,7 @@ def send_copy(workspace: Workspace, day: date | None, address: str) -> None:
         address = plain_address(address)
     except ValueError as error:
         raise InputError(f"{address!r} {error}") from None
-    letter = Letter(ArchivedBulletin(_revision(workspace, day)), address, (), "daily")
+    letter = Letter(ArchivedBulletin(_revision(workspace, day)), address, Interests(), "daily")
     message = compose(letter, _sender(workspace), workspace.now().date())
     # Under the usual identifier, a mailbox would drop a second copy or the real bulletin.
     del message["Message-ID"]
@@ -152,11 +145,10 @@ def _deliver(workspace: Workspace, outbox: Outbox, *, by_hand: bool) -> int:
             if breaks == _MOST_BREAKS or (today != day and not by_hand):
                 break
             message = bytes(compose(letter, sender, today))
-            in_doubt = partial(
-                record, [address], "unconfirmed", "phytocast stopped while sending it"
-            )
+            reader = {address: letter.interests.as_text()}
+            in_doubt = partial(record, reader, "unconfirmed", "phytocast stopped while sending it")
             state, detail = connection.deliver(address, message, in_doubt)
-            record([address], state, redact(detail))
+            record(reader, state, redact(detail))
             sent, breaks = sent + (state == "sent"), 0 if connection.connected else breaks + 1
             if state != "sent":
                 log.warning("send: %s for %s: %s", state, address, detail)
@@ -208,12 +200,8 @@ def read_outbox(
 ) -> Outbox:
     """``by_hand`` adds refused addresses, and corrections of figures that leave the advice as it
     was. ``resend`` adds the messages that may have arrived."""
-    mail, day, new = mail_settings(workspace), revision.issue_date, ArchivedBulletin(revision)
-    if mail.recipients is None:
-        raise InputError(
-            f"{workspace.path}: mail.recipients is missing. Name the table of readers."
-        )
-    recipients, faults = read_recipients(mail.recipients, mail.columns, new.districts)
+    day, new = revision.issue_date, ArchivedBulletin(revision)
+    readers, faults = read_readers(workspace, new)
     bulletins = {
         (each.issue_date, each.number): ArchivedBulletin(each)
         for back in range(MEMORY.days + 1)
@@ -225,21 +213,29 @@ def read_outbox(
     taken = ("sent",) if resend else ("sent", "unconfirmed")
     timely = day == workspace.now().date()
 
-    def reason(reader: Recipient, told: Entry | None) -> Reason | None:
+    def known(reader: Reader, entry: Entry | None) -> dict[Topic, Advice]:
+        """What a bulletin told a reader, of the districts and fields that they followed then."""
+        if entry is None or (bulletin := bulletins.get((entry.issue_date, entry.revision))) is None:
+            return {}
+        return bulletin.advice(Interests.from_text(entry.interests or reader.interests.as_text()))
+
+    def reason(reader: Reader, told: Entry | None) -> Reason | None:
         if told:
             if (sent := bulletins.get((day, told.revision))) is None:
                 return "correction"
             figures = by_hand and not reader.only_rises
-            return change(sent, new, reader.districts, figures=figures)
-        if not reader.only_rises:
+            why = change(sent, new, reader.interests, figures=figures)
+            if why or not reader.only_rises:
+                return why
+        elif not reader.only_rises:
             return "daily"
         own = entries[reader.address]
         seen = [e for e in own if e.issue_date < day and e.state in ("sent", "quiet")]
-        before = bulletins.get((seen[-1].issue_date, seen[-1].revision)) if seen else None
-        return rise(before, new, reader.districts) if timely else None
+        last = told or (seen[-1] if seen else None)
+        return rise(known(reader, last), new.advice(reader.interests)) if timely else None
 
     outbox = Outbox(revision, faults)
-    for reader in recipients:
+    for reader in readers:
         own = [entry for entry in entries[reader.address] if entry.issue_date == day]
         this = next((entry for entry in own if entry.revision == revision.number), None)
         told = next((entry for entry in reversed(own) if entry.state in taken), None)
@@ -249,7 +245,7 @@ def read_outbox(
         if why and this and this.state == "refused" and not by_hand:
             outbox.stuck.append(this)
         elif why:
-            outbox.letters.append(Letter(new, reader.address, reader.districts, why))
+            outbox.letters.append(Letter(new, reader.address, reader.interests, why))
             if this and this.state == "deferred":
                 outbox.deferred.append(this)
         elif told and told.state == "unconfirmed":
@@ -257,7 +253,7 @@ def read_outbox(
         else:
             outbox.served += 1
             if timely and not told and not this:
-                outbox.quiet.append(reader.address)
+                outbox.quiet[reader.address] = reader.interests.as_text()
     # A message that trips the server up must not keep the others waiting.
     tried = {entry.address for entry in outbox.deferred}
     outbox.letters.sort(key=lambda letter: letter.address in tried)

@@ -17,6 +17,7 @@ from forecast.knowledge import Inputs
 from jobs.fetch import source_states
 from jobs.operations.journal import PATIENCE, Journal, due_at, in_season, local
 from jobs.operations.logs import redact
+from jobs.operations.readers import has_readers
 from jobs.operations.send import read_outbox
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, revisions
@@ -145,8 +146,7 @@ class _Inspection:
         return [f"reporting: {len(weather.reporting)}", f"silent for over three days: {silent}"]
 
     def mail(self) -> list[str]:
-        mail = self.workspace.settings.mail
-        if not mail or not mail.recipients:
+        if not has_readers(self.workspace):
             return ["no recipients are set"]
         if not self._fresh:
             return ["no bulletin of today or yesterday to send"]

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from data_sources.imagery.files import ImageFiles
+from data_sources.register import FieldSettings
 from data_sources.services import services
 from data_sources.services.service import Service
 from data_sources.settings import Section
@@ -73,6 +74,7 @@ class Settings(Section):
     schedule: ScheduleSettings = ScheduleSettings()
     region: RegionSettings
     crop: CropSettings | None = None
+    fields: FieldSettings | None = None
     crop_is_a_guess: bool = False
     weather: WeatherSettings = WeatherSettings()
     stations: tuple[StationEntry, ...] = ()

@@ -19,6 +19,7 @@ from data_sources.weather.files import WeatherFiles
 from forecast.crops.crop import CROP_KINDS, Crop
 from forecast.diseases import DISEASES, PUBLISHED
 from forecast.diseases.disease import Disease, Words
+from forecast.economics import Spray
 from forecast.errors import InputError, one_of, suggestion
 from forecast.factors import MEASURES
 from forecast.fields import resistance_score
@@ -89,6 +90,42 @@ class CropSettings(Section):
         return Crop(kind, self.sowing, self.flowering, self.sowing_spread_days, self.variety)
 
 
+class SpraySettings(Section):
+    cost_kg_ha: float | None = Field(None, ge=0, le=5000)
+    cost_per_ha: float | None = Field(None, ge=0)
+    price_per_t: float | None = Field(None, gt=0)
+    control: float | None = Field(None, gt=0, le=1)
+    loss_kg_ha_per_point: float | None = Field(None, gt=0, le=1000)
+    other_gain_kg_ha: float = Field(0, ge=0, le=5000)
+
+    @model_validator(mode="after")
+    def _one_cost(self) -> Self:
+        if (self.cost_per_ha is None) != (self.price_per_t is None):
+            raise ValueError("cost_per_ha and price_per_t go together, in one currency. Set both.")
+        if self.cost_per_ha is not None and self.cost_kg_ha is not None:
+            raise ValueError("the cost is given twice. Keep cost_kg_ha, or cost_per_ha.")
+        if (cost := self._cost) and cost > 5000:
+            raise ValueError(f"a spray would cost {cost:,.0f} kg/ha. Give the price of a tonne.")
+        return self
+
+    @property
+    def _cost(self) -> float | None:
+        if self.cost_per_ha is None or self.price_per_t is None:
+            return self.cost_kg_ha
+        return 1000 * self.cost_per_ha / self.price_per_t
+
+    def definition(self, default: Spray | None) -> Spray:
+        """A disease's own figures, as these settings change them."""
+        given = self.model_dump(exclude={"cost_per_ha", "price_per_t"}, exclude_none=True)
+        if self._cost is not None:
+            given |= {"cost_kg_ha": self._cost, "assumed": False}
+        if default:
+            return replace(default, **given)
+        if lacking := {"cost_kg_ha", "control", "loss_kg_ha_per_point"} - given.keys():
+            raise InputError(f"its spray has no default figures. Set {', '.join(sorted(lacking))}.")
+        return Spray(**given)
+
+
 class DiseaseSettings(TableSettings):
     surveys: File | None = None
     value_column: str = "value"
@@ -107,6 +144,8 @@ class DiseaseSettings(TableSettings):
     ] = ()
     stages: tuple[str, ...] = ()
     spray_days: int | None = Field(default=None, ge=0, le=30)
+    spray: SpraySettings | None = None
+    epidemic_share: float | None = Field(default=None, gt=0, lt=1)
 
     @property
     def epidemic(self) -> Epidemic:
@@ -131,9 +170,10 @@ class DiseaseSettings(TableSettings):
             raise InputError(
                 f"it is a disease of {disease.crop}. Set kind in [disease.{key}.crop]."
             )
-        if disease.index and (self.surveys or self.model != AUTO):
+        if disease.index and (self.surveys or self.model != AUTO or self.spray):
             raise InputError(
-                "it is followed by an index, which takes no surveys or model. To learn from "
+                "it is followed by an index, which takes no surveys or model and prices no spray. "
+                "To learn from "
                 "surveys, add a disease of your own under another key."
             )
         if self.model in PUBLISHED and PUBLISHED[self.model] not in disease.published:
@@ -145,8 +185,10 @@ class DiseaseSettings(TableSettings):
         for stage in self.stages:
             one_of(stage, crop.kind.stages, f"a stage of {disease.crop}")
         given = self.model_dump(
-            include={"variables", "stages", "spray_days"}, exclude_defaults=True
+            include={"variables", "stages", "spray_days", "epidemic_share"}, exclude_defaults=True
         )
+        if self.spray:
+            given["spray"] = self.spray.definition(disease.spray)
         return replace(disease, name=Words(self.name) if self.name else disease.name, **given)
 
     @model_validator(mode="after")

@@ -35,7 +35,8 @@ def write_forecast(home: Path, forecast: Forecast, revision: Revision) -> None:
             "synthetic": str(forecast.provenance.synthetic).lower(),
         }
         write_grids(revision.folder, own, tags)
-    revision.write({**forecast.tables, "runs": _run_record(forecast)})
+    tables = {name: rows for name, rows in forecast.tables.items() if name != "fields" or len(rows)}
+    revision.write({**tables, "runs": _run_record(forecast)})
 
 
 def corrected_revision(home: Path, draft: Revision) -> int | None:

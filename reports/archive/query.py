@@ -94,6 +94,7 @@ class View:
 
 VIEWS = {
     "district_risk": View("districts", True, _SEASON),
+    "field_risk": View("fields", True),
     "district_cases": View("cases", True),
     "district_factors": View("factors", True),
     "dropped_values": View("dropped", True),
@@ -163,7 +164,9 @@ def _revision_files(view: View, periods: list[Period]) -> list[str]:
         in_force = set(period.current)
         for revision in period.current if view.only_current else period.revisions:
             own = current if revision in in_force else replaced
-            own.append(f"{revision.folder}/{view.table}.parquet")
+            file = f"{revision.folder}/{view.table}.parquet"
+            if view.table != "fields" or Path(file).exists():  # only runs with a register have it
+                own.append(file)
     return [
         f"SELECT {columns} FROM read_parquet([{', '.join(map(_literal, paths))}], "
         "union_by_name = true, hive_partitioning = false)"

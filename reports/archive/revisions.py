@@ -53,7 +53,12 @@ class Revision:
             pq.write_table(typed(table, SCHEMAS[name]), self.folder / f"{name}.parquet")
 
     def read(self, name: str) -> pd.DataFrame:
-        return pq.ParquetFile(self.folder / f"{name}.parquet").read().to_pandas()
+        """One of its tables. A column that it lacks is empty, and so are fields if it has none."""
+        path, schema = self.folder / f"{name}.parquet", SCHEMAS[name]
+        tables = [] if name == "fields" and not path.exists() else [read_table(path)]
+        return pa.concat_tables(
+            [schema.empty_table(), *tables], promote_options="default"
+        ).to_pandas()
 
 
 def grid_files(folder: Path, disease: str) -> tuple[Path, Path]:

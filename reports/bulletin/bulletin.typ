@@ -26,105 +26,139 @@
 #show heading: set block(above: 1.3em, below: 0.7em)
 
 #let small(body) = par(text(size: 7.5pt, fill: grey, body))
-#let section(title, body) = block(breakable: false, above: 1.7em, heading(level: 2, title) + body)
+#let section(title, body) = block(breakable: false, above: 1.5em, heading(level: 2, title) + body)
 #let chip(cell, weight: "bold") = table.cell(
   fill: rgb(cell.colour),
   text(fill: rgb(cell.ink), weight: weight, cell.text),
 )
-#let banner(disease, size) = block(
+#let banner(disease) = block(
   fill: rgb(disease.fill.colour),
   width: 100%,
-  inset: size * 0.75,
+  inset: 9pt,
   radius: 3pt,
-  text(size: size, weight: "bold", fill: rgb(disease.fill.ink), disease.headline),
+  text(size: 13pt, weight: "bold", fill: rgb(disease.fill.ink), disease.headline),
+)
+#let comment = if data.comment != none {
+  block(stroke: (left: 2pt + ink), inset: (left: 7pt, y: 3pt), {
+    data.comment.text + linebreak() + text(fill: grey, "— " + data.comment.signed)
+  })
+}
+#let comment-is-long = data.comment != none and (
+  data.comment.text.clusters().len() > 400 or data.comment.text.split("\n").len() > 4
 )
 
-// Columns are (heading, key of the row). The one named `wide` takes the spare width.
-#let districts(rows, columns, wide: none) = {
-  let used = columns.filter(((_, key)) => rows.any(row => row.at(key) != ""))
-  let keys = used.map(column => column.last())
+// Columns are (heading, key of the row, width). One that is empty throughout is left out.
+#let districts(rows, columns) = {
+  let used = columns.filter(column => rows.any(row => row.at(column.at(1)) != ""))
+  let keys = used.map(column => column.at(1))
   table(
-    columns: if wide in keys { keys.map(key => if key == wide { 1fr } else { auto }) } else {
-      keys.map(key => (name: 1.4fr, hectares: 0.7fr, advice: 1.3fr, chance: 1.25fr, window: 1.25fr, range: 1.25fr, since: 1.25fr).at(key, default: 1fr))
-    },
-    align: (x, _) => horizon + if keys.at(x) == "hectares" { right } else { left },
+    columns: used.map(column => column.last()),
+    align: (x, _) => horizon + if keys.at(x) in ("hectares", "gain", "rank") { right } else { left },
     table.header(..used.map(column => strong(column.first()))),
     ..rows.map(row => keys.map(key => if key == "advice" { chip(row.advice) } else { row.at(key) })).flatten(),
   )
 }
 
-#let front(disease, first) = block(height: 100%, breakable: false, {
-  let reading = label.at(disease.output)
-  block(below: 0.9em, text(size: 19pt, weight: "bold", data.region))
-  block(text(size: 12pt, disease.name) + linebreak() + text(fill: grey, data.dateline))
-  banner(disease, 15pt)
-  set text(size: 10pt)
-  par(emph(disease.changes))
-  for note in disease.notes { par(note) }
-  if first {
-    for other in data.diseases.slice(1) { par(strong(other.name + ": ") + other.headline) }
-    if data.comment != none {
-      let words = data.comment.text.clusters()
-      block(stroke: (left: 2pt + ink), inset: (left: 7pt, y: 3pt), {
-        if words.len() <= 400 and data.comment.text.split("\n").len() <= 4 {
-          data.comment.text + linebreak() + text(fill: grey, "— " + data.comment.signed)
-        } else { say.page.long_comment }
-      })
-    }
-  }
-  block(height: 1fr, width: 100%, align(center + horizon, image(
-    "advice-" + disease.key + ".png", height: 100%, width: 100%, fit: "contain", alt: say.page.advice_map,
-  )))
-  let most = 8
-  if disease.districts.len() > most { heading(level: 2, say.page.top) }
-  set text(size: 9pt)
-  districts(
-    disease.districts.slice(0, calc.min(most, disease.districts.len())),
-    ((label.district, "name"), (label.advice, "advice"), (label.since, "since"), (label.window, "window"), (reading, "chance")),
+#let find-your-field(disease) = section(say.page.by_variety, {
+  set text(size: 8.5pt)
+  let width = disease.by_variety.first().len()
+  table(
+    columns: (0.55fr, 0.5fr) + (1fr,) * (width - 2),
+    align: (x, _) => horizon + if x < 2 { left } else { center },
+    stroke: 1.2pt + white,
+    ..disease.by_variety.first().map(chip),
+    ..disease.by_variety.slice(1).flatten().map(chip.with(weight: "regular")),
   )
+  small(say.note.by_variety + if disease.by_district != none { " " + say.note.see_district })
 })
 
+#let find-your-district(marks) = {
+  heading(level: 2, say.page.by_district)
+  let key = marks.marks.values().map(mark => mark.text + " " + mark.label).join(h(1.5em))
+  block(sticky: true, small(say.note.by_district) + par(key))
+  set text(size: 7.5pt)
+  let days = marks.days.len()
+  table(
+    columns: (6fr,) + (1fr,) * (days * marks.varieties.len()),
+    align: (x, _) => horizon + if x == 0 { left } else { center },
+    inset: (x: 1pt, y: 3.5pt),
+    stroke: (x, _) => (bottom: 0.8pt + white, left: if calc.rem(x - 1, days) == 0 { 3pt + white }),
+    table.header(
+      [], ..marks.varieties.map(name => table.cell(colspan: days, strong(name))),
+      strong(label.district), ..(marks.days * marks.varieties.len()).map(strong),
+    ),
+    ..marks.rows.map(row => (row.names,) + row.advice.map(advice => chip(marks.marks.at(advice)))).flatten(),
+  )
+}
+
+#let dry-days = section(say.dry.title, if data.spray_days.len() == 0 { say.dry.unknown } else {
+  set text(size: 8pt)
+  table(
+    columns: (1fr,) * data.spray_days.len(), align: center + horizon, stroke: rule,
+    ..data.spray_days.map(chip.with(weight: "regular")),
+  )
+  small(say.dry.caption)
+})
+
+// First, a page for each disease with all that a grower needs to decide.
 #for (number, disease) in data.diseases.enumerate() {
-  front(disease, number == 0)
-  pagebreak(weak: true)
-  if number == 0 and data.comment != none {
-    if data.comment.text.clusters().len() > 400 or data.comment.text.split("\n").len() > 4 {
-      par(data.comment.text + linebreak() + text(fill: grey, "— " + data.comment.signed))
+  block(below: 0.9em, text(size: 19pt, weight: "bold", data.region))
+  block(text(size: 12pt, disease.name) + linebreak() + text(fill: grey, data.dateline))
+  banner(disease)
+  if disease.harvest != "" { par(text(size: 10pt, weight: "bold", disease.harvest)) }
+  par(emph(disease.changes))
+  if number == 0 {
+    for other in data.diseases.slice(1) { par(strong(other.name + ": ") + other.headline) }
+    if comment-is-long { par(strong(say.page.long_comment)) } else { comment }
+  }
+  if disease.by_variety.len() > 0 { find-your-field(disease) }
+  if disease.can_spray { dry-days }
+  if disease.notes.len() > 0 { section(say.page.notes, list(spacing: 0.7em, ..disease.notes)) }
+  if number == 0 and comment-is-long { pagebreak(weak: true) + comment }
+  if disease.by_district != none {
+    block(above: 1.5em, breakable: disease.by_district.rows.len() > 30, find-your-district(disease.by_district))
+  }
+  for (kind, title) in (("advice", say.page.advice_map), ("risk", say.page.risk_map)) {
+    if disease.maps.at(kind) {
+      section(title, image(kind + "-" + disease.key + ".png", width: 72%, alt: title))
     }
   }
-  if disease.by_variety.len() > 0 {
-    section(say.page.by_variety, {
-      set text(size: 8pt)
-      let width = disease.by_variety.first().len()
-      table(
-        columns: (1.9fr,) + (1fr,) * (width - 1),
-        align: (x, _) => horizon + if x == 0 { left } else { center },
-        stroke: 1.5pt + white,
-        ..disease.by_variety.first().map(chip),
-        ..disease.by_variety.slice(1).flatten().map(chip.with(weight: "regular")),
-      )
-      small(say.note.by_variety)
-    })
+  pagebreak(weak: true)
+}
+
+// Then every district. A table of chances is turned, so that each takes few lines.
+#for disease in data.diseases {
+  let all = {
+    let (bare, rows) = (true, false).map(wanted => disease.districts.filter(row => row.bare == wanted).sorted(key: row => row.order))
+    heading(level: 2, say.page.districts + if data.diseases.len() > 1 { ": " + disease.name })
+    block(sticky: true, small(say.note.at("table_" + disease.output)))
+    set text(size: 7.5pt)
+    set table(inset: (x: 3pt, y: 3pt))
+    let columns = (
+      (label.district, "name", 1.3fr), (label.advice, "advice", 1.1fr), (label.since, "since", 1.1fr),
+      (label.window, "window", 2.9fr),
+      (label.at(disease.output), "chance", 1.7fr), (label.gain, "gain", 1.15fr), (label.drivers, "drivers", 2.6fr),
+    )
+    if disease.output == "probability" {
+      columns += ((label.range, "range", 1.25fr), (label.usual, "risk", 1.1fr), (label.test_order, "rank", 0.7fr))
+    }
+    if rows.len() > 0 { districts(rows, columns + ((label.hectares, "hectares", 0.7fr),)) }
+    if bare.len() > 0 { par(strong(bare.first().advice.text + ": ") + bare.map(row => row.name).join(", ")) }
   }
-  for line in disease.past { par(line) }
-  if number == 0 {
-    section(say.dry.title, if data.spray_days.len() == 0 { say.dry.unknown } else {
-      set text(size: 8pt)
-      table(
-        columns: (1fr,) * data.spray_days.len(), align: center + horizon, stroke: rule,
-        ..data.spray_days.map(chip.with(weight: "regular")),
-      )
-      small(say.dry.caption)
-    })
-  }
-  section(say.page.risk_map, image("risk-" + disease.key + ".png", width: 88%, alt: say.page.risk_map))
-  if disease.canopy.len() > 0 { section(say.page.canopy, disease.canopy.join(" ")) }
-  section(say.page.model, {
+  if disease.output == "probability" { page(flipped: true, all) } else { all }
+  pagebreak(weak: true)
+}
+
+// Last, the weather and the methods.
+#section(say.page.weather, small(say.weather.caption) + image("weather.png", width: 92%, alt: say.page.weather))
+#for disease in data.diseases {
+  let named(title) = title + if data.diseases.len() > 1 { ": " + disease.name }
+  section(named(say.page.model), {
     if disease.output == "probability" { par(say.note.uncertainty) }
-    for line in disease.trust { par(line) }
+    for line in disease.trust + disease.past + disease.economics { par(line) }
   })
   if disease.factors.len() > 0 {
-    section(say.page.factors, {
+    section(named(say.page.factors), {
       set text(size: 8pt)
       table(
         columns: (1fr, auto, auto), align: (left, right, right),
@@ -133,24 +167,8 @@
       )
     })
   }
-  if number == 0 {
-    section(say.page.weather, small(say.weather.caption) + image("weather.png", alt: say.page.weather))
-    heading(level: 2, say.page.gaps)
-    list(..data.gaps)
-    section(say.page.credits, small(data.credits.join(" ")))
-  }
-  // A long table gets pages of its own, turned so that each district takes one line.
-  let all = {
-    let (bare, rows) = (true, false).map(wanted => disease.districts.filter(row => row.bare == wanted).sorted(key: row => row.order))
-    heading(level: 2, say.page.districts)
-    block(sticky: true, small(say.note.at("table_" + disease.output)))
-    set text(size: 7.5pt)
-    set table(inset: (x: 3pt, y: 3pt))
-    let columns = ((label.district, "name"), (label.advice, "advice"), (label.since, "since"), (label.window, "window"), (label.at(disease.output), "chance"), (label.drivers, "drivers"))
-    if disease.output == "probability" { columns += ((label.range, "range"), (label.usual, "risk")) }
-    if rows.len() > 0 { districts(rows, columns + ((label.hectares, "hectares"),), wide: "drivers") }
-    if bare.len() > 0 { par(strong(bare.first().advice.text + ": ") + bare.map(row => row.name).join(", ")) }
-  }
-  if disease.output == "probability" { page(flipped: true, all) } else { all }
-  pagebreak(weak: true)
+  if disease.canopy.len() > 0 { section(named(say.page.canopy), disease.canopy.join(" ")) }
 }
+#heading(level: 2, say.page.gaps)
+#list(..data.gaps)
+#section(say.page.credits, small(data.credits.join(" ")))

@@ -5,7 +5,6 @@ import logging
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib.resources import files
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +14,9 @@ from forecast.regional import DiseaseForecast, Forecast
 from reports import palette
 from reports.archive.forecasts import previous_issue, track_record
 from reports.bulletin import tables
+from reports.bulletin.advice import changes, economics, grouped_advice, harvest, headline, notes
 from reports.bulletin.comments import read_comment
-from reports.bulletin.text import (
-    against_past,
-    canopy,
-    changes,
-    crop_gaps,
-    headline,
-    key_factors,
-    notes,
-    trust,
-    weather_gaps,
-)
+from reports.bulletin.text import against_past, canopy, crop_gaps, key_factors, trust, weather_gaps
 from reports.bulletin.wording import Wording
 
 log = logging.getLogger("phytocast")
@@ -53,9 +43,8 @@ class Bulletin:
     def content(self) -> dict[str, Any]:
         """Every sentence and table, which the PDF, short text, mail and pages all show."""
         forecast, say = self.forecast, self.say
-        gaps = [say("source.crop_guessed")] if forecast.provenance.crop_is_a_guess else []
         issue = day_number(forecast.issue_date)
-        gaps += weather_gaps(forecast.weather, forecast.provenance.sources, issue, say)
+        gaps = weather_gaps(forecast.weather, forecast.provenance.sources, issue, say)
         gaps += [line for own in forecast.diseases.values() for line in crop_gaps(own, say)]
         comment = (
             read_comment(self.home, forecast.issue_date) if forecast.kind == "issued" else None
@@ -70,6 +59,7 @@ class Bulletin:
             "synthetic": forecast.provenance.synthetic,
             "comment": asdict(comment) if comment else None,
             "spray_days": tables.spray_days(forecast.weather, say),
+            "dry_days": tables.dry_days(forecast.weather, say),
             "gaps": list(dict.fromkeys(gaps)),
             "credits": list(forecast.provenance.credits) or [say("page.own_data")],
             "diseases": [self._disease(own) for own in forecast.diseases.values()],
@@ -101,10 +91,13 @@ class Bulletin:
             pictures.weather_chart(
                 work / "weather.png", forecast.weather.days, forecast.issue_date, say
             )
-            for key, own in forecast.diseases.items():
-                advice = own.ranked_advice["advice"]
-                pictures.advice_map(work / f"advice-{key}.png", forecast.region, advice, say)
-                pictures.risk_map(work / f"risk-{key}.png", forecast.region, own, say)
+            for told in self.content["diseases"]:  # a map in one colour would tell nothing
+                key, own = told["key"], forecast.diseases[told["key"]]
+                if told["maps"]["advice"]:
+                    advice = own.ranked_advice["advice"]
+                    pictures.advice_map(work / f"advice-{key}.png", forecast.region, advice, say)
+                if told["maps"]["risk"]:
+                    pictures.risk_map(work / f"risk-{key}.png", forecast.region, own, say)
             typeset(files(__package__) / "bulletin.typ", self.content, work, work / "bulletin.pdf")
             for path in [*work.glob("*-*.png"), work / "bulletin.pdf"]:
                 publish(path, folder / path.name)
@@ -118,6 +111,7 @@ class Bulletin:
 
     def _disease(self, forecast: DiseaseForecast) -> dict[str, Any]:
         disease, say, day = forecast.disease, self.say, self.forecast.issue_date
+        guessed = self.forecast.provenance.crop_is_a_guess
         return {
             "key": disease.key,
             "name": disease.name.in_language(say.language),
@@ -125,9 +119,17 @@ class Bulletin:
             "headline": headline(forecast, say),
             "fill": palette.ADVICE[forecast.ranked_advice["advice"].iloc[0]]._asdict(),
             "changes": changes(forecast, previous_issue(self.home, disease.key, day), say),
-            "notes": notes(forecast, say),
+            "notes": notes(forecast, say, crop_is_a_guess=guessed),
+            "harvest": harvest(forecast, say),
+            "maps": {
+                "advice": forecast.advice["advice"].nunique() > 1,
+                "risk": forecast.risk_varies,
+            },
+            "can_spray": not (forecast.advice["advice"] == "window_closed").all(),
+            "economics": economics(forecast, say),
             "districts": tables.district_rows(forecast, say),
             "by_variety": tables.by_variety(forecast, say),
+            "by_district": tables.by_district(forecast, say),
             "past": against_past(forecast, say),
             "canopy": canopy(forecast, say),
             "factors": key_factors(forecast, say),
@@ -143,10 +145,10 @@ def short_message(content: dict[str, Any], say: Wording) -> str:
     ]
     for disease in content["diseases"]:
         lines += ["", disease["name"], disease["headline"]]
-        for advice, rows in groupby(disease["districts"], key=lambda row: row["advice"]["text"]):
-            if advice != say("advice.no_crop"):
-                lines.append(f"• {advice}: {say.names([row['name'] for row in rows], most=6)}")
-        lines += disease["notes"]
+        lines += [f"• {line}" for line in grouped_advice(disease["districts"], say, most=6)]
+        lines += filter(None, [disease["harvest"], *disease["notes"]])
+    if any(disease["can_spray"] for disease in content["diseases"]):
+        lines += ["", content["dry_days"]]
     if comment := content["comment"]:
         lines += ["", f"{comment['text']} — {comment['signed']}"]
     return "\n".join(" ".join(line.split()) for line in [*lines, "", say("page.label")]) + "\n"

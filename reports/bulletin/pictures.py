@@ -1,4 +1,4 @@
-"""The bulletin's pictures: advice by district, risk by cell, and the weather."""
+"""The bulletin's pictures: advice by district or field, risk by cell, and the weather."""
 
 import textwrap
 from datetime import date
@@ -40,6 +40,7 @@ from reports.drawing import (
 from reports.palette import INK, Fill
 
 _FEW = 60
+_MOST_NUMBERED = 99
 
 _MOST_CELLS = 1000  # across a map
 _HATCH = "#5b6470"
@@ -103,6 +104,44 @@ def risk_map(path: Path, region: Region, forecast: DiseaseForecast, say: Wording
     _finish(path, axes, region, shapes, legend)
 
 
+def field_map(path: Path, districts: gpd.GeoDataFrame, fields: pd.DataFrame, say: Wording) -> None:
+    """Some rows of ``field_risk``, most urgent first, as dots on the districts around them.
+
+    Each dot has its row's number, so that a long name hides no field.
+    """
+    fields = fields.reset_index(drop=True).dropna(subset="district")
+    xy = gpd.points_from_xy(fields["lon"], fields["lat"], crs=4326).to_crs(districts.crs)
+    west, south, east, north = xy.total_bounds
+    margin = max(0.08 * (east - west), 0.08 * (north - south), 2000)
+    figure = Figure(figsize=(5, 5.4), layout="constrained")
+    axes = figure.add_subplot(aspect="equal", xticks=[], yticks=[])
+    borders = outline(districts.geometry.to_numpy())
+    axes.add_artist(PathPatch(borders, facecolor="#f4f5f7", edgecolor="#aab0b8", linewidth=0.6))
+    axes.set(xlim=(west - margin, east + margin), ylim=(south - margin, north + margin))
+    numbered = len(fields) <= _MOST_NUMBERED
+    for rank, (advice, fill) in enumerate(palette.ADVICE.items()):
+        own, layer = np.flatnonzero(fields["advice"] == advice), 50 - 2 * rank  # the urgent on top
+        if len(own):
+            style: dict[str, Any] = {"color": fill.colour, "edgecolor": INK, "linewidth": 0.5}
+            label, size = say(f"advice.{advice}"), 150 if numbered else 14
+            axes.scatter(xy.x[own], xy.y[own], size, label=label, zorder=layer, **style)
+        for row in own if numbered else ():
+            style = {"size": 7, "color": fill.ink, "ha": "center", "va": "center_baseline"}
+            axes.text(xy[row].x, xy[row].y, str(fields.index[row] + 1), zorder=layer + 1, **style)
+    bar = scale_bar((east - west + 2 * margin) / 4)
+    axes.plot(west - margin / 2 + np.array([0, bar]), [south - 0.7 * margin] * 2, color=INK)
+    axes.text(
+        west - margin / 2 + 1.1 * bar,
+        south - 0.7 * margin,
+        f"{bar / 1000:g} km",
+        size=8,
+        va="center",
+    )
+    font = {"family": drawing_fonts(str(say.phrases["advice"])), "size": 9}
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, prop=font)
+    save_figure(figure, path, dpi=130)
+
+
 def _cells_by_reading(status: Ints, level: Ints) -> dict[str, Bools]:
     """Which cells take each fill. A status or level of −1 is none."""
     cells: dict[str, Bools] = {key: np.zeros(status.shape, dtype=bool) for key in palette.RISK}
@@ -119,16 +158,19 @@ def _fill(axes: Axes, shapes: gpd.GeoSeries, keys: pd.Series, fills: dict[str, F
 
 
 def _name_districts(axes: Axes, region: Region, dots: gpd.GeoSeries, order: pd.Index) -> None:
-    """Name each district in turn, unless its name would cover one already placed."""
+    """Name each district in turn, unless its name would cover a dot or another name."""
     names = region.districts["name"][order]
-    placed: list[Bbox] = []
     style: dict[str, Any] = {"size": 7.5, "ha": "center", "parse_math": False}
     halo, fonts = [withStroke(linewidth=2.2, foreground="white")], drawing_fonts("".join(names))
     renderer = FigureCanvasAgg(_figure(axes)).get_renderer()  # type: ignore[no-untyped-call]
     axes.apply_aspect()
+    placed = [Bbox(axes.transData.transform(box.reshape(2, 2))) for box in dots.bounds.to_numpy()]
     for number, (x, y) in zip(order, region.inner_points()[order], strict=True):
         wrapped = textwrap.fill(names[number], 12, max_lines=3, placeholder="…")
-        y, side = (dots[number].bounds[1], "top") if number in dots.index else (y, "center")
+        side = "center"
+        if number in dots.index:  # under its dot, clear of it
+            _, bottom, _, top = dots[number].bounds
+            y, side = bottom - (top - bottom) / 4, "top"
         label = axes.text(x, y, wrapped, va=side, family=fonts, path_effects=halo, **style)
         with boxes_for_missing_glyphs():
             if label.get_window_extent(renderer).x0 < 0:

@@ -1,17 +1,14 @@
-"""The bulletin's sentences: the advice, what stands behind it, and the gaps in its sources."""
+"""The bulletin's sentences on what stands behind its advice: the model, and gaps in its sources."""
 
 from collections.abc import Sequence
-from math import ceil, floor
 
 import numpy as np
 import pandas as pd
 
-from forecast.advice import ADVICE, IN_WINDOW
 from forecast.arrays import as_date
 from forecast.assess import MOST_MISSING_DAYS
 from forecast.conditions import SourceNote, WeatherSummary
 from forecast.factors import MEASURES
-from forecast.fields import VARIETY_CLASSES, resistance_score
 from forecast.forecaster import ProbabilityForecaster
 from forecast.learning.scores import Skill, skill_at
 from forecast.learning.trained import ModelCard
@@ -22,81 +19,6 @@ from forecast.weather.variables import variable
 from reports.bulletin.wording import Wording
 
 _OLD_AFTER_DAYS = {"stations": MOST_MISSING_DAYS, "reanalysis": 7, "imagery": 15, "modis": 30}
-
-
-def headline(forecast: DiseaseForecast, say: Wording) -> str:
-    group, disease = forecast.most_urgent, forecast.disease
-    key, where = group["advice"].iloc[0], say.where(group["district"], len(forecast.advice))
-    if key == "no_advice" and group[disease.output].notna().any():
-        key = "unranked" if disease.index else "base_rate"
-    elif disease.index:
-        key = {"wait": "not_yet", "window_closed": "over", "no_advice": "no_index"}.get(key, key)
-    elif key == "prepare" and (group["fields"] != IN_WINDOW).all():
-        key = "prepare_soon"
-    elif key in ("spray", "prepare") and (_outlook(group) | (group["risk"] == "low")).mean() >= 0.5:
-        key += "_unsure"
-    elif key == "window_closed" and disease.after_window:
-        return disease.after_window.in_language(say.language).format(where=where)
-    return say(
-        f"headline.{key}",
-        crop=say(f"crop.{disease.crop}"),
-        where=where,
-        date=say.day(group["first_flowering"].min()),
-        dates=say.span(group["flowering_since"].min(), group["spray_from"].max()),
-    )
-
-
-def changes(forecast: DiseaseForecast, previous: pd.DataFrame | None, say: Wording) -> str:
-    if previous is None:
-        return say("change.first")
-    before = previous.set_index("district")["advice"]
-    since, table = say.day(previous["issue_date"].iloc[0]), forecast.advice
-    changed = table[table["advice"] != table["district"].map(before)]
-    moves = [
-        say("change.now", advice=say(f"advice.{key}"), where=say.where(names, len(table)))
-        for key in ADVICE
-        if len(names := changed["district"][changed["advice"] == key])
-    ]
-    return say(
-        "change.some" if moves else "change.none", date=since, moves=say("semicolon").join(moves)
-    )
-
-
-def notes(forecast: DiseaseForecast, say: Wording) -> list[str]:
-    advice, forecaster = forecast.advice, forecast.forecaster
-    lines, total = [], len(advice)
-
-    def note(key: str, rows: pd.Series) -> None:
-        if rows.any():
-            lines.append(say(f"note.{key}", where=say.where(advice["district"][rows], total)))
-
-    if forecaster.model_name == "untrained":
-        return [say("note.untrained")]
-    note("no_data", advice["status"] == "no_data")
-    if forecaster.disease.index:
-        return [*lines, say("note.index")]
-    if forecast.card and forecaster.thresholds is None:
-        lines.append(say("note.base_rate", rate=say.chance(forecast.card.model.blend.base_rate)))
-    elif _outlook(advice).sum() > advice["probability"].count() / 2:
-        lines.append(
-            say("note.outlook", count=round(advice["past_seasons"][_outlook(advice)].median()))
-        )
-    else:
-        note("some_outlook", _outlook(advice))
-    if forecast.card is None:
-        lines.append(say("note.untested"))
-    note("too_early", advice["status"] == "too_early")
-    note("unfamiliar", advice["unfamiliar_share"] >= 0.1)
-    if forecaster.season.usual_flowering is None:
-        note("untuned", advice["flowering_basis"].isin(["thermal_time", "green_up"]))
-    score, classes = resistance_score(forecaster.variety), list(VARIETY_CLASSES)
-    names = [say(f"variety.{name}") for name in classes[floor(score) : ceil(score) + 1]]
-    variety = {"variety": " / ".join(names), "code": forecaster.variety}
-    return [*lines, say("note.variety", **variety, days=forecaster.disease.spray_days)]
-
-
-def _outlook(cases: pd.DataFrame) -> pd.Series:
-    return cases["status"] == "outlook"
 
 
 def key_factors(forecast: DiseaseForecast, say: Wording) -> list[list[str]]:
@@ -110,6 +32,8 @@ def key_factors(forecast: DiseaseForecast, say: Wording) -> list[list[str]]:
             forecast.card.model.typical[model.factors.index(factor)] if forecast.card else np.nan
         )
         unit = MEASURES[factor.measure].unit
+        if unit == "√mm":  # as the steady daily rain that would count as much
+            unit, today, typical = "mm", today**2, typical**2
         unit = say("table.days") if unit == "days" else unit
         values = (
             "–" if np.isnan(v) else f"{say.number(v, '.1f')} {unit}" for v in (today, typical)
@@ -187,7 +111,7 @@ def _classes(forecast: DiseaseForecast, say: Wording) -> list[str]:
 
 
 def _skill(forecast: DiseaseForecast, card: ModelCard, say: Wording) -> list[str]:
-    """The score at the headline's own lead and source of ensemble weather, then the upper bound."""
+    """The score at the headline's own lead and source of later weather, then the upper bound."""
     lines = []
     if today := forecast.skill_today():
         ahead, skill = say(f"model.{today[0]}"), today[1]
@@ -198,13 +122,13 @@ def _skill(forecast: DiseaseForecast, card: ModelCard, say: Wording) -> list[str
             tested = {"lead": say(f"model.{when}", count=abs(skill.lead)), "surveys": skill.rows}
             lines.append(say("model.at_lead", source=ahead, scores=_scores(skill, say), **tested))
     if upper := skill_at(card.skills, "observed", 0):
-        lines += [say("model.hindsight", scores=_scores(upper, say)), say("model.key")]
+        lines.append(say("model.hindsight", scores=_scores(upper, say)))
     return lines
 
 
 def _scores(skill: Skill, say: Wording) -> str:
-    auc, low, high, brier = (say.number(n, ".2f") for n in (*skill.auc, skill.brier_skill.value))
-    scores = say("model.scores", auc=auc, low=low, high=high, brier=brier)
+    right, low, high = (round(100 * share) for share in skill.auc)
+    scores = say("model.scores", right=right, low=low, high=high)
     return scores if skill.skilful else f"{scores} {say('model.no_skill')}"
 
 

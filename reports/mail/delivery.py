@@ -10,7 +10,7 @@ import smtplib
 import socket
 import sqlite3
 import ssl
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -27,21 +27,31 @@ _SCHEMA = f"""
 BEGIN;
 CREATE TABLE deliveries (
     issue_date TEXT, revision INTEGER, address TEXT, state TEXT, at TEXT, detail TEXT,
+    interests TEXT,
     PRIMARY KEY (issue_date, revision, address)
 );
 PRAGMA user_version = {FORMAT_VERSIONS["ledger"]};
+COMMIT;
+"""
+_FROM_VERSION_1 = """
+BEGIN;
+ALTER TABLE deliveries ADD COLUMN interests TEXT;
+PRAGMA user_version = 2;
 COMMIT;
 """
 
 
 @dataclass(frozen=True)
 class Entry:
+    """``interests`` are what the reader then followed; None if the ledger did not yet keep them."""
+
     issue_date: date
     revision: int
     address: str
     state: State
     at: datetime
     detail: str
+    interests: str | None = None
 
 
 class Ledger:
@@ -61,15 +71,16 @@ class Ledger:
         return newest[0].at if newest else None
 
     def record(
-        self, day: date, revision: int, addresses: Iterable[str], state: State, detail: str = ""
+        self, day: date, revision: int, readers: Mapping[str, str], state: State, detail: str = ""
     ) -> None:
+        """``readers`` gives each address's interests, as text."""
         now = datetime.now(UTC).isoformat()
-        rows = [(str(day), revision, address, state, now, detail) for address in addresses]
+        rows = [(str(day), revision, to, state, now, detail, own) for to, own in readers.items()]
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
         with self._open() as database, database:
-            if not self._version(database):
-                database.executescript(_SCHEMA)
-            database.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?)", rows)
+            if script := {0: _SCHEMA, 1: _FROM_VERSION_1}.get(self._version(database)):
+                database.executescript(script)
+            database.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def _select(self, clause: str, *values: str) -> list[Entry]:
         if not self.path.exists():
@@ -79,13 +90,13 @@ class Ledger:
                 return []
             rows = database.execute(f"SELECT * FROM deliveries {clause}", values).fetchall()
         return [
-            Entry(date.fromisoformat(day), number, to, state, datetime.fromisoformat(at), detail)
-            for day, number, to, state, at, detail in rows
+            Entry(date.fromisoformat(day), number, to, state, datetime.fromisoformat(at), *rest)
+            for day, number, to, state, at, *rest in rows
         ]
 
     def _version(self, database: sqlite3.Connection) -> int:
         (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version:
+        if version > 1:
             require_version("ledger", version, self.path)
         return int(version)
 

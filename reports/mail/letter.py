@@ -1,143 +1,50 @@
-"""A reader's letter: the archived bulletin as they see it, whether it is news, and its message."""
+"""One reader's message: their own fields first, then their districts. It is made for a phone."""
 
 import hashlib
-import json
+import io
+import tempfile
 import unicodedata
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from email import policy
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
-from functools import cached_property
+from functools import lru_cache
 from itertools import groupby
-from typing import Any, Literal, NamedTuple, cast
+from pathlib import Path
+from typing import Any, cast
 from urllib.parse import quote
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from PIL import Image
 
-from reports.archive.revisions import Revision
+from reports import palette
+from reports.archive.grids import Geography
+from reports.bulletin.advice import decision, field_sentences, grouped_advice
 from reports.bulletin.wording import Wording
+from reports.exports import as_csv
+from reports.mail.news import ArchivedBulletin, Interests, Reason
 
-Reason = Literal["daily", "rise", "gap", "correction", "comment"]
+MOST_NAMES = 30
+"""Of the districts in one line of the whole region's advice. The PDF has them all."""
+MOST_FIELDS = 30
+"""That a message spells out, for each disease. The attached table has them all."""
+ADVISERS_FIELDS = 5
+"""A reader with so many fields gets a map and a table of them."""
 
-_URGENCY = {"scout": 1, "prepare": 1, "spray": 2}
-
-_RISK = {"moderate": 1, "high": 2}
-
-_NO_SPRAYING = ("wait", "window_closed", "no_crop")
-
-
-class Advice(NamedTuple):
-    """What a grower acts on. ``risk`` is empty where the forecast has no class."""
-
-    action: str
-    risk: str
-    fields: str = ""  # the dates on which they began to flower
-    window: str = ""
-
-
-@dataclass(frozen=True)
-class ArchivedBulletin:
-    """Wherever districts are asked for, none means all."""
-
-    revision: Revision
-
-    @cached_property
-    def text(self) -> dict[str, Any]:
-        return dict(json.loads(self.file("bulletin.json")))
-
-    @cached_property
-    def districts(self) -> list[str]:
-        return list(dict.fromkeys(district for _, district in self._advice))
-
-    @cached_property
-    def say(self) -> Wording:
-        return Wording(self.text["language"])
-
-    @property
-    def drawn(self) -> bool:
-        """Whether it has a PDF and maps."""
-        return self.revision.bulletin.suffix == ".pdf"
-
-    def file(self, name: str) -> bytes:
-        return (self.revision.folder / name).read_bytes()
-
-    def advice(self, districts: Collection[str] = ()) -> dict[tuple[str, str], Advice]:
-        """By disease and district."""
-        return {
-            key: own for key, own in self._advice.items() if not districts or key[1] in districts
-        }
-
-    def rows(self, disease: dict[str, Any], districts: Collection[str]) -> list[dict[str, Any]]:
-        """A disease's table, most urgent first."""
-        return [row for row in disease["districts"] if not districts or row["name"] in districts]
-
-    def figures(self, districts: Collection[str]) -> dict[tuple[str, str], Any]:
-        """Everything printed of these districts, in no order."""
-        return {
-            (disease["key"], row["name"]): row
-            for disease in self.text["diseases"]
-            for row in self.rows(disease, districts)
-        }
-
-    @cached_property
-    def _advice(self) -> dict[tuple[str, str], Advice]:
-        printed = self.figures(())
-        table = self.revision.read("districts")[["disease", "district", "advice", "advice_risk"]]
-        table = table.fillna({"advice": "no_crop", "advice_risk": ""})
-        advice = {}
-        for disease, district, action, risk in table.itertuples(index=False):
-            row = printed[disease, district]
-            advice[disease, district] = Advice(action, risk, row["since"], row["window"])
-        return advice
-
-
-_NOTHING = Advice("wait", "")
-
-
-def change(
-    sent: ArchivedBulletin, new: ArchivedBulletin, districts: Collection[str], *, figures: bool
-) -> Reason | None:
-    """Why someone who has the day's bulletin needs another. ``figures`` counts any number."""
-    if sent.advice(districts) != new.advice(districts):
-        return "correction"
-    if figures and sent.figures(districts) != new.figures(districts):
-        return "correction"
-    if sent.text["comment"] != new.text["comment"]:
-        return "comment" if new.text["comment"] else "correction"
-    return None
-
-
-def rise(
-    before: ArchivedBulletin | None, new: ArchivedBulletin, districts: Collection[str]
-) -> Reason | None:
-    """Why someone who wants only rises needs this bulletin.
-
-    They take silence for safety, so the loss of advice is news too.
-    """
-    earlier = before.advice(districts) if before else {}
-    pairs = [(earlier.get(key, _NOTHING), now) for key, now in new.advice(districts).items()]
-    if any(_urgency(now) > _urgency(was) or _risk(now) > _risk(was) for was, now in pairs):
-        return "rise"
-    if any(now.action == "no_advice" != was.action for was, now in pairs):
-        return "gap"
-    return None
-
-
-def _urgency(advice: Advice) -> int:
-    return _URGENCY.get(advice.action, 0)
-
-
-def _risk(advice: Advice) -> int:
-    """Risk counts only while a spray can help."""
-    return 0 if advice.action in _NO_SPRAYING else _RISK.get(advice.risk, 0)
-
-
-MOST_ROWS = 40
-"""Of the whole region's table. Some mail readers cut a long page short."""
-
+_TABLE = [
+    *("disease", "field", "district", "advice", "spray_from", "spray_until", "decide_on"),
+    *("probability", "index", "net_return_kg_ha", "variety", "flowering_basis", "note"),
+]
+_DECIMALS = {"probability": 2, "index": 2, "net_return_kg_ha": 0}
+_MOST_IN_THE_LEAD = 2
+_MOST_LISTED, _MOST_BESIDE_FIELDS = (
+    12,
+    3,
+)  # districts, before those with the same advice share a line
+_PICTURE_PIXELS, _PICTURES_BYTES = 640, 80_000
 _SUBJECT_LENGTH = 200
 
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
@@ -171,76 +78,152 @@ _TEMPLATES.filters["one_line"] = one_line
 
 @dataclass(frozen=True)
 class Letter:
-    """No ``districts`` means the whole region."""
+    """What one reader is owed, and why."""
 
     bulletin: ArchivedBulletin
     address: str
-    districts: Collection[str]
+    interests: Interests
     reason: Reason
+
+    @property
+    def fields(self) -> pd.DataFrame:
+        """The rows of the reader's own fields, and of nobody else's."""
+        rows = self.bulletin.fields
+        return rows[rows["field"].isin(self.interests.fields)]
 
 
 def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
+    """The message as text and HTML, with the PDF and, for an adviser, a table of their fields."""
     bulletin, revision, say = letter.bulletin, letter.bulletin.revision, letter.bulletin.say
     labels: list[str] = [] if letter.reason == "daily" else [letter.reason]
     if revision.issue_date < today:
         labels.insert(0, "hindcast" if revision.kind == "hindcast" else "past")
-    diseases = [_disease(letter, disease, sender, say) for disease in bulletin.text["diseases"]]
+    # The same letter always has the same Message-ID, which lets mail systems drop a repeat.
+    whole, reader = revision.bulletin.read_bytes(), (letter.address, letter.interests.as_text())
+    identity = hashlib.sha256(whole + f"{revision.number} {reader}".encode()).hexdigest()[:32]
+    pictures: dict[str, bytes] = {}
+    fields, diseases = letter.fields, []
+    for disease in bulletin.text["diseases"]:
+        own = fields[fields["disease"] == disease["key"]]
+        # Some mail readers reuse an image across a thread if its identifier repeats.
+        cid, picture = f"{disease['key']}.{identity}@{sender.domain}", _map(letter, disease, own)
+        if picture and len(picture) + sum(map(len, pictures.values())) <= _PICTURES_BYTES:
+            pictures[cid] = picture
+        diseases.append(_disease(letter, disease, own) | {"cid": cid if cid in pictures else None})
     subject = _subject(bulletin, diseases, labels, say)
-    notices = [say(f"mail.notice.{label}") for label in labels]
     content = {
         "say": say,
         "bulletin": bulletin.text,
         "subject": subject,
-        "notices": notices,
-        "diseases": diseases,
+        "notices": [say(f"mail.notice.{label}") for label in labels],
+        "diseases": sorted(diseases, key=lambda disease: not disease["fields"]),
+        "dry_days": bulletin.text.get("dry_days")
+        if any(d.get("can_spray") for d in diseases)
+        else "",
         "drawn": bulletin.drawn,
     }
-    # The same letter always has the same Message-ID, which lets mail systems drop a repeat.
-    whole = revision.bulletin.read_bytes()
-    identity = hashlib.sha256(whole + f"{revision.number} {letter.address}".encode()).hexdigest()
-    message = new_message(sender, letter.address, subject, identity[:32])
+    message = new_message(sender, letter.address, subject, identity)
     leave = quote(sender.reply_to or sender.address, safe="@")
     message.set_raw("List-Unsubscribe", f"<mailto:{leave}?subject=unsubscribe>")
     message.set_content(_TEMPLATES.get_template("letter.txt").render(content))
     message.add_alternative(_TEMPLATES.get_template("letter.html").render(content), "html")
-    if not bulletin.drawn:
-        return message
     page = cast(EmailMessage, message.get_body(["html"]))
-    for disease in diseases:
-        name = f"advice-{disease['key']}.png"
-        cid = f"<{disease['cid']}>"
+    for cid, picture in pictures.items():
+        name = f"map-{cid.split('.')[0]}.png"
         page.add_related(
-            bulletin.file(name), "image", "png", cid=cid, filename=name, disposition="inline"
+            picture, "image", "png", cid=f"<{cid}>", filename=name, disposition="inline"
         )
-    name = f"bulletin-{revision.issue_date}.pdf"
-    message.add_attachment(whole, "application", "pdf", filename=name)
+    if len(letter.interests.fields) >= ADVISERS_FIELDS:
+        table = as_csv(fields[_TABLE].round(_DECIMALS)).encode("utf-8-sig")  # as Excel expects
+        message.add_attachment(table, "text", "csv", filename=f"fields-{revision.issue_date}.csv")
+    if bulletin.drawn:
+        name = f"bulletin-{revision.issue_date}.pdf"
+        message.add_attachment(whole, "application", "pdf", filename=name)
     return message
 
 
-def _disease(
-    letter: Letter, disease: dict[str, Any], sender: Sender, say: Wording
-) -> dict[str, Any]:
-    """Someone who follows districts reads their own advice first: the region's may differ."""
-    rows, revision = letter.bulletin.rows(disease, letter.districts), letter.bulletin.revision
-    # Some mail readers reuse an image across a thread if its identifier repeats.
-    cid = f"{disease['key']}.{revision.issue_date}.{revision.number}@{sender.domain}"
-    columns = {"chance": say(f"table.{disease['output']}")}
-    if any(row["window"] for row in rows):
-        columns = {"since": say("table.since"), "window": say("table.window")} | columns
-    shown = disease | {"cid": cid, "columns": columns}
-    if not letter.districts:
-        listed = rows[:MOST_ROWS] if letter.bulletin.drawn else rows  # the PDF has the others
-        return shown | {
+def _disease(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> dict[str, Any]:
+    """What the templates show of one disease.
+
+    Someone with fields or districts of their own reads that advice first: the region's may differ.
+    """
+    say, followed = letter.bulletin.say, letter.interests.districts
+    rows, cards = letter.bulletin.rows(disease, followed), _field_cards(fields, say)
+    shown = (
+        disease
+        | {
+            "harvest": disease.get("harvest"),
+            "changes": "" if followed else disease["changes"],  # they are the region's
+            "fields": cards[:MOST_FIELDS],
+            "more_fields": len(cards[MOST_FIELDS:]),
+            "first": (cards or rows)[0]["advice"]["text"],
             "lead": disease["headline"],
-            "rows": listed,
-            "more": len(rows) - len(listed),
+            "rows": [],
+            "lines": [],
         }
-    shown["changes"] = ""  # they are the region's
-    lead = " ".join(
-        say("mail.yours", advice=advice, names=say.names([one_line(row["name"]) for row in group]))
-        for advice, group in groupby(rows, key=lambda row: row["advice"]["text"])
     )
-    return shown | {"lead": lead, "fill": rows[0]["advice"], "rows": rows, "more": 0}
+    if own := cards or (rows if followed else []):
+        shown |= {"lead": _lead(own, say), "fill": own[0]["advice"]}
+    if followed and len(rows) <= (_MOST_BESIDE_FIELDS if cards else _MOST_LISTED):
+        shown["rows"] = [row | {"details": _details(row, disease["output"], say)} for row in rows]
+    else:
+        most = MOST_NAMES if letter.bulletin.drawn and not followed else len(rows)
+        shown["lines"] = grouped_advice(rows, say, most)
+    return shown
+
+
+def _field_cards(fields: pd.DataFrame, say: Wording) -> list[dict[str, Any]]:
+    ranks = fields["harvest_rank"].rank(method="min")  # among this reader's fields
+    cards = []
+    for field in fields.assign(harvest_rank=ranks if ranks.count() > 1 else None).to_dict(
+        "records"
+    ):
+        advice = palette.ADVICE[field["advice"]]._asdict() | {
+            "text": say(f"advice.{field['advice']}")
+        }
+        cards.append(
+            {"name": field["field"], "advice": advice, "details": field_sentences(field, say)}
+        )
+    return cards
+
+
+def _details(row: dict[str, Any], output: str, say: Wording) -> str:
+    figures = [say(f"mail.{'index' if output == 'index' else 'chance'}", chance=row["chance"])]
+    figures += [say("mail.gain", gain=row["gain"])] if row.get("gain") else []
+    sentences = [say("line.sentence", text=text) for text in figures if row["chance"]]
+    return say("space").join([decision(row, say), *sentences])
+
+
+def _lead(rows: list[dict[str, Any]], say: Wording) -> str:
+    """The most urgent advice, with the fields or districts that have it."""
+    sentences = []
+    for advice, group in groupby(rows, key=lambda row: row["advice"]["text"]):
+        names = say.names([one_line(row["name"]) for row in group], most=4)
+        sentences.append(say("mail.yours", advice=advice, names=names))
+    return " ".join(sentences[:_MOST_IN_THE_LEAD])
+
+
+def _map(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> bytes | None:
+    """An adviser's own fields, or else the region's advice if it differs between districts."""
+    bulletin = letter.bulletin
+    if fields["district"].count() >= ADVISERS_FIELDS:
+        from reports.bulletin.pictures import field_map  # matplotlib is slow to import
+
+        revision = bulletin.revision
+        districts = Geography.of(revision).districts(revision.folder.parents[2])
+        with tempfile.TemporaryDirectory() as folder:
+            field_map(path := Path(folder, "fields.png"), districts, fields, bulletin.say)
+            return _small(path.read_bytes())
+    path = bulletin.revision.folder / f"advice-{disease['key']}.png"
+    return _small(path.read_bytes()) if fields.empty and path.exists() else None
+
+
+@lru_cache(maxsize=8)
+def _small(png: bytes) -> bytes:
+    picture, small = Image.open(io.BytesIO(png)).convert("RGB"), io.BytesIO()
+    picture.thumbnail((_PICTURE_PIXELS, 2 * _PICTURE_PIXELS))
+    picture.quantize(64, Image.Quantize.FASTOCTREE).save(small, "png")
+    return small.getvalue()
 
 
 def _subject(
@@ -250,8 +233,7 @@ def _subject(
     advice = diseases[0]["lead"]
     if diseases[1:]:
         named = (
-            say("mail.disease", disease=each["name"], advice=each["rows"][0]["advice"]["text"])
-            for each in diseases
+            say("mail.disease", disease=each["name"], advice=each["first"]) for each in diseases
         )
         advice = "; ".join(named)
     day = say.day(bulletin.revision.issue_date, year=True)

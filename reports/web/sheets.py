@@ -17,12 +17,13 @@ from forecast.errors import InputError
 from reports import palette
 from reports.archive.grids import Geography
 from reports.archive.revisions import Period, Revision, read_table
-from reports.bulletin.tables import hectares, spray_window
+from reports.bulletin.advice import what_next
+from reports.bulletin.tables import hectares
 from reports.bulletin.wording import Wording
 from reports.drawing import scale_bar, with_dots
 from reports.palette import Fill
 
-_WINDOW = ("flowering_since", "spray_from", "spray_until")
+_WINDOW = ("flowering_since", "spray_from", "spray_until", "decide_on")
 
 _STROKES = {
     "/": "M-2 2l4-4M0 8l8-8M6 10l4-4",
@@ -113,7 +114,7 @@ def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
 
     def window(advice: str | None, known: Any, *days: Any) -> str:
         case = dict(zip(_WINDOW, days, strict=True))
-        return spray_window(case, say) if known and advice != "window_closed" else ""
+        return what_next(case | {"advice": advice}, say) if known else ""
 
     dated = "advice", "first_flowering"
     return {

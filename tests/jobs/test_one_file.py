@@ -102,7 +102,7 @@ def test_wheats_scouts_flowering_and_variety_never_reach_rice(tmp_path):
 
     rows = query(tmp_path, "FROM district_risk WHERE district = 'Oak Rise'").set_index("disease")
     assert rows["flowering"].notna().to_dict() == {"fhb": True, "sheath_blight": False}
-    assert rows["flowering"]["fhb"] == date(2024, 9, 9)
+    assert rows["flowering_basis"]["fhb"] == "scouts"
     assert rows["variety"].to_dict() == {"fhb": "MS", "sheath_blight": "S"}
 
 

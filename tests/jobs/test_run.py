@@ -39,7 +39,7 @@ def test_without_surveys_the_published_model_is_used_and_called_untested(usual):
 
     assert districts["probability"].between(0, 1).sum() == 12
     assert set(districts["model"]) == {"us-humidity"}
-    for phrase in ("untested here", "SYNTHETIC DATA", "Hindcast", "moderately susceptible variety"):
+    for phrase in ("untested here", "SYNTHETIC DATA", "Hindcast", "moderately susceptible (MS)"):
         assert phrase in text
 
 
@@ -47,13 +47,10 @@ def test_the_probability_is_the_published_equation_of_the_stations_humidity(tmp_
     one = stations().query("station == 'SYN05'").drop(columns="elevation_m")
     one = one.set_index("date").asfreq("D").ffill().reset_index()
 
-    (tmp_path / "scouts.csv").write_text(
-        synthetic.districts()[["name"]]
-        .assign(flowering="2024-09-18")
-        .to_csv(header=["district", "flowering"], index=False)
-    )
+    reports = "".join(f"{name},2024-09-18\n" for name in synthetic.districts()["name"])
+    (tmp_path / "scouts.csv").write_text("district,flowering\n" + reports * 99)
 
-    districts, _ = forecast(tmp_path, date(2024, 10, 25), weather=one, crop='scouts = "scouts.csv"')
+    districts, _ = forecast(tmp_path, date(2024, 11, 25), weather=one, crop='scouts = "scouts.csv"')
 
     humidity = one.set_index("date")["rh_pct"][:"2024-09-18"].tail(14).mean()
     expected = expit(-3.6432643 - 1.4812696 + 0.051459669 * humidity)
@@ -69,7 +66,7 @@ def test_an_untested_model_never_advises_against_spraying(tmp_path):
     districts, _ = forecast(tmp_path, weather=weather.assign(rh_pct=weather["rh_pct"] * 0.6))
 
     assert set(zip(districts["advice_risk"], districts["advice"], strict=True)) == {
-        ("low", "prepare")
+        ("low", "no_advice")
     }
 
 
@@ -162,33 +159,26 @@ def test_a_weather_forecast_turns_an_outlook_into_a_forecast(tmp_path):
     assert (informed["spread"] > 0).all()
 
 
-def test_scouts_override_the_model_once_they_have_reported(usual, tmp_path):
+def test_scouts_pull_their_district_towards_their_median_once_they_have_reported(usual, tmp_path):
+    """Two reports count for as much as the crop model."""
     (tmp_path / "scouts.csv").write_text(
         "district,date,heading,flowering\n"
-        "oak rise,2024-09-10,2024-09-05,2024-09-09\n"
+        "oak rise,2024-09-10,2024-09-05,2024-09-08\n"
+        "oak rise,2024-09-11,2024-09-05,2024-09-10\n"
         "Elm Ford,2024-09-20,,2024-09-10\n"
         "Alder Vale,2023-09-10,,2023-09-09\n"
     )
 
     districts, _ = forecast(tmp_path, crop='scouts = "scouts.csv"')
 
-    moved = districts[districts["flowering"] != usual[1]["flowering"]]
-    assert moved[["district", "heading", "flowering", "flowering_basis"]].to_numpy().tolist() == [
-        ["Oak Rise", date(2024, 9, 5), date(2024, 9, 9), "scouts"]
-    ]
-
-
-def test_a_modelled_date_keeps_the_window_open_a_week_longer_than_a_scouts(tmp_path):
-    alike, day = "sowing_spread_days = 0\n", date(2024, 10, 5)
-    modelled, _ = forecast(tmp_path, day, crop=alike, resolution=4000)
-    since = (pd.Timestamp(day) - pd.to_datetime(modelled["flowering"])).dt.days
-    just_over = modelled[since.between(8, 14)]
-    just_over[["district", "flowering"]].to_csv(tmp_path / "scouts.csv", index=False)
-
-    scouted, _ = forecast(tmp_path, day, crop=f'{alike}scouts = "scouts.csv"', resolution=4000)
-
-    assert set(just_over["advice"]) <= {"spray", "prepare"}
-    assert set(scouted.set_index("district")["advice"][just_over["district"]]) == {"window_closed"}
+    moved = districts["flowering"] != usual[1]["flowering"]
+    (row,), (modelled,) = districts[moved].itertuples(), usual[1]["flowering"][moved]
+    assert (row.district, row.flowering_basis) == ("Oak Rise", "scouts")
+    assert (row.flowering - row.heading).days == 4
+    assert (modelled - row.flowering).days == pytest.approx(
+        (modelled - date(2024, 9, 9)).days / 2, abs=1
+    )
+    assert row.first_flowering <= date(2024, 9, 8)
 
 
 def test_a_variable_that_no_station_reports_is_named(tmp_path):

@@ -1,4 +1,5 @@
 import io
+import re
 import shutil
 from datetime import date, datetime
 
@@ -53,7 +54,7 @@ def test_the_bulletin_quotes_its_own_lead_names_drivers_and_compares_with_the_pa
     trust = " ".join(disease["trust"])
     assert "Model: ridge" in trust
     assert "with past seasons for the days ahead, it is untested here" in trust
-    assert "upper bound" in trust
+    assert "the best that it can do" in trust
     assert "of 3 past seasons" in disease["past"][0]
     assert any(row["drivers"] for row in disease["districts"])
 
@@ -116,8 +117,9 @@ def test_the_base_rate_gives_dates_and_wet_days_but_no_class(tmp_path):
     rate = (world().surveys(range(2021, 2025))["fhb_index"][:72] >= 10).mean()
     assert districts["probability"].to_numpy() == pytest.approx(rate)
     assert districts[["risk", "hectares_at_risk"]].isna().all(axis=None)
-    assert set(districts["advice"]) == {"no_advice"}
-    assert "No model beat the base rate" in disease["notes"][0]
+    assert set(districts["advice"]) == {"spray"}  # the base rate is far above break-even
+    assert set(districts["rests_on"]) == {"base_rate"}
+    assert "does not read this season's weather" in disease["notes"][0]
     assert disease["factors"][0][0] == "Days with rain in the 11 days around flowering"
     assert all(row["range"] for row in disease["districts"])
 
@@ -180,11 +182,32 @@ def test_verify_scores_each_survey_at_its_own_place_variety_and_date(phytocast, 
     assert "on 4 surveyed fields" in said(own, date(2024, 10, 20))[0]["trust"][-1]
 
 
-def test_a_survey_without_a_flowering_date_takes_that_of_its_districts_scouts(tmp_path):
-    (tmp_path / "scouts.csv").write_text("district,flowering\nOak Rise,2023-09-03\n")
+def test_a_survey_without_a_flowering_date_follows_its_districts_scouts(tmp_path):
+    (tmp_path / "scouts.csv").write_text("district,flowering\n" + "Oak Rise,2023-09-03\n" * 99)
     own = workspace(tmp_path, crop='scouts = "scouts.csv"')
     inside = synthetic.districts().set_index("name").geometry["Oak Rise"].representative_point()
 
     found = factors(own, pd.DataFrame([{"lat": inside.y, "lon": inside.x, "date": "2023-10-10"}]))
 
     assert found["flowering"].tolist() == [pd.Timestamp("2023-09-03")]
+
+
+def test_training_reports_the_return_of_always_spraying_from_the_surveys_own_disease(trained):
+    report = (trained[1] / "report.md").read_text()
+
+    index = world().surveys(range(2021, 2025))["fhb_index"][:72]
+    (always,) = re.findall(r"\| 250 +\| 23% +\|.*?± \d+ +\| (-?\d+)", report)
+    assert int(always) == round(0.55 * 46 * index.mean() - 250)
+
+
+def test_surveys_with_their_own_idea_of_an_epidemic_price_the_spray_themselves(tmp_path):
+    own = workspace(tmp_path, RIDGE.replace("epidemic_at = 10", "epidemic_at = 20"))
+    train(own, date(2024, 1, 1))
+
+    said(own)
+
+    index = world().surveys(range(2021, 2025))["fhb_index"][:72]
+    without, epidemic = index[index < 20].mean(), index[index >= 20].mean()
+    expected = (200 / (0.55 * 46) - without) / (epidemic - without)
+    found = query(tmp_path, "SELECT DISTINCT break_even FROM district_risk")
+    assert found["break_even"].tolist() == pytest.approx([expected])

@@ -48,6 +48,9 @@ def compare(names, command):
     rows = pd.read_csv(io.StringIO(command("query", "FROM district_risk", "--format", "csv")))
     pd.testing.assert_frame_equal(as_saved(names["risk"]), rows)
     assert rows["probability"].between(0, 1).sum() == 12
+    names["fields"].to_csv("fields.csv", index=False)
+    command("fields", "fields.csv", "--date", "2024-09-20", "--out", "decisions.csv")
+    pd.testing.assert_frame_equal(as_saved(names["decisions"]), pd.read_csv("decisions.csv"))
     assert names["bulletin"].read_bytes().startswith(b"%PDF")
 
 

@@ -60,7 +60,7 @@ def test_names_and_comments_stay_text_in_mail_headers_pdf_and_csv(service, serve
     (message,) = server.to("all")
     page = Page(html(message))
     assert not {"script", "b", "i"} & set(page.tags)
-    assert page.tags.count("img") == 1
+    assert page.tags.count("img") == 0  # the advice is alike everywhere, so there is no map
     for medium in (page.text, plain(message), attachment(message)):
         for text in (*AWKWARD, *comment.splitlines(), "<i>Duty</i> #forecaster"):
             assert squeezed(text) in squeezed(medium)

@@ -190,9 +190,9 @@ def test_nothing_is_sent_that_the_ledger_cannot_record(service, server):
 def test_a_ledger_from_a_later_release_is_refused(service, server):
     service("send")
     with closing(sqlite3.connect(service.home / "mail" / "ledger.sqlite")) as ledger:
-        ledger.execute("PRAGMA user_version = 2")
+        ledger.execute("PRAGMA user_version = 99")
 
-    assert "has ledger format 2" in service("send").err
+    assert "has ledger format 99" in service("send").err
 
 
 def test_two_senders_never_overlap(service, server):

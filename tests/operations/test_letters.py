@@ -2,10 +2,10 @@
 
 import copy
 import re
-import shutil
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 from jobs.operations.send import send
 from tests.support.mail import html, plain
@@ -17,8 +17,9 @@ def subjects(server, name):
     return [message["Subject"].removeprefix("SYNTHETIC: ") for message in server.to(name)]
 
 
-def test_a_message_has_text_and_html_with_the_map_inline_and_the_pdf(service, server):
+def test_a_message_has_text_and_html_with_any_map_inline_and_the_pdf(service, server):
     folder = service.issue().folder
+    Image.effect_noise((1200, 900), 2).save(folder / "advice-fhb.png")
 
     service("send")
 
@@ -29,14 +30,14 @@ def test_a_message_has_text_and_html_with_the_map_inline_and_the_pdf(service, se
         *("multipart/related", "text/html", "image/png", "application/pdf"),
     ]
     assert parts["application/pdf"].get_content() == (folder / "bulletin.pdf").read_bytes()
-    assert parts["image/png"].get_content() == (folder / "advice-fhb.png").read_bytes()
+    assert len(parts["multipart/alternative"].as_bytes()) < 200_000
     assert re.findall(r'src="(.*?)"', html(message)) == [
         f"cid:{parts['image/png']['Content-ID'].strip('<>')}"
     ]
     assert message["From"] == "Plant Protection <bulletin@example.org>"
-    assert message["Subject"].startswith(f"SYNTHETIC: {DAY}: Spray wheat that began flowering")
+    assert message["Subject"].startswith(f"SYNTHETIC: {DAY}: Spray wheat in all 12 districts if")
     for body in (plain(message), html(message)):
-        for phrase in ("Spray wheat that", "Fern Ridge", "untested here", "No weather forecast"):
+        for phrase in ("Spray wheat in", "Fern Ridge", "untested here", "No weather forecast"):
             assert phrase in body
     assert server.received[0][1].isascii()
 
@@ -65,7 +66,9 @@ def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, serv
     table = revision.read("districts")
     rust = table.assign(disease="rust", probability=None, index=0.42, advice_risk=None)
     revision.write({"districts": pd.concat([table, rust.assign(advice="wait")])})
-    shutil.copy(revision.folder / "advice-fhb.png", revision.folder / "advice-rust.png")
+    for key in ("fhb", "rust"):
+        Image.new("RGB", (90, 90)).save(revision.folder / f"advice-{key}.png")
+    service.readers("a@example.org,Elm Ford; Oak Rise")
 
     service("send")
 
@@ -73,21 +76,23 @@ def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, serv
     assert subjects(server, "a") == [
         f"{DAY}: Fusarium head blight of wheat: Spray; Yellow rust: Wait"
     ]
-    assert plain(message).count("Index: 0.42") == plain(message).count("Chance: ") == 12
+    assert (
+        plain(message).count("Index: 0.42") == plain(message).count("Chance of an epidemic: ") == 2
+    )
     assert (
         len({p["Content-ID"] for p in message.walk() if p.get_content_type() == "image/png"}) == 2
     )
 
 
 def test_a_long_table_is_cut_for_the_region_but_never_for_a_follower(service, server, monkeypatch):
-    monkeypatch.setattr("reports.mail.letter.MOST_ROWS", 1)
+    monkeypatch.setattr("reports.mail.letter.MOST_NAMES", 1)
     service.readers("a", "b@example.org,Elm Ford; Oak Rise")
     service.issue()
 
     service("send")
 
-    assert "lists 11 more districts" in plain(server.to("a")[0])
-    assert plain(server.to("b")[0]).count("Spray window") == 2
+    assert "and 11 more: Spray" in plain(server.to("a")[0])
+    assert plain(server.to("b")[0]).count("Last day to spray") == 2
 
 
 def test_a_correction_goes_only_to_those_whose_advice_changed(service, server):
@@ -123,6 +128,8 @@ def test_a_changed_figure_with_the_same_advice_is_sent_only_by_hand(service, ser
         [(("watch", "low"), None), (("scout", "moderate"), "Risk has risen")],
         [(("prepare", None), "Risk has risen"), (("prepare", None), None)],
         [("no_spray_needed", None), (("window_closed", "high"), None)],
+        [("decide_later", "Risk has risen"), ("decide_later", None), ("spray", "Risk has risen")],
+        [("decide_later", "Risk has risen"), ("no_spray_needed", "Decision")],
         [("no_spray_needed", None), ("no_advice", "No advice"), ("no_advice", None)],
     ],
 )
@@ -138,6 +145,27 @@ def test_rises_are_sent_while_a_spray_can_help_and_so_is_a_lost_forecast(
         assert service("send").status == service("send").status == 0
 
         assert [each.split(":")[0] for each in subjects(server, "a")] == ([label] if label else [])
+
+
+@pytest.mark.parametrize("first", ["spray", "no_spray_needed"])
+@pytest.mark.parametrize("added_on", [20, 21])
+def test_a_reader_of_rises_who_adds_a_district_at_spray_is_told_once(
+    service, server, clock, first, added_on
+):
+    service.readers("a@example.org,Oak Rise,rises")
+    service.issue(advice={"Oak Rise": first, "Elm Ford": "spray"})
+    send(service.workspace)
+    before = server.to("a")
+    if added_on == 21:
+        clock("2024-09-21T07:00Z")
+        service.issue("2024-09-21", {"Oak Rise": first, "Elm Ford": "spray"})
+
+    service.readers("a@example.org,Oak Rise; Elm Ford,rises")
+    sent = [send(service.workspace)[0] for _ in range(2)]
+
+    assert sent == [1, 0]
+    assert "Elm Ford" in subjects(server, "a")[-1]
+    assert server.to("a")[-1]["Message-ID"] not in [each["Message-ID"] for each in before]
 
 
 def test_a_rise_that_failed_to_go_is_still_news_the_next_day(service, server, clock):

@@ -1,7 +1,10 @@
+import re
 from datetime import date
 from string import Formatter
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from matplotlib.colors import to_rgb
@@ -10,11 +13,14 @@ from pypdf import PdfReader
 
 from forecast import synthetic
 from forecast.factors import MEASURES
+from forecast.grid import Region
 from jobs.run import run
 from jobs.workspace import Workspace
 from reports import drawing
+from reports.bulletin import pictures
 from reports.bulletin.wording import Wording
-from tests.support.bulletins import content_of, undrawn
+from reports.palette import ADVICE
+from tests.support.bulletins import content_of, text_of, undrawn
 from tests.support.region import forecasts, stations, write_region
 
 DAY = date(2024, 9, 20)
@@ -50,14 +56,14 @@ def words(folder, day=DAY, **region):
 
 @pytest.mark.usefixtures("chinese_font")
 @pytest.mark.filterwarnings("error:Glyph")
-def test_a_chinese_bulletin_has_its_names_and_advice_on_page_one(tmp_path):
+def test_a_chinese_bulletin_has_its_advice_on_page_one_and_its_names(tmp_path):
     districts = synthetic.districts()[:4].assign(name=["长丰县", "定远县", "凤阳县", "肥东县"])
 
     path, content = bulletin(tmp_path, districts=districts, region='language = "zh"')
 
     first = "".join(PdfReader(path).pages[0].extract_text().split())
     assert "小麦赤霉病" in first
-    assert all(name in first for name in districts["name"])
+    assert all(name in text_of(path) for name in districts["name"])
     assert "".join(content["diseases"][0]["headline"].split()) in first
 
 
@@ -74,7 +80,8 @@ def test_changes_dry_days_and_the_short_text(tmp_path):
     ahead.to_csv(tmp_path / "forecasts.csv", index=False)
     more = '[[forecasts]]\npath = "forecasts.csv"'
     words(tmp_path, date(2024, 9, 18), more=more)
-    (tmp_path / "scouts.csv").write_text("district,flowering\nOak Rise,2024-08-20\n")
+    late = "Oak Rise,2024-09-15,2024-10-30\n"  # what the scouts expect
+    (tmp_path / "scouts.csv").write_text("district,date,flowering\n" + late * 20)
 
     path, content = bulletin(
         tmp_path, more=more, crop='scouts = "scouts.csv"', region='credits = ["INMET."]'
@@ -82,7 +89,7 @@ def test_changes_dry_days_and_the_short_text(tmp_path):
 
     (disease,) = content["diseases"]
     assert disease["changes"].startswith("Changed since 18 Sep:")
-    assert "now “Window closed” in Oak Rise" in disease["changes"]
+    assert "now “Wait” in Oak Rise" in disease["changes"]
     assert [day["text"].split("\n")[1] for day in content["spray_days"][:3]] == [
         "Dry",
         "Rain",
@@ -91,28 +98,47 @@ def test_changes_dry_days_and_the_short_text(tmp_path):
     assert content["credits"] == ["INMET."]
     text = path.with_suffix(".txt").read_text(encoding="utf-8")
     assert disease["headline"] in text
-    assert "• Window closed: Oak Rise" in text
-    assert len(text) < 1200
+    assert "• Oak Rise: Wait." in text
+    assert "Dry days for spraying: 20 Sep, 22 Sep" in text
+    assert len(text) < 1500
 
 
-def test_a_window_for_several_flowering_days_gives_the_first_to_close(tmp_path):
+def test_a_window_for_several_flowering_days_gives_both_last_days(tmp_path):
     rows = words(tmp_path, date(2024, 9, 25))["diseases"][0]["districts"]
 
-    windows = {row["window"] for row in rows if row["since"].startswith("18 Sep – ")}
-    assert windows == {"first closes 25 Sep"}
+    assert {(row["since"], row["window"]) for row in rows} == {
+        ("18–25 Sep", "Last day to spray: 25 Sep if it began on 18 Sep, 2 Oct if on 25 Sep")
+    }
 
 
-def test_fields_too_small_to_see_show_their_advice_as_dots(tmp_path):
-    districts = synthetic.districts()
-    middles = shapely.centroid(districts.geometry.to_numpy())
-    fields = districts.set_geometry(shapely.buffer(middles, 0.0005), crs=districts.crs)
+def test_page_one_holds_the_decision_by_variety_and_the_dry_days_and_no_map_in_one_colour(tmp_path):
+    forecasts("2024-09-20").to_csv(tmp_path / "forecasts.csv", index=False)
 
-    _, content = bulletin(tmp_path, districts=fields.assign(wheat_ha=0.5))
+    path, _ = bulletin(tmp_path, more='[[forecasts]]\npath = "forecasts.csv"')
 
-    (drawn,) = (tmp_path / "archive").rglob("advice-fhb.png")
-    picture = imread(drawn)[:, :900, :3]  # left of the legend
-    colour = to_rgb(content["diseases"][0]["fill"]["colour"])
-    assert np.isclose(picture, colour, atol=0.01).all(axis=2).sum() > 80
+    first, *_, last = (" ".join(page.extract_text().split()) for page in PdfReader(path).pages)
+    for phrase in ("Find your field", "13 Sep Today Spray", "Dry days for spraying", "200 kg"):
+        assert phrase in first
+    assert "How far to trust it" in last
+    assert not list(tmp_path.rglob("advice-*.png"))
+    assert not re.search("AUC|Brier|√|base rate|member", text_of(path))
+
+
+def test_labels_hide_none_of_the_dots_of_fields_too_small_to_see(tmp_path):
+    """Fields in a close column, so that a name under one would lie on the next."""
+    dots = shapely.buffer(shapely.points(-20, [*(-35 - 0.005 * np.arange(6)), -34.8]), 0.0001)
+    names = [f"A long name {number}" for number in range(len(dots))]
+    region = Region.from_districts(gpd.GeoDataFrame({"name": names}, geometry=dots, crs=4326), 250)
+
+    def red(advice):
+        pictures.advice_map(tmp_path / "map.png", region, advice, Wording())
+        picture = imread(tmp_path / "map.png")[:, :900, :3]  # left of the legend
+        return np.isclose(picture, to_rgb(ADVICE["spray"].colour), atol=0.01).all(axis=2).sum()
+
+    named = red(pd.Series("spray", range(len(dots))))
+    region.districts["name"] = ""
+
+    assert named == red(pd.Series("spray", range(len(dots)))) > 80
 
 
 def test_an_outlook_never_says_that_no_hectare_is_at_risk(tmp_path):

@@ -4,11 +4,13 @@ import tomllib
 from collections.abc import Sequence
 from datetime import date
 from importlib.resources import files
+from math import ceil, floor
 from typing import Any
 
 import pandas as pd
 
 from forecast.factors import Factor
+from forecast.fields import VARIETY_CLASSES, resistance_score
 
 
 class Wording:
@@ -31,7 +33,12 @@ class Wording:
         return self("full_day" if year else "day", day=day.day, month=month, year=day.year)
 
     def span(self, first: date, last: date) -> str:
-        return self.day(first) if first == last else f"{self.day(first)} – {self.day(last)}"
+        if first == last:
+            return self.day(first)
+        if pd.isna(first) or pd.isna(last) or first.month != last.month:
+            return f"{self.day(first)} – {self.day(last)}"
+        month = self.phrases["months"][first.month - 1]
+        return self("days", first=first.day, last=last.day, month=month)
 
     def number(self, value: float, form: str) -> str:
         """With the language's own decimal and thousands marks."""
@@ -40,6 +47,23 @@ class Wording:
     def chance(self, probability: float) -> str:
         """Never 0% or 100%: no model here is that sure."""
         return f"{min(max(probability, 0.01), 0.99):.0%}"
+
+    def chances(self, low: float, high: float) -> str:
+        """A range of chances, or one if its ends read alike."""
+        first, last = self.chance(low), self.chance(high)
+        return last if first == last else f"{first[:-1]}–{last}"
+
+    def gain(self, kg_ha: float | None) -> str:
+        """A net return, to the nearest 10 kg/ha; empty if there is none."""
+        if kg_ha is None or pd.isna(kg_ha):
+            return ""
+        return self("table.kg_ha", value=self.number(10 * round(kg_ha / 10), "+,d"))
+
+    def variety(self, code: str) -> str:
+        """A class in words, with its code. One between two classes names both."""
+        score, classes = resistance_score(code), list(VARIETY_CLASSES)
+        names = [self(f"variety.{name}") for name in classes[floor(score) : ceil(score) + 1]]
+        return self("variety.coded", variety=" / ".join(names), code=code)
 
     def factor(self, factor: Factor) -> str:
         measure, stage = self(f"measure.{factor.measure}"), self(f"stage.{factor.stage}")

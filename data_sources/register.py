@@ -1,0 +1,195 @@
+"""The register of fields, as a table, points or polygons. A bad cell costs only its own row."""
+
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from data_sources.points import POSITION, positions
+from data_sources.recipients import plain_address
+from data_sources.settings import File, TableSettings
+from data_sources.shapes import read_shapes
+from data_sources.tables.table import Layout, Table, TableSource
+from data_sources.tables.values import BLANKS, value_key
+from forecast.errors import InputError, one_of
+from forecast.fields import RESISTANCE, resistance_score
+
+COLUMNS = ("name", "sowing", "flowering", "variety", "previous_crop", "email", *POSITION)
+MOST_FIELDS = 200_000
+
+_SHAPES = (".geojson", ".json", ".gpkg", ".shp", ".kml", ".kmz", ".fgb")
+_DAYS_TO_FLOWER = (35, 365)
+
+
+class FieldSettings(TableSettings):
+    """``varieties`` gives the class of each variety that the register calls by its name."""
+
+    path: File
+    layer: str | None = None
+    crs: str | None = None
+    varieties: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _known_words(self) -> "FieldSettings":
+        for name in self.columns:
+            one_of(name, COLUMNS, "a column of ours (ours go on the left)")
+        for name, kind in self.varieties.items():
+            try:
+                resistance_score(kind)
+            except ValueError as error:
+                raise ValueError(f"the class of {name!r}, {kind!r}, {error}") from None
+        return self
+
+    def read(self) -> pd.DataFrame:
+        """The register: see ``read_register``."""
+        source = _opened(self.path, self.crs, self.layer)
+        return _read(source, str(self.path), self.layout, self.varieties)
+
+
+def read_register(source: TableSource, settings: FieldSettings | None = None) -> pd.DataFrame:
+    """Any list of fields.
+
+    Parameters
+    ----------
+    source
+        A table or a file of shapes, a DataFrame or a GeoDataFrame. A polygon is forecast at a
+        point inside it.
+    settings
+        The register's own. Its names of columns and varieties apply where the list uses them.
+
+    Returns
+    -------
+    A row per field, in order: its distinct name as ``field``, position, dates, ``variety`` and its
+    ``resistance``, ``previous_crop`` and ``emails``. ``note`` says why a row cannot be forecast,
+    and ``mail_note`` why it cannot be mailed.
+    """
+    if settings and isinstance(source, Path) and source.resolve() == settings.path.resolve():
+        return settings.read()
+    name, layout = str(source) if isinstance(source, Path) else "The table", Layout()
+    source = _opened(source) if isinstance(source, Path) else source
+    if settings:
+        table = Table(source, COLUMNS, Layout(settings.columns))
+        found = {ours: theirs for ours, theirs in settings.columns.items() if ours in table}
+        layout = Layout(found, settings.missing, date_order=settings.date_order)
+    return _read(source, name, layout, settings.varieties if settings else {})
+
+
+def _opened(path: Path, crs: str | None = None, layer: str | None = None) -> TableSource:
+    if path.suffix.lower() not in _SHAPES and not _is_zipped_shapefile(path):
+        return path
+    shapes = read_shapes(path, crs, layer, "fields.layer")
+    if shapes.crs is None:
+        raise InputError(f"{path} states no projection. Give it in fields.crs, as EPSG:4326.")
+    return shapes.set_geometry(shapes.make_valid()).reset_index(drop=True)
+
+
+def _is_zipped_shapefile(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as packed:
+        return any(name.lower().endswith(".shp") for name in packed.namelist())
+
+
+class _ForgivingTable(Table):
+    """Notes the first fault of each line, where another table would stop at it."""
+
+    def __init__(self, source: TableSource, layout: Layout) -> None:
+        super().__init__(source, COLUMNS, layout)
+        self.faults: dict[int, str] = {}
+
+    def refuse(self, bad: pd.Series, name: str, problem: str) -> None:
+        texts = self.text(name).fillna("")
+        for line in bad.index[bad]:
+            shown = f" {texts[line][:60]!r}" if texts[line] else ""
+            self.faults.setdefault(line, f"Its {self.heading(name)[0]}{shown} {problem}")
+
+    def parsed(
+        self,
+        name: str,
+        parse: Callable[[str], Any],
+        dtype: Any = float,
+        blanks: Collection[str] = BLANKS,
+    ) -> pd.Series:
+        problems: dict[str, list[str]] = {}
+
+        def forgiving(text: str) -> Any:
+            try:
+                return parse(text)
+            except ValueError as error:
+                problems.setdefault(str(error), []).append(text)
+                return None
+
+        values = super().parsed(name, forgiving, dtype, blanks)
+        for problem, texts in problems.items():
+            self.refuse(self.text(name).isin(texts), name, problem)
+        return values
+
+
+def _read(
+    source: TableSource, called: str, layout: Layout, varieties: Mapping[str, str]
+) -> pd.DataFrame:
+    table, classes = (
+        _ForgivingTable(source, layout),
+        {value_key(k): v for k, v in varieties.items()},
+    )
+    table.path = Path(called)
+    table.require("name")
+    if not 0 < len(table) <= MOST_FIELDS:
+        raise InputError(f"{called} has {len(table):,} fields. Give 1 to {MOST_FIELDS:,}.")
+
+    def resistance(text: str) -> float:
+        try:
+            return resistance_score(classes.get(value_key(text), text))
+        except ValueError as error:
+            raise ValueError(f"{error} Or give its class under fields.varieties.") from None
+
+    fields = positions(table).assign(
+        field=_distinct_names(table),
+        sowing=table.dates("sowing"),
+        flowering=table.dates("flowering"),
+        variety=table.parsed("variety", str, "str"),
+        previous_crop=table.parsed("previous_crop", str, "str", blanks={""}),
+        **{RESISTANCE: table.parsed("variety", resistance)},
+    )
+    days = (fields["flowering"] - fields["sowing"]).dt.days
+    shortest, longest = _DAYS_TO_FLOWER
+    disorder = f"is not {shortest} to {longest} days before its flowering. Correct one of them."
+    table.refuse((days < shortest) | (days > longest), "sowing", disorder)
+    fields.loc[~(fields["lat"].abs().le(90) & fields["lon"].abs().le(180)), ["lat", "lon"]] = np.nan
+    fields["note"] = pd.Series(table.faults, dtype="str")
+
+    cells = table.parsed("email", str, "str").fillna("")
+    addresses = {cell: _addresses(cell) for cell in cells.unique()}
+    fields["emails"] = [addresses[cell][0] for cell in cells]
+    fields["mail_note"] = pd.Series([addresses[cell][1] for cell in cells], cells.index, "str")
+    return fields.reset_index(drop=True)
+
+
+def _distinct_names(table: Table) -> list[str]:
+    """Two growers may each have a "North": the second becomes "North (2)"."""
+    names: dict[str, str] = {}
+    repeats: Counter[str] = Counter()
+    for line, given in table.text("name").items():
+        name = given = f"Row {line}" if pd.isna(given) else given
+        while name.casefold() in names:
+            repeats[given] += 1
+            name = f"{given} ({repeats[given] + 1})"
+        names[name.casefold()] = name
+    return list(names.values())
+
+
+def _addresses(cell: str) -> tuple[tuple[str, ...], str | None]:
+    """The addresses in a cell, such as a grower's and an adviser's, and any fault."""
+    found, fault = [], None
+    for text in filter(str.strip, re.split("[;,\n；，]", cell)):
+        try:
+            found.append(plain_address(text))
+        except ValueError as error:
+            fault = f"Its email {text.strip()[:60]!r} {error}"
+    return tuple(dict.fromkeys(found)), fault

@@ -1,0 +1,223 @@
+"""The decision for a field: to spray or not, or the day on which it will be told.
+
+A spray is advised from the break-even chance. Advice against one must be earned, and where it is
+not, the usual share of epidemics (the base rate) decides. docs/decisions.md gives the rules.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from forecast.arrays import Bools, Floats, as_dates, day_numbers
+from forecast.assess import RiskModel
+from forecast.crops.wheat import HEADING_DAYS
+from forecast.diseases.disease import Disease
+from forecast.economics import Spray
+from forecast.learning.scores import Skill, skill_at
+from forecast.learning.trained import TrainedModel
+
+PREPARE_DAYS = 7
+
+_UNSURE_SHARE = 0.1  # of the crop, with no forecast, an outlook or unfamiliar weather
+_SPREADS = 1.28  # eight in ten members lie within so many standard deviations of their mean
+
+_SHARES = ("covered", "outlook", "unfamiliar", "weather_only", "unobserved")
+
+
+def last_day_to_decide(spray_days: int) -> int:
+    """The fifth day after flowering began or, if the window is short, two before it closes."""
+    return int(np.clip(spray_days - 2, 0, 5))
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How one model's chances become decisions. Make it with ``Policy.of``.
+
+    Attributes
+    ----------
+    spray
+        What a spray costs and saves; None if that is not known.
+    threshold
+        The chance from which to spray: the break-even or, without ``spray``, the start of moderate
+        risk. NaN if there is neither.
+    base_rate
+        The usual share of epidemics here, or for each field; NaN if it is not known.
+    skills
+        The model's scores on seasons that it had not seen.
+    flaw
+        Why this model can never advise against spraying, if it cannot.
+    """
+
+    model: RiskModel
+    spray: Spray | None
+    threshold: float
+    base_rate: float | Floats
+    spray_days: int
+    skills: tuple[Skill, ...]
+    flaw: str | None
+
+    @classmethod
+    def of(
+        cls,
+        disease: Disease,
+        model: RiskModel,
+        skills: tuple[Skill, ...] = (),
+        *,
+        across_seasons: bool = False,
+    ) -> "Policy":
+        """For a published model, or one trained here and perhaps tested ``across_seasons``."""
+        spray, base_rate, flaw = disease.spray, disease.epidemic_share, "untested"
+        if isinstance(model, TrainedModel) and skills:
+            base_rate, hindsight = model.blend.base_rate, skill_at(skills, "observed", 0)
+            flaws = {
+                "no_weather": not model.reads_weather,
+                "few_seasons": not across_seasons,
+                "no_skill": not (hindsight and hindsight.skilful),
+            }
+            flaw = next((name for name, holds in flaws.items() if holds), "")
+            if spray and spray.amounts is None:
+                spray = replace(spray, amounts=model.amounts)
+        if spray and spray.amounts is None:
+            spray = None
+        threshold = spray.break_even if spray else (model.thresholds or [np.nan])[0]
+        return cls(model, spray, threshold, base_rate, disease.spray_days, skills, flaw or None)
+
+    @property
+    def last_day(self) -> int:
+        """The day after flowering began by which every field has its answer."""
+        return last_day_to_decide(self.spray_days)
+
+    def decide(self, forecasts: pd.DataFrame, issue: int, *, has_forecast: bool) -> pd.DataFrame:
+        """The decision for each of some fields, or groups of like fields.
+
+        Parameters
+        ----------
+        forecasts
+            From ``district_means``: each one's ``flowering``, ``probability``, ``spread``, and the
+            shares that say how its chance was made.
+        issue
+            The day number of the forecast.
+        has_forecast
+            Whether a weather forecast, rather than past seasons alone, gave the days ahead.
+
+        Returns
+        -------
+        On the same index, the ``advice``, its dates ``decide_on``, ``spray_from`` and
+        ``spray_until``, and ``net_return_kg_ha``. ``rests_on`` is "chance" or "base_rate", and
+        ``doubt`` says why a low chance there would not be trusted.
+        """
+        flowering, chance = day_numbers(forecasts["flowering"]), forecasts["probability"].to_numpy()
+        days_in = issue - flowering
+        doubt = self._doubts(forecasts, -days_in, has_forecast=has_forecast)
+        answer = self._answer(chance, doubt == "")
+
+        # Waiting is worth it only if the last day could bring another decision.
+        trusted_then = self._trusted_on_last_day(has_forecast=has_forecast)
+        passing = np.isin(doubt, ["outlook", "untested_lead"])
+        margin = _SPREADS * forecasts["spread"].fillna(0).to_numpy()
+        could_change = np.zeros(len(chance), dtype=bool)
+        for moved in (chance - margin, chance + margin):
+            then = self._answer(moved, (passing & trusted_then) | (doubt == ""))
+            could_change |= (then != answer) & (then != "no_advice")
+
+        advice = np.select(
+            [
+                np.isnan(flowering),
+                days_in > self.spray_days,
+                days_in < -PREPARE_DAYS,
+                (days_in < 0) & (answer == "no_spray_needed") & ~could_change,
+                days_in < 0,
+                could_change & (days_in < self.last_day),
+            ],
+            ["no_advice", "window_closed", "wait", "wait", "prepare", "decide_later"],
+            answer,
+        )
+        by_chance = (chance >= self.threshold) | (doubt == "")
+        by_chance &= np.isfinite(chance) & self._tells_seasons_apart
+        priced = (advice != "window_closed") & (answer != "no_advice") & np.isfinite(flowering)
+        used = np.where(priced, np.where(by_chance, chance, self.base_rate), np.nan)
+        last_day = np.where(advice == "decide_later", flowering + self.last_day, np.nan)
+        columns = {
+            "advice": advice,
+            "decide_on": as_dates(last_day),
+            "spray_from": as_dates(flowering),
+            "spray_until": as_dates(flowering + self.spray_days),
+            "net_return_kg_ha": self.spray.net_return(used) if self.spray else np.nan,
+            "rests_on": np.where(priced, np.where(by_chance, "chance", "base_rate"), ""),
+            "doubt": doubt,
+        }
+        table = pd.DataFrame(columns, forecasts.index)
+        return table.mask(table.isin([""]))
+
+    def _answer(self, chance: Floats, trusted: Bools) -> NDArray[np.str_]:
+        """The decision, if it had to be made now."""
+        otherwise = np.where(self.base_rate >= self.threshold, "spray", "no_advice")
+        pays, low = chance >= self.threshold, trusted & (chance < self.threshold)
+        return np.select([pays, low], ["spray", "no_spray_needed"], otherwise)
+
+    def _doubts(self, forecasts: pd.DataFrame, lead: Floats, *, has_forecast: bool) -> NDArray[Any]:
+        """Why each low chance could not be trusted; empty where it could."""
+        share = {name: forecasts[f"{name}_share"].fillna(0).to_numpy(float) for name in _SHARES}
+        blind = isinstance(self.model, TrainedModel) and not self.model.fallback_reads_weather
+        parts = {
+            "no_data": 1 - share["covered"],
+            "outlook": share["outlook"],
+            "unfamiliar": share["unfamiliar"],
+            "no_weather": share["weather_only"] * blind,
+        }
+        largest = np.array(list(parts))[np.argmax(list(parts.values()), axis=0)]
+        leads, which = np.unique(np.nan_to_num(lead), return_inverse=True)
+        tested = np.array([self._skilful_at(each, has_forecast=has_forecast) for each in leads])
+        return np.select(
+            [
+                forecasts["probability"].isna().to_numpy(),
+                np.full(len(lead), self.flaw is not None),
+                sum(parts.values()) >= _UNSURE_SHARE,
+                (share["unobserved"] > 0) & ~tested[which].astype(bool),
+            ],
+            ["no_data", self.flaw or "", largest, "untested_lead"],
+            "",
+        )
+
+    def _skilful_at(self, lead: float, *, has_forecast: bool) -> bool:
+        skill = skill_at(self.skills, "forecast" if has_forecast else "past_seasons", lead)
+        return bool(skill and skill.skilful)
+
+    def _trusted_on_last_day(self, *, has_forecast: bool) -> bool:
+        """Whether a low chance could be trusted by then, when more of the weather is observed."""
+        ahead = [0.0]
+        for factor in self.model.factors:
+            end = factor.end - HEADING_DAYS * (factor.stage == "heading")
+            ahead.append((end - self.last_day + 1) / factor.length)
+        if max(ahead) <= 0:
+            return self.flaw is None
+        outlook = max(ahead) > 0.5 and not has_forecast
+        skilful = self._skilful_at(-self.last_day, has_forecast=has_forecast)
+        return self.flaw is None and skilful and not outlook
+
+    @property
+    def _tells_seasons_apart(self) -> bool:
+        return self.model.thresholds is not None
+
+
+def decide_by_index(forecasts: pd.DataFrame) -> pd.DataFrame:
+    """An index shows favourable weather, not that the pathogen is there, so it calls for a look."""
+    by_status = forecasts["status"].map({"too_early": "wait", "past_window": "window_closed"})
+    by_risk = forecasts["risk"].map({"low": "watch", "moderate": "scout", "high": "scout"})
+    dates = dict.fromkeys(["decide_on", "spray_from", "spray_until"], pd.NaT)
+    return pd.DataFrame({"advice": by_status.fillna(by_risk).fillna("no_advice")}).assign(
+        **dates, net_return_kg_ha=np.nan, rests_on=None, doubt=None
+    )
+
+
+def harvest_ranks(forecasts: pd.DataFrame) -> pd.Series:
+    """The order in which to test grain, from 1, among those whose spray window has closed.
+
+    Disease ranks grain for toxin, but says little of its concentration (Paul, Lipps and Madden
+    2006, Phytopathology 96:951). A model without risk classes ranks nothing.
+    """
+    closed = (forecasts["status"] == "past_window") & forecasts["risk"].notna()
+    return forecasts["probability"].where(closed).rank(method="min", ascending=False)

@@ -1,0 +1,106 @@
+"""What a spray is worth, in kg of grain a hectare, and the chance at which it pays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import Bools, Floats, Ints
+
+COSTS_KG_HA = (100.0, 150.0, 200.0, 250.0, 350.0)
+"""The costs at which training reports the net return."""
+
+
+@dataclass(frozen=True)
+class Spray:
+    """One spray against one disease.
+
+    Attributes
+    ----------
+    cost_kg_ha
+        The product and its application, as the grain that would pay for them [kg/ha].
+    control
+        The share of the disease that it prevents, from 0 to 1.
+    loss_kg_ha_per_point
+        The yield that each point of disease costs [kg/ha].
+    other_gain_kg_ha
+        What it gains against other diseases, whatever happens to this one [kg/ha].
+    amounts
+        The mean points of disease in unsprayed fields without an epidemic, and with one. None
+        until surveys have shown them.
+    assumed
+        Whether the cost is a default, rather than the user's own.
+    """
+
+    cost_kg_ha: float
+    control: float
+    loss_kg_ha_per_point: float
+    other_gain_kg_ha: float = 0.0
+    amounts: tuple[float, float] | None = None
+    assumed: bool = False
+
+    def net_return_at(self, amount: Any) -> Floats:
+        """The gain less the cost [kg/ha], in a field that would have had so many points."""
+        saved = self.control * self.loss_kg_ha_per_point * np.asarray(amount)
+        return np.asarray(saved + self.other_gain_kg_ha - self.cost_kg_ha)
+
+    def net_return(self, chance: Any) -> Floats:
+        """The expected net return [kg/ha], at a chance of an epidemic from 0 to 1."""
+        assert self.amounts is not None
+        without, epidemic = self.amounts
+        return self.net_return_at(without + np.asarray(chance) * (epidemic - without))
+
+    @property
+    def break_even(self) -> float:
+        """The chance at which the net return is zero: under 0 if a spray always pays, and over 1
+        if it never does."""
+        without, epidemic = self.net_return([0, 1])
+        return float(-without / (epidemic - without))
+
+
+def mean_amounts(amount: Floats, epidemic: Ints) -> tuple[float, float]:
+    """``Spray.amounts``, from surveys."""
+    return float(amount[epidemic == 0].mean()), float(amount[epidemic == 1].mean())
+
+
+def realised_return(spray: Spray, sprayed: Bools, amount: Floats, groups: Ints) -> pd.Series:
+    """What some decisions would have earned in surveyed fields.
+
+    Parameters
+    ----------
+    sprayed
+        Which fields were told to spray.
+    amount
+        The points of disease that each had, unsprayed.
+    groups
+        Each one's season. The fields of a season count as one observation.
+
+    Returns
+    -------
+    The mean net return [kg/ha] of those decisions (``advised``), of spraying ``always``, and of
+    ``knowing`` the outcome; never spraying earns 0. ``gain`` is the lead of ``advised`` over the
+    better of always and never. Names that end in ``_error`` are standard errors.
+    """
+    always = spray.net_return_at(amount)
+    advised = np.where(sprayed, always, 0)
+    gain = advised - (always if always.mean() > 0 else 0)
+    return pd.Series(
+        {
+            "cost": spray.cost_kg_ha,
+            "break_even": spray.break_even,
+            "sprayed": sprayed.mean(),
+            "advised": advised.mean(),
+            "advised_error": _standard_error(advised, groups),
+            "always": always.mean(),
+            "knowing": np.maximum(always, 0).mean(),
+            "gain": gain.mean(),
+            "gain_error": _standard_error(gain, groups),
+        }
+    )
+
+
+def _standard_error(values: Floats, groups: Ints) -> float:
+    """Of the mean, with each group as one observation."""
+    sums = pd.Series(values - values.mean()).groupby(groups).sum()
+    return float(np.sqrt(len(sums) * sums.var()) / len(values))

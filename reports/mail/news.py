@@ -1,0 +1,160 @@
+"""An archived bulletin as one reader sees it, and whether it tells them anything new."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+
+from reports.archive.revisions import Revision
+from reports.bulletin.wording import Wording
+
+Reason = Literal["daily", "rise", "gap", "decided", "correction", "comment"]
+
+_URGENCY = {"scout": 1, "prepare": 1, "decide_later": 1, "spray": 2}
+_RISK = {"moderate": 1, "high": 2}
+_NO_SPRAYING = ("wait", "window_closed", "no_crop")
+
+
+@dataclass(frozen=True)
+class Interests:
+    """The districts that a reader follows, of which none means all, and their own fields."""
+
+    districts: frozenset[str] = frozenset()
+    fields: frozenset[str] = frozenset()
+
+    def as_text(self) -> str:
+        """For the ledger."""
+        return json.dumps({"districts": sorted(self.districts), "fields": sorted(self.fields)})
+
+    @classmethod
+    def from_text(cls, text: str) -> "Interests":
+        """From the ledger."""
+        return cls(**{name: frozenset(names) for name, names in json.loads(text).items()})
+
+
+class Advice(NamedTuple):
+    """What a grower acts on. ``risk`` is empty where the forecast has no class."""
+
+    action: str
+    risk: str
+    dates: tuple[str, ...] = ()  # of flowering, and of the spray or the decision
+
+
+Topic = tuple[str, Literal["district", "field"], str]
+"""A disease, and a district or field by name."""
+
+
+@dataclass(frozen=True)
+class ArchivedBulletin:
+    """Wherever districts are asked for, none means all."""
+
+    revision: Revision
+
+    @cached_property
+    def text(self) -> dict[str, Any]:
+        return dict(json.loads(self.file("bulletin.json")))
+
+    @cached_property
+    def districts(self) -> list[str]:
+        return list(dict.fromkeys(district for _, district in self.figures(())))
+
+    @cached_property
+    def fields(self) -> pd.DataFrame:
+        """Every reader's rows of ``field_risk``, most urgent first."""
+        return self.revision.read("fields")
+
+    @cached_property
+    def say(self) -> Wording:
+        return Wording(self.text["language"])
+
+    @property
+    def drawn(self) -> bool:
+        """Whether it has a PDF."""
+        return self.revision.bulletin.suffix == ".pdf"
+
+    def file(self, name: str) -> bytes:
+        return (self.revision.folder / name).read_bytes()
+
+    def advice(self, interests: Interests) -> dict[Topic, Advice]:
+        """All that it advises one reader."""
+        followed = interests.districts
+        advice = {
+            topic: own
+            for topic, own in self._by_district.items()
+            if not followed or topic[2] in followed
+        }
+        for name in interests.fields:
+            advice |= self._by_field.get(name, {})
+        return advice
+
+    def rows(self, disease: dict[str, Any], districts: Collection[str]) -> list[dict[str, Any]]:
+        """A disease's table, most urgent first."""
+        return [row for row in disease["districts"] if not districts or row["name"] in districts]
+
+    def figures(self, districts: Collection[str]) -> dict[tuple[str, str], Any]:
+        """Everything printed of these districts, in no order."""
+        return {
+            (disease["key"], row["name"]): row
+            for disease in self.text["diseases"]
+            for row in self.rows(disease, districts)
+        }
+
+    @cached_property
+    def _by_district(self) -> dict[Topic, Advice]:
+        printed = self.figures(())
+        table = self.revision.read("districts")[["disease", "district", "advice", "advice_risk"]]
+        table = table.fillna({"advice": "no_crop", "advice_risk": ""})
+        advice: dict[Topic, Advice] = {}
+        for disease, district, action, risk in table.itertuples(index=False):
+            row = printed[disease, district]
+            dates = row["since"], row["window"], row.get("others", "")
+            advice[disease, "district", district] = Advice(action, risk, dates)
+        return advice
+
+    @cached_property
+    def _by_field(self) -> dict[str, dict[Topic, Advice]]:
+        advice: dict[str, dict[Topic, Advice]] = {}
+        for row in self.fields.fillna({"risk": ""}).itertuples():
+            own = Advice(row.advice, row.risk, (str(row.spray_from), str(row.spray_until)))
+            advice.setdefault(row.field, {})[row.disease, "field", row.field] = own
+        return advice
+
+
+def change(
+    sent: ArchivedBulletin, new: ArchivedBulletin, interests: Interests, *, figures: bool
+) -> Reason | None:
+    """Why someone who has the day's bulletin needs another. ``figures`` counts any number."""
+    if sent.advice(interests) != new.advice(interests):
+        return "correction"
+    if figures and sent.figures(interests.districts) != new.figures(interests.districts):
+        return "correction"
+    if sent.text["comment"] != new.text["comment"]:
+        return "comment" if new.text["comment"] else "correction"
+    return None
+
+
+def rise(known: dict[Topic, Advice], new: dict[Topic, Advice]) -> Reason | None:
+    """Why someone who wants only rises, and has been told the ``known`` advice, needs the new.
+
+    They take silence for safety, so the loss of advice is news too, as is an awaited decision.
+    """
+    pairs = [(known.get(topic, Advice("wait", "")), now) for topic, now in new.items()]
+    if any(_urgency(now) > _urgency(was) or _risk(now) > _risk(was) for was, now in pairs):
+        return "rise"
+    if any(now.action == "no_advice" != was.action for was, now in pairs):
+        return "gap"
+    if any((was.action, now.action) == ("decide_later", "no_spray_needed") for was, now in pairs):
+        return "decided"
+    return None
+
+
+def _urgency(advice: Advice) -> int:
+    return _URGENCY.get(advice.action, 0)
+
+
+def _risk(advice: Advice) -> int:
+    """Risk counts only while a spray can help."""
+    return 0 if advice.action in _NO_SPRAYING else _RISK.get(advice.risk, 0)
