@@ -140,7 +140,7 @@
       (label.at(disease.output), "chance", 1.7fr), (label.gain, "gain", 1.15fr), (label.drivers, "drivers", 2.6fr),
     )
     if disease.output == "probability" {
-      columns += ((label.range, "range", 1.25fr), (label.usual, "risk", 1.1fr), (label.test_order, "rank", 0.7fr))
+      columns += ((label.range, "range", 1.25fr), (label.test_order, "rank", 0.7fr), (label.usual, "risk", 1.1fr))
     }
     if rows.len() > 0 { districts(rows, columns + ((label.hectares, "hectares", 0.7fr),)) }
     if bare.len() > 0 { par(strong(bare.first().advice.text + ": ") + bare.map(row => row.name).join(", ")) }

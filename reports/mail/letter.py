@@ -174,16 +174,12 @@ def _disease(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> d
 
 def _field_cards(fields: pd.DataFrame, say: Wording) -> list[dict[str, Any]]:
     ranks = fields["harvest_rank"].rank(method="min")  # among this reader's fields
-    cards = []
-    for field in fields.assign(harvest_rank=ranks if ranks.count() > 1 else None).to_dict(
-        "records"
-    ):
-        advice = palette.ADVICE[field["advice"]]._asdict() | {
-            "text": say(f"advice.{field['advice']}")
-        }
-        cards.append(
-            {"name": field["field"], "advice": advice, "details": field_sentences(field, say)}
-        )
+    fields, cards = fields.assign(harvest_rank=ranks if ranks.count() > 1 else None), []
+    for field in fields.to_dict("records"):
+        key = field["advice"]
+        advice = palette.ADVICE[key]._asdict() | {"text": say(f"advice.{key}")}
+        details = field_sentences(field, say)
+        cards.append({"name": field["field"], "advice": advice, "details": details})
     return cards
 
 
