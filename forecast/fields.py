@@ -55,8 +55,7 @@ class Basis(IntEnum):
     THERMAL_TIME = 0
     USUAL_DATE = 1
     SCOUTS = 2
-    GREEN_UP = 3
-    SEEN = 4
+    SEEN = 3
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ class ProbabilityForecaster(Forecaster):
         card = model if isinstance(model, ModelCard) else None
         model = model.model if isinstance(model, ModelCard) else model
         history, issue, season = morning.history, morning.issue, calendar.season
-        overview = morning.with_canopy(morning.overview, season)
+        overview = morning.overview
         modelled = [calendar.dated(overview, sowing).stage("flowering") for sowing in SOWINGS]
         flowering = np.concatenate([*modelled, calendar.scouted["flowering"]])
         if np.isnan(flowering).all():

@@ -56,9 +56,15 @@ class Inputs:
             forecasts=tuple(cut(table[table["issue_date"] <= today]) for table in self.forecasts),
             survey_weather=observed(self.survey_weather),
             surveys=None if self.surveys is None else cut(self.surveys),
-            scouts=None if self.scouts is None else cut(self.scouts),
+            scouts=None if self.scouts is None else _stages_seen(cut(self.scouts), today),
             fetched=observed(self.fetched),
             reanalysis=observed(self.reanalysis),
             scenes=observed(self.scenes),
             moment=moment,
         )
+
+
+def _stages_seen(scouts: pd.DataFrame, today: pd.Timestamp) -> pd.DataFrame:
+    """Whatever a report's own date, nobody has yet seen a stage that comes today or later."""
+    stages = {name: scouts[name].where(scouts[name] < today) for name in ("heading", "flowering")}
+    return scouts.assign(**stages).dropna(subset=list(stages), how="all")

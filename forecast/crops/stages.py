@@ -1,8 +1,8 @@
 """Heading and flowering dates of any fields, from what is known on the issue date.
 
 A date that someone saw stands. Otherwise a field's own sowing date is followed through the
-weather. Failing that, the field is dated like its neighbours, by the crop model and the green-up
-that satellites saw. Scouts' reports then move the modelled dates of their district.
+weather. Failing that, the field is dated like its neighbours, by the crop model. Scouts'
+reports then move the modelled dates of their district.
 """
 
 from dataclasses import dataclass, replace
@@ -12,14 +12,7 @@ import numpy as np
 import pandas as pd
 
 from forecast.arrays import Bools, Floats, Ints, day_numbers
-from forecast.canopy.series import (
-    Canopy,
-    CanopySource,
-    green_up_day,
-    shift_days,
-    usual_warmth,
-    warmth_until,
-)
+from forecast.canopy.series import CanopySource
 from forecast.crops.crop import Crop, Season
 from forecast.crops.wheat import (
     HEADING_DAYS,
@@ -41,8 +34,6 @@ earliest fields."""
 
 EARLIEST_SOWING_DAYS = 60
 """How long before the region's early sowing a field of the same season may be sown."""
-
-_GREEN_BEFORE_FLOWERING_DAYS = 15  # a later rise is another crop's
 
 
 @dataclass(frozen=True)
@@ -91,7 +82,6 @@ class Calendar:
     observed: KrigedDays
     expected: tuple[KrigedDays, ...]
     scouted: Stages  # from ``scouted_days``: by district, then a blank for no district
-    usual_warmth: float = np.nan  # thermal time at the region's green-up
 
     @classmethod
     def fit(cls, morning: Morning, season: Season | None = None) -> "Calendar":
@@ -101,10 +91,11 @@ class Calendar:
         """
         history, issue = morning.history, morning.issue
         season = season or morning.crop.season_on(issue)
+        development, lat = season.crop.kind.development, morning.overview.places.lat
         calendar = cls(
             season,
             issue,
-            development=season.crop.kind.development,
+            development=development and development.grown_at(float(np.abs(lat).mean())),
             observed=history.observed(
                 ["tmean_c"], season.first - EARLIEST_SOWING_DAYS, min(season.last, issue - 1)
             ),
@@ -115,11 +106,7 @@ class Calendar:
             examples = calendar._seasons_to_tune_on(morning)
             tuned = tune(calendar.development, examples) if examples else None
             calendar = replace(calendar, development=tuned)
-        overview = morning.with_canopy(morning.overview, season)
-        if overview.canopy is None:
-            return calendar
-        warmth = calendar._warmth_at_green_up(overview.canopy, calendar._temperatures(overview)[0])
-        return replace(calendar, usual_warmth=usual_warmth(*warmth))
+        return calendar
 
     @property
     def days(self) -> Ints:
@@ -149,21 +136,17 @@ class Calendar:
         """Flowering from each field's own sowing or else its neighbours', and its ``Basis``."""
         modelled, own = enough & (self.development is not None), np.isfinite(fields.sowing)
         sown = np.where(own, fields.sowing, self.season.sowing(sowing))
-        shift = self._green_up_shift(fields, tmean)
-        unshifted = self._flowering(tmean, fields, sown, modelled)
-        flowering = unshifted + np.where(own, 0, shift)
+        flowering = self._flowering(tmean, fields, sown, modelled)
 
         median, reports = (self.scouted[name][fields.district] for name in ("flowering", "reports"))
         if (scouted := np.isfinite(median)).any():
-            usual = self._flowering(tmean, fields, self.season.sowing(), modelled) + shift
+            usual = self._flowering(tmean, fields, self.season.sowing(), modelled)
             pull = np.round(reports / (reports + _MODEL_AS_REPORTS) * (median - usual))
             by_scouts_alone = median + self._usual_delay(sown)
             informed = np.where(np.isnan(flowering + pull), by_scouts_alone, flowering + pull)
             flowering = np.where(scouted, informed, flowering)
         basis = np.select(
-            [scouted, ~modelled, ~own & (shift != 0)],
-            [Basis.SCOUTS, Basis.USUAL_DATE, Basis.GREEN_UP],
-            Basis.THERMAL_TIME,
+            [scouted, ~modelled], [Basis.SCOUTS, Basis.USUAL_DATE], Basis.THERMAL_TIME
         )
         return flowering, basis
 
@@ -194,18 +177,6 @@ class Calendar:
     def _usual_delay(self, sowing: Any) -> Floats:
         """Without weather, flowering is taken to spread half as widely as sowing."""
         return np.asarray(np.trunc((sowing - self.season.sowing()) / 2))
-
-    def _warmth_at_green_up(self, canopy: Canopy, tmean: Floats) -> tuple[Floats, Bools]:
-        last = self.season.expected_flowering - _GREEN_BEFORE_FLOWERING_DAYS
-        day, bare = green_up_day(canopy, last)
-        sown = self.days >= self.season.sowing()
-        return warmth_until(day, tmean[sown], self.days[sown]), bare
-
-    def _green_up_shift(self, fields: Fields, tmean: Floats) -> Floats:
-        if fields.canopy is None or np.isnan(self.usual_warmth):
-            return np.zeros(len(fields))
-        extra = self._warmth_at_green_up(fields.canopy, tmean)[0] - self.usual_warmth
-        return shift_days(extra, tmean, self.days, self.season.expected_flowering)
 
     def _seasons_to_tune_on(self, morning: Morning) -> list[ObservedSeason]:
         """Past seasons or, failing them, this one once its usual flowering is near."""

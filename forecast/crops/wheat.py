@@ -18,17 +18,33 @@ class Wheat:
     """Thermal times [°C d, base 0], optimal day length [h] and vernalisation [days].
 
     A variety with no ``long_day`` ignores day length; one with no ``vernalisation`` (the days at
-    which it starts to tell, and at which it is complete) needs no cold.
+    which it starts to tell, and at which it is complete) needs no cold. ``by_latitude`` pairs
+    latitudes [degrees] with the times to flowering of the varieties grown there.
     """
 
     emergence: float
     flowering: float
     long_day: float | None = None
     vernalisation: tuple[float, float] | None = None
+    by_latitude: tuple[tuple[float, float], ...] = ()
+
+    def grown_at(self, lat: float) -> "Wheat":
+        """The usual variety at a latitude, for a region whose own dates are not known."""
+        if not self.by_latitude:
+            return self
+        return replace(self, flowering=float(np.interp(abs(lat), *np.transpose(self.by_latitude))))
 
 
 SPRING_WHEAT = Wheat(emergence=100, flowering=803, long_day=13.5)
-WINTER_WHEAT = Wheat(emergence=120, flowering=706, long_day=15.3, vernalisation=(7, 37))
+WINTER_WHEAT = Wheat(
+    emergence=120,
+    flowering=870,
+    long_day=15.3,
+    vernalisation=(7, 37),
+    by_latitude=((36, 500), (46, 870)),
+)
+"""Wageningen's set 105, with the time to flowering of Swiss trials in place of its 706 °C d. Nearer
+the equator varieties are earlier; that figure rests on only five seasons."""
 
 
 def day_length(days: Ints, lat: Floats) -> Floats:

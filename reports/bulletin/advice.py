@@ -113,7 +113,7 @@ def notes(forecast: DiseaseForecast, say: Wording, *, crop_is_a_guess: bool) -> 
     if abs(early := forecast.days_early) >= _DAYS_WORTH_SAYING:
         lines.append(say("note.early" if early > 0 else "note.late", count=round(abs(early))))
     if forecaster.season.usual_flowering is None:
-        note("untuned", advice["flowering_basis"].isin(["thermal_time", "green_up"]))
+        note("untuned", advice["flowering_basis"] == "thermal_time")
     if (advice["advice"] == "window_closed").all():
         return lines
     outlook = advice["status"] == "outlook"

@@ -55,7 +55,7 @@ def canopy(forecast: DiseaseForecast, say: Wording) -> list[str]:
     """The canopy's state, and how far it entered the forecast."""
     if (state := forecast.canopy) is None:
         return []
-    lines, table = [say("canopy.hidden")], forecast.districts
+    lines = [say("canopy.hidden")]
     if state.seen:
         shares = {"seen": f"{state.seen:.0%}", "cover": f"{state.cover:.0%}"}
         lines = [
@@ -73,8 +73,6 @@ def canopy(forecast: DiseaseForecast, say: Wording) -> list[str]:
         lines.append(say("canopy.unused"))
     elif (hidden := forecast.advice["weather_only_share"]).count():
         lines.append(say("canopy.used", share=f"{hidden.mean():.0%}"))
-    if (table["flowering_basis"] == "green_up").any():
-        lines.append(say("canopy.green_up"))
     return lines
 
 

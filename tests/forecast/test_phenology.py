@@ -1,12 +1,19 @@
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
-from benchmarks.heading_dates import heading_errors, held_out_errors
+from benchmarks.heading_dates import (
+    heading_errors,
+    held_out_errors,
+    southern_winter_errors,
+    swiss_errors,
+)
 from forecast.arrays import as_date, day_number
 from forecast.crops.crop import CROP_KINDS, Crop
+from forecast.crops.stages import Calendar
 from forecast.crops.wheat import (
     WINTER_WHEAT,
     ObservedSeason,
@@ -15,6 +22,9 @@ from forecast.crops.wheat import (
     heading_day,
     tune,
 )
+from forecast.knowledge import Inputs
+from jobs.workspace import Workspace
+from tests.support.region import write_region
 
 
 @pytest.mark.parametrize(
@@ -39,6 +49,37 @@ def test_observed_headings_are_met_better_than_by_plain_degree_days(real_data):
     assert rmse["tuned on other sites"] < 10.5
     assert rmse["tuned on the site's other seasons"] < 7.1
     assert rmse["untuned"] < 10.5
+
+
+def test_untuned_winter_wheat_heads_within_six_days(real_data):
+    errors = held_out_errors(*swiss_errors(real_data / "heading-swiss"), WINTER_WHEAT)
+    errors["further south"] = southern_winter_errors(real_data / "phenology")
+
+    assert abs(errors["untuned"].mean()) < 1
+    assert all(np.sqrt(np.mean(days**2)) < 6 for days in errors.values())
+
+
+def test_a_region_with_no_usual_date_grows_the_winter_wheat_of_its_latitude(tmp_path):
+    path = write_region(tmp_path)  # at 35° south
+    text = path.read_text().replace("spring_wheat", "winter_wheat")
+    path.write_text(text.replace('flowering = "09-22"', ""))
+    workspace = Workspace.open(path)
+    known = workspace.sources.known(datetime(2024, 9, 1))
+
+    calendar = Calendar.fit(workspace.morning("fhb", known, workspace.history(known)))
+
+    assert calendar.development.flowering == 500
+    assert [WINTER_WHEAT.grown_at(lat).flowering for lat in (41, -46, 55)] == [685, 870, 870]
+
+
+def test_a_reported_stage_is_not_known_before_it_was_seen():
+    dates = {"known_at": "2024-09-02", "heading": "2024-09-10", "flowering": "2024-09-14"}
+    inputs = Inputs(scouts=pd.DataFrame([dates]).apply(pd.to_datetime))
+
+    known = [inputs.known(datetime(2024, 9, day, 9)).scouts for day in (10, 11, 14, 15)]
+
+    seen = [table[["heading", "flowering"]].count().tolist() for table in known]
+    assert seen == [[0, 0], [1, 0], [1, 0], [1, 1]]
 
 
 def test_a_plain_variety_counts_degree_days_and_heads_70_of_them_earlier():

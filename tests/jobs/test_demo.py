@@ -11,7 +11,6 @@ from pypdf import PdfReader
 
 from forecast import synthetic
 from jobs.demo import ISSUE
-from reports.archive.query import query
 from reports.models import newest_model
 from tests.support.bulletins import content_of
 
@@ -61,12 +60,11 @@ def test_the_forecast_follows_the_canopy_where_seen_and_the_weather_where_not(de
     assert slope(weather_only == 0) > 0.5 > 0.25 > abs(slope(weather_only == 1))
 
 
-def test_the_bulletin_shows_the_canopy_and_its_green_up(demo):
+def test_the_bulletin_shows_the_canopy(demo):
     said = " ".join(content_of(demo[0], ISSUE)["diseases"][0]["canopy"])
 
-    for phrase in ("days ago", "from the weather alone", "greened early or late"):
+    for phrase in ("days ago", "from the weather alone"):
         assert phrase in said
-    assert len(query(demo[0], "SELECT * FROM district_risk WHERE flowering_basis = 'green_up'"))
 
 
 def test_the_demo_never_overwrites_a_users_settings(phytocast, tmp_path):
