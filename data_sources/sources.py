@@ -27,8 +27,8 @@ from forecast.errors import InputError
 from forecast.grid import Region
 from forecast.knowledge import Inputs
 from forecast.progress import Progress, silently
+from forecast.weather.calibration import RECORD_DAYS
 from forecast.weather.daily import local_day
-from forecast.weather.history import FILL_DAYS
 from forecast.weather.surfaces import refuse_too_many
 from forecast.weather.variables import MEASURED
 
@@ -66,11 +66,20 @@ class Sources:
         """Everything that was known at a moment on the region's clocks."""
         return Inputs(
             stations=self._own_stations,
-            forecasts=self._own_forecasts + self._stored_forecasts(moment.date()),
+            forecasts=self.forecasts(moment.date()),
             fetched=self._stored("stations"),
             reanalysis=self._stored("reanalysis"),
             scenes=self.scenes(),
         ).known(moment)
+
+    def forecasts(self, day: date) -> tuple[pd.DataFrame, ...]:
+        """The user's own weather forecasts, and those in the store that matter on a day."""
+        return self._own_forecasts + self._stored_forecasts(day)
+
+    def stored_issues(self) -> list[int]:
+        """The day number of every weather forecast in the store."""
+        paths = [path for each in self._services("forecasts") for path in self._paths(each, "days")]
+        return [day_number(date.fromisoformat(path.stem)) for path in paths]
 
     def scenes(self) -> tuple[pd.DataFrame, ...]:
         """A table for each source of imagery, with a row per scene."""
@@ -194,7 +203,7 @@ class Sources:
 
     def _useful(self, path: Path, today: date) -> bool:
         issue = day_number(date.fromisoformat(path.stem))
-        return issue >= day_number(today) - FILL_DAYS or any(
+        return issue >= day_number(today) - RECORD_DAYS or any(
             abs(crop.season_flowering_near(issue).expected_flowering - issue)
             <= _REPLAYED_WITHIN_DAYS + crop.spread
             for crop in self.surveyed_crops

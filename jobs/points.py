@@ -1,4 +1,4 @@
-"""Kriged weather and canopy indices at points or on the grid, and the kriging's own error."""
+"""Kriged weather and canopy indices at points or on the grid, the days ahead, and their errors."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -11,14 +11,18 @@ import xarray as xr
 from data_sources.imagery.scenes import Imagery
 from data_sources.points import read_points
 from data_sources.tables.table import TableSource
-from forecast.arrays import as_dates, day_number
+from forecast.arrays import as_date, as_dates, day_number
 from forecast.datasets import weather_at, weather_grid
 from forecast.errors import InputError
 from forecast.grid import Locations
-from forecast.knowledge import Inputs
+from forecast.knowledge import Inputs, morning_of
 from forecast.weather import skill
 from forecast.weather.bias import STAND_IN
+from forecast.weather.forecast_skill import by_lead, scored_days
 from forecast.weather.history import History
+from forecast.weather.issued import PERIOD_DAYS
+from forecast.weather.surfaces import PredictionPoints
+from forecast.weather.variables import MEASURED, WET_DAY_MM, variable
 from jobs.workspace import Workspace
 from reports.exports import write_table
 
@@ -44,6 +48,84 @@ def weather_at_points(
     return weather.assign_coords(
         lat=("name", points["lat"], north), lon=("name", points["lon"], east)
     )
+
+
+def weather_ahead_at_points(
+    workspace: Workspace, source: TableSource, day: date | None = None
+) -> xr.Dataset:
+    """One morning's calibrated forecast, over ``member``, ``date`` and ``name``."""
+    points, now = read_points(source, workspace.region), workspace.now()
+    day = day or now.date()
+    if day > now.date():
+        raise InputError(f"{day} is in the future: it is {now.date()} in the region.")
+    _require_forecasts(workspace)
+    known = workspace.sources.known(now if day == now.date() else morning_of(day))
+    history, issue = workspace.history(known), day_number(day)
+    forecast = history.forecast(MEASURED, issue, first=issue)
+    if not (forecast.members and forecast.length):
+        newest = history.forecast_issued(issue)
+        raise InputError(
+            f"No weather forecast known on {day} is under six days old and reaches that day. "
+            + (f"The newest is of {as_date(newest)}. " if newest else "")
+            + "Run `phytocast fetch`, or choose another date."
+        )
+    if len(points) * forecast.members * forecast.length > MOST_ROWS:
+        raise InputError(f"That is over {MOST_ROWS:,} rows. Ask for fewer points at a time.")
+    days = forecast.first + np.arange(forecast.length)
+    at = PredictionPoints(workspace.land.locate(points))
+    members = [forecast.at(at, days, member) for member in range(forecast.members)]
+    weather = {
+        name: (
+            ("member", "date", "name"),
+            np.array([member[name] for member in members]),
+            {"units": variable(name).unit},
+        )
+        for name in MEASURED
+    }
+    coordinates = {
+        "member": range(len(members)),
+        "date": as_dates(days),
+        "name": points["name"].to_numpy(),
+    }
+    return xr.Dataset(weather, coordinates, {"issue_date": str(day)})
+
+
+def likely_range(members: xr.Dataset) -> xr.Dataset:
+    """The members' mean, the range that holds eight in ten, and the chance of a wet day."""
+    low, high = (members.quantile(q, "member", skipna=False) for q in (0.1, 0.9))
+    columns = {}
+    for name in MEASURED:
+        columns[name] = members[name].mean("member")
+        columns[f"{name}_low"] = low[name].drop_vars("quantile")
+        columns[f"{name}_high"] = high[name].drop_vars("quantile")
+    rain = members["rain_mm"]
+    wet = (rain >= WET_DAY_MM - 1e-6).where(rain.notnull())
+    return xr.Dataset(columns | {"wet_chance": wet.mean("member")})
+
+
+def weather_forecast_skill(
+    workspace: Workspace, first: date | None = None, last: date | None = None
+) -> pd.DataFrame:
+    """By variable and lead, for the forecasts issued in a period: by default their last year."""
+    _require_forecasts(workspace)
+    history = _history(workspace)
+    newest = history.forecast_issued(day_number(last or workspace.now().date())) or 0
+    start = day_number(first) if first else newest - 364
+    issues = np.union1d(history.issue_days(newest), workspace.sources.stored_issues()).astype(int)
+    issues, tables = issues[(issues >= start) & (issues <= newest)], [pd.DataFrame()]
+    periods = np.unique(issues // PERIOD_DAYS).tolist()
+    for period in workspace.progress(periods, "Scoring weather forecasts"):
+        own = issues[issues // PERIOD_DAYS == period].tolist()
+        forecasts = workspace.sources.forecasts(as_date(own[-1]))  # a year's would fill the memory
+        tables.append(scored_days(history.with_forecasts(forecasts), own))
+    return by_lead(pd.concat(tables))
+
+
+def _require_forecasts(workspace: Workspace) -> None:
+    if not workspace.settings.forecasts:
+        raise InputError(
+            f"{workspace.path} names no weather forecast. Add [[forecasts]] with a path or service."
+        )
 
 
 def weather_on_grid(workspace: Workspace, first: date, last: date) -> xr.Dataset:

@@ -121,6 +121,44 @@ class Project:
 
         return weather_on_grid(self.workspace, parse_day(first), parse_day(last))
 
+    def weather_ahead(self, points: Places, day: Day | None = None) -> "xr.Dataset":
+        """The calibrated weather forecast at points, as ``weather ahead --members`` gives it.
+
+        Each lead's mean and spread are corrected from the forecasts and stations known that
+        morning (docs/methods.md). A single run becomes 21 members.
+
+        Parameters
+        ----------
+        points
+            As for ``weather``.
+        day
+            The issue date; by default today.
+
+        Returns
+        -------
+        The measured variables of ``weather`` over ``member``, ``date`` and ``name``, from the issue
+        date on. A value is NaN where no point of the forecast lies within 100 km.
+        """
+        from jobs.points import weather_ahead_at_points
+
+        return weather_ahead_at_points(self.workspace, _table(points), _optional(day))
+
+    def verify_weather(self, first: Day | None = None, last: Day | None = None) -> pd.DataFrame:
+        """Score the weather forecasts against the stations, each as calibrated on its own morning.
+
+        Parameters
+        ----------
+        first, last
+            The issue dates, both included; by default the last year that has any.
+
+        Returns
+        -------
+        A row per variable and lead [days], with the columns in docs/methods.md.
+        """
+        from jobs.points import weather_forecast_skill
+
+        return weather_forecast_skill(self.workspace, _optional(first), _optional(last))
+
     def factors(self, surveys: Places, disease: str | None = None) -> pd.DataFrame:
         """Every factor that a model may learn from, at surveys or at any fields.
 

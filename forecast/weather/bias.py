@@ -1,4 +1,4 @@
-"""Modelled weather corrected towards the stations, and reanalysis where no station is near."""
+"""Reanalysis corrected towards the stations, to stand in where none is near."""
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,8 @@ from forecast.arrays import Bools, Floats, Ints, as_dates, day_numbers, mean_of_
 from forecast.weather.surfaces import Method, Network, PredictionPoints
 from forecast.weather.variables import SITE, WET_DAY_MM, variable, variables_in
 
-BIAS_DAYS = 14
-"""A forecast is compared with the stations on this many days before its issue."""
-
 _FEWEST_DAYS = 3
-_SEASON_DAYS = 45
+_SEASON_DAYS, _FEWEST_IN_SEASON = 45, 14
 _FEWEST_RAIN_DAYS, _FEWEST_WET_DAYS = 90, 10
 
 
@@ -37,7 +34,7 @@ def seasonal_bias(errors: Floats, days: Ints) -> Floats:
     errors, apart = errors[compared], np.abs(date[compared, None] - np.arange(366))
     overall = local_bias(errors)
     for each, near in enumerate((np.minimum(apart, 365 - apart) <= _SEASON_DAYS).T):
-        enough = np.isfinite(errors[near]).sum(axis=0) >= BIAS_DAYS
+        enough = np.isfinite(errors[near]).sum(axis=0) >= _FEWEST_IN_SEASON
         table[each] = np.where(enough, local_bias(errors[near]), overall)
     return np.asarray(table[date])
 

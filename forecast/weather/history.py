@@ -21,8 +21,10 @@ from forecast.arrays import (
     years_earlier,
 )
 from forecast.knowledge import Inputs, morning_of
-from forecast.weather.bias import BIAS_DAYS, local_bias, with_reanalysis
+from forecast.weather.bias import with_reanalysis
+from forecast.weather.calibration import calibrated
 from forecast.weather.daily import HourlyRule, merge_services
+from forecast.weather.issued import PERIOD_DAYS, IssuedForecasts, Stations
 from forecast.weather.quality import check_stations, daily_series, empty_log
 from forecast.weather.surfaces import Method, Network, PredictionPoints, Surfaces, refuse_too_many
 from forecast.weather.variables import MEASURED, SITE, Weather, variables_in
@@ -89,6 +91,9 @@ class History:
         self.rules, self.dropped = rules, empty_log() if dropped is None else dropped
         self.network = Network.of(days, crs, method)
         self._observed_days = np.unique(day_numbers(days["date"]))
+        # Copies for earlier mornings share these three.
+        self.stations, self._every_forecast = Stations(days, self.network), forecasts
+        self._periods: dict[int, IssuedForecasts] = {}
 
     @classmethod
     def of(
@@ -107,6 +112,12 @@ class History:
     def with_days(self, days: pd.DataFrame) -> "History":
         """The same, with other station days."""
         return History(days, self.forecasts, self.crs, self.method, self.rules)
+
+    def with_forecasts(self, forecasts: Sequence[pd.DataFrame]) -> "History":
+        """The same, with other weather forecasts."""
+        other = copy(self)
+        other.forecasts, other._every_forecast, other._periods = forecasts, forecasts, {}
+        return other
 
     @property
     def variables(self) -> list[str]:
@@ -147,21 +158,31 @@ class History:
         kept = {name: fields[usable].reshape(shape) for name, fields in values.items()}
         return KrigedDays.fit(self.network, first, int(usable.sum()), kept)
 
-    def forecast(self, names: Sequence[str], issue: int) -> KrigedDays:
-        """The members of the newest forecast for each day."""
-        network, first, values = self._forecast_values(names, issue)
+    def forecast(
+        self, names: Sequence[str], issue: int, *, raw: bool = False, first: int | None = None
+    ) -> KrigedDays:
+        """The members of the newest forecast for each day from ``first``, calibrated unless
+        ``raw``. By default it includes recent days, which may lack observations."""
+        network, start, values = self.forecast_at_sites(names, issue, raw=raw)
+        first = start if first is None else max(first, start)
+        values = {name: fields[:, first - start :] for name, fields in values.items()}
         members, days, sites = values[names[0]].shape
         flat = {name: fields.reshape(members * days, sites) for name, fields in values.items()}
         return KrigedDays.fit(network, first, members, flat)
 
     def forecast_mean(self, issue: int) -> KrigedDays:
-        network, first, values = self._forecast_values(["tmean_c"], issue)
+        network, first, values = self.forecast_at_sites(["tmean_c"], issue)
         return KrigedDays.fit(network, first, 1, {"tmean_c": mean_of_known(values["tmean_c"])})
 
     def forecast_issued(self, issue: int) -> int | None:
         """The issue day of the newest forecast on or before a day."""
-        days = [day_numbers(table["issue_date"].unique()) for table in self.forecasts]
-        return max((int(day) for each in days for day in each if day <= issue), default=None)
+        return max(self.issue_days(issue).tolist(), default=None)
+
+    def issue_days(self, last: int) -> Ints:
+        """The days up to ``last`` on which a forecast was issued, in order."""
+        each = [day_numbers(table["issue_date"].unique()) for table in self.forecasts]
+        days = np.unique(np.concatenate([[], *each])).astype(int)
+        return np.asarray(days[days <= last])
 
     def _past(self, names: Sequence[str], first: int, last: int, backs: list[int]) -> Weather:
         wanted = np.array([_earlier(first, last, back) for back in backs], dtype=int).ravel()
@@ -169,39 +190,54 @@ class History:
         values = self.network.matrices(self.days, names, wanted)
         return {name: fields.reshape(shape) for name, fields in values.items()}
 
-    def _forecast_values(self, names: Sequence[str], issue: int) -> tuple[Network, int, Weather]:
-        """Each variable as (members, days, positions), less its local bias."""
+    def forecast_at_sites(
+        self, names: Sequence[str], issue: int, *, raw: bool = False
+    ) -> tuple[Network, int, Weather]:
+        """The forecast's own sites, its first day, and each variable as (members, days, sites).
+
+        Unless ``raw``, it is calibrated on the forecasts and station days before ``issue``.
+        """
         current = [_current(table, issue) for table in self.forecasts]
         table = daily_series(current, ["issue_date", "member", *SITE], self.rules)
         table = table.dropna(subset=list(names), how="all")
         table = table[table["issue_date"] == table.groupby("date")["issue_date"].transform("max")]
-        network = Network.of(table, self.crs, self.method)
         if table.empty:
-            return network, issue, {name: np.empty((0, 0, 0)) for name in names}
-        numbers = day_numbers(table["date"]).astype(int)
-        days = np.arange(numbers.min(), numbers.max() + 1)
+            nowhere = Network.of(table, self.crs, self.method)
+            return nowhere, issue, {name: np.empty((0, 0, 0)) for name in names}
+        issued, numbers = self._issued_around(issue), day_numbers(table["date"]).astype(int)
+        network, days = issued.network, np.arange(numbers.min(), numbers.max() + 1)
         member = np.unique(table["member"], return_inverse=True)[1]
         in_turn = table.assign(date=as_dates(numbers - days[0] + len(days) * member))
         stacked = network.matrices(in_turn, names, np.arange(len(days) * (member.max() + 1)))
         values = {
             n: rows.reshape(-1, len(days), len(network.places)) for n, rows in stacked.items()
         }
-        return network, days[0], self._unbiased(values, network, days, issue)
+        if raw:
+            return network, days[0], values
+        leads, known = np.zeros(len(days), dtype=int), self.issue_days(issue)
+        leads[numbers - days[0]] = numbers - day_numbers(table["issue_date"])
+        for name, members in values.items():
+            record = issued.record(name, issue, known)
+            values[name] = calibrated(name, members, leads, issued.normal(name, days), record)
+        return network, days[0], _in_order(values)
 
-    def _unbiased(self, values: Weather, network: Network, days: Ints, issue: int) -> Weather:
-        """Shift each site's forecast by its recent error, so that it joins the observed days.
+    def _issued_around(self, issue: int) -> IssuedForecasts:
+        start = issue - issue % PERIOD_DAYS
+        if start not in self._periods:
+            self._periods.clear()  # replays go forwards
+            self._periods[start] = IssuedForecasts(
+                self._every_forecast, self.stations, start, self.crs, self.rules
+            )
+        return self._periods[start]
 
-        Rain stays as it is: two weeks hold too few showers to tell its bias.
-        """
-        past = (days < issue) & (days >= issue - BIAS_DAYS)
-        names = [name for name in values if name != "rain_mm"]
-        if not (past.any() and names):
-            return values
-        kriged = self.observed(names, days[past][0], days[past][-1])
-        return values | {
-            name: values[name] - local_bias(mean_of_known(values[name][:, past]) - observed)
-            for name, observed in kriged.at(PredictionPoints(network.places), days[past]).items()
-        }
+
+def _in_order(weather: Weather) -> Weather:
+    """No minimum or dew point above the mean temperature, and no maximum below it."""
+    mean = weather.get("tmean_c", np.nan)
+    for name, beyond in (("tmin_c", np.greater), ("dew_point_c", np.greater), ("tmax_c", np.less)):
+        if name in weather:
+            weather[name] = np.where(beyond(weather[name], mean), mean, weather[name])
+    return weather
 
 
 def _current(table: pd.DataFrame, issue: int) -> pd.DataFrame:

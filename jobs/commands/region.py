@@ -22,7 +22,7 @@ from jobs.commands.common import (
 app = typer.Typer()
 canopy = typer.Typer(no_args_is_help=True, help="Canopy indices from satellite scenes.")
 
-weather = typer.Typer(no_args_is_help=True, help="Kriged station weather.")
+weather = typer.Typer(no_args_is_help=True, help="Kriged station weather, and the days ahead.")
 app.add_typer(weather, name="weather")
 app.add_typer(canopy, name="canopy")
 
@@ -143,6 +143,33 @@ def weather_at(
     write_table(table.reset_index(), out)
     if empty := table.isna().all(axis=1).sum():
         print(f"{empty} of {len(table)} rows are empty: no station within 100 km.", file=sys.stderr)
+    print(out)
+
+
+@weather.command()
+def ahead(
+    context: typer.Context,
+    points: Annotated[
+        Path, typer.Argument(help="A table of name, lat, lon and maybe elevation_m.")
+    ],
+    out: Csv,
+    day: Annotated[date | None, date_option("--date", "The issue date; by default today.")] = None,
+    members: Annotated[bool, typer.Option("--members", help="Write every member.")] = False,
+) -> None:
+    """The calibrated weather forecast at points: each day's mean and likely range."""
+    from jobs.points import likely_range
+    from reports.exports import write_table
+
+    project = open_project(context)
+    project.workspace.require_writable(out, points)
+    found = project.weather_ahead(points, day)
+    if members:
+        table = found.to_dataframe(["name", "date", "member"])
+    else:
+        table = likely_range(found).to_dataframe(["name", "date"])
+    write_table(table.round(3).reset_index(), out)
+    if empty := table.isna().all(axis=1).sum():
+        print(f"{empty} of {len(table)} rows have no forecast within 100 km.", file=sys.stderr)
     print(out)
 
 

@@ -1,4 +1,4 @@
-"""The bias correction on real weather. Gridded data stands in for a forecast."""
+"""The bias correction on real weather. Gridded data stands in for reanalysis."""
 
 from datetime import datetime
 
@@ -6,9 +6,11 @@ import numpy as np
 
 from forecast.arrays import day_numbers
 from forecast.grid import Locations
-from forecast.weather.bias import BIAS_DAYS, local_bias
+from forecast.weather.bias import local_bias
 from forecast.weather.surfaces import PredictionPoints
 from jobs.workspace import Workspace
+
+BIAS_DAYS = 14
 
 
 def test_two_weeks_of_errors_foretell_the_next(real_data, tmp_path):

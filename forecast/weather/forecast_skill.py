@@ -1,0 +1,108 @@
+"""The weather forecast's skill by lead: each morning's members against the stations that followed.
+
+The continuous ranked probability score (CRPS) is the members' mean miss less half of their mean
+distance from each other (Gneiting and Raftery 2007, doi:10.1198/016214506000001437). It has the
+variable's unit, lower is better, and for a single run it is the absolute error.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import Floats, mean_of_known, ratio, years_earlier
+from forecast.weather.bias import STAND_IN
+from forecast.weather.calibration import LONGEST_LEAD
+from forecast.weather.history import MOST_SEASONS, History
+from forecast.weather.surfaces import PredictionPoints
+from forecast.weather.variables import WET_DAY_MM
+
+SCORED = ("tmean_c", "rh_pct", "rain_mm")
+COLUMNS = [
+    "variable", "lead", "station_days", "crps", "crps_raw", "crps_past_seasons", "skill",
+    "bias", "outside", "outside_expected", "wet_days_ratio",
+]  # fmt: skip
+
+_LEADS = np.arange(LONGEST_LEAD + 1)
+_AROUND_DAYS = np.arange(-15, 16)  # of the same date in past seasons
+
+
+def crps(members: Floats, observed: Floats) -> Floats:
+    """Of members along the first axis, which may have gaps; NaN where all are missing."""
+    ordered, count = np.sort(members, axis=0), np.isfinite(members).sum(axis=0)
+    rank = np.arange(1, len(members) + 1).reshape(-1, *[1] * (members.ndim - 1))
+    half_distance = ratio(np.nansum((2 * rank - count - 1) * ordered, axis=0), count**2)
+    return np.asarray(mean_of_known(np.abs(members - observed)) - half_distance)
+
+
+def scored_days(history: History, issues: Sequence[int]) -> pd.DataFrame:
+    """A row per ``issue``, ``variable``, ``lead`` and ``station``, for days that it observed.
+
+    Each forecast is calibrated as it would have been on its own morning.
+    """
+    if not len(issues):
+        return pd.DataFrame()
+    measured = history.days[~history.days["station"].str.startswith(STAND_IN)]
+    first = years_earlier(min(issues), MOST_SEASONS) + _AROUND_DAYS[0]
+    days = np.arange(first, max(issues) + LONGEST_LEAD + 1)
+    seen = history.network.matrices(measured, SCORED, days[days >= min(issues)])
+    active = np.flatnonzero(np.isfinite(list(seen.values())).any(axis=(0, 1)))
+    observed = {n: history.network.matrices(measured, [n], days)[n][:, active] for n in SCORED}
+    points, tables = PredictionPoints(history.network.places[active]), []
+    for issue in issues if len(active) else ():
+        tables += _scored(history.as_on(issue), issue, points, observed, first)
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def _scored(
+    history: History, issue: int, points: PredictionPoints, observed: dict[str, Floats], first: int
+) -> Iterator[pd.DataFrame]:
+    """``observed`` holds each variable as (days from ``first``, points)."""
+    ours, raw = (_members(history, issue, points, raw=raw) for raw in (False, True))
+    same_dates = np.array([years_earlier(issue, back + 1) for back in range(MOST_SEASONS)])
+    past_days = (same_dates[:, None] + _AROUND_DAYS).ravel()[:, None] + _LEADS
+    for name, members in ours.items():
+        truth, count = observed[name][issue + _LEADS - first], np.isfinite(members).sum(axis=0)
+        lead, station = np.nonzero(np.isfinite(truth) & (count > 0))
+        past = observed[name][past_days - first]
+        scores = {
+            "observed": truth,
+            "crps": crps(members, truth),
+            "crps_raw": crps(raw[name], truth),
+            "crps_past_seasons": crps(past[np.isfinite(past).any(axis=(1, 2))], truth),
+            "bias": mean_of_known(members) - truth,
+            "outside": ((members > truth).sum(axis=0) == count)
+            | ((members < truth).sum(axis=0) == count),
+            "outside_expected": 2 / (count + 1),
+            "wet": ratio((members >= WET_DAY_MM - 1e-6).sum(axis=0), count),
+        }
+        rows = {key: values[lead, station] for key, values in scores.items()}
+        yield pd.DataFrame(
+            {"issue": issue, "variable": name, "lead": lead, "station": station, **rows}
+        )
+
+
+def _members(
+    history: History, issue: int, points: PredictionPoints, *, raw: bool
+) -> dict[str, Floats]:
+    """Each variable as (members, leads, points); nothing if that morning had no forecast."""
+    kriged = history.forecast(SCORED, issue, raw=raw, first=issue)
+    each = [kriged.at(points, issue + _LEADS, member) for member in range(kriged.members)]
+    return {name: np.array([own[name] for own in each]) for name in SCORED if each}
+
+
+def by_lead(days: pd.DataFrame) -> pd.DataFrame:
+    """``COLUMNS`` from ``scored_days``. ``skill`` is the share of past seasons' CRPS that the
+    forecast saves, on the days that have both."""
+    rows = []
+    for (name, lead), own in days.groupby(["variable", "lead"]) if len(days) else ():
+        both = own[["crps", "crps_past_seasons"]].dropna().sum()
+        row = dict(own.drop(columns="variable").mean())
+        row |= {"variable": name, "lead": lead, "station_days": len(own)}
+        row["skill"] = 1 - float(ratio(both["crps"], both["crps_past_seasons"]))
+        if name == "rain_mm":
+            wet = (own["observed"] >= WET_DAY_MM - 1e-6).sum()
+            row |= {"wet_days_ratio": float(ratio(own["wet"].sum(), wet))}
+            row |= dict.fromkeys(["outside", "outside_expected"], np.nan)  # dry days tie
+        rows.append(row)
+    return pd.DataFrame(rows).reindex(columns=COLUMNS)
