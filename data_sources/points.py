@@ -3,11 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from data_sources.tables.table import Layout, Table, TableSource
 from data_sources.tables.units import read_quantity
-from data_sources.tables.values import parse_degrees, value_key
+from data_sources.tables.values import YEARS, parse_degrees, value_key
 from forecast.errors import InputError
 from forecast.grid import Locations, Region, on_land
 from forecast.weather.surfaces import REACH_M
@@ -18,7 +19,7 @@ _NEAR_M = 300_000
 
 _LIST_COLUMNS = ("station", "year", "since", *POSITION)
 
-_ALWAYS = pd.Timestamp(1800, 1, 1)
+_ALWAYS = pd.Timestamp(YEARS[0], 1, 1)
 
 
 def positions(
@@ -41,10 +42,26 @@ def positions(
         only = own.transform("first").where(own.transform("nunique") == 1)
         found = found.fillna(only[blank & ((stations != "") | ("station" not in table))])
     lat, lon, elevation = (found[name] for name in POSITION)
-    table.refuse(~lat.between(-90, 90), "lat", "is not a latitude. Give degrees from −90 to 90.")
+    if (bad := ~lat.between(-90, 90)).any():
+        line = bad.idxmax()
+        hint = _packed_degrees(lat[line], lon[line]) or "Give degrees from −90 to 90."
+        raise table.error(line, "lat", f"is not a latitude. {hint}")
     table.refuse(~lon.between(-180, 360), "lon", "is not a longitude. Give degrees, west negative.")
     return found.assign(
         lon=lon.where(lon <= 180, lon - 360), elevation_m=elevation.where(on_land(elevation))
+    )
+
+
+def _packed_degrees(lat: float, lon: float) -> str | None:
+    """Advice, if these may be degrees and minutes run together, as 3218 for 32°18′."""
+    parts = [(np.sign(value), *divmod(abs(value), 100)) for value in (lat, lon)]
+    if not (100 <= abs(lat) <= 9000 and abs(lon) <= 18_000 and all(m < 60 for *_, m in parts)):
+        return None
+    spelt = " and ".join(f"{sign * whole:g}°{minutes:g}′" for sign, whole, minutes in parts)
+    decimal = ", ".join(f"{sign * (whole + minutes / 60):.4f}" for sign, whole, minutes in parts)
+    return (
+        f"If the row's position is in degrees and minutes, {spelt}, write it in that way. For one "
+        f"station, you may instead set position = [{decimal}]."
     )
 
 
@@ -71,9 +88,9 @@ def refuse_misplaced(path: Path, table: pd.DataFrame, region: Region) -> None:
         )
 
 
-def read_points(source: TableSource, region: Region) -> pd.DataFrame:
+def read_points(source: TableSource, region: Region, layout: Layout | None = None) -> pd.DataFrame:
     """Named points: ``name, lat, lon`` and optionally ``elevation_m``."""
-    table = Table(source, ["name", *POSITION])
+    table = Table(source, ["name", *POSITION], layout)
     path = table.path
     if "name" not in table:
         raise InputError(f"{path} has no column 'name'. Add it, to tell the points apart.")
@@ -118,7 +135,7 @@ def _open_list(path: Path, layout: Layout) -> Table:
     """The list may use our name for the station where the readings do not."""
     given = layout.columns
     renamed = {name: given[name] for name in ("station", "since", *POSITION) if name in given}
-    layout = replace(layout, columns=renamed, missing=(), sheet=None)
+    layout = replace(layout, columns=renamed, missing=(), sheet=None, encoding=None)
     if "station" not in (listed := Table(path, _LIST_COLUMNS, layout)):
         renamed.pop("station", None)
         listed = Table(path, _LIST_COLUMNS, layout)

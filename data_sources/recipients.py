@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from data_sources.tables.table import Layout, Table
@@ -48,11 +48,11 @@ def plain_address(text: str) -> str:
 
 
 def read_recipients(
-    path: Path, columns: Mapping[str, str], districts: Collection[str]
+    path: Path, columns: Mapping[str, str], districts: Collection[str], layout: Layout | None = None
 ) -> tuple[list[Recipient], list[str]]:
     """Each address once, and what is wrong in the file. An unclear wish gets all the mail."""
     names = [name for ours, others in RECIPIENT_COLUMNS.items() for name in (ours, *others)]
-    table = Table(path, names, Layout(columns))
+    table = Table(path, names, replace(layout or Layout(), columns=columns))
     email, followed, when = (
         next((name for name in (ours, *others) if name in table), ours)
         for ours, others in RECIPIENT_COLUMNS.items()

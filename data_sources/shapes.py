@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+import zipfile
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -16,8 +17,10 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import CRSError
+from scipy.sparse.csgraph import connected_components
 
-from data_sources.tables.sheets import MOST_BYTES, too_large
+from data_sources.tables.table import Layout
+from data_sources.tables.text import MOST_BYTES, decoded, too_large
 from data_sources.tables.values import (
     BLANKS,
     ambiguous,
@@ -31,22 +34,34 @@ from forecast.grid import Region, from_degrees
 
 _POLYGONS = ("Polygon", "MultiPolygon")
 
+_KML = (".kml", ".kmz")
+
 _AT_SEA = "Etc/"
 
 
 def read_shapes(
-    path: Path, crs: str | None = None, layer: str | None = None, layer_setting: str | None = None
+    path: Path,
+    crs: str | None = None,
+    layer: str | None = None,
+    layer_setting: str | None = None,
+    layout: Layout | None = None,
 ) -> gpd.GeoDataFrame:
     """Indexed by the file's own feature numbers. ``crs`` overrides the file's projection, and the
-    result's is None if there is none that says where on Earth the shapes are."""
+    result's is None if there is none that says where on Earth the shapes are.
+
+    Of the ``layout``, only the encoding counts. In KML, a ring that was left open is closed.
+    """
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if path.stat().st_size > MOST_BYTES:
         raise too_large(path)
+    invalid = "fix" if path.suffix.lower() in _KML else "ignore"
     try:
         with warnings.catch_warnings(action="ignore"):  # of shapes that are refused below
             layer = _layer(path, layer, layer_setting)
-            shapes = gpd.read_file(path, layer=layer, fid_as_index=True, on_invalid="ignore")
+            shapes = gpd.read_file(path, layer=layer, fid_as_index=True, on_invalid=invalid)
+            if _is_shapefile_without_cpg(path, layer):
+                shapes = _recoded(path, shapes, layout or Layout())
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
         raise InputError(
             f"{path} cannot be read ({error}). Give a GeoJSON, a GeoPackage, or a shapefile with "
@@ -66,6 +81,48 @@ def read_shapes(
     return shapes if placed else shapes.set_crs(None, allow_override=True)
 
 
+def _is_shapefile_without_cpg(path: Path, layer: str) -> bool:
+    if path.is_file() and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            names = {Path(name).name.lower() for name in archive.namelist()}
+    elif path.is_dir() or path.suffix.lower() in (".shp", ".shx", ".dbf"):
+        names = {file.name.lower() for file in (path if path.is_dir() else path.parent).iterdir()}
+    else:
+        return False
+    return f"{layer}.dbf".lower() in names and f"{layer}.cpg".lower() not in names
+
+
+def _recoded(path: Path, shapes: gpd.GeoDataFrame, layout: Layout) -> gpd.GeoDataFrame:
+    """GDAL takes text of no stated encoding for Latin-1, from which its bytes can be had again."""
+    worded = [name for name in shapes if pd.api.types.is_string_dtype(shapes[name].dropna())]
+    text = "\n".join([*shapes.columns, *(cell for n in worded for cell in shapes[n].dropna())])
+    if text.isascii() or max(text) > "\xff":
+        return shapes
+    found = decoded(text.encode("latin-1"), layout.code_page)
+    if not (encoding := layout.encoding or (found and found.encoding)):
+        raise InputError(
+            f"{path} does not state the encoding of its names. Put it in a .cpg file beside it."
+        )
+
+    def recoded(cell: str) -> str:
+        return cell.encode("latin-1").decode(encoding)
+
+    cells = {name: shapes[name].map(recoded, na_action="ignore") for name in worded}
+    return shapes.assign(**cells).rename(columns=recoded)
+
+
+def without_pins(path: Path, shapes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Google Earth saves its pins among the outlines, and sometimes as a part of one."""
+    pins = shapes.geom_type.isin(["Point", "MultiPoint"])
+    if path.suffix.lower() not in _KML or pins.all():
+        return shapes
+    shapes = shapes[~pins].copy()
+    for row, shape in shapes.geometry[shapes.geom_type == "GeometryCollection"].items():
+        parts = [part for part in shape.geoms if "Point" not in part.geom_type]
+        shapes.loc[row, shapes.geometry.name] = shapely.union_all(shapely.make_valid(parts))
+    return shapes
+
+
 def polygons_on_earth(
     path: Path, shapes: gpd.GeoSeries, crs_setting: str, noun: str | None = None
 ) -> gpd.GeoSeries:
@@ -78,7 +135,10 @@ def polygons_on_earth(
     shapes = shapes.force_2d().make_valid(method="structure", keep_collapsed=False)
     if (bad := ~shapes.geom_type.isin(_POLYGONS) | shapes.is_empty).any():
         which = f"{noun} {bad.idxmax()}" if noun else f"feature {bad.argmax() + 1}"
-        raise InputError(f"{path}, {which}: not a polygon. Remove or redraw it.")
+        found = shapes.geom_type[bad].iloc[0]
+        why = "It is empty, or its ring is not closed" if pd.isna(found) else f"It is a {found}"
+        why = "It has no area" if found in _POLYGONS else why
+        raise InputError(f"{path}, {which}: not a polygon. {why}. Remove or redraw it.")
     degrees = shapely.get_coordinates(shapes.to_crs(4326))
     if not (np.abs(degrees) <= [360, 90]).all():
         claim = "degrees" if shapes.crs.is_geographic else shapes.crs.name
@@ -122,15 +182,19 @@ def read_region(
     resolution: float,
     crs: str | None = None,
     layer: str | None = None,
+    layout: Layout | None = None,
 ) -> Region:
     """Without a district column, a column called "name" is used, or else the whole is one."""
-    shapes = read_shapes(path, crs, layer, "region.layer").reset_index(drop=True)
+    shapes = read_shapes(path, crs, layer, "region.layer", layout)
+    shapes = without_pins(path, shapes).reset_index(drop=True)
     shapes.geometry = polygons_on_earth(path, shapes.geometry, "region.crs")
-    if district_column is None and "name" not in map(str.lower, shapes.columns):
+    if district_column is None and "name" in map(str.lower, shapes.columns):
+        district_column = likely_name_column(shapes)  # which is another if that one is empty
+    if district_column is None:
         names = pd.Series(name, index=shapes.index)
         whole = True
     else:
-        names = _names(path, _column(path, shapes, district_column or "name", "district_column"))
+        names = _names(path, _column(path, shapes, district_column, "district_column"))
         whole = False
         _refuse_namesakes(path, shapes, names)
     crop = pd.Series(np.nan, index=shapes.index)
@@ -140,13 +204,16 @@ def read_region(
         crop[:] = crop.sum(skipna=False)
     districts = gpd.GeoDataFrame({"name": names, "crop_ha": crop}, geometry=shapes.geometry)
     region = Region.from_districts(districts.dissolve("name", sort=False).reset_index(), resolution)
+    if not whole:
+        _refuse_distant_parts(path, districts.to_crs(region.crs))
     _refuse_impossible_crop(path, region)
     return region
 
 
 def likely_name_column(shapes: gpd.GeoDataFrame) -> str | None:
     """The column of text that tells the features apart, by preference one called a name."""
-    attributes = shapes.drop(columns=shapes.geometry.name)
+    attributes = pd.DataFrame(shapes.drop(columns=shapes.geometry.name))
+    attributes = attributes.mask(attributes.eq("")).dropna(axis=1, how="all")
     distinct = [
         name
         for name, cells in attributes.items()
@@ -187,6 +254,21 @@ def _refuse_namesakes(path: Path, shapes: gpd.GeoDataFrame, names: pd.Series) ->
             f"{path} has different features named {distinct[distinct.duplicated()].iloc[0]!r}. "
             "Merge them, or set region.district_column to a column that tells them apart."
         )
+
+
+def _refuse_distant_parts(path: Path, features: gpd.GeoDataFrame) -> None:
+    """An island or exclave lies nearer to the rest of its district than that district is wide."""
+    for name, parts in features[features["name"].duplicated(keep=False)].groupby("name"):
+        shapes = parts.geometry.to_numpy()
+        gaps = shapely.distance(shapes[:, None], shapes)
+        count, group = connected_components(gaps <= np.sqrt(parts.area.sum()))
+        if count > 1:
+            gap = gaps[np.ix_(group == 0, group != 0)].min()
+            raise InputError(
+                f"{path} has features named {name!r} that lie {gap / 1000:,.1f} km apart. Set "
+                "region.district_column to a column that tells them apart, or rename one. If they "
+                "are one district, merge them into one feature."
+            )
 
 
 def _hectares(path: Path, column: pd.Series, names: pd.Series) -> pd.Series:

@@ -19,7 +19,8 @@ from data_sources.services.service import Service
 from data_sources.services.stations import StationService
 from data_sources.storage import digest, file_digest
 from data_sources.store import SourceFolder, read_tables, to_utc
-from data_sources.weather.files import WeatherFiles
+from data_sources.weather.columns import refuse_feet
+from data_sources.weather.files import Understood, WeatherFiles
 from forecast.arrays import day_number
 from forecast.conditions import SourceNote
 from forecast.crops.crop import Crop
@@ -52,6 +53,8 @@ class Sources:
         Those whose past weather forecasts are kept at hand, for training.
     unreadable
         By entry, the user's scenes that were skipped at the last reading.
+    understood
+        If it is set before the user's tables are read, it is told how each was understood.
     """
 
     home: Path
@@ -61,6 +64,7 @@ class Sources:
     surveyed_crops: Sequence[Crop] = ()
     progress: Progress = silently
     unreadable: dict[str, list[str]] = field(default_factory=dict)
+    understood: Understood | None = None
 
     def known(self, moment: datetime) -> Inputs:
         """Everything that was known at a moment on the region's clocks."""
@@ -158,9 +162,16 @@ class Sources:
         for entry in self.entries[kind]:
             if isinstance(entry, WeatherFiles):
                 read = entry.read(
-                    region, self.timezone, self.progress, forecast=kind == "forecasts"
+                    region,
+                    self.timezone,
+                    self.progress,
+                    forecast=kind == "forecasts",
+                    understood=self.understood,
                 )
-                tables += _near_region(entry, read, region)
+                near = _near_region(entry, read, region)
+                if not entry.position:
+                    refuse_feet(entry.positions or entry.path, near, self.land, entry.units)
+                tables += near
         return tuple(tables)
 
     def _stored(self, kind: str) -> tuple[pd.DataFrame, ...]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_sources.points import POSITION, positions, refuse_misplaced
+from data_sources.tables.summary import column_lines
 from data_sources.tables.table import Layout, Table, TableSource
 from data_sources.tables.values import column_key, yes_or_no
 from forecast.errors import suggestion
@@ -12,9 +13,11 @@ from forecast.fields import resistance_score
 from forecast.grid import Locations, Region
 from forecast.knowledge import UNDATED_SURVEY_DAYS
 
+_DATE_PARTS = ("year", "month", "day", "doy")
 SURVEY_COLUMNS = (
     "value",
     "date",
+    *_DATE_PARTS,
     "sowing",
     "flowering",
     "resistance",
@@ -22,7 +25,7 @@ SURVEY_COLUMNS = (
     "source",
     *POSITION,
 )
-SCOUT_COLUMNS = ("district", "date", "heading", "flowering", *POSITION)
+SCOUT_COLUMNS = ("district", "date", *_DATE_PARTS, "heading", "flowering", *POSITION)
 _DAY = pd.Timedelta(days=1)
 
 _DATES = ("flowering", "date", "sowing")
@@ -39,8 +42,8 @@ def read_fields(source: TableSource, layout: Layout, region: Region) -> pd.DataF
         name in table for name in layout.columns
     ):  # so it is not laid out as the surveys are
         found = {ours: theirs for ours, theirs in layout.columns.items() if ours in table}
-        table = Table(source, names, Layout(found, layout.missing))
-    dated = next((name for name in _DATES if name in table), "flowering")
+        table = Table(source, names, Layout(found, layout.missing, code_page=layout.code_page))
+    dated = next((name for name in (*_DATES, _date_column(table)) if name in table), "flowering")
     table.require(dated)
     fields = _fields(table, region).assign(name=table.text("name"))
     undated = fields[list(_DATES)].isna().all(axis=1)
@@ -50,9 +53,42 @@ def read_fields(source: TableSource, layout: Layout, region: Region) -> pd.DataF
 
 def read_surveys(path: Path, layout: Layout, region: Region) -> pd.DataFrame:
     """A dated survey is known the next day; an undated one 30 days after flowering."""
+    return _surveys(_placed_surveys(path, layout)[0], region)
+
+
+def describe_surveys(path: Path, layout: Layout, region: Region) -> tuple[list[str], list[int]]:
+    """A line on each column that is read, and the lines left out for having no position."""
+    table, unplaced = _placed_surveys(path, layout)
+    return column_lines(table, _surveys(table, region), {}), unplaced
+
+
+def _placed_surveys(path: Path, layout: Layout) -> tuple[Table, list[int]]:
     table = Table(path, SURVEY_COLUMNS, layout)
-    dated = "flowering" if "flowering" in table else "date"
-    table.require("value", dated)
+    table.require("value", "flowering" if "flowering" in table else _date_column(table))
+    table.require("lat", "lon")
+    unplaced = table.parsed("lat", len).isna() | table.parsed("lon", len).isna()
+    if unplaced.all():
+        return table, []  # to be refused
+    table.keep(~unplaced.to_numpy())
+    return table, list(unplaced.index[unplaced])
+
+
+def _date_column(table: Table) -> str:
+    """The year, if the date is in parts. Otherwise such columns are not read."""
+    if "date" not in table and "year" in table and ("day" in table or "doy" in table):
+        return "year"
+    for name in _DATE_PARTS:
+        if name not in table.layout.columns:
+            table.ignore(name)
+    return "date"
+
+
+def _dates(table: Table) -> pd.Series:
+    return table.dates_from_parts() if _date_column(table) == "year" else table.dates("date")
+
+
+def _surveys(table: Table, region: Region) -> pd.DataFrame:
+    dated = "flowering" if "flowering" in table else _date_column(table)
     surveys = _fields(table, region)
     undated = surveys["flowering"] + UNDATED_SURVEY_DAYS * _DAY
     surveys["known_at"] = (surveys["date"] + _DAY).fillna(undated)
@@ -66,7 +102,9 @@ def _fields(table: Table, region: Region) -> pd.DataFrame:
         resistance=table.parsed("resistance", resistance_score),
         sprayed=table.parsed("sprayed", yes_or_no) == 1,
         detected=table.text("source").str.lower() == "detected",
-        **{name: table.dates(name) for name in ("date", "sowing", "flowering")},
+        date=_dates(table),
+        sowing=table.dates("sowing"),
+        flowering=table.dates("flowering"),
     )
     table.refuse(
         (fields["value"] < 0) | fields["value"].isin([999, 9999]),
@@ -86,11 +124,18 @@ def read_scouts(path: Path, layout: Layout, region: Region) -> pd.DataFrame:
     scouts = pd.DataFrame({name: table.dates(name) for name in ("heading", "flowering")})
     _refuse_disorder(table, scouts["heading"], scouts["flowering"], 30, "heading")
     scouts["district_id"] = _districts(table, region)
-    reported = table.dates("date")
+    reported = _dates(table)
     # An undated row's heading is known before its flowering is.
     headed = scouts.assign(flowering=pd.NaT, known_at=scouts["heading"] + _DAY)[reported.isna()]
     scouts["known_at"] = reported.fillna(scouts["flowering"]) + _DAY
     return pd.concat([headed, scouts]).astype(scouts.dtypes).dropna(subset="known_at")
+
+
+def describe_scouts(path: Path, layout: Layout) -> list[str]:
+    """A line on each column that is read."""
+    table = Table(path, SCOUT_COLUMNS, layout)
+    stages = {name: table.dates(name) for name in ("heading", "flowering")}
+    return column_lines(table, pd.DataFrame(stages | {"date": _dates(table)}), {})
 
 
 def _districts(table: Table, region: Region) -> pd.Series:

@@ -1,17 +1,19 @@
 """Read every setting and input, and say what was understood and what is missing."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from data_sources.points import distance_from
 from data_sources.shapes import locate
-from data_sources.weather.files import WeatherFiles, unused_columns
+from data_sources.surveys import describe_scouts, describe_surveys
+from data_sources.weather.files import Understood
 from forecast.arrays import as_date, day_number
 from forecast.assess import MOST_MISSING_DAYS
 from forecast.conditions import SHOWN
 from forecast.diseases import DISEASES, PUBLISHED
+from forecast.errors import some
 from forecast.knowledge import Inputs
 from forecast.weather.bias import STAND_IN
 from forecast.weather.history import FORECAST_LIFE_DAYS, History
@@ -36,11 +38,14 @@ def check(workspace: Workspace) -> Findings:
     """Input that cannot be read raises InputError, as it would in a run. Nothing is fetched."""
     found, now = Findings(), workspace.now()
     _region(workspace, found)
-    known, today = workspace.sources.known(now), day_number(now.date())
+    files: Understood = {}
+    sources = replace(workspace.sources, understood=files)
+    known, today = sources.known(now), day_number(now.date())
     history = workspace.history(known)
     _stations(workspace, known, history, found)
+    _files(files, found)
     _recent_weather(workspace, history, today, found)
-    _imagery(workspace, known, found)
+    _imagery(workspace, known, sources.unreadable, found)
     for key in workspace.settings.disease:
         _disease(workspace, key, history, today, found)
     for state in source_states(workspace):
@@ -78,6 +83,7 @@ def _region(workspace: Workspace, found: Findings) -> None:
         f"Region {own.name}: districts {len(districts)}, {area} "
         f"around {place}, cells of {own.resolution_m:g} m, time zone {own.timezone}."
     )
+    found.understood.append(f"  Districts: {some(list(districts['name']))}.")
     if not own.crop_mask and (unknown := districts["crop_ha"].isna().sum()):
         found.missing.append(
             f"Districts with no crop area: {unknown}. Set region.crop_area_column or crop_mask."
@@ -98,13 +104,6 @@ def _stations(workspace: Workspace, known: Inputs, history: History, found: Find
         found.understood.append(
             f"Stations from {name}: {own['station'].nunique()}, {_span(own['date'])}; {variables}."
         )
-    for entry in workspace.settings.stations:
-        if isinstance(entry, WeatherFiles):
-            file = entry.files[0]
-            if unused := unused_columns(file, entry.weather_layout):
-                found.understood.append(
-                    f"Columns of {file.name} that are not read: {', '.join(unused)}."
-                )
     if len(history.days) and (never := [n for n in SHOWN if history.days[n].isna().all()]):
         labels = " or ".join(VARIABLES[name].label for name in never)
         found.missing.append(f"No source has any {labels}, on any date.")
@@ -118,10 +117,26 @@ def _stations(workspace: Workspace, known: Inputs, history: History, found: Find
         )
     else:
         found.missing.append("No station within 100 km has any weather.")
+    for (reason, name), dropped in history.dropped.groupby(["reason", "variable"]):
+        found.understood.append(
+            f"  Dropped {name}, {reason}: {len(dropped):,}, {_span(dropped['date'])}, at "
+            f"{some(list(dropped['station'].unique()), 3)}."
+        )
     for table in filter(len, known.reanalysis):
         found.understood.append(
             f"Reanalysis: points {table['station'].nunique()}, {_span(table['date'])}."
         )
+
+
+def _files(files: Understood, found: Findings) -> None:
+    """Of files in a row that were read alike, only the first has its columns listed."""
+    last: list[str] = []
+    for path, (summary, *columns) in files.items():
+        layout = [line.replace(path.name, "").rpartition(": ")[0] or line for line in columns]
+        alike = bool(columns) and layout == last
+        found.understood.append(f"{path.name}: {summary}{' Columns as above.' * alike}")
+        found.understood += [f"  {line}" for line in columns if not alike]
+        last = layout
 
 
 def _recent_weather(workspace: Workspace, history: History, today: int, found: Findings) -> None:
@@ -142,7 +157,9 @@ def _recent_weather(workspace: Workspace, history: History, today: int, found: F
         found.understood.append(f"Weather forecast of {as_date(issued)}: members {members}.")
 
 
-def _imagery(workspace: Workspace, known: Inputs, found: Findings) -> None:
+def _imagery(
+    workspace: Workspace, known: Inputs, unreadable: dict[str, list[str]], found: Findings
+) -> None:
     if not workspace.settings.imagery:
         found.missing.append("No imagery: forecasts rest on the weather alone.")
     for entry, scenes in zip(workspace.settings.imagery, known.scenes, strict=True):
@@ -154,7 +171,7 @@ def _imagery(workspace: Workspace, known: Inputs, found: Findings) -> None:
             )
         elif not (getattr(entry, "INTERCHANGEABLE", False) and any(map(len, known.scenes))):
             found.missing.append(f"No scene from {entry.label} shows clear land in the region.")
-        found.missing += [f"Skipped {n}" for n in workspace.sources.unreadable.get(entry.label, ())]
+        found.missing += [f"Skipped {n}" for n in unreadable.get(entry.label, ())]
 
 
 def _disease(workspace: Workspace, key: str, history: History, today: int, found: Findings) -> None:
@@ -171,6 +188,10 @@ def _disease(workspace: Workspace, key: str, history: History, today: int, found
             f"{as_date(season.sowing())}. Past seasons with weather at flowering: {seasons}."
         )
         main, grown = workspace.settings.crop, workspace.crop_settings(key)
+        if grown.scouts:
+            layout = replace(grown.layout, date_order=grown.date_order)
+            found.understood.append(f"Scouts' reports for {key}: {grown.scouts.name}.")
+            found.understood += [f"  {line}" for line in describe_scouts(grown.scouts, layout)]
         if main and grown.kind != main.kind and grown.sowing == main.sowing:
             found.missing.append(
                 f"The crop of {key} has the sowing date of [crop]. If its own differs, set sowing "
@@ -187,9 +208,21 @@ def _disease(workspace: Workspace, key: str, history: History, today: int, found
         found.understood.append(
             f"Surveys of {key}: {len(surveys)}{f', {_span(dates)}' if len(dates) else ''}."
         )
+        columns, unplaced = describe_surveys(own.surveys, own.survey_layout, workspace.region)
+        found.understood += [f"  {line}" for line in columns]
+        if unplaced:
+            found.missing.append(
+                f"Surveys of {key} left out for having no position: {len(unplaced)}, at line "
+                f"{some(list(map(str, unplaced)))} of {own.surveys.name}."
+            )
     if own.survey_weather:
-        tables = workspace.survey_weather(key)
+        files: Understood = {}
+        timezone = workspace.settings.region.timezone
+        tables = own.survey_weather.read(
+            workspace.region, timezone, workspace.progress, understood=files
+        )
         found.understood.append(f"Weather at surveys of {key}: rows {sum(map(len, tables)):,}.")
+        _files(files, found)
     if disease and disease.index:
         found.understood.append(f"{key} is followed by the index {disease.index.name}.")
     elif own.model in PUBLISHED:

@@ -8,13 +8,17 @@ from zoneinfo import available_timezones
 
 from data_sources.services import services
 from data_sources.shapes import (
+    Place,
     likely_name_column,
     locate,
     polygons_on_earth,
     read_region,
     read_shapes,
+    without_pins,
 )
 from data_sources.storage import publish, scratch
+from data_sources.tables.table import Layout
+from data_sources.tables.text import code_page_of
 from forecast.errors import InputError
 from jobs.settings.file import load_settings
 
@@ -69,10 +73,10 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
     if given.kind == "rice" and not given.sowing:
         raise InputError("Rice has no usual season to guess. Give its establishment in --sowing.")
     name = given.name or boundaries.stem
-    shapes = read_shapes(boundaries, given.crs, given.layer, "--layer")
-    polygons_on_earth(boundaries, shapes.geometry, "--crs")
-    column = given.district_column or likely_name_column(shapes)
-    region = read_region(boundaries, name, column, None, 250, given.crs, given.layer)
+    layout = _local_layout(boundaries, given)
+    shapes = read_shapes(boundaries, given.crs, given.layer, "--layer", layout)
+    column = given.district_column or likely_name_column(without_pins(boundaries, shapes))
+    region = read_region(boundaries, name, column, None, 250, given.crs, given.layer, layout)
     place = locate(
         boundaries, region, given.timezone if given.timezone in available_timezones() else None
     )
@@ -109,6 +113,15 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
             "[crop] before you rely on a bulletin."
         )
     return [*notes, NON_COMMERCIAL, "Next: `phytocast fetch`, then `phytocast run`."]
+
+
+def _local_layout(boundaries: Path, given: Answers) -> Layout:
+    """How the names are encoded depends on the time zone, and that on where the shapes lie."""
+    # Any bytes can be read as Latin-1, and the names do not matter yet.
+    shapes = read_shapes(boundaries, given.crs, given.layer, "--layer", Layout(encoding="latin-1"))
+    outlines = polygons_on_earth(boundaries, without_pins(boundaries, shapes).geometry, "--crs")
+    point = outlines.representative_point().to_crs(4326).iloc[0]
+    return Layout(code_page=code_page_of("en", given.timezone or Place(point.y, point.x).timezone))
 
 
 def _usual_crop(lat: float, kind: str | None) -> tuple[str, str]:

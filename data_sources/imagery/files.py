@@ -1,17 +1,19 @@
 """A folder of the user's own scenes: a file for each scene, or for each of its bands."""
 
+import glob
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
 import rasterio
 import shapely
+from pydantic import AfterValidator
 
 from data_sources.imagery.scenes import (
     COMPOSITE_DAYS,
@@ -26,7 +28,7 @@ from data_sources.imagery.scenes import (
     stored_scenes,
 )
 from data_sources.rasters import open_map, outline, sample
-from data_sources.settings import File, Section
+from data_sources.settings import Pattern, Section, existing
 from data_sources.storage import digest
 from data_sources.store import SourceFolder, to_utc
 from forecast.arrays import Floats
@@ -44,8 +46,9 @@ BAND_NAMES = (
     | {"b8a": "narrow_nir", "nir08": "narrow_nir"}
     | {"red_reflectance": "red", "nir_reflectance": "nir", "pixel_reliability": "reliability"}
     | {"vi_quality": "quality", "composite_day_of_the_year": "day"}
+    | {"rely": "reliability", "vi_qa": "quality", "doy": "day"}  # as MODIStsp calls them
 )
-_UNUSED = r"b0?[19]|b1[012]|aot|wvp|tci|evi"
+_UNUSED = r"b0?[19]|b1[012]|aot|wvp|tci|evi|swir|qa_[a-z]+"
 _WORDS = "|".join(sorted(BAND_NAMES, key=len, reverse=True))
 _BAND = re.compile(rf"(?<![a-z0-9])({_WORDS}|{_UNUSED})(?:_[126]0m)?(?![a-z0-9])")
 _MODIS = re.compile(r"modis|m[oy]d13")
@@ -53,8 +56,14 @@ _OTHER_PRODUCTS = re.compile(r"_msil1c_|\bl[cet]0[45789]_l[12]")
 _DATES = {
     r"(?<!\d)((?:19|20)\d\d)[-_.]?([01]\d)[-_.]?([0-3]\d)(?!\d)": "%Y%m%d",
     r"(?:\ba|doy)(20\d\d)([0-3]\d\d)(?!\d)": "%Y%j",
+    r"(?<!\d)(20\d\d)[-_]([0-3]\d\d)(?!\d)": "%Y%j",
 }
 _RASTERS = {".tif", ".tiff", ".jp2"}
+_TO_CONVERT = {
+    (".hdf", ".h5", ".he5"): "HDF files. Convert them to GeoTIFF, with MODIStsp or gdal_translate",
+    (".nc", ".nc4"): "NetCDF files. Convert each date to a GeoTIFF, with gdal_translate",
+    (".zip", ".tar", ".gz"): "packed files. Unpack them",
+}
 _MODIS_LAG_DAYS = 3
 
 
@@ -62,7 +71,7 @@ class ImageFiles(Section):
     """An entry of the settings that names the user's own scenes."""
 
     source: Literal["files"] = "files"
-    path: File
+    path: Annotated[Pattern, AfterValidator(lambda p: p if glob.has_magic(str(p)) else existing(p))]
     name: str | None = None
     bands: tuple[str, ...] = ()
 
@@ -79,17 +88,29 @@ class _Layer:
 
 
 def find_scenes(path: Path) -> dict[str, list[Path]]:
-    """The rasters in and below a folder, by scene: files whose names differ only in the band."""
+    """The rasters in and below a folder or a pattern's matches, by scene: files whose names differ
+    only in the band. They may lie in a folder for each band or resolution."""
+    named = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    found = {file for each in named for file in (each.rglob("*") if each.is_dir() else [each])}
     scenes: dict[str, list[Path]] = {}
-    for file in [path] if path.is_file() else sorted(path.rglob("*")):
+    for file in sorted(found):
+        is_mask = file.parent.name == "QI_DATA" or file.name.startswith("MSK_")  # of a SAFE folder
         if file.suffix.lower() in _RASTERS and file.name[0] != "." and file.is_file():
             folder = file.parent
-            if re.fullmatch(r"R[126]0m", folder.name):
+            if re.fullmatch(r"R[126]0m", folder.name) or not _less_band(folder.name):
                 folder = folder.parent
-            scenes.setdefault(str(folder / _BAND.sub("", file.stem.lower())), []).append(file)
+            if not is_mask:
+                scenes.setdefault(str(folder / _less_band(file.stem)), []).append(file)
     if not scenes:
+        for suffixes, kind in _TO_CONVERT.items():
+            if any(file.suffix.lower() in suffixes for file in found):
+                raise InputError(f"{path} holds no GeoTIFF or JPEG 2000, only {kind}.")
         raise InputError(f"No GeoTIFF was found at {path}. Correct the path in the settings.")
     return {str(files[0]): files for files in scenes.values()}
+
+
+def _less_band(name: str) -> str:
+    return re.sub("_+", "_", _BAND.sub("", name.lower())).strip("_")
 
 
 def scene_id(files: Sequence[Path], bands: Sequence[str]) -> str:
@@ -154,7 +175,9 @@ def _layers(file: Path, given: Sequence[str]) -> list[_Layer]:
         raise InputError(f"it has {len(labels)} bands, and the settings list {len(given)}")
     elif len(labels) == 1 and not _BAND.search((labels[0] or "").lower()):
         labels = [file.stem]
-    words = [_BAND.findall(re.sub("[ -]", "_", (label or "").lower())) for label in labels]
+    # In ndvi_doy_2023161, doy begins the date.
+    plain = [re.sub("[ -]|doy.(?=20\\d{5})", "_", (label or "").lower()) for label in labels]
+    words = list(map(_BAND.findall, plain))
     return [
         _Layer(file, band, BAND_NAMES[found[-1]])
         for band, found in enumerate(words, start=1)

@@ -1,34 +1,42 @@
 """A user's table, read column by column. Every error names the file, the line and the fix."""
 
+import json
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from data_sources.tables.headers import NUMERIC, STATISTICS
+from data_sources.tables.rows import Cells, data_rows, distinct
 from data_sources.tables.sheets import frame_sheet, read_sheet
 from data_sources.tables.values import (
     BLANKS,
-    DASHES,
+    YEARS,
+    DateForm,
     Mark,
     Order,
     ambiguous,
+    are_years_and_days,
     column_key,
     half_converted,
     in_zone,
     marks_shown,
     parse_clock,
+    parse_month,
     parse_number,
     parse_time,
     possible_orders,
     tidy,
+    value_key,
 )
-from forecast.arrays import Bools, Ints
+from forecast.arrays import Bools
 from forecast.errors import InputError, suggestion
 
 _DECIMAL_FIX = (
@@ -50,19 +58,6 @@ _SYNONYMS = {
     **{f"{name}_f": f"{name}_c" for name in ("tmean", "tmin", "tmax", "dew_point")},
 }
 
-_NOTE = re.compile(  # but not a spreadsheet's error, such as #DIV/0!
-    r"#(?![\w/]+[!?]$|N/A$)|```|(source|notes?|fonte|nota|obs|注|来源)\s*[:：]", re.IGNORECASE
-)
-
-_UNIT = re.compile(
-    r"[(\[]\D*[)\]]|%|[°º]\s?[CFNSEW]?|deg(rees?)?\s?[CF]?|[nµμcmk]?m|in(ch|ches)?|ft|(kg|t)/ha|ha"
-    r"|(yy|yyyy|dd|mm)([-/.](yy|yyyy|dd|mm)){2}( hh:mm(:ss)?)?",
-    re.IGNORECASE,
-)
-
-_SUMMARIES = {"total", "totals", "grand_total", "sum", "mean", "average", "soma", "media"}
-_SUMMARIES |= {"合计", "总计", "平均"}
-
 
 TableSource: TypeAlias = Path | pd.DataFrame
 """A file, or a DataFrame or GeoDataFrame."""
@@ -72,7 +67,8 @@ TableSource: TypeAlias = Path | pd.DataFrame
 class Layout:
     """What the settings, or a command's options, say of a table.
 
-    ``columns`` maps our names to the file's.
+    ``columns`` maps our names to the file's. Text that is not Unicode is in the region's
+    ``code_page``, unless the user has stated the file's ``encoding``.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -81,6 +77,14 @@ class Layout:
     date_order: Order | None = None
     sheet: str | None = None
     from_options: bool = False
+    encoding: str | None = None
+    code_page: str | None = None
+
+
+def setting_line(key: str, entries: Mapping[str, str]) -> str:
+    """A line to paste into the settings, such as ``units = { rain_mm = "in" }``."""
+    pairs = (f"{name} = {json.dumps(text, ensure_ascii=False)}" for name, text in entries.items())
+    return f"{key} = {{ {', '.join(pairs)} }}"
 
 
 class Table:
@@ -93,72 +97,122 @@ class Table:
         keys = {name: column_key(self.layout.columns.get(name, name)) for name in names}
         if isinstance(source, Path):
             self.path, self._row = source, "line"
-            sheet = read_sheet(source, {*keys.values(), *_SYNONYMS}, self.layout.sheet)
+            expected, own = {*keys.values(), *_SYNONYMS}, self.layout
+            sheet = read_sheet(source, expected, own.sheet, own.encoding, own.code_page)
         else:
             self.path, self._row, sheet = Path("The table"), "row", frame_sheet(source)
         self.header, self.preamble = [tidy(cell) for cell in sheet.header], sheet.preamble
-        self._position = self._positions(keys)
+        self._candidates = self._find_columns(keys, sheet.other_names)
         # Distinct texts are parsed once each, which is what makes large files quick.
         self._texts = [distinct(cells) for _, cells in sheet.cells.items()]
         self._rows = data_rows(self.header, self._texts)
         self.lines: pd.Index = sheet.cells.index[self._rows]
 
-    def _positions(self, keys: Mapping[str, str]) -> dict[str, int]:
-        found = [column_key(cell) for cell in self.header]
-        found = [
-            key if key in keys.values() or _SYNONYMS.get(key) in found else _SYNONYMS.get(key, key)
-            for key in found
-        ]
-        claimed, positions = set(map(column_key, self.layout.columns.values())), {}
+    def _find_columns(
+        self, keys: Mapping[str, str], other_names: list[list[str]]
+    ) -> dict[str, list[int]]:
+        """The columns that each name may mean. Several are a mistake only once it is read."""
+        wanted, places = set(keys.values()), dict[str, list[int]]()
+        for names in (self.header, *zip(*other_names, strict=True)):
+            found, new = [column_key(cell) for cell in names], dict[str, list[int]]()
+            for column, key in enumerate(found):
+                if key not in wanted and key in _SYNONYMS and _SYNONYMS[key] not in found:
+                    key = _SYNONYMS[key]
+                new.setdefault(key, []).append(column)
+            places = new | places
+        claimed, candidates = set(map(column_key, self.layout.columns.values())), {}
         for name, key in keys.items():
-            alike = [cell for cell, other in zip(self.header, found, strict=True) if other == key]
-            if len(alike) > 1:  # which is no mistake if each was asked for, as "t-3" and "t+3"
-                if name not in alike or len(set(alike) & keys.keys()) < len(alike):
-                    raise InputError(
-                        f"{self.path} has two columns named {key!r}. Remove or rename one."
-                    )
-                positions[name] = self.header.index(name)
-            elif alike and (name in self.layout.columns or key not in claimed):
-                positions[name] = found.index(key)
-        return positions
+            if key not in places or (key in claimed and name not in self.layout.columns):
+                continue
+            # Names that differ only in punctuation, as "t-3" and "t+3", must be given exactly.
+            exact = self.layout.columns.get(name, name)
+            meant = [column for column in places[key] if self.header[column] == exact]
+            if name not in self.layout.columns and any(
+                self.header[column] not in keys for column in places[key]
+            ):
+                meant = []
+            if other_names and not meant:  # one of a sensor's mean, highest and lowest
+                words = STATISTICS[next((w for w in ("min", "max") if w in name), "mean")]
+                meant = [c for c in places[key] if column_key(other_names[c][0]) in words]
+            candidates[name] = meant or places[key]
+        return candidates
+
+    def _position(self, name: str) -> int:
+        column, *others = self._candidates[name]
+        if others:
+            names = list(dict.fromkeys(self.header[each] for each in (column, *others)))
+            fix = "Remove or rename one."
+            if len(names) > 1 and not self.layout.from_options:
+                line = self.columns_line(name, names[0])
+                fix = f"They are {', '.join(map(repr, names))}. Choose one, as in {line}."
+            wanted = self.layout.columns.get(name, name)
+            raise InputError(f"{self.path} has two columns named {wanted!r}. {fix}")
+        return column
+
+    def ignore(self, name: str) -> None:
+        """Count a column as not read: it has one of our names, but means something else."""
+        self._candidates.pop(name, None)
+
+    def keep(self, wanted: Bools) -> None:
+        """Leave out the other rows."""
+        self._rows[np.flatnonzero(self._rows)[~wanted]] = False
+        self.lines = self.lines[wanted]
+
+    def spread(self, element: str, value: str, names: Collection[str]) -> None:
+        """For a table with a row for each ``element``: each of the ``names`` that is among the
+        elements becomes a column, which has the ``value`` on its rows and is empty on the rest."""
+        elements, values = (self._texts[self._position(name)] for name in (element, value))
+        for name in names:
+            key = column_key(self.layout.columns.get(name, name))
+            own = elements.where(lambda text, key=key: column_key(text) == key)  # type: ignore[misc]
+            if own.any():
+                row = own.argmax()
+                units = [
+                    f"({column.texts[column.codes[row]]})"
+                    for title, column in zip(self.header, self._texts, strict=True)
+                    if column_key(title) in ("unit", "units")
+                ]
+                self._candidates[name] = [len(self.header)]
+                self.header.append(" ".join([elements.texts[elements.codes[row]], *units]))
+                codes = np.where(own, values.codes, len(values.texts))
+                self._texts.append(Cells(codes, np.append(values.texts, "")))
 
     def skip_units(self, name: str) -> None:
         """Drop a logger's rows of units: up to three with no number, and no date in this column."""
-        cells = self.as_typed(4)
-        undated = ~self.text(name).head(4).str.contains(r"\d", na=False)
+        if (cells := self.as_typed(4)).empty:
+            return
+        stamps = cells.iloc[:, self._position(name)] if name in self else cells.iloc[:, 0].str[:0]
+        undated = ~stamps.str.contains(r"^(?!\W*(?:UTC|GMT)).*\d")
         undated &= ~cells.map(lambda text: bool(re.fullmatch(r"-?[\d.,]+", text))).any(axis=1)
         if (count := int(undated.cummin().sum())) < len(undated):
-            self._rows[np.flatnonzero(self._rows)[:count]] = False
-            self.lines = self.lines[count:]
+            self.keep(np.arange(len(self)) >= count)
 
     def heading(self, name: str) -> list[str]:
         """A column's cells from the header down to its first row of data."""
         if name not in self:
             return []
-        codes, texts = self._texts[self._position[name]]
+        codes, texts = self._texts[self._position(name)]
         above = self._rows.argmax() if self._rows.any() else 0
-        return [self.header[self._position[name]], *texts[codes[:above]]]
+        return [self.header[self._position(name)], *texts[codes[:above]]]
 
     @property
     def unused(self) -> list[str]:
         """The header's columns that none of our names asks for."""
-        used = self._position.values()
+        used = {column for columns in self._candidates.values() for column in columns}
         return [cell for column, cell in enumerate(self.header) if cell and column not in used]
 
     def __contains__(self, name: str) -> bool:
-        return name in self._position
+        return name in self._candidates
 
     @property
     def names(self) -> list[str]:
         """Those of our names that the table has."""
-        return list(self._position)
+        return list(self._candidates)
 
     def as_typed(self, most: int | None = None) -> pd.DataFrame:
         """Every column, as text under the file's own header."""
-        cells = {
-            column: texts[codes[self._rows][:most]]
-            for column, (codes, texts) in enumerate(self._texts)
-        }
+        rows = np.flatnonzero(self._rows)[:most]
+        cells = {column: texts[codes[rows]] for column, (codes, texts) in enumerate(self._texts)}
         return pd.DataFrame(cells, self.lines[:most]).set_axis(self.header, axis=1)
 
     def __len__(self) -> int:
@@ -168,16 +222,32 @@ class Table:
         """These columns, and every column that the settings name, must be there."""
         for name in (*self.layout.columns, *names):
             if name not in self:
-                wanted = self.layout.columns.get(name, name)
-                raise InputError(
-                    f"{self.path} has no column {wanted!r}. {suggestion(wanted, self.header)} "
-                    f'Rename the column, or set columns = {{ {name} = "its name" }}.'
-                )
+                raise self._no_column(name)
+
+    def _no_column(self, name: str) -> InputError:
+        wanted, names = self.layout.columns.get(name, name), list(filter(None, self.header))
+        if sum(bool(NUMERIC.fullmatch(cell)) for cell in names) > len(names) / 2 and not self.names:
+            return InputError(
+                f"{self.path} has no column {wanted!r}, and seems to have no header at all. Add a "
+                "first line that names each column."
+            )
+        keys = {column_key(cell): cell for cell in self.unused}
+        likely = get_close_matches(column_key(wanted), keys, n=1)
+        likely += [key for key in keys if column_key(wanted) in key]
+        line = self.columns_line(name, keys[likely[0]] if likely else "its name")
+        return InputError(
+            f"{self.path} has no column {wanted!r}. {suggestion(wanted, names)} Rename the column, "
+            f"or set {line}."
+        )
+
+    def columns_line(self, name: str, title: str) -> str:
+        """The table's ``columns`` setting, with one of our names given to the column ``title``."""
+        return setting_line("columns", {**self.layout.columns, name: title})
 
     def error(self, line: int, name: str, problem: str) -> InputError:
         codes, texts = self._column(name)
         text = texts[codes[self.lines.get_loc(line)]]
-        column = self.header[self._position[name]]
+        column = self.header[self._position(name)]
         shown = repr(text[:60]) if text else "the empty cell"
         return InputError(f"{self.path}, {self._row} {line}, column {column!r}: {shown} {problem}")
 
@@ -212,10 +282,14 @@ class Table:
     def distinct(self, name: str) -> list[str]:
         return list(self._column(name)[1])
 
-    def numbers(self, name: str, unit: re.Pattern[str] | None = None) -> pd.Series:
-        """``unit`` is what may follow a number in its cell."""
+    def numbers(
+        self, name: str, unit: re.Pattern[str] | None = None, zero: Collection[str] = ()
+    ) -> pd.Series:
+        """``unit`` is what may follow a number in its cell, and ``zero`` the words that mean 0."""
 
         def bare(text: str) -> str:
+            if text.lower() in zero:
+                return "0"
             return unit.sub("", text) if unit else text
 
         mark = self._decimal_mark(name, bare)
@@ -232,6 +306,31 @@ class Table:
         """Calendar days as written; a time of day is ignored."""
         order = self._date_order(name)
         return self.parsed(name, lambda text: parse_time(text, order).date(), "datetime64[s]")
+
+    def dates_from_parts(self, month: str = "month", day: str = "day") -> pd.Series:
+        """From ``year`` and either these two columns or ``doy``, the day of the year.
+
+        Without a month, a ``day`` that runs past 31 is the day of the year. A row that has none of
+        the parts has no date.
+        """
+        parts, form = ["year", month, day], "%Y-%m-%d"
+        if month not in self and "doy" in self:
+            parts, form = ["year", "doy"], "%Y-%j"
+        elif month not in self and (self.numbers(day) > 31).any():
+            parts, form = ["year", day], "%Y-%j"
+        self.require(*parts)
+        year, *rest = (
+            self.parsed(part, parse_month if part == month else value_key, "str") for part in parts
+        )
+        days = pd.to_datetime(year.str.cat(rest, sep="-"), format=form, errors="coerce")
+        years = days.dt.year
+        sound = years.between(YEARS[0], YEARS[-1]) & (years == pd.to_numeric(year, "coerce"))
+        self.refuse(
+            ~sound & pd.concat([year, *rest], axis=1).notna().any(axis=1),
+            "year",
+            f"starts no date from {YEARS[0]} to {YEARS[-1]}. Give {', '.join(parts)} as numbers.",
+        )
+        return days.dt.as_unit("s")
 
     def times(self, name: str, timezone: str, clock: pd.Series | None = None) -> pd.Series:
         """Moments in UTC. A stamp without an offset is on the clock of ``timezone``.
@@ -251,6 +350,8 @@ class Table:
         stamps = self.parsed(name, parse, "datetime64[s]")
         if clock is not None:
             stamps = stamps + clock
+        if not with_offset:
+            return in_zone(stamps, timezone)
         in_utc = self.text(name).isin(with_offset)
         return in_zone(stamps, timezone).mask(in_utc, stamps.dt.tz_localize(UTC))
 
@@ -258,7 +359,7 @@ class Table:
         """Each row's code, and the distinct texts. An absent column is empty throughout."""
         if name not in self:
             return np.zeros(len(self), dtype=int), np.array([""], dtype=object)
-        codes, texts = self._texts[self._position[name]]
+        codes, texts = self._texts[self._position(name)]
         codes, used = pd.factorize(codes[self._rows])
         return codes, texts[used]
 
@@ -283,7 +384,7 @@ class Table:
     def _marks_shown(self) -> set[Mark]:
         return marks_shown(text for _, texts in self._texts for text in texts[:999])
 
-    def _date_order(self, name: str) -> Order:
+    def _date_order(self, name: str) -> DateForm:
         """From the settings, else the column, else the table's other columns."""
         texts = self.distinct(name)
         if example := half_converted(texts):
@@ -293,13 +394,16 @@ class Table:
                 "is text among true dates, none past the 12th: the spreadsheet may have swapped "
                 "their days and months. Import the dates again, as text.",
             )
+        if are_years_and_days(texts):
+            return "yyddd"
         if self.layout.date_order:
             return self.layout.date_order
         orders, example = possible_orders(texts)
         if example is None:
             return "dmy"
         if len(orders) > 1:
-            others = (text for other in self._position for text in self.distinct(other))
+            single = [other for other, columns in self._candidates.items() if len(columns) == 1]
+            others = (text for other in single for text in self.distinct(other))
             orders = [order for order in possible_orders(others)[0] if order in orders] or orders
         if len(orders) == 1:
             return orders[0]
@@ -312,51 +416,3 @@ class Table:
             if orders
             else "is among dates both day first and month first. Write them as 2024-09-20.",
         )
-
-
-class _Column(NamedTuple):
-    """Each row's code, and the distinct texts."""
-
-    codes: Ints
-    texts: Any
-
-    def where(self, test: Callable[[str], object]) -> Bools:
-        return np.array([bool(test(text)) for text in self.texts], dtype=bool)[self.codes]
-
-
-def distinct(cells: pd.Series) -> _Column:
-    codes, texts = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
-    tidied = np.array([tidy(text) if isinstance(text, str) else "" for text in texts], dtype=object)
-    return _Column(codes, tidied)
-
-
-def data_rows(header: Sequence[str], columns: Sequence[_Column]) -> Bools:
-    """All but empty rows, notes, repeats of the header, a row of units, and totals at the end."""
-    note = columns[0].where(_NOTE.match)
-    empty, repeat = np.ones((2, len(note)), dtype=bool)
-    for number, (name, column) in enumerate(zip(header, columns, strict=True)):
-        if number and note.any():
-            note &= (column.texts == "")[column.codes]
-        if empty.any():
-            empty &= column.where(_is_empty)
-        repeat &= (column.texts == name)[column.codes]
-    data = ~(empty | repeat | note)
-
-    def filled(row: int) -> list[tuple[_Column, str]]:
-        cells = ((column, column.texts[column.codes[row]]) for column in columns)
-        return [(column, text) for column, text in cells if not _is_empty(text)]
-
-    rows = np.flatnonzero(data)
-    if len(rows) > 1 and all(_UNIT.fullmatch(text) for _, text in filled(rows[0])):
-        data[rows[0]] = False
-    for row in rows[:0:-1]:
-        column, text = filled(row)[0]
-        # A class called "average" would be on other rows too.
-        if column_key(text) not in _SUMMARIES or (column.codes == column.codes[row]).sum() > 1:
-            break
-        data[row] = False
-    return data
-
-
-def _is_empty(text: str) -> bool:
-    return not text or text in DASHES

@@ -1,7 +1,7 @@
 """The units that a table may state, and its quantities in ours."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import pandas as pd
@@ -18,7 +18,11 @@ class Unit(NamedTuple):
     spelt: str
 
 
-_DEGREES, _TENTHS = r"(?:[°º]|deg(?:rees?)?)?[ _]?", r"(?:0[.,]1|1/10|tenths of)[ _]?"
+_DEGREES, _TENTHS = (
+    r"(?:[°º˚o*]|deg(?:rees?)?)?[ _]?",
+    r"(?:0[.,]1|1/10|tenths(?: of(?: an?)?)?)[ _]?",
+)
+_MM = "(?:mm|millimet(?:re|er)s?)"
 _TEMPERATURE = {
     "0.1degC": Unit(0, 0.1, f"{_TENTHS}{_DEGREES}c"),
     "degC": Unit(0, 1, f"{_DEGREES}c(?:elsius)?|℃"),
@@ -30,12 +34,12 @@ UNITS: dict[str, Mapping[str, Unit]] = {
     **dict.fromkeys(["tmean_c", "tmin_c", "tmax_c", "dew_point_c"], _TEMPERATURE),
     **dict.fromkeys(["rh_pct", *HUMIDITY_EXTREMES], _HUMIDITY),
     "rain_mm": {
-        "0.1mm": Unit(0, 0.1, f"{_TENTHS}mm"),
-        "mm": Unit(0, 1, "mm"),
+        "0.1mm": Unit(0, 0.1, f"{_TENTHS}{_MM}"),
+        "mm": Unit(0, 1, _MM),
         "cm": Unit(0, 10, "cm"),
         "in": Unit(0, 25.4, 'in(?:ch|ches)?|"'),
     },
-    "elevation_m": {"m": Unit(0, 1, "m"), "ft": Unit(0, 0.3048, "ft|feet")},
+    "elevation_m": {"m": Unit(0, 1, "m|met(?:re|er)s?"), "ft": Unit(0, 0.3048, "ft|feet")},
 }
 """A spelling that ends in another comes first."""
 
@@ -48,16 +52,46 @@ def without_codes(values: pd.Series) -> pd.Series:
 
 def read_quantity(table: Table, name: str, declared: str | None) -> pd.Series:
     """A column in the vocabulary's unit."""
-    unit = UNITS[name].get(declared or stated_unit(table, name) or "", Unit(0, 1, "°"))
-    values = table.numbers(name, re.compile(rf"(?<=\d)\s*(?:{unit.spelt}|°)$", re.IGNORECASE))
-    return (without_codes(values) + unit.offset) * unit.factor
+    unit = declared or stated_unit(table, name)
+    return converted(as_written(table, name, unit), name, unit)
+
+
+def as_written(table: Table, name: str, unit: str | None, zero: Collection[str] = ()) -> pd.Series:
+    """A column's numbers in the file's unit, less the usual codes for a missing one."""
+    spelt = UNITS[name][unit].spelt if unit else "°"
+    after = re.compile(rf"(?<=\d)\s*(?:{spelt}|°)$", re.IGNORECASE)
+    return without_codes(table.numbers(name, after, zero))
+
+
+def converted(values: pd.Series, name: str, unit: str | None) -> pd.Series:
+    return (values + UNITS[name][unit].offset) * UNITS[name][unit].factor if unit else values
+
+
+_ALSO_WORDS = {"in", "of", "cm", "c", "f", "k", "m", '"'}
+"""Spellings that inside a name may be something else: "rain in 24 h", "gauge 20 cm", "plot F"."""
 
 
 def stated_unit(table: Table, name: str) -> str | None:
     """From the first number, else a row of units, else the header: 68 °F, (in) or rain_in."""
     numbers = (text for text in table.distinct(name) if re.match(r"[-−+]?\d", text))
     for text in (next(numbers, ""), *reversed(table.heading(name))):
-        for key, unit in UNITS[name].items():
-            if re.search(rf"(?:^|[\d\s_(\[,])(?:{unit.spelt})[)\]]?$", text, re.IGNORECASE):
-                return key
+        if unit := _unit_in(text, UNITS[name]):
+            return unit
+    return None
+
+
+def _unit_in(text: str, units: Mapping[str, Unit]) -> str | None:
+    """By preference one that stands alone in brackets or after a comma, then one at the end or the
+    start, then one anywhere that can only be a unit."""
+    places = (
+        r"(?:^|[(\[,])\s*({})\s*(?:$|[(\[)\],/])",
+        r"(?:^|[\d\s_(\[,])({})[)\]]?$",
+        r"^({}) (?!\d)",
+        r"(?<![a-z])({})(?![a-z])",
+    )
+    for place in places:
+        for key, unit in units.items():
+            for found in re.findall(place.format(unit.spelt), text, re.IGNORECASE):
+                if place != places[-1] or found.lower().strip(" _") not in _ALSO_WORDS:
+                    return key
     return None

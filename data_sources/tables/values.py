@@ -12,7 +12,7 @@ from dateutil import parser, tz
 
 UNKNOWN = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "nat", "null"})
 """What is missing even among classes, of which "none" and "-" may be two."""
-DASHES = frozenset({"-", "--", "—", "–", ".", "...", "…"})
+DASHES = frozenset({*("-" * count for count in range(1, 9)), "—", "–", ".", "...", "…"})
 BLANKS = UNKNOWN | DASHES | {"none"}
 YES = frozenset({"1", "yes", "y", "true", "t", "x", "sim", "s", "verdadeiro", "是"})
 NO = frozenset({"0", "no", "n", "false", "f", "não", "nao", "falso", "否"})
@@ -112,11 +112,15 @@ def parse_degrees(text: str, sides: str) -> float:
 
 
 Order = Literal["dmy", "mdy", "ymd"]
+DateForm = Order | Literal["yyddd"]
 
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/. ](\d{1,2})[-/. ](\d{4}|\d{2})(?!\d)")
 _SERIAL = re.compile(r"[2-7]\d{4}(\.\d+)?")  # days since 1899, as spreadsheets count
+_SHORT_ORDINAL = re.compile(r"(\d\d)(00[1-9]|0[1-9]\d|[12]\d\d|3[0-5]\d|36[0-6])")
+_ORDINAL = re.compile(r"(\d{4})[-_]?(\d{3})")
+YEARS = range(1700, 2200)
 _END_OF_DAY = re.compile(r"(?<=[ T])24:00")
-_CLOCK = re.compile(r"(\d\d?)(?:[:h] ?(\d\d)(?::(\d\d))?)? ?(?:h|([ap])\.?m\.?)?")
+_CLOCK = re.compile(r"(\d\d?)(?:[:h] ?(\d\d)(?::(\d\d))?)? ?(?:h|([ap])(?:\.? ?m\.?)?)?")
 _ORDERS: tuple[Order, ...] = ("dmy", "mdy")
 
 
@@ -166,6 +170,22 @@ def possible_orders(texts: Iterable[str]) -> tuple[list[Order], str | None]:
     return orders, example
 
 
+def are_years_and_days(texts: Iterable[str]) -> bool:
+    """Whether five digits such as 23121 are a year and its day, as DSSAT writes them.
+
+    A spreadsheet's count of days looks alike. It is that if it lies from 1982 to 2063, or runs on
+    past day 366.
+    """
+    numbers = [text for text in texts if len(text) == 5 and text.isdecimal()]
+    fitting = [text for text in numbers if _SHORT_ORDINAL.fullmatch(text)]
+    return len(fitting) > 0.8 * len(numbers) and any(text[0] not in "345" for text in fitting)
+
+
+def parse_month(text: str) -> str:
+    """A month's number, from its name or its number."""
+    return str(_PARSER.info.month(column_key(text)) or value_key(text))
+
+
 def half_converted(texts: Sequence[str]) -> str | None:
     """A date left as text by a spreadsheet that read all that it could, perhaps wrongly."""
     typed = [found for found in map(_YEAR_LAST.match, texts) if found]
@@ -177,7 +197,7 @@ def half_converted(texts: Sequence[str]) -> str | None:
 
 
 def parse_clock(text: str, with_minutes: bool) -> timedelta:
-    """13:00, 1:00 PM or 13h. A bare number is an hour or, ``with_minutes``, such as 1300."""
+    """13:00, 1:00 p(m) or 13h. A bare number is an hour or, ``with_minutes``, such as 1300."""
     text = text.lower().removesuffix(" utc")
     if with_minutes and text.isdecimal():
         text = f"{text[:-2] or 0}:{text[-2:].zfill(2)}"
@@ -189,15 +209,37 @@ def parse_clock(text: str, with_minutes: bool) -> timedelta:
     raise ValueError("is not a time of day such as 13:00.")
 
 
-def parse_time(text: str, order: Order) -> datetime:
+def parse_time(text: str, order: DateForm) -> datetime:
     """A whole date, with a time and an offset if the text has them."""
     try:
-        moment = _parse(_END_OF_DAY.sub("00:00", text), order)
-    except (ValueError, OverflowError):
+        moment = _parse(_END_OF_DAY.sub("00:00", text), order) if len(text) < 100 else None
+    except (ValueError, ArithmeticError):
         moment = None
-    if moment is None or not 1900 <= moment.year < 2200:
+    if moment is None:
         raise ValueError("is not a whole date. Write it as 2024-09-20.")
+    if moment.year not in YEARS:
+        raise ValueError(f"is not in the years {YEARS[0]} to {YEARS[-1]}. Correct it.")
     return moment + timedelta(days=bool(_END_OF_DAY.search(text)))
+
+
+_OFFSET = r"([-+−]) ?(\d\d?)(?::?([0-5]\d))?(?!\d)"
+
+
+def fixed_zone(text: str) -> str | None:
+    """The zone of an offset such as GMT+08:00 or -3, under a name that pandas knows."""
+    found = re.fullmatch(rf"(?:GMT|UTC)? ?{_OFFSET}", text.strip(), re.IGNORECASE)
+    if not found or int(found[2]) > (14 if found[1] == "+" else 12):
+        return None
+    east, hours, minutes = found[1] == "+", int(found[2]), int(found[3] or 0)
+    if minutes:
+        return f"UTC{'+' if east else '-'}{hours:02}:{minutes:02}"
+    return f"Etc/GMT{'-' if east else '+'}{hours}" if hours else "UTC"  # whose sign is reversed
+
+
+def stated_zone(heading: str) -> str | None:
+    """The zone that a column's name states, as in "Date Time, GMT+08:00" or time_utc."""
+    found = re.search(rf"(?<![a-z])(?:GMT|UTC)(?![a-z]) ?({_OFFSET})?", heading, re.IGNORECASE)
+    return (fixed_zone(found[1]) if found[1] else "UTC") if found else None
 
 
 def in_zone(stamps: pd.Series, timezone: str) -> pd.Series:
@@ -208,11 +250,16 @@ def in_zone(stamps: pd.Series, timezone: str) -> pd.Series:
     return local.dt.tz_convert("UTC").dt.as_unit("s")
 
 
-def _parse(text: str, order: Order) -> datetime | None:
+def _parse(text: str, order: DateForm) -> datetime | None:
+    if order == "yyddd" and re.fullmatch(r"\d{5}", text):
+        text = f"{20 if text < '30' else 19}{text}"
+    if ordinal := _ORDINAL.fullmatch(text):
+        day = datetime.strptime("".join(ordinal.groups()), "%Y%j")
+        return day if day.year == int(ordinal[1]) else None
     if _SERIAL.fullmatch(text):
         return datetime(1899, 12, 30) + timedelta(minutes=round(float(text) * 1440))
     if re.fullmatch(r"\d{10}", text):
-        return datetime.strptime(text, "%Y%m%d%H")
+        return datetime.strptime(text[:8], "%Y%m%d") + parse_clock(text[8:], with_minutes=False)
     text = re.sub(r"^(\d{4})[/.年](\d\d?)[/.月](\d\d?)日?", r"\1-\2-\3", text)
     try:
         return datetime.fromisoformat(text)
@@ -231,7 +278,7 @@ def _parse(text: str, order: Order) -> datetime | None:
         )
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
     )
-    return one if one == other else None
+    return one if (one, one.utcoffset()) == (other, other.utcoffset()) else None
 
 
 def _zone(name: str | None, offset: int | None) -> tz.tzoffset | None:

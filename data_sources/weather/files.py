@@ -1,27 +1,28 @@
 """Users' tables of weather: station records, weather at surveys, and forecasts."""
 
 import glob
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import time
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from data_sources.points import POSITION, listed_positions, positions, refuse_misplaced
-from data_sources.settings import File, Pattern, TableSettings, Zone
+from data_sources.settings import Clock, File, Pattern, TableSettings
 from data_sources.tables.sheets import SUFFIXES
+from data_sources.tables.summary import column_lines, shown
 from data_sources.tables.table import Layout, Table
-from data_sources.tables.units import UNITS, read_quantity
+from data_sources.tables.units import UNITS, read_quantity, stated_unit
 from data_sources.tables.values import value_key
 from data_sources.weather.columns import (
-    STAMP_COLUMNS,
-    read_stamps,
+    WEATHER,
+    refuse_no_weather,
     refuse_repeats,
-    refuse_running_rain,
-    refuse_unlikely_rain,
     refuse_wrong_units,
 )
 from data_sources.weather.providers import (
@@ -32,16 +33,33 @@ from data_sources.weather.providers import (
     read_inmet,
     read_power_json,
 )
+from data_sources.weather.rain import (
+    amounts_from_totals,
+    read_rain,
+    refuse_rain_unlike_the_rest,
+    refuse_running_rain,
+    refuse_unlikely_rain,
+)
+from data_sources.weather.stamps import (
+    STAMP_COLUMNS,
+    ignore_times_of_extremes,
+    read_stamps,
+    stated_clock,
+)
 from forecast.errors import InputError, one_of
 from forecast.grid import Region
 from forecast.progress import Progress
 from forecast.weather.daily import local_day
 from forecast.weather.variables import HUMIDITY_EXTREMES, MEASURED, SITE, humidity_from_extremes
 
-_WEATHER = (*MEASURED, *HUMIDITY_EXTREMES)
-STATION_COLUMNS = ("station", *STAMP_COLUMNS, "known_at", *POSITION, *_WEATHER)
+STATION_COLUMNS = ("station", *STAMP_COLUMNS, "known_at", *POSITION, *WEATHER)
 FORECAST_COLUMNS = (*STATION_COLUMNS, "issue_date", "member")
+_BY_ELEMENT = ("element", "value")
+_FORECAST_SERIES = [*SITE, "issue_date", "member"]
 _DAY = pd.Timedelta(days=1)
+
+Understood = dict[Path, list[str]]
+"""For each file, a sentence on its rows and clock, and then a line for each column."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +71,8 @@ class WeatherLayout:
     positions: Path | None = None
     clock: str | None = None
     position: tuple[float, ...] = ()  # of a file that holds one station and does not say where
+    trace: tuple[float | str, ...] = ()
+    running_total: bool | time = False  # or the time of day after which it starts again
 
     @property
     def own_columns(self) -> Layout:
@@ -60,6 +80,15 @@ class WeatherLayout:
         apart = (*POSITION, "since") if self.positions else ()
         own = {name: theirs for name, theirs in self.table.columns.items() if name not in apart}
         return replace(self.table, columns=own)
+
+
+def _total(given: Any) -> Any:
+    try:
+        return given if isinstance(given, bool | time) else time.fromisoformat(given.zfill(5))
+    except (ValueError, AttributeError):
+        raise ValueError(
+            f'{given!r} is neither true nor the time of a daily reset, such as "09:00".'
+        ) from None
 
 
 class WeatherFiles(TableSettings):
@@ -71,12 +100,15 @@ class WeatherFiles(TableSettings):
     units: dict[str, str] = Field(default_factory=dict)
     positions: File | None = None
     position: tuple[float, ...] = Field(default=(), min_length=2, max_length=3)
-    timezone: Zone | None = None
+    timezone: Clock | None = None
+    trace: tuple[float | str, ...] = ()
+    running_total: Annotated[bool | time, BeforeValidator(_total)] = False
 
     @model_validator(mode="after")
     def _known_names(self) -> Self:
         for name in self.columns:
-            one_of(name, (*FORECAST_COLUMNS, "since"), "a column of ours (ours go on the left)")
+            ours = (*FORECAST_COLUMNS, "since", *_BY_ELEMENT)
+            one_of(name, ours, "a column of ours (ours go on the left)")
         for name, unit in self.units.items():
             one_of(unit, UNITS[one_of(name, UNITS, "a column with units")], f"a unit of {name}")
         return self
@@ -87,7 +119,8 @@ class WeatherFiles(TableSettings):
 
     @property
     def weather_layout(self) -> WeatherLayout:
-        return WeatherLayout(self.layout, self.units, self.positions, self.timezone, self.position)
+        place = self.positions, self.timezone, self.position
+        return WeatherLayout(self.layout, self.units, *place, self.trace, self.running_total)
 
     @property
     def files(self) -> list[Path]:
@@ -96,19 +129,30 @@ class WeatherFiles(TableSettings):
         return [file for file in find_files(self.path) if file.resolve() != listed]
 
     def read(
-        self, region: Region, timezone: str, progress: Progress, *, forecast: bool = False
+        self,
+        region: Region,
+        timezone: str,
+        progress: Progress,
+        *,
+        forecast: bool = False,
+        understood: Understood | None = None,
     ) -> list[pd.DataFrame]:
         """A table for each file, with the entry's name as ``source``. A station keeps its first
-        spelling, so that 007 and 7 are one."""
+        spelling, so that 007 and 7 are one. ``understood`` is filled in, if it is given."""
         read = read_forecasts if forecast else read_observations
         tables, spellings = [], dict[str, str]()
         for file in progress(self.files, f"Reading {self.path.name}"):
-            table = read(file, timezone, self.weather_layout)
+            table = read(file, timezone, self.weather_layout, understood)
             refuse_misplaced(self.positions or file, table, region)
             for name in table["station"].unique():
                 if (first := spellings.setdefault(value_key(name), name)) != name:
                     table["station"] = table["station"].replace(name, first)
             tables.append(table.assign(source=self.label))
+        if forecast or len(tables) > 1:
+            # Judged together, since one file may have too few wet days, or one dry issue.
+            series = _FORECAST_SERIES if forecast else SITE
+            wet = pd.concat(t.loc[t["rain_mm"] > 0, [*series, "date", "rain_mm"]] for t in tables)
+            refuse_unlikely_rain(self.path, wet, series, self.units)
         return tables
 
 
@@ -126,49 +170,133 @@ def find_files(path: Path) -> list[Path]:
     return files
 
 
-def read_observations(path: Path, timezone: str, layout: WeatherLayout) -> pd.DataFrame:
+def read_observations(
+    path: Path, timezone: str, layout: WeatherLayout, understood: Understood | None = None
+) -> pd.DataFrame:
     """Daily or hourly readings. Each is known the next day, or later if ``known_at`` says so."""
     if path.suffix.lower() == ".json":
         rows = read_power_json(path)
-        return rows.assign(known_at=rows["date"] + _DAY)
-    table = Table(path, (*STATION_COLUMNS, *INMET_COLUMNS, *GRIDDED_COLUMNS), layout.own_columns)
-    rows = read_inmet(table) if is_inmet(table) else read_gridded(table)
-    if rows is not None:
+        rows["known_at"] = rows["date"] + _DAY
+    else:
+        table = _open(path, (*STATION_COLUMNS, *INMET_COLUMNS, *GRIDDED_COLUMNS), layout)
+        rows = read_inmet(table) if is_inmet(table) else read_gridded(table)
+        if rows is None:
+            for name in (*INMET_COLUMNS, *GRIDDED_COLUMNS):
+                table.ignore(name)
+            return _read(table, timezone, layout, understood)
         if "time" in rows:
             rows["date"] = local_day(rows["time"], timezone)
-        return rows.assign(known_at=_known_at(table, timezone, rows["date"] + _DAY))
-    rows = _readings(table, timezone, layout)
-    rows["known_at"] = _known_at(table, timezone, rows["date"] + _DAY)
-    fix = (
-        'Name the column that tells them apart, as in columns = { time = "its name" } or '
-        "{ station = … }. If they are corrections, give them a known_at."
-    )
-    refuse_repeats(table, rows, SITE, fix)
-    refuse_running_rain(table, rows)
-    if "rain_mm" not in layout.units:
-        refuse_unlikely_rain(table, rows)
+        rows["known_at"] = _known_at(table, timezone, rows["date"] + _DAY)
+    if understood is not None:
+        first = rows.dropna(subset=list(MEASURED), how="all").head(1).dropna(axis=1)
+        values = [f"{n} {shown(v)}" for n in first.drop(columns="known_at") for v in first[n]]
+        summary = f"{_period(rows)}, in its provider's own columns, units and clock"
+        understood[path] = [f"{summary}. It begins: {', '.join(values) or 'with no weather'}."]
     return rows
 
 
-def read_forecasts(path: Path, timezone: str, layout: WeatherLayout) -> pd.DataFrame:
+def read_forecasts(
+    path: Path, timezone: str, layout: WeatherLayout, understood: Understood | None = None
+) -> pd.DataFrame:
     """Forecast days or hours. Each issue is known on its date, or later if ``known_at`` says so."""
-    table = Table(path, FORECAST_COLUMNS, layout.own_columns)
+    table = _open(path, FORECAST_COLUMNS, layout)
     table.require("issue_date")
-    rows = _readings(table, timezone, layout).assign(issue_date=table.dates("issue_date"))
-    table.refuse(rows["issue_date"].isna(), "issue_date", "needs the date of the forecast.")
-    rows["member"] = table.parsed("member", value_key, "str").fillna("0")
-    rows["known_at"] = _known_at(table, timezone, rows["issue_date"])
-    fix = 'Name the column that tells them apart, as in columns = { member = "its name" }.'
-    refuse_repeats(table, rows, [*SITE, "issue_date", "member"], fix)
-    return rows
+    return _read(table, timezone, layout, understood)
 
 
-def unused_columns(path: Path, layout: WeatherLayout) -> list[str]:
-    """Of a table in the user's own layout."""
-    if path.suffix.lower() == ".json":
-        return []
-    table = Table(path, FORECAST_COLUMNS, layout.own_columns)
-    return table.unused if any(name in table for name in _WEATHER) else []
+def _open(path: Path, names: tuple[str, ...], layout: WeatherLayout) -> Table:
+    own = layout.own_columns
+    if "element" not in own.columns:
+        return Table(path, names, own)
+    table = Table(path, (*names, *_BY_ELEMENT), own)
+    if all(name in table for name in _BY_ELEMENT):
+        table.spread(*_BY_ELEMENT, WEATHER)
+    table.require(*_BY_ELEMENT)
+    return table
+
+
+def _read(
+    table: Table, timezone: str, layout: WeatherLayout, understood: Understood | None
+) -> pd.DataFrame:
+    """A table in the user's own layout, refused if there is a sign that it means something else."""
+    table.require()
+    ignore_times_of_extremes(table)
+    table.skip_units(next((name for name in STAMP_COLUMNS if name in table), "date"))
+    clock = layout.clock or stated_clock(table) or timezone
+    rows = read_stamps(table, timezone, clock)
+    refuse_no_weather(table)
+    units = {n: layout.units.get(n) or stated_unit(table, n) for n in UNITS if n in table}
+    rows = _readings(table, rows, layout, units)
+    refuse_wrong_units(table, rows, layout.units)
+    rows, series = _in_series(table, rows, timezone)
+    joined = _one_row_each(rows, series) if "element" in table else rows
+    if layout.running_total:
+        reset = layout.running_total if isinstance(layout.running_total, time) else None
+        joined["rain_mm"] = amounts_from_totals(joined, series, reset, clock)
+    else:
+        refuse_running_rain(table.path, joined, series, clock)
+    if not units.get("rain_mm"):
+        refuse_rain_unlike_the_rest(table.path, joined, series, units.values(), layout.units)
+    if "issue_date" not in joined:
+        refuse_unlikely_rain(table.path, joined, series, layout.units)
+    if understood is not None:
+        understood[table.path] = _described(table, rows, units, clock)
+    if HUMIDITY_EXTREMES[0] in joined:
+        estimate = humidity_from_extremes(*(joined.pop(n).to_numpy() for n in HUMIDITY_EXTREMES))
+        joined["rh_pct"] = joined["rh_pct"].mask(joined["rh_pct"].isna(), estimate)
+    return joined
+
+
+def _in_series(table: Table, rows: pd.DataFrame, timezone: str) -> tuple[pd.DataFrame, list[str]]:
+    """With ``known_at`` and a forecast's issue and member; and the columns of a series."""
+    if "issue_date" in table:
+        rows = rows.assign(issue_date=table.dates("issue_date"))
+        table.refuse(rows["issue_date"].isna(), "issue_date", "needs the date of the forecast.")
+        rows["member"] = table.parsed("member", value_key, "str").fillna("0")
+        series, earliest = _FORECAST_SERIES, rows["issue_date"]
+        fix = 'as in columns = { member = "its name" }.'
+    else:
+        series, earliest = SITE, rows["date"] + _DAY
+        fix = (
+            'as in columns = { time = "its name" } or { station = … }. If they are corrections, '
+            "give them a known_at."
+        )
+    rows["known_at"] = _known_at(table, timezone, earliest)
+    refuse_repeats(table, rows, series, f"Name the column that tells them apart, {fix}")
+    return rows, series
+
+
+def _one_row_each(rows: pd.DataFrame, series: list[str]) -> pd.DataFrame:
+    """The elements of one place and time, on the last of their lines."""
+    keys = [*series, "time" if "time" in rows else "date", "known_at"]
+    joined = rows.reset_index(names="line").groupby(keys, as_index=False, sort=False).last()
+    return joined.set_index("line").rename_axis(None)[rows.columns]
+
+
+def _period(rows: pd.DataFrame) -> str:
+    if rows.empty:
+        return "no rows"
+    kind = "rows with a time" if "time" in rows else "daily rows"
+    return f"{kind} {len(rows):,}, {rows['date'].min():%Y-%m-%d} to {rows['date'].max():%Y-%m-%d}"
+
+
+def _described(
+    table: Table, rows: pd.DataFrame, units: Mapping[str, str | None], clock: str
+) -> list[str]:
+    ours = {n: next(key for key, u in UNITS[n].items() if u[:2] == (0, 1)) for n in units}
+    stated = {name: unit or f"{ours[name]} (not stated)" for name, unit in units.items()}
+    summary = _period(rows)
+    if "time" in rows:
+        if offset := re.fullmatch(r"Etc/GMT([-+]\d+)", clock):
+            clock = f"UTC{-int(offset[1]):+03}:00"
+        summary += f"; times without an offset are in {clock}"
+        # The date as written may differ from the day that its reading counts for.
+        stamps = [name for name in ("time", "hour", "date") if name in table]
+        rows = rows.drop(columns=["date", "time"]).assign(**{stamps[0]: rows["time"]})
+    lines = [f"{summary}.", *column_lines(table, rows, stated)]
+    if table.unused:
+        lines.append(f"Columns of {table.path.name} that are not read: {', '.join(table.unused)}.")
+    return lines
 
 
 def _known_at(table: Table, timezone: str, earliest: pd.Series) -> pd.Series:
@@ -178,25 +306,28 @@ def _known_at(table: Table, timezone: str, earliest: pd.Series) -> pd.Series:
     return stated.where(stated > earliest, earliest)
 
 
-def _readings(table: Table, timezone: str, layout: WeatherLayout) -> pd.DataFrame:
-    table.require()
-    table.skip_units(next((name for name in STAMP_COLUMNS if name in table), "date"))
-    rows = read_stamps(table, timezone, layout.clock or timezone)
-    if not any(name in table for name in _WEATHER):
-        raise InputError(
-            f"{table.path} has none of the columns {', '.join(_WEATHER)}. It has "
-            f"{', '.join(map(repr, table.unused[:30])) or 'no others'}. Rename them, or map them, "
-            'as in columns = { tmax_c = "TX" }.'
-        )
+def _readings(
+    table: Table, rows: pd.DataFrame, layout: WeatherLayout, units: Mapping[str, str | None]
+) -> pd.DataFrame:
+    """The stamps in ``rows``, with each one's station, weather and position."""
     rows["station"] = table.text("station")
     extremes = HUMIDITY_EXTREMES if any(name in table for name in HUMIDITY_EXTREMES) else ()
     table.require(*extremes)
     for name in (*MEASURED, *extremes):
-        rows[name] = read_quantity(table, name, layout.units.get(name))
+        if name == "rain_mm":
+            rows[name] = read_rain(table, units.get(name), layout.trace, rows["date"])
+        else:
+            rows[name] = read_quantity(table, name, units.get(name))
     height_unit = layout.units.get("elevation_m")
     if layout.position:
         rows = rows.assign(**dict(zip(POSITION, (*layout.position, np.nan), strict=False)))
     elif layout.positions is None:
+        if "lat" not in table and "lon" not in table:
+            raise InputError(
+                f"{table.path} has no column 'lat' or 'lon'. For one station, set "
+                'position = [lat, lon]; for several, positions = "their table". If the columns '
+                'have other names, set columns = { lat = "its name", lon = "its name" }.'
+            )
         rows = rows.join(positions(table, height_unit, rows["station"].fillna("")))
     else:
         listed = listed_positions(table, rows["date"], layout.positions, layout.table, height_unit)
@@ -204,8 +335,4 @@ def _readings(table: Table, timezone: str, layout: WeatherLayout) -> pd.DataFram
     if rows["station"].isna().any():
         place = rows["lat"].round(4).astype(str) + " " + rows["lon"].round(4).astype(str)
         rows["station"] = rows["station"].fillna(place)
-    refuse_wrong_units(table, rows)
-    if extremes:
-        estimate = humidity_from_extremes(*(rows.pop(name).to_numpy() for name in extremes))
-        rows["rh_pct"] = rows["rh_pct"].mask(rows["rh_pct"].isna(), estimate)
     return rows

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from data_sources.tables.sheets import read_bytes
 from data_sources.tables.table import Table
+from data_sources.tables.text import read_bytes
 from data_sources.tables.units import without_codes
 from data_sources.tables.values import column_key, parse_number
-from data_sources.weather.columns import days_from_parts
+from data_sources.weather.stamps import days_from_parts
 from forecast.errors import InputError
 from forecast.weather.variables import MEASURED
 

@@ -102,6 +102,7 @@ _HOURLY_RAIN_MM = 305  # the world record
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
 _TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8}
 _DRIFT_DAYS, _DRIFT_PCT = 15, 15
+_DRY_DAYS, _HUMID_DAYS, _HUMID_PCT = 90, 20, 85
 
 
 class Fault(NamedTuple):
@@ -197,7 +198,7 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
 
     A value must miss by a fixed tolerance and by four times the neighbours' own scatter, so a
     front across the network drops nothing. Humidity that misses by 15 points for most of 15 days
-    is a drifted sensor. With under three neighbours nothing can be told, and nothing is dropped.
+    is a drifted sensor. With under three neighbours, only a gauge that stays dry is doubted.
     """
     if days.empty:
         return
@@ -210,7 +211,10 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
         values[day, site] = days[name]
         usual, scatter = _among_neighbours(values, places, VARIABLES[name].lapse or 0.0)
         if name == "rain_mm":
+            humidity = np.full(values.shape, np.nan)
+            humidity[day, site] = days["rh_pct"]
             found = _rain_faults(values, usual, scatter)
+            found["lone gauge dry for months"] = _dead_gauges(values, usual, humidity)
         else:
             found = _state_faults(values - usual, scatter, name)
         for reason, bad in found.items():
@@ -249,6 +253,21 @@ def _state_faults(departure: Floats, scatter: Floats, name: str) -> dict[str, Bo
         lasting = pd.DataFrame(departure).rolling(_DRIFT_DAYS, min_periods=10).median()
         faults["unlike its neighbours for weeks"] = lasting.abs().to_numpy() > _DRIFT_PCT
     return faults
+
+
+def _dead_gauges(rain: Floats, usual: Floats, humidity: Floats) -> Bools:
+    """Dry spells that no neighbours vouch for: 90 days of which 20 are humid or, without humidity,
+    twice as many. A true dry season has dry air."""
+    dead = np.zeros(rain.shape, dtype=bool)
+    for site in range(rain.shape[1]):
+        spell, dry = np.cumsum(rain[:, site] > 0), rain[:, site] == 0
+        alone = dry & np.isnan(usual[:, site])
+        days = np.bincount(spell, alone)
+        humid = np.bincount(spell, alone & (humidity[:, site] >= _HUMID_PCT))
+        unmeasured = np.bincount(spell, alone & np.isnan(humidity[:, site]))
+        doubted = ((days >= _DRY_DAYS) & (humid >= _HUMID_DAYS)) | (unmeasured >= 2 * _DRY_DAYS)
+        dead[:, site] = doubted[spell] & dry
+    return dead
 
 
 def _rain_faults(rain: Floats, usual: Floats, scatter: Floats) -> dict[str, Bools]:
