@@ -124,6 +124,7 @@ def test_a_file_of_several_layers_needs_to_be_told_which(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ("]]]", "], [-52, -28]]]", "feature 1: not a polygon.*not closed"),
         ('"Feature"', '"feature"', 'feature 1: its "type"'),
         ("-52.", "NaN, -52.", "feature 1|number"),
     ],

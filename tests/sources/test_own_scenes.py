@@ -7,6 +7,7 @@ import rasterio
 from affine import Affine
 from pyproj import Transformer
 
+from data_sources.imagery.files import ImageFiles, find_scenes
 from tests.services.imagery import UTM, WHEAT, WHEAT_NDVI, geotiff
 from tests.services.site import open_site
 
@@ -146,3 +147,29 @@ def test_modis_files_with_an_inverted_scale_tag(export, tmp_path, reliability, r
 def test_other_products_are_not_taken_for_surface_reflectance(export):
     table, said = export(one(stack(), "S2A_MSIL1C_20240901T133001_N0511.tif"))
     assert (table, "not Sentinel-2 L2A" in said) == (None, True)
+
+
+@pytest.mark.parametrize(("reliability", "rows"), [(0, 1), (3, 0)])
+def test_modistsp_keeps_each_layer_in_its_own_folder(export, tmp_path, reliability, rows):
+    layers = {"b1_Red": 500, "b2_NIR": 4500, "EVI": 1, "Rely": reliability, "DOY": 230}
+    files = {}
+    for layer, value in layers.items():
+        (tmp_path / "scenes" / layer).mkdir()
+        content = geotiff((value * ONES).astype("int16"), PLACE)
+        files[f"{layer}/MOD13Q1_{layer}_2024_225.tif"] = content
+
+    table, said = export(files)
+
+    assert table[["date", "ndvi"]].to_numpy().tolist() == [["2024-08-17", 0.8]] * rows
+    assert "Skipped" not in said
+
+
+def test_a_pattern_chooses_among_files_and_folders(tmp_path):
+    for name in ("a_2024-09-01.tif", "b_2024-09-01.tif", "a_2024-09-06/B04.jp2"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    entry = ImageFiles.model_validate({"path": "a_*"}, context={"folder": tmp_path})
+
+    found = [files[0].name for files in find_scenes(entry.path).values()]
+
+    assert found == ["a_2024-09-01.tif", "B04.jp2"]
