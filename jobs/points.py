@@ -31,7 +31,7 @@ def weather_at_points(
     workspace: Workspace, source: TableSource, first: date, last: date, *, variance: bool = False
 ) -> xr.Dataset:
     """Daily weather over ``date`` and ``name``; NaN where no station is in reach."""
-    points, days = read_points(source, workspace.region), _days(first, last)
+    points, days = _points(workspace, source), _days(first, last)
     if len(points) * len(days) > MOST_ROWS:
         raise InputError(
             f"That is over {MOST_ROWS:,} rows. Ask for fewer points or days at a time."
@@ -86,7 +86,7 @@ def canopy_at(
         )
     days = _days(first, last)
     workspace.require_writable(out, points_file)
-    points, scenes = read_points(points_file, workspace.region), workspace.sources.scenes()
+    points, scenes = _points(workspace, points_file), workspace.sources.scenes()
     skipped = [note for notes in workspace.sources.unreadable.values() for note in notes]
     if not any(map(len, scenes)):
         raise InputError(
@@ -108,6 +108,10 @@ def canopy_at(
     table = pd.concat(tables, ignore_index=True)
     write_table(table, out)
     return CanopyExport(table, list(points["name"][~points["name"].isin(table["name"])]), skipped)
+
+
+def _points(workspace: Workspace, source: TableSource) -> pd.DataFrame:
+    return read_points(source, workspace.region, workspace.settings.region.layout)
 
 
 def _days(first: date, last: date) -> range:

@@ -13,7 +13,6 @@ from data_sources.land import Land
 from data_sources.shapes import read_region
 from data_sources.sources import KINDS, Sources
 from data_sources.surveys import read_scouts, read_surveys
-from data_sources.tables.table import Layout
 from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
 from forecast.crops.crop import Crop
@@ -131,7 +130,9 @@ class Workspace:
         assert known.moment is not None
         own, scouts, imagery = self.crop_settings(key), None, None
         if own.scouts:
-            table = read_scouts(own.scouts, Layout(date_order=own.date_order), self.region)
+            table = read_scouts(
+                own.scouts, replace(own.layout, date_order=own.date_order), self.region
+            )
             scouts = Inputs(scouts=table).known(known.moment).scouts
         if self.settings.imagery and self._is_main_crop(key):
             imagery = Imagery(known.scenes, self.region.grid)
@@ -177,4 +178,6 @@ class Workspace:
     def _read_region(self, area_column: str | None) -> Region:
         own = self.settings.region
         columns = own.district_column, area_column
-        return read_region(own.boundaries, own.name, *columns, own.resolution_m, own.crs, own.layer)
+        return read_region(
+            own.boundaries, own.name, *columns, own.resolution_m, own.crs, own.layer, own.layout
+        )

@@ -114,8 +114,11 @@ def weather_at(
     found = project.weather(points, first, last, variance=variance).reset_coords(drop=True)
     table = found.to_dataframe(["name", "date"]).round(3)
     write_table(table.reset_index(), out)
-    if empty := table.isna().all(axis=1).sum():
-        print(f"{empty} of {len(table)} rows are empty: no station within 100 km.", file=sys.stderr)
+    if (empty := table.isna().all(axis=1)).any():
+        why = "the nearby stations have no readings on those days"
+        if (never := empty.groupby("name").all()).any():
+            why = f"points such as {never.idxmax()} have no readings within 100 km in this period"
+        print(f"{empty.sum()} of {len(table)} rows are empty: {why}.", file=sys.stderr)
     print(out)
 
 

@@ -213,7 +213,7 @@ def read_outbox(
         raise InputError(
             f"{workspace.path}: mail.recipients is missing. Name the table of readers."
         )
-    recipients, faults = read_recipients(mail.recipients, mail.columns, new.districts)
+    recipients, faults = read_recipients(mail.recipients, mail.columns, new.districts, mail.layout)
     bulletins = {
         (each.issue_date, each.number): ArchivedBulletin(each)
         for back in range(MEMORY.days + 1)

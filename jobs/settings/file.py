@@ -17,7 +17,7 @@ from pydantic import (
 from data_sources.imagery.files import ImageFiles
 from data_sources.services import services
 from data_sources.services.service import Service
-from data_sources.settings import Section
+from data_sources.settings import Section, settings_context
 from data_sources.sources import SourceEntry
 from data_sources.weather.files import WeatherFiles
 from forecast.errors import InputError, one_of
@@ -79,7 +79,7 @@ class Settings(Section):
     forecasts: tuple[ForecastEntry, ...] = ()
     reanalysis: tuple[ReanalysisEntry, ...] = ()
     imagery: tuple[ImageEntry, ...] = ()
-    disease: dict[DiseaseKey, DiseaseSettings] = Field({"fhb": DiseaseSettings()}, min_length=1)
+    disease: dict[DiseaseKey, DiseaseSettings] = Field(min_length=1)
 
     @property
     def services(self) -> list[Service]:
@@ -110,8 +110,11 @@ def load_settings(path: Path, folder: Path | None = None) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     _inherit_crop(given)
+    given.setdefault("disease", {"fhb": {}})
     try:
-        return Settings.model_validate(given, context={"folder": folder or path.parent})
+        return Settings.model_validate(
+            given, context=settings_context(given, folder or path.parent)
+        )
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error.errors()[0])}") from None
 

@@ -11,7 +11,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from data_sources.recipients import RECIPIENT_COLUMNS, plain_address
-from data_sources.settings import File, MonthDay, Pattern, Section, TableSettings, Zone
+from data_sources.settings import Encoding, File, MonthDay, Pattern, Section, TableSettings, Zone
 from data_sources.surveys import SURVEY_COLUMNS
 from data_sources.tables.table import Layout
 from data_sources.tables.values import Order
@@ -57,6 +57,7 @@ class RegionSettings(Section):
     crop_mask: File | None = None
     crop_mask_values: tuple[int, ...] = ()
     language: Literal["en", "pt", "zh"] = "en"
+    encoding: Encoding | None = None
     credits: tuple[str, ...] = ()
     synthetic: bool = False
 
