@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,11 +49,13 @@ class FieldSettings(TableSettings):
 
     def read(self) -> pd.DataFrame:
         """The register: see ``read_register``."""
-        source = _opened(self.path, self.crs, self.layer)
+        source = _opened(self.path, self.layout, self.crs, self.layer)
         return _read(source, str(self.path), self.layout, self.varieties)
 
 
-def read_register(source: TableSource, settings: FieldSettings | None = None) -> pd.DataFrame:
+def read_register(
+    source: TableSource, settings: FieldSettings | None = None, layout: Layout | None = None
+) -> pd.DataFrame:
     """Any list of fields.
 
     Parameters
@@ -62,6 +65,8 @@ def read_register(source: TableSource, settings: FieldSettings | None = None) ->
         point inside it.
     settings
         The register's own. Its names of columns and varieties apply where the list uses them.
+    layout
+        The region's, for its code page.
 
     Returns
     -------
@@ -71,19 +76,23 @@ def read_register(source: TableSource, settings: FieldSettings | None = None) ->
     """
     if settings and isinstance(source, Path) and source.resolve() == settings.path.resolve():
         return settings.read()
-    name, layout = str(source) if isinstance(source, Path) else "The table", Layout()
-    source = _opened(source) if isinstance(source, Path) else source
+    name, layout = str(source) if isinstance(source, Path) else "The table", layout or Layout()
+    source = _opened(source, layout) if isinstance(source, Path) else source
     if settings:
-        table = Table(source, COLUMNS, Layout(settings.columns))
+        table = Table(source, COLUMNS, replace(layout, columns=settings.columns))
         found = {ours: theirs for ours, theirs in settings.columns.items() if ours in table}
-        layout = Layout(found, settings.missing, date_order=settings.date_order)
+        layout = replace(
+            layout, columns=found, missing=settings.missing, date_order=settings.date_order
+        )
     return _read(source, name, layout, settings.varieties if settings else {})
 
 
-def _opened(path: Path, crs: str | None = None, layer: str | None = None) -> TableSource:
+def _opened(
+    path: Path, layout: Layout, crs: str | None = None, layer: str | None = None
+) -> TableSource:
     if path.suffix.lower() not in _SHAPES and not _is_zipped_shapefile(path):
         return path
-    shapes = read_shapes(path, crs, layer, "fields.layer")
+    shapes = read_shapes(path, crs, layer, "fields.layer", layout)
     if shapes.crs is None:
         raise InputError(f"{path} states no projection. Give it in fields.crs, as EPSG:4326.")
     return shapes.set_geometry(shapes.make_valid()).reset_index(drop=True)

@@ -17,7 +17,7 @@ log = logging.getLogger("phytocast")
 
 def placed(workspace: Workspace, source: TableSource) -> Register:
     """Any list of fields, in the workspace's region."""
-    table = read_register(source, workspace.settings.fields)
+    table = read_register(source, workspace.settings.fields, workspace.settings.region.layout)
     return Register(table, workspace.land.locate(table), workspace.region)
 
 

@@ -38,7 +38,9 @@ def read_readers(
     owned, faults = _owned_fields(workspace, bulletin)
     readers = []
     if mail.recipients:
-        recipients, more = read_recipients(mail.recipients, mail.columns, bulletin.districts)
+        recipients, more = read_recipients(
+            mail.recipients, mail.columns, bulletin.districts, mail.layout
+        )
         faults += more
         for each in recipients:
             interests = Interests(each.districts, owned.pop(each.address, Interests()).fields)
