@@ -41,8 +41,7 @@ class Register:
     def forecast(self, forecaster: Forecaster, morning: Morning) -> pd.DataFrame:
         """Every row's forecast and decision, most urgent first. A faulty row gets no advice."""
         table, district = self.table, self.region.district_of(self.places.xy)
-        note = table["note"].fillna(self._outside(district))
-        note = note.fillna(self._of_another_season(forecaster.season))
+        note = self.notes().fillna(self._of_another_season(forecaster.season))
         sound, parts = np.flatnonzero(note.isna()), []
         fields = Fields.at(
             self.places,
@@ -69,12 +68,13 @@ class Register:
         )
         return most_urgent_first(found, forecaster.disease.output)
 
-    def _outside(self, district: Ints) -> pd.Series:
+    def notes(self) -> pd.Series:
+        """Why a row cannot be forecast in any season; missing where it can."""
         swapped = Locations.from_degrees(self.region.crs, self.table["lon"], self.table["lat"])
         hint = ", but inside it if latitude and longitude are swapped"
         hints = np.where(self.region.district_of(swapped.xy) >= 0, hint, "")
         notes = pd.Series(hints, self.table.index).radd("It lies outside the region") + "."
-        return notes.where(district < 0)
+        return self.table["note"].fillna(notes.where(self.region.district_of(self.places.xy) < 0))
 
     def _of_another_season(self, season: Season) -> pd.Series:
         """Last year's dates, left in the register, must not close this year's window."""

@@ -138,6 +138,16 @@ def test_a_bad_row_costs_only_itself_and_is_named(project, rows, caplog, row, no
     assert "No forecast for 'Bad'" in caplog.text
 
 
+def test_check_counts_the_register_and_names_its_faulty_rows(phytocast, tmp_path):
+    faulty = "São João,-3502,-2006,,,,\nNorth,135,-20,,,,\nAway,-30,-20,,,,\n"
+    (tmp_path / "fields.csv").write_text(FIELDS + faulty, encoding="cp1252")
+    said = phytocast("-c", write_region(tmp_path, more=REGISTER), "check").out
+    assert "Registered fields: 8, 0 with an email." in said
+    assert "'São João': Its lat '-3502' is not a latitude. If the row's position is in" in said
+    assert "'North': Its lat '135' is not a latitude. Give degrees" in said
+    assert "'Away': It lies outside the region." in said
+
+
 def test_a_list_with_no_sound_row_still_answers(project):
     found = project.forecast_fields(pd.DataFrame([{"name": "a", "lat": 0, "lon": 0}]), DAY)
 
