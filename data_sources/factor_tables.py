@@ -1,7 +1,11 @@
-"""Any table of factors, for ``model fit`` and ``model predict``."""
+"""Any table of factors, for ``model fit`` and ``model predict``.
+
+A table that the command ``factors`` wrote is known by its columns' names. It is read as ``train``
+reads the surveys, so that the two give the same model.
+"""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -22,10 +26,17 @@ from data_sources.tables.values import (
     value_key,
 )
 from forecast.arrays import Floats
+from forecast.canopy.series import CanopyFactor
+from forecast.dictionary import ABOUT, any_factor_named, paper_name
+from forecast.diseases import DISEASES
+from forecast.diseases.disease import Disease, Words
 from forecast.errors import InputError, some, suggestion
-from forecast.fields import resistance_score
+from forecast.factors import Factor, factor_named
+from forecast.fields import RESISTANCE, resistance_score
 from forecast.learning.labelled import Labelled
-from forecast.learning.trained import Column, encode
+from forecast.learning.predictors import Roles
+from forecast.learning.trained import Column, encode, roles_of
+from forecast.surveys import DETECTED, GAPS, REVISITED, barred_models, factor_roles, last_visits
 
 MOST_ROWS, MOST_COLUMNS = 50_000, 5_000
 _MOST_LEVELS = 12
@@ -53,14 +64,40 @@ def open_table(path: Path, wanted: Collection[str], layout: Layout) -> Table:
 class FactorTable:
     """``rows`` has the ``columns``, NaN where missing, and 1 for the class ``positive``.
 
-    ``skipped`` says why each column that is no factor was passed over.
+    ``skipped`` says why each column that is no factor was passed over, and ``left_out`` counts the
+    rows that were, by reason. A table from ``factors`` has a ``disease``, whose ``barred``
+    published models may have been fitted to these very rows.
     """
 
     rows: Labelled[Floats]
     columns: tuple[Column, ...]
     positive: str
     skipped: dict[str, str]
-    unlabelled: int
+    left_out: dict[str, int]
+    disease: Disease | None = None
+    barred: tuple[str, ...] = ()
+
+    def roles(self, named: dict[str, str]) -> Roles:
+        """``named`` maps a published model's factors to the table's columns."""
+        if self.disease is None:
+            return roles_of(self.columns, self.rows.X, named)
+        factors = [any_factor_named(column.source) for column in self.columns]
+        weather = {each: n for n, each in enumerate(factors) if isinstance(each, Factor)}
+        canopy = [n for n, each in enumerate(factors) if each and each not in weather]
+        sources = [column.source for column in self.columns]
+        resistance = sources.index(RESISTANCE) if RESISTANCE in sources else None
+        ours = factor_roles(self.disease, weather, resistance, self.barred)
+        # A count of rainy days that is only ever 0 or 1 must not pass for a trait.
+        X = np.where([each is None for each in factors], self.rows.X, np.inf)
+        theirs = roles_of(self.columns, X, named)
+        published = {**ours.published, **theirs.published}
+        return replace(
+            ours,
+            traits=tuple(sorted({*ours.traits, *theirs.traits})),
+            signs={**ours.signs, **theirs.signs},
+            published={name: own for name, own in published.items() if name not in self.barred},
+            smooth=(*ours.smooth, *canopy) if ours.smooth else (),
+        )
 
 
 def read_factor_table(
@@ -77,11 +114,14 @@ def read_factor_table(
         raise InputError(f"{path} has {len(table):,} rows; the limit is {MOST_ROWS:,}.")
     labelled = read_labels(table, label, group, most_classes=MOST_ROWS)
     classes = [_level(name) for name in labelled.classes]
-    positive, rows = _positive(table, label, classes, positive), table.lines[labelled.X]
+    positive, lines = _positive(table, label, classes, positive), table.lines[labelled.X]
+    names = [name for name in table.names if name not in roles]
+    ours = any(paper_name(factor) for factor in map(factor_named, names) if factor)
+    describe = _describe_ours if ours else _describe
     columns: list[Column] = []
     skipped = {}
-    for name in (name for name in table.names if name not in roles):
-        if isinstance(found := _describe(table, name, rows), str):
+    for name in sorted(names, key=_place_in_training) if ours else names:
+        if isinstance(found := describe(table, name, lines), str):
             skipped[name] = found
         else:
             columns += found
@@ -89,11 +129,58 @@ def read_factor_table(
         raise InputError(
             f"{path} has no column that can serve as a factor. Add numbers or classes."
         )
-    X = encode(tuple(columns), read_values(table, columns).loc[rows])
+    values = read_values(table, columns).loc[lines]
     y = (np.array(classes)[labelled.y] == positive).astype(int)
-    unlabelled = len(table) - len(rows)
-    return FactorTable(
-        Labelled(X, y, labelled.groups), tuple(columns), positive, skipped, unlabelled
+    rows = Labelled(encode(tuple(columns), values), y, labelled.groups)
+    read = FactorTable(rows, tuple(columns), positive, skipped, {"no label": len(table) - len(y)})
+    return _as_in_training(read, table, values, ignore) if ours else read
+
+
+def _place_in_training(name: str) -> int:
+    """The weather, then resistance, the canopy and the rest: random draws follow this order."""
+    factor = any_factor_named(name)
+    if isinstance(factor, Factor):
+        return 0
+    return 1 if name == RESISTANCE else 2 if isinstance(factor, CanopyFactor) else 3
+
+
+def _describe_ours(table: Table, name: str, rows: pd.Index) -> list[Column] | str:
+    """A constant factor stays, since the penalties depend on how many there are."""
+    if name in ABOUT:
+        return "a description of the row, not a factor"
+    if any_factor_named(name):
+        mostly_empty = table.numbers(name)[rows].count() < len(rows) / 2
+        return "mostly empty" if mostly_empty else [Column(name, "number")]
+    if name == RESISTANCE and all(map(_parses, table.distinct(name))):
+        return [Column(name, "number")]
+    return _describe(table, name, rows)
+
+
+def _as_in_training(
+    read: FactorTable, table: Table, values: pd.DataFrame, ignore: list[str]
+) -> FactorTable:
+    """Less the rows that ``train`` would leave out, and with what it knows of the disease."""
+    lines = values.index
+    about = pd.DataFrame(
+        {name: table.numbers(name) for name in ("lat", "lon")}
+        | {name: table.text(name) for name in ("disease", "left_out", RESISTANCE)}
+        | {name: table.dates(name) for name in ("date", "sowing", "flowering")}
+        | {"season": pd.to_numeric(table.text("season"), errors="coerce")}
+    ).loc[lines]
+    reasons = about["left_out"].where(np.full(len(lines), "left_out" not in ignore))
+    placed = about[reasons != DETECTED].dropna(subset=["lat", "lon", "season"])
+    reasons[placed.index.difference(last_visits(placed).index)] = REVISITED
+    gaps = values[list(filter(factor_named, values))].isna().any(axis=1)
+    reasons[reasons.isna() & gaps] = GAPS
+    keys = about["disease"].dropna().unique()
+    disease = DISEASES.get(keys[0]) if len(keys) == 1 else None
+    disease = disease or Disease("", "", Words(""))  # of which nothing is known
+    return replace(
+        read,
+        rows=read.rows[reasons.isna().to_numpy()],
+        left_out=read.left_out | reasons.value_counts().to_dict(),
+        disease=disease,
+        barred=tuple(barred_models(disease, about[reasons.isna()])),
     )
 
 

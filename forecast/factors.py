@@ -4,6 +4,7 @@ The library follows section 2.2.1 of the head blight paper. Windows leave out th
 ("before", "after") or centre on it ("around": 11 days means five either side).
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -145,6 +146,14 @@ def library(variables: Iterable[str], stages: Sequence[str] = STAGES) -> list[Fa
         for days in LENGTHS
         for start, end in [(-days, -1), (1, days), (-(days // 2), days // 2)]
     ]
+
+
+def factor_named(name: str) -> Factor | None:
+    """The factor that has this ``name``, if any has."""
+    found = re.fullmatch(r"(\w+)_([a-z]+)([-+]\d{1,3})([-+]\d{1,3})(~?)", name)
+    if found is None or found[1] not in MEASURES or found[2] not in STAGES:
+        return None
+    return Factor(found[1], found[2], int(found[3]), int(found[4]), bool(found[5]))
 
 
 def smooth_basis(variables: Iterable[str]) -> list[Factor]:

@@ -1,6 +1,6 @@
 """Surveys as fields to learn from: one per place and season, with its weather around flowering."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -20,6 +20,7 @@ from forecast.factors import SPAN, Factor, factor_values, library, smooth_basis,
 from forecast.fields import RESISTANCE, Fields, Stages, resistance_score
 from forecast.grid import Locations, Region
 from forecast.knowledge import Inputs
+from forecast.learning.predictors import Roles
 from forecast.learning.trained import Epidemic
 from forecast.progress import Progress
 from forecast.weather.history import (
@@ -36,6 +37,15 @@ from forecast.weather.variables import Weather
 MATCH_WITHIN_M = 5_000
 """How near a survey a series of ``survey_weather`` must lie."""
 
+CANOPY_DAYS = 60
+"""How long before flowering the scenes are read."""
+
+DETECTED, SPRAYED, REVISITED = "detected, not scouted", "sprayed", "visited again later"
+UNDATED, GAPS = "no flowering date", "gaps in the weather around flowering"
+"""Reasons for which a survey is not learnt from."""
+
+_PLACE, _TRAITS = ["lat", "lon", "season"], ["resistance", "sowing", "flowering"]
+
 _SHIFTS = (0, 1, -1, 2, -2)
 
 _FEWEST_DAYS = 20
@@ -48,18 +58,25 @@ def usable_surveys(
     known = inputs.known(moment).surveys
     assert inputs.surveys is not None
     assert known is not None
-    scouted = known[~known["detected"]]
+    surveys, left_out = labelled_surveys(known, crop, epidemic)
+    return surveys, {"not yet known": len(inputs.surveys) - len(known), **left_out}
+
+
+def labelled_surveys(
+    rows: pd.DataFrame, crop: Crop, epidemic: Epidemic
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The rows to learn from, with ``season`` and ``epidemic``, and the rest counted by reason."""
+    scouted = rows[~rows["detected"]]
     valued = scouted.dropna(subset="value")
     last = last_visits(valued.assign(season=season_years(valued, crop)))
     surveys = last[~last["sprayed"]].copy()
     surveys["epidemic"] = epidemic.among(surveys["value"].to_numpy())
     surveys["resistance"] = surveys["resistance"].fillna(resistance_score(crop.variety))
     return surveys, {
-        "not yet known": len(inputs.surveys) - len(known),
-        "detected, not scouted": len(known) - len(scouted),
+        DETECTED: len(rows) - len(scouted),
         "no value": len(scouted) - len(valued),
-        "visited again later": len(valued) - len(last),
-        "sprayed": len(last) - len(surveys),
+        REVISITED: len(valued) - len(last),
+        SPRAYED: len(last) - len(surveys),
     }
 
 
@@ -81,17 +98,22 @@ def last_visits(surveys: pd.DataFrame) -> pd.DataFrame:
     """Of dated visits to one field in a ``season``, the last.
 
     Rows at one position are separate fields if their variety class, sowing or flowering differ,
-    or if they were surveyed on the same day. A visit that leaves those blank takes the others'.
+    or if they were surveyed on the same day.
     """
-    place = ["lat", "lon", "season"]
-    traits = ["resistance", "sowing", "flowering"]
+    surveys = with_shared_traits(surveys)
+    latest = surveys.groupby([*_PLACE, *_TRAITS], dropna=False)["date"].transform("max")
+    return surveys[surveys["date"].isna() | (surveys["date"] == latest)]
+
+
+def with_shared_traits(surveys: pd.DataFrame) -> pd.DataFrame:
+    """A dated visit that leaves the variety class, sowing or flowering blank takes that of the
+    other visits to its position in the ``season``, if they agree."""
     surveys = surveys.copy()
-    for trait in traits:
-        given = surveys.groupby(place)[trait]
+    for trait in _TRAITS:
+        given = surveys.groupby(_PLACE)[trait]
         agreed = given.transform("first").where(given.transform("nunique") == 1)
         surveys[trait] = surveys[trait].fillna(agreed.where(surveys["date"].notna()))
-    latest = surveys.groupby([*place, *traits], dropna=False)["date"].transform("max")
-    return surveys[surveys["date"].isna() | (surveys["date"] == latest)]
+    return surveys
 
 
 def survey_fields(surveys: pd.DataFrame, places: Locations, region: Region) -> Fields:
@@ -218,7 +240,7 @@ class SurveyedFields:
         factors = [*library(own, disease.stages), *smooth_basis(own)]
         for model in disease.published:
             factors += model.factors if set(names) >= set(variables_of(model.factors)) else ()
-        canopy = _canopy(morning.imagery, places, flowering)
+        canopy = _canopy(morning.imagery, places, flowering, morning.issue)
         return cls(fields, weather, list(dict.fromkeys(factors)), canopy)
 
     def __len__(self) -> int:
@@ -252,6 +274,36 @@ class SurveyedFields:
         weather = pd.DataFrame(self.values, columns=[factor.name for factor in self.factors])
         canopy = pd.DataFrame(self.canopy, columns=[factor.name for factor in CANOPY_LIBRARY])
         return pd.concat([pd.DataFrame(dates), weather, canopy.dropna(axis=1, how="all")], axis=1)
+
+
+def factor_roles(
+    disease: Disease, columns: Mapping[Factor, int], resistance: int | None, barred: Collection[str]
+) -> Roles:
+    """What the models are told of a table's weather factors, and of its column of resistance.
+
+    ``columns`` gives each factor's number. ``barred`` names published models that may not compete.
+    """
+    shared = set(library(variables_of(columns)))
+    traits = () if resistance is None else (resistance,)
+    published = {}
+    for model in disease.published:
+        readable = columns.keys() >= set(model.factors) and (traits or not model.uses_resistance)
+        if readable and model.name not in barred:
+            published[model.name] = (*(columns[each] for each in model.factors), resistance or 0)
+    signs = dict.fromkeys(columns.values(), int(disease.warm_and_wet))
+    return Roles(
+        traits=traits,
+        signs=signs | dict.fromkeys(traits, -1),
+        published=published,
+        smooth=tuple(number for factor, number in columns.items() if factor.bell),
+        reserved=tuple(number for factor, number in columns.items() if factor not in shared),
+    )
+
+
+def barred_models(disease: Disease, surveys: pd.DataFrame) -> list[str]:
+    """The published models that may have been fitted to any ``lat``, ``lon`` and ``season``."""
+    lat, lon, season = surveys[["lat", "lon", "season"]].to_numpy(float).T
+    return [model.name for model in disease.published if model.may_have_seen(lat, lon, season)]
 
 
 def forecast_members(
@@ -310,14 +362,15 @@ def _shift(series: Floats, lagged: Floats) -> int:
     return _SHIFTS[int(likeness.argmax())]
 
 
-def _canopy(imagery: CanopySource | None, places: Locations, flowering: Ints) -> Floats:
+def _canopy(imagery: CanopySource | None, places: Locations, flowering: Ints, issue: int) -> Floats:
     values = np.full((len(places), len(CANOPY_LIBRARY)), np.nan)
     if imagery is None:
         return values
     for period in np.unique(flowering // 100):  # one season's scenes at a time
         rows = flowering // 100 == period
-        canopy = imagery.at(places[rows], flowering[rows].min() - 60, flowering[rows].max())
-        values[rows] = canopy_values(CANOPY_LIBRARY, canopy, flowering[rows].astype(float), np.inf)
+        days = flowering[rows]
+        canopy = imagery.at(places[rows], days.min() - CANOPY_DAYS, days.max())
+        values[rows] = canopy_values(CANOPY_LIBRARY, canopy, days.astype(float), issue)
     return values
 
 

@@ -10,9 +10,9 @@ from data_sources.factor_tables import open_table, read_factor_table, read_value
 from data_sources.tables.table import Layout
 from forecast.advice import risk_names
 from forecast.diseases.head_blight import US_HUMIDITY
-from forecast.errors import InputError, one_of
-from forecast.learning.selection import evaluate
-from forecast.learning.trained import MODELS, TableModel, roles_of
+from forecast.errors import InputError, one_of, reworded, some
+from forecast.learning.selection import evaluate, left_out_sentences, require_enough
+from forecast.learning.trained import MODELS, TableModel
 from forecast.progress import Progress
 from jobs.outputs import require_writable
 from reports.exports import with_results, write_table
@@ -39,7 +39,11 @@ def fit_table(
     require_writable([out, pdf := out.with_name(f"{out.stem}-report.pdf")], [path])
     table = read_factor_table(path, label, group, positive, ignore, layout)
     X = table.rows.X
-    roles = roles_of(table.columns, X, {US_HUMIDITY.factors[0].name: humidity} if humidity else {})
+    with reworded(f"{path}:"):
+        require_enough(table.rows.y, table.left_out)
+    if model in table.barred:
+        raise InputError(f"{model} may have been fitted to the rows of {path}. Choose another.")
+    roles = table.roles({US_HUMIDITY.factors[0].name: humidity} if humidity else {})
     if humidity and US_HUMIDITY.name not in roles.published:
         raise InputError(
             f"{path}: --humidity needs a numeric column {humidity!r}, and one of resistance."
@@ -55,9 +59,13 @@ def fit_table(
     report.say(
         f"{len(X)} rows, of which {table.rows.y.mean():.0%} are positive, and "
         f"{X.shape[1]} factors.",
-        f"{table.unlabelled} rows have no label." * bool(table.unlabelled),
+        *left_out_sentences(table.left_out),
         f"{gaps.sum()} missing values were set to their column's mean." * bool(gaps.any()),
-        *(f"{name!r} is not used: {reason}." for name, reason in table.skipped.items()),
+        *_skipped_sentences(table.skipped),
+        *(
+            f"{name} did not compete: it may have been fitted to these rows."
+            for name in table.barred
+        ),
         "Without --group, rows that share a season or site leak between folds." * (group is None),
     )
     weights = dict(
@@ -67,6 +75,16 @@ def fit_table(
     write_model(out, fitted)
     report.write_pdf(pdf)
     return report, pdf
+
+
+def _skipped_sentences(skipped: dict[str, str]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in skipped.items():
+        by_reason.setdefault(reason, []).append(repr(name))
+    return [
+        f"{some(names, 12)} {'is' if len(names) == 1 else 'are'} not used: {reason}."
+        for reason, names in by_reason.items()
+    ]
 
 
 def predict_table(model_file: Path, path: Path, out: Path, layout: Layout) -> int:

@@ -21,15 +21,19 @@ from forecast.errors import InputError, one_of, reworded
 from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import Inputs, morning_of
-from forecast.learning.selection import require_enough
+from forecast.learning.selection import left_out_sentences, require_enough
 from forecast.learning.trained import AUTO, ModelCard
 from forecast.surveys import (
+    DETECTED,
+    SPRAYED,
+    UNDATED,
     SurveyedFields,
     all_known_by,
     season_years,
     survey_fields,
     usable_surveys,
     with_flowering,
+    with_shared_traits,
 )
 from forecast.training import train_model
 from forecast.verification import LEADS, verified
@@ -65,12 +69,12 @@ def _train(workspace: Workspace, key: str, before: date) -> Path:
         surveys, left_out = usable_surveys(
             inputs, morning_of(before), workspace.crop(key), own.epidemic
         )
-        require_enough(surveys["epidemic"].to_numpy())
+        require_enough(surveys["epidemic"].to_numpy(), left_out)
         # Weather is cut where the surveys end, so that the model can serve any later morning.
         known_from = min(before, all_known_by(surveys))
         morning = _morning(workspace, key, morning_of(known_from))
-        table = _survey_history(workspace, inputs.known(morning_of(known_from)))
-        fields, force = _fields(workspace, surveys), AUTO if own.model in PUBLISHED else own.model
+        table = survey_history(workspace, inputs.known(morning_of(known_from)))
+        fields, force = fields_of(workspace, surveys), AUTO if own.model in PUBLISHED else own.model
         training = train_model(disease, surveys, fields, morning, table, force, workspace.progress)
     card = ModelCard(
         disease=key,
@@ -99,22 +103,24 @@ def factors(workspace: Workspace, source: TableSource, key: str | None = None) -
     key = one_of(key or learning[0], learning, "a disease here that has factors")
     own, crop, now = workspace.settings.disease[key], workspace.crop(key), workspace.now()
     rows = read_fields(source, own.survey_layout, workspace.region).reset_index(drop=True)
-    morning, seasons = _morning(workspace, key, now), season_years(rows, crop)
-    fields = with_flowering(_fields(workspace, rows), seasons, morning)
+    rows = with_shared_traits(rows.assign(season=season_years(rows, crop)))
+    morning = _morning(workspace, key, now)
+    fields = with_flowering(fields_of(workspace, rows), rows["season"].to_numpy(), morning)
     dated = np.isfinite(fields.stage("flowering"))
     if not dated.any():
         raise InputError("No field's flowering can be dated from this weather. Give the dates.")
-    table = _survey_history(
+    table = survey_history(
         workspace, Inputs(survey_weather=workspace.survey_weather(key)).known(now)
     )
     surveyed = SurveyedFields.gather(workspace.disease(key), fields[dated], morning, table)
-    about = rows[["name", "lat", "lon"]].assign(
-        season=seasons, resistance=fields.resistance(crop.variety)
+    about = rows[["name", "lat", "lon", "season", "date"]].assign(
+        disease=key, resistance=fields.resistance(crop.variety), value=rows["value"]
     )
-    about["value"] = rows["value"]
     if own.surveys:
         epidemic = pd.Series(own.epidemic.among(rows["value"].to_numpy()), dtype="Int64")
         about["epidemic"] = epidemic.mask(rows["value"].isna())
+    reasons = np.select([rows["detected"], rows["sprayed"]], [DETECTED, SPRAYED], "")
+    about["left_out"] = pd.Series(reasons).mask(reasons == "")
     return about.dropna(axis=1, how="all").join(surveyed.table().set_axis(rows.index[dated]))
 
 
@@ -126,14 +132,19 @@ def verify(workspace: Workspace) -> pd.DataFrame:
     """
     newest = {(each.issue_date, each.kind): each for each in revisions(workspace.home)}
     tables: list[pd.DataFrame] = []
+    emptied: list[str] = []
     for key, own in workspace.settings.disease.items():
         if own.surveys:
-            surveys, fields = _surveys_in_region(workspace, key)
+            surveys, fields, left_out = _surveys_in_region(workspace, key)
+            if surveys.empty:
+                emptied += [f"No row of {own.surveys} can be used.", *left_out_sentences(left_out)]
             issues = fields.stage("flowering")[:, None] - np.array(LEADS)
             due = [each for each in newest.values() if day_number(each.issue_date) in issues]
             for revision in workspace.progress(due, f"Verifying {key}"):
                 rows = (issues == day_number(revision.issue_date)).any(axis=1)
                 tables += _verified(workspace, key, revision, surveys[rows], fields[rows])
+    if emptied and not tables:
+        raise InputError(" ".join(emptied))
     if not tables:
         raise InputError(
             "No forecast in the archive was made 14, 7, 3 or 0 days before, or 3 or 7 days after, "
@@ -146,15 +157,19 @@ def verify(workspace: Workspace) -> pd.DataFrame:
     return table
 
 
-def _surveys_in_region(workspace: Workspace, key: str) -> tuple[pd.DataFrame, Fields]:
+def _surveys_in_region(
+    workspace: Workspace, key: str
+) -> tuple[pd.DataFrame, Fields, dict[str, int]]:
     own, now = workspace.settings.disease[key], workspace.now()
     inputs = Inputs(surveys=workspace.surveys(key))
-    surveys = usable_surveys(inputs, now, workspace.crop(key), own.epidemic)[0]
-    fields = _fields(workspace, surveys)
+    surveys, left_out = usable_surveys(inputs, now, workspace.crop(key), own.epidemic)
+    fields = fields_of(workspace, surveys)
     if surveys["flowering"].isna().any():
         fields = with_flowering(fields, surveys["season"].to_numpy(), _morning(workspace, key, now))
-    kept = (fields.district >= 0) & np.isfinite(fields.stage("flowering"))
-    return surveys[kept], fields[kept]
+    inside = fields.district >= 0
+    kept = inside & np.isfinite(fields.stage("flowering"))
+    left_out |= {"outside the region": int((~inside).sum()), UNDATED: int((inside & ~kept).sum())}
+    return surveys[kept], fields[kept], left_out
 
 
 def _verified(
@@ -203,10 +218,12 @@ def _morning(workspace: Workspace, key: str, moment: datetime) -> Morning:
     return workspace.morning(key, known, workspace.history(known))
 
 
-def _fields(workspace: Workspace, surveys: pd.DataFrame) -> Fields:
+def fields_of(workspace: Workspace, surveys: pd.DataFrame) -> Fields:
+    """Rows of surveys as fields of the region."""
     return survey_fields(surveys, workspace.land.locate(surveys), workspace.region)
 
 
-def _survey_history(workspace: Workspace, known: Inputs) -> History:
+def survey_history(workspace: Workspace, known: Inputs) -> History:
+    """The series of ``survey_weather`` that were known."""
     days = daily_series(known.survey_weather, rules=HOURLY_RULES)
     return History(days, (), workspace.region.crs, "ordinary")

@@ -1,6 +1,7 @@
 """Canopy indices through time, and what they tell: factors, and the day of green-up.
 
 A factor's window follows the crop, not the calendar, so a model carries over to the next season.
+Only a study of one season ties a factor to the date of a scene.
 Where the crop greened later than its weather explains, it was sown later.
 """
 
@@ -10,11 +11,13 @@ from typing import Protocol
 
 import numpy as np
 
-from forecast.arrays import Bools, Floats, Ints, mean_of_known
+from forecast.arrays import Bools, Floats, Ints, as_date, mean_of_known
 from forecast.canopy.indices import CANOPY_INDICES, computable, cover_from_ndvi
 from forecast.grid import Locations
 
 INDEX_NAMES = tuple(index.name for index in CANOPY_INDICES)
+
+_LONGEST_GAP_DAYS = 30  # between two clear days, for the days between to be told from them
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ class Canopy:
         """The locations of several parts that have the same days, one after another."""
         indices = {name: np.hstack([p.indices[name] for p in parts]) for name in parts[0].indices}
         return cls(parts[0].days, indices, np.hstack([part.coarse for part in parts]))
+
+    def before(self, day: int) -> "Canopy":
+        """Only the days before a day number."""
+        kept = self.days < day
+        indices = {name: values[kept] for name, values in self.indices.items()}
+        return Canopy(self.days[kept], indices, self.coarse[kept])
 
     def __getitem__(self, locations: Ints | Bools | slice) -> "Canopy":
         indices = {name: values[:, locations] for name, values in self.indices.items()}
@@ -95,10 +104,49 @@ def canopy_values(
     return values
 
 
+@dataclass(frozen=True)
+class SceneFactor:
+    """An index on the day of one scene, as in the head blight paper. ``coarse`` is for MODIS."""
+
+    index: str
+    day: int
+    coarse: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.index}_{as_date(self.day)}"
+
+    def values(self, canopy: Canopy) -> Floats:
+        """One value per location. Under cloud, it lies on the line between the same sensor's
+        clear days before and after; it is NaN if those are over 30 days apart."""
+        series = np.where(canopy.coarse == self.coarse, canopy.indices[self.index], np.nan)
+        before, after, days_before, days_after = np.full((4, series.shape[1]), np.nan)
+        for day, seen in zip(canopy.days, series, strict=True):
+            clear = np.isfinite(seen)
+            if day <= self.day:
+                before[clear], days_before[clear] = seen[clear], self.day - day
+            if day >= self.day:
+                first = clear & np.isnan(after)
+                after[first], days_after[first] = seen[first], day - self.day
+        gap = days_before + days_after
+        between = before + (after - before) * days_before / np.maximum(gap, 1)
+        return np.where(gap <= _LONGEST_GAP_DAYS, between, np.nan)
+
+
+def scene_library(canopy: Canopy) -> list[SceneFactor]:
+    """Each index on each day on which one sensor saw it at over half of the locations."""
+    factors = []
+    for row, day in enumerate(canopy.days.tolist()):
+        for index, series in canopy.indices.items():
+            for coarse in (False, True):
+                if (np.isfinite(series[row]) & (canopy.coarse[row] == coarse)).mean() > 0.5:
+                    factors.append(SceneFactor(index, day, coarse))
+    return factors
+
+
 BARE_NDVI, GREEN_NDVI = 0.4, 0.55
 MOST_SHIFT_DAYS = 10
 
-_LONGEST_GAP_DAYS = 30
 _TRUST = 0.5  # a cell mixes fields, and late crops partly catch up
 _FEWEST_POINTS, _GREENED_SHARE = 10, 0.6
 

@@ -3,7 +3,7 @@
 Every choice is repeated inside each fold (Varma and Simon 2006, doi:10.1186/1471-2105-7-91).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal, Self
@@ -341,13 +341,28 @@ class Evaluation:
     random_splits: Floats  # (scores, splits)
 
 
-def require_enough(y: Ints) -> None:
-    if len(y) < FEWEST_SURVEYS or min(y.sum(), len(y) - y.sum()) < FEWEST_OF_A_CLASS:
-        raise InputError(
-            f"{len(y)} rows can be used, and {y.sum()} of them are epidemics. Training needs "
-            f"{FEWEST_SURVEYS}, with {FEWEST_OF_A_CLASS} epidemics and as many without. Add "
-            "surveys or their weather, or check what counts as an epidemic."
-        )
+def left_out_sentences(left_out: Mapping[str, int]) -> list[str]:
+    """How many rows each filter removed, from counts by reason."""
+    return [f"Left out, {reason}: {count}." for reason, count in left_out.items() if count]
+
+
+def require_enough(y: Ints, left_out: Mapping[str, int] | None = None) -> None:
+    """Refuse too few labels. ``left_out`` counts the rows that filters removed, by reason."""
+    if len(y) >= FEWEST_SURVEYS and min(y.sum(), len(y) - y.sum()) >= FEWEST_OF_A_CLASS:
+        return
+    found = f"{len(y)} rows can be used, and {y.sum()} of them are epidemics."
+    sentences = [
+        found if len(y) else "No row can be used.",
+        *left_out_sentences(left_out or {}),
+        f"Training needs {FEWEST_SURVEYS}, with {FEWEST_OF_A_CLASS} epidemics and as many without.",
+        "Add surveys or their weather, or check what counts as an epidemic.",
+    ]
+    raise InputError(" ".join(sentences))
+
+
+def split_at_random(y: Ints) -> list[Fold]:
+    """The head blight paper's ten 7:3 splits. Each part has the classes' shares of the whole."""
+    return list(StratifiedShuffleSplit(RANDOM_SPLITS, test_size=0.3, random_state=0).split(y, y))
 
 
 def evaluate(
@@ -381,8 +396,7 @@ def evaluate(
         raise InputError(f"The model {force!r} needs factors that are not here. Choose another.")
     outer = hold_out(rows, 10 if groups is None else _MOST_FOLDS, fewest_groups=fewest_groups)
     everything = np.arange(len(y))
-    splitter = StratifiedShuffleSplit(RANDOM_SPLITS, test_size=0.3, random_state=0)
-    splits = [(everything, everything), *outer, *(splitter.split(X, y) if random_splits else ())]
+    splits = [(everything, everything), *outer, *(split_at_random(y) if random_splits else ())]
     parallel = Parallel(-1 if X.size > _WORTH_PROCESSES else 1, return_as="generator")
     fits = parallel(
         delayed(BestModel(force=force, roles=roles).fit)(part.X, part.y, part.groups)

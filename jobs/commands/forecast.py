@@ -17,6 +17,7 @@ from jobs.commands.common import (
     open_project,
     print_table,
     show_progress,
+    tell,
 )
 
 app = typer.Typer()
@@ -55,13 +56,63 @@ def factors(
         str | None, typer.Option(help="Whose factors; by default the first's.")
     ] = None,
 ) -> None:
-    """Every factor at fields or surveys, one row each."""
+    """Every factor at fields or surveys, one row each, with a dictionary of the columns."""
     from reports.exports import write_table
 
     project = open_project(context)
     project.workspace.require_writable(out, file)
-    write_table(project.factors(file, disease), out)
+    beside = out.with_name(f"{out.stem}-dictionary.csv")
+    project.workspace.require_writable(beside, file)
+    table = project.factors(file, disease)
+    dictionary = project.factor_dictionary(table)
+    write_table(table, out)
+    write_table(dictionary, beside)
+    weather = table[dictionary["name"][dictionary["kind"] == "weather"]]
+    if gaps := int(weather.isna().any(axis=1).sum()):
+        tell([f"{gaps} of {len(table)} rows lack weather in some window: those cells are empty."])
+    tell([f"The columns are described in {beside}"])
     print(out)
+
+
+@app.command()
+def study(
+    context: typer.Context,
+    day: Annotated[date, date_option("--date", "The date of the surveys.")],
+    last: Annotated[
+        date | None, date_option("--to", "Their last date, if the visit took several days.")
+    ] = None,
+    hindsight: Annotated[
+        bool,
+        typer.Option("--hindsight", help="Allow weather and scenes from after the survey."),
+    ] = False,
+    flowering: Annotated[
+        date | None, date_option("--flowering", "When fields with no date of their own flowered.")
+    ] = None,
+    severity: Annotated[
+        list[float] | None,
+        typer.Option(help="An amount of disease above which a worse class begins. Repeatable."),
+    ] = None,
+    model: Annotated[str, typer.Option(help="The model to set beside the paper's.")] = "auto",
+    disease: Annotated[
+        str | None, typer.Option(help="Whose surveys; by default the first that has any.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to write in; by default studies/DATE.")
+    ] = None,
+) -> None:
+    """Repeat the head blight paper's study on the surveys of one date. Prints its report."""
+    folder = open_project(context).study(
+        day,
+        last=last,
+        hindsight=hindsight,
+        flowering=flowering,
+        severity=severity or (),
+        model=model,
+        disease=disease,
+        out=out,
+    )
+    print((folder / "report.md").read_text(encoding="utf-8"))
+    print(f"Saved in {folder}")
 
 
 @app.command()
