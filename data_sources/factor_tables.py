@@ -26,7 +26,6 @@ from data_sources.tables.values import (
     value_key,
 )
 from forecast.arrays import Floats
-from forecast.canopy.series import CanopyFactor
 from forecast.dictionary import ABOUT, any_factor_named, paper_name
 from forecast.diseases import DISEASES
 from forecast.diseases.disease import Disease, Words
@@ -141,7 +140,7 @@ def _place_in_training(name: str) -> int:
     factor = any_factor_named(name)
     if isinstance(factor, Factor):
         return 0
-    return 1 if name == RESISTANCE else 2 if isinstance(factor, CanopyFactor) else 3
+    return 1 if name == RESISTANCE else 2 if factor else 3
 
 
 def _describe_ours(table: Table, name: str, rows: pd.Index) -> list[Column] | str:

@@ -12,7 +12,6 @@ from forecast.weather.history import History
 from jobs.surveys import fields_of, survey_history
 from jobs.workspace import Workspace
 from reports.study.files import FILES, write_study
-from reports.study.report import Origin
 
 
 def study(
@@ -29,7 +28,7 @@ def study(
         found = Study.of(visit, disease, own.epidemic, workspace.progress)
     maps = Maps.of(found, workspace.land_of(key), history, workspace.progress)
     region = workspace.settings.region
-    write_study(folder, found, maps, Origin(region.name, disease.name.en, region.synthetic))
+    write_study(folder, found, maps, region.name, synthetic=region.synthetic)
     return folder
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Ints, as_dates
+from forecast.arrays import Floats, Ints, as_dates
 from forecast.dictionary import dictionary
 from forecast.diseases.disease import Disease
 from forecast.errors import InputError
@@ -48,6 +48,7 @@ class Study:
     """
 
     visit: Visit
+    disease: Disease
     epidemic: Epidemic
     selections: list[pd.Series]
     models: dict[str, Classifier]
@@ -82,7 +83,9 @@ class Study:
         severity: Severity | str = str(grades)
         if isinstance(grades, Grades):
             severity = Severity.fit(grades, visit, models[WEIGHTED], trials.get("spatial"), blocks)
-        return cls(visit, epidemic, selections, models, trials, results, blocks, ours, severity)
+        return cls(
+            visit, disease, epidemic, selections, models, trials, results, blocks, ours, severity
+        )
 
     @property
     def factor_sets(self) -> tuple[str, ...]:
@@ -174,7 +177,9 @@ class Study:
         visit = self.visit
         about = visit.surveys[["lat", "lon", "season", "date", "value", "epidemic"]]
         stages = {name: as_dates(days) for name, days in visit.fields.stages.items()}
-        return about.assign(block=self.blocks + 1, **stages).join(visit.values)
+        return about.assign(disease=self.disease.key, block=self.blocks + 1, **stages).join(
+            visit.values
+        )
 
 
 def _key(result: Result) -> dict[str, str]:
@@ -192,7 +197,7 @@ def _grades(visit: Visit, epidemic: Epidemic) -> Grades | str:
 
 
 def _as_in_training(
-    visit: Visit, disease: Disease, rows: Labelled[np.ndarray], progress: Progress
+    visit: Visit, disease: Disease, rows: Labelled[Floats], progress: Progress
 ) -> tuple[str, Result]:
     """The model that ``train``'s procedure chooses, and that procedure's scores in the blocks."""
     number = {name: column for column, name in enumerate(visit.values)}

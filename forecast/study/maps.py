@@ -1,4 +1,4 @@
-"""A study's models at every cell of the region (the paper's Figure 4), and each district's areas."""
+"""A study's models at every cell, and each district's areas: the paper's Figure 4."""
 
 from dataclasses import dataclass, replace
 
@@ -53,7 +53,7 @@ class Maps:
     areas
         Hectares by district, band and class. See ``_areas``.
     shares
-        For each band of classes, the share of the mapped crop that is not 0.
+        The share of the mapped crop that is ``WEATHER_ONLY``, and that is ``BEYOND`` the surveys.
     """
 
     region: Region

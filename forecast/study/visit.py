@@ -280,7 +280,9 @@ def _dated(
     """
     scouted = scouted_days(morning.scouts, season, morning.districts + 1)["flowering"]
     flowering = fields.stage("flowering").copy()
-    own = np.isfinite([flowering, fields.sowing, scouted[fields.district]]).any(axis=0)
+    own = (
+        np.isfinite(flowering) | np.isfinite(fields.sowing) | np.isfinite(scouted[fields.district])
+    )
 
     def as_in_training(some_fields: Fields) -> Floats:
         seasons = np.full(len(some_fields), season.year)
@@ -318,7 +320,7 @@ def _complete_surveys(
     served = known[known.any(axis=1)]
     common = served.sum(axis=0) >= max(_COVERED * len(served), 1)
     whole = known[:, common].all(axis=1) & common.any()
-    return whole, ~ended[:, common].all(axis=1) & (not plan.hindsight)
+    return whole, np.asarray(~ended[:, common].all(axis=1) & (not plan.hindsight))
 
 
 def _scenes(plan: Plan, morning: Morning, fields: Fields) -> Scenes | None:

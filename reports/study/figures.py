@@ -4,6 +4,7 @@ import textwrap
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -28,6 +29,7 @@ _BLUE, _ORANGE, _GREEN, _GREY = "#1f4e79", "#d9822b", "#3c8d5a", "#8a919b"
 _LINES = {WEIGHTED: (_BLUE, "-"), PLAIN: (_ORANGE, "--"), OURS: (_GREEN, "-.")}
 _INFECTED = ("#fbe7c0", "#f2a541", "#d9622b", palette.RISK["high"].colour)  # ever darker
 _HEALTHY, _NO_DATA = palette.RISK["low"].colour, palette.RISK["no_data"].colour
+_CLEAR = (1, 1, 1, 0)  # white, or a viewer that smooths the cells draws a dark rim
 _MOST_CELLS = 800  # across a map
 _MOST_NAMES = 16
 
@@ -144,10 +146,11 @@ def _factor_maps(maps: Maps) -> Figure:
     rows = -(-len(about) // columns)
     figure = _map_figure(maps.region, rows, columns, extra=0.2 + 0.5 * rows)
     bands = maps.thinned(maps.factors, _MOST_CELLS // 2)
+    colours = colormaps["viridis"].with_extremes(bad=_CLEAR)
     for number, (name, unit) in enumerate(zip(short_names(about), about["unit"], strict=True)):
         axes = figure.add_subplot(rows, columns, number + 1)
         image = axes.imshow(
-            bands[number], "viridis", extent=_extent(maps.region), interpolation="none"
+            bands[number], colours, extent=_extent(maps.region), interpolation="none"
         )
         _draw_borders(axes, maps.region)
         axes.set_title(name if unit == "index" else f"{name} ({unit})", size=7)
@@ -171,7 +174,7 @@ def _draw_classes(axes: Axes, maps: Maps, band: str, infected: tuple[str, ...]) 
             values[blank], colours[name] = len(colours), colour
     axes.imshow(
         values,
-        ListedColormap(list(colours.values())),
+        ListedColormap(list(colours.values())).with_extremes(bad=_CLEAR),
         vmin=-0.5,
         vmax=len(colours) - 0.5,
         extent=_extent(maps.region),

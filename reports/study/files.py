@@ -17,7 +17,7 @@ from forecast.study.severity import Severity
 from reports.drawing import save_figure
 from reports.exports import write_table
 from reports.study.figures import study_figures
-from reports.study.report import Origin, study_report
+from reports.study.report import study_report
 
 NO_VALUE = 255
 
@@ -36,18 +36,18 @@ FILES = (
 """All that a study may write in its folder, with the report last."""
 
 
-def write_study(folder: Path, study: Study, maps: Maps, origin: Origin) -> None:
+def write_study(folder: Path, study: Study, maps: Maps, region: str, *, synthetic: bool) -> None:
     """Replace an earlier study's files, once all the new ones are made. Other files stay."""
-    figures = study_figures(study, maps, synthetic=origin.synthetic)
-    report = study_report(study, maps, origin, figures)
+    figures = study_figures(study, maps, synthetic=synthetic)
+    report = study_report(study, maps, figures, region, synthetic=synthetic)
     tags = {
         "surveys": study.visit.plan.dates,
         "hindsight": str(study.visit.plan.hindsight).lower(),
         "skill_shown": str(study.skilful).lower(),
-        "synthetic": str(origin.synthetic).lower(),
+        "synthetic": str(synthetic).lower(),
     }
     with scratch(folder) as draft:
-        for name, table in _tables(study, maps, synthetic=origin.synthetic).items():
+        for name, table in _tables(study, maps, synthetic=synthetic).items():
             write_table(table, draft / f"{name}.csv")
         legends = {
             band: ", ".join(f"{code} {name}" for code, name in enumerate(names))

@@ -1,7 +1,6 @@
 """The report of a study, in the order of the head blight paper's results."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -32,20 +31,13 @@ _PROTOCOLS = {
 _MOST_DISTRICTS = 30
 
 
-@dataclass(frozen=True)
-class Origin:
-    """The names of a study's region and disease, and whether its data is invented."""
-
-    region: str
-    disease: str
-    synthetic: bool
-
-
-def study_report(study: Study, maps: Maps, origin: Origin, figures: Mapping[str, Figure]) -> Report:
-    """``figures`` are those of ``study_figures``."""
+def study_report(
+    study: Study, maps: Maps, figures: Mapping[str, Figure], region: str, *, synthetic: bool
+) -> Report:
+    """``figures`` are those of ``study_figures``, and ``region`` is the region's name."""
     report = Report(
-        f"{origin.disease} in {origin.region}: the surveys of {study.visit.plan.dates}",
-        banner=SYNTHETIC * origin.synthetic,
+        f"{study.disease.name.en} in {region}: the surveys of {study.visit.plan.dates}",
+        banner=SYNTHETIC * synthetic,
     )
     report.say(
         "This repeats the study in “Combining Disease Mechanism and Machine Learning to Predict",
@@ -55,8 +47,11 @@ def study_report(study: Study, maps: Maps, origin: Origin, figures: Mapping[str,
     if "spatial" in study.trials:
         skill = study.result("spatial", WEIGHTED).skill
         assert skill is not None
-        report.verdict(skill, "synthetic surveys" if origin.synthetic else "surveys")
-        report.say("That verdict is on Logistic-KNN, with blocks of space held out.", small=True)
+        report.verdict(skill, "synthetic surveys" if synthetic else "surveys")
+        report.say(
+            "That verdict is on Logistic-KNN, with blocks of space held out.",
+            "Synthetic data supports no claim of skill on real crops." * synthetic,
+        )
     else:
         report.say(
             "Skill could not be tested: all the infected surveys, or all the healthy ones, lie in",
@@ -69,7 +64,7 @@ def study_report(study: Study, maps: Maps, origin: Origin, figures: Mapping[str,
     _add_stricter_scores(report, study)
     _add_maps(report, study, maps, figures)
     _add_severity(report, study, maps, figures)
-    names = "".join([origin.region, origin.disease, *maps.region.districts["name"]])
+    names = "".join([report.title, *maps.region.districts["name"]])
     report.say(missing_font(names) or "", small=True)
     return report
 
@@ -108,7 +103,7 @@ def _timing(study: Study) -> list[str]:
     visit, day = study.visit, study.visit.plan.first
     if not visit.plan.hindsight:
         withheld = (
-            f"{visit.withheld} more were withheld, as their windows reach that day or lack weather."
+            f"{visit.withheld} more factors were withheld: their windows reach it, or have gaps."
         )
         return [f"No weather or scene from {day} on was used.", withheld * bool(visit.withheld)]
     later = [
@@ -223,10 +218,9 @@ def _add_stricter_scores(report: Report, study: Study) -> None:
     rows = []
     for result in study.results:
         shown = "" if result.skill is None else "shown" if result.skill.skilful else "no skill"
-        name = f"{MODEL_NAMES[result.model]}" + ", no canopy" * (
-            result.factors != study.factor_sets[-1]
-        )
-        if result.protocol == "spatial" or result.factors == study.factor_sets[-1]:
+        mapped = result.factors == study.factor_sets[-1]
+        if mapped or result.protocol == "spatial":
+            name = MODEL_NAMES[result.model] + ", no canopy" * (not mapped)
             rows.append([_PROTOCOLS[result.protocol], name, *_score_cells(result), shown])
     report.table(["Protocol", "Model", *_SCORES.values(), "Skill"], rows)
     report.say(
@@ -255,8 +249,8 @@ def _add_stricter_scores(report: Report, study: Study) -> None:
             f"{MODEL_NAMES[OURS]} is "
             + ("the default of training" if model == AUTO else f"training's {model}")
             + ", on the same weather and blocks. It may also read smooth windows and the variety, "
-            "it calibrates its probabilities, and it calls a field infected from a tuned threshold, "
-            f"where KNN takes the majority. From all the surveys it chose: {study.ours}.",
+            "it calibrates its probabilities, and it calls a field infected from a tuned "
+            f"threshold, where KNN takes the majority. From all surveys it chose {study.ours}.",
         ]
     report.say("Why they differ:")
     report.bullets(
@@ -269,7 +263,7 @@ def _add_maps(report: Report, study: Study, maps: Maps, figures: Mapping[str, Fi
     report.figure(figures["infected"])
     hidden, beyond = maps.shares[WEATHER_ONLY], maps.shares[BEYOND]
     report.say(
-        f"Both models were fitted to all the surveys, and mapped on {maps.region.grid.size:g} m cells.",
+        f"Both models learnt from all the surveys. A cell is {maps.region.grid.size:,g} m wide.",
         "No skill was shown, so do not act on these maps." * (not study.skilful),
         "No cell has the weather that they need: the stations do not cover the region then."
         * bool(np.isnan(beyond)),
