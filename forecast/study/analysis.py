@@ -106,8 +106,13 @@ class Study:
 
     @property
     def skilful(self) -> bool:
-        """Whether the mapped logistic-KNN showed skill in blocks of space."""
-        skill = self.result("spatial", WEIGHTED).skill if "spatial" in self.trials else None
+        """Whether the mapped logistic-KNN showed skill."""
+        return self.shows_skill(self.factor_sets[-1])
+
+    def shows_skill(self, factors: str) -> bool:
+        """Whether logistic-KNN on one of ``factor_sets`` showed skill in blocks of space."""
+        tested = "spatial" in self.trials
+        skill = self.result("spatial", WEIGHTED, factors).skill if tested else None
         return skill is not None and skill.skilful
 
     def factor_table(self, version: int = -1) -> pd.DataFrame:
@@ -192,7 +197,7 @@ def _grades(visit: Visit, epidemic: Epidemic) -> Grades | str:
         return Grades.of(visit.surveys, epidemic, visit.plan.severity)
     except InputError as error:
         if visit.plan.severity:
-            raise
+            raise InputError(f"{error} Give other limits.") from None
         return str(error)
 
 

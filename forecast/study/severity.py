@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from forecast.arrays import Floats, Ints
+from forecast.dictionary import dictionary
 from forecast.errors import InputError
 from forecast.learning.labelled import Labelled
 from forecast.learning.scores import Scores
@@ -42,7 +43,7 @@ class Grades:
         if len(limits) not in _NAMES or not epidemic.among(np.array(limits)).all():
             raise InputError(
                 f"Severity takes 1 to {max(_NAMES)} limits, each an amount at which a field is "
-                f"infected ({epidemic}). Correct them."
+                f"infected ({epidemic})."
             )
         grades = cls(limits, infected * (1 + np.searchsorted(limits, amount)))
         counts = np.bincount(grades.y, minlength=len(grades.names))
@@ -88,6 +89,14 @@ class Severity:
             predicted[test] = _graded(_steps(first, visit, grades, train), visit.values.iloc[test])
         rows = Labelled(visit.values, grades.y, blocks, ordered=True, classes=grades.names)
         return cls(grades, steps, Scores.of_classes(rows, predicted))
+
+    def factor_table(self) -> pd.DataFrame:
+        """Each step's factors and their weights, by the class that it steps up to."""
+        parts = [
+            dictionary(step.weights.index).assign(step=name, k=step.k, weight=step.weights.array)
+            for name, step in zip(self.grades.names[1:], self.steps, strict=True)
+        ]
+        return pd.concat(parts)[["step", "k", "name", "paper", "meaning", "weight"]]
 
     def classes(self, values: pd.DataFrame) -> Floats:
         """Each row's class; NaN where its weather is missing."""

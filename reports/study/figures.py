@@ -15,11 +15,11 @@ from matplotlib.patheffects import withStroke
 from forecast.dictionary import dictionary
 from forecast.grid import Region
 from forecast.study.analysis import OURS, Study
-from forecast.study.maps import CROP, INFECTION, SEVERITY, Maps
+from forecast.study.maps import CROP, INFECTION, SEVERITY, WEATHER_ONLY, Maps
 from forecast.study.models import K_FOLDS, PLAIN, WEIGHTED
 from forecast.study.protocols import FALSE_ALARMS
 from reports import palette
-from reports.drawing import drawing_fonts, open_frame, outline, scale_bar
+from reports.drawing import boxes_for_missing_glyphs, drawing_fonts, open_frame, outline, scale_bar
 from reports.palette import INK
 
 MODEL_NAMES = {WEIGHTED: "Logistic-KNN", PLAIN: "KNN", OURS: "phytocast's model"}
@@ -30,6 +30,7 @@ _LINES = {WEIGHTED: (_BLUE, "-"), PLAIN: (_ORANGE, "--"), OURS: (_GREEN, "-.")}
 _INFECTED = ("#fbe7c0", "#f2a541", "#d9622b", palette.RISK["high"].colour)  # ever darker
 _HEALTHY, _NO_DATA = palette.RISK["low"].colour, palette.RISK["no_data"].colour
 _CLEAR = (1, 1, 1, 0)  # white, or a viewer that smooths the cells draws a dark rim
+_PALE = 0.4
 _MOST_CELLS = 800  # across a map
 _MOST_NAMES = 16
 
@@ -50,6 +51,9 @@ def study_figures(study: Study, maps: Maps, *, synthetic: bool) -> dict[str, Fig
         warnings = ["Synthetic data."] * synthetic + ["No skill was shown."] * unskilled
         if warnings:
             figure.suptitle(" ".join(warnings), x=0.995, ha="right", size=7.5, style="italic")
+        with boxes_for_missing_glyphs():
+            figure.draw_without_rendering()
+        figure.set_layout_engine(None)  # it is laid out once, rather than for each format
     return charts | mapped
 
 
@@ -124,7 +128,13 @@ def _infection_maps(study: Study, maps: Maps) -> Figure:
         for label, (own, fill) in marks.items():
             legend += axes.plot(*xy[own].T, "o", ms=2.2, mfc=fill, mec=INK, mew=0.4, label=label)
         axes.set_title(f"{MODEL_NAMES[name]}, k = {study.models[name].k}", size=9)
-    figure.legend(handles=legend, loc="outside lower center", ncols=5, frameon=False, fontsize=7.5)
+    figure.legend(
+        handles=legend,
+        loc="outside lower center",
+        ncols=4 if len(legend) <= 4 else 3,
+        frameon=False,
+        fontsize=7.5,
+    )
     return figure
 
 
@@ -167,14 +177,18 @@ def _map_figure(region: Region, rows: int, columns: int, extra: float) -> Figure
 
 def _draw_classes(axes: Axes, maps: Maps, band: str, infected: tuple[str, ...]) -> list[Patch]:
     """``infected`` has a colour for each class but the healthy. Returns the legend."""
-    values, crop = maps.thinned([band, CROP], _MOST_CELLS)
+    values, crop, hidden = maps.thinned([band, CROP, WEATHER_ONLY], _MOST_CELLS)
     colours = dict(zip(maps.legends[band], (_HEALTHY, *infected), strict=True))
     for name, colour, cells in (("no data", _NO_DATA, crop == 1), ("no crop", "white", crop == 0)):
         if (blank := cells & np.isnan(values)).any():
             values[blank], colours[name] = len(colours), colour
+    legend = [Patch(fc=colour, ec=INK, lw=0.4, label=name) for name, colour in colours.items()]
+    if (hidden == 1).any():
+        legend.append(Patch(fc=infected[-1], alpha=_PALE, lw=0, label="pale: weather alone"))
     axes.imshow(
         values,
         ListedColormap(list(colours.values())).with_extremes(bad=_CLEAR),
+        alpha=np.where(hidden == 1, _PALE, 1),
         vmin=-0.5,
         vmax=len(colours) - 0.5,
         extent=_extent(maps.region),
@@ -188,7 +202,7 @@ def _draw_classes(axes: Axes, maps: Maps, band: str, infected: tuple[str, ...]) 
     axes.annotate(
         f"{length / 1000:g} km", (west, south), (0, 3), textcoords="offset points", size=7
     )
-    return [Patch(fc=colour, ec=INK, lw=0.4, label=name) for name, colour in colours.items()]
+    return legend
 
 
 def _extent(region: Region) -> tuple[float, float, float, float]:

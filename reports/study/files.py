@@ -23,7 +23,7 @@ NO_VALUE = 255
 
 _TABLES = (
     *("factors", "weather-factors", "accuracy-by-k", "scores", "splits", "roc", "areas"),
-    *("severity", "values", "values-dictionary"),
+    *("severity", "severity-factors", "values", "values-dictionary"),
 )
 _FIGURES = ("weights", "accuracy-by-k", "roc", "infected", "factors", "severity")
 _VECTORS = ("svg", "pdf")
@@ -61,7 +61,6 @@ def write_study(folder: Path, study: Study, maps: Maps, region: str, *, syntheti
             for name, figure in figures.items():
                 for suffix in _VECTORS:
                     save_figure(figure, draft / "figures" / f"{name}.{suffix}", dpi=300)
-                    figure.set_layout_engine("none")  # it is laid out now, and that is slow
 
         for name in reversed(FILES):  # so that two studies' files are never seen together
             (folder / name).unlink(missing_ok=True)
@@ -84,6 +83,8 @@ def _tables(study: Study, maps: Maps, *, synthetic: bool) -> dict[str, pd.DataFr
     }
     if len(study.factor_sets) > 1:
         tables["weather-factors"] = study.factor_table(0)
+    if isinstance(study.severity, Severity):
+        tables["severity-factors"] = study.severity.factor_table()
     if isinstance(study.severity, Severity) and study.severity.scores:
         confusion = study.severity.scores.confusion
         assert confusion is not None

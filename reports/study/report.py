@@ -25,8 +25,8 @@ SYNTHETIC = "SYNTHETIC DATA. It tests the workflow, and supports no claim of ski
 _SCORES = {"accuracy": "Accuracy", "f1": "F1", "auc": "AUC"}
 _PROTOCOLS = {
     "paper": "The paper's",
-    "random": "Selection inside each split",
-    "spatial": "Selection inside blocks of space",
+    "random": "Selection in splits",
+    "spatial": "Selection in blocks",
 }
 _MOST_DISTRICTS = 30
 
@@ -111,7 +111,7 @@ def _timing(study: Study) -> list[str]:
         for name in study.mapped_factors
         if visit.reads_later(name)
     ]
-    named = f"These selected factors read them: {', '.join(later)}."
+    named = f"Of the factors in any model fitted to all the surveys, these do: {', '.join(later)}."
     offered = sum(map(visit.reads_later, visit.offered[-1]))
     return [
         f"{visit.withheld} more lack weather." * bool(visit.withheld),
@@ -197,8 +197,8 @@ def _add_papers_scores(report: Report, study: Study, roc: Figure) -> None:
         canopy = _gain("The canopy", weighted, study.result("paper", WEIGHTED, "weather"))
     report.say(
         _gain("Weighting", weighted, plain),
+        "On the paper's own surveys it added 0.13.",
         canopy,
-        "On its own surveys, the paper found that weighting added 0.13.",
     )
     report.figure(roc)
 
@@ -271,6 +271,8 @@ def _add_maps(report: Report, study: Study, maps: Maps, figures: Mapping[str, Fi
         * (beyond > 0),
         f"On {hidden:.1%}, no image shows a selected factor, so the weather alone decides."
         * (hidden > 0),
+        "Alone it showed no skill, so do not act on those pale cells."
+        * (hidden > 0 and study.skilful and not study.shows_skill("weather")),
     )
     columns = {
         f"{MODEL_NAMES[model]}: {name}": (model, name)
@@ -278,8 +280,8 @@ def _add_maps(report: Report, study: Study, maps: Maps, figures: Mapping[str, Fi
         for name in ("infected", "healthy")
     }
     _add_areas(report, maps, columns)
+    report.heading("The selected factors, at each cell of the crop")
     report.figure(figures["factors"])
-    report.say("The selected factors at each cell of the crop.", small=True)
 
 
 def _add_areas(report: Report, maps: Maps, columns: Mapping[str, tuple[str, str]]) -> None:

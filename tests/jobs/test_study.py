@@ -86,6 +86,7 @@ def test_the_manuals_study_selects_and_maps_the_canopy(phytocast, tmp_path, monk
         "supports no claim of skill",
         "Table 3",
         "Why they differ",
+        "do not act on those pale cells",
         best["meaning"][:20],
     ):
         assert phrase in text
@@ -139,7 +140,7 @@ def test_in_hindsight_the_report_names_the_factors_from_after_the_survey(shuffle
     later = table[table["last_date"] >= DAY]
 
     assert 0 < len(later) < len(table)
-    named = words(study, maps).split("These selected factors read them:")[1].split("\n")[0]
+    named = words(study, maps).split("these do:")[1].split("\n")[0]
     assert [name for name in table["paper"] if f" {name} (" in named] == list(later["paper"])
 
 
