@@ -178,9 +178,10 @@ class SurveyWeather:
         names: Sequence[str],
         places: Locations,
         flowering: Ints,
+        past_seasons: int = MOST_SEASONS,
     ) -> "SurveyWeather":
         """Each season comes whole from the stations if they cover it, else from the table."""
-        backs = range(MOST_SEASONS + 1)
+        backs = range(past_seasons + 1)
         anchors = np.array([[years_earlier(day, back) for day in flowering] for back in backs])
         days = anchors[:, None, :] + SPAN[None, :, None]
         ours, theirs = kriged(stations, names, places, days), matched(table, names, places, days)
@@ -201,7 +202,7 @@ class SurveyWeather:
     ) -> Iterator[Member]:
         """As a run would have them: any forecast members, continued by earlier seasons."""
         rows = days - SPAN[0]
-        years = [self.year(back, names) for back in range(1, MOST_SEASONS + 1)]
+        years = [self.year(back, names) for back in range(1, len(self.years[names[0]]))]
         held = np.array([complete(year)[rows].mean(axis=0) >= 0.5 for year in years])
         usable, order = held.sum(axis=0), np.argsort(~held, axis=0, kind="stable")
         each = np.arange(len(usable))
@@ -230,12 +231,22 @@ class SurveyedFields:
 
     @classmethod
     def gather(
-        cls, disease: Disease, fields: Fields, morning: Morning, table: History
+        cls,
+        disease: Disease,
+        fields: Fields,
+        morning: Morning,
+        table: History,
+        past_seasons: int = MOST_SEASONS,
     ) -> "SurveyedFields":
-        """Every field needs a flowering date. ``table`` has weather beyond the stations."""
+        """Every field needs a flowering date. ``table`` has weather beyond the stations.
+
+        The ``past_seasons`` serve only to replay forecasts: the factors need none.
+        """
         names = _usable_variables(disease, morning.history, table)
         places, flowering = fields.places, fields.stage("flowering").astype(int)
-        weather = SurveyWeather.gather(morning.history, table, names, places, flowering)
+        weather = SurveyWeather.gather(
+            morning.history, table, names, places, flowering, past_seasons
+        )
         own = set(names) & set(disease.variables)
         factors = [*library(own, disease.stages), *smooth_basis(own)]
         for model in disease.published:

@@ -112,7 +112,9 @@ def factors(workspace: Workspace, source: TableSource, key: str | None = None) -
     table = survey_history(
         workspace, Inputs(survey_weather=workspace.survey_weather(key)).known(now)
     )
-    surveyed = SurveyedFields.gather(workspace.disease(key), fields[dated], morning, table)
+    surveyed = SurveyedFields.gather(
+        workspace.disease(key), fields[dated], morning, table, past_seasons=0
+    )
     about = rows[["name", "lat", "lon", "season", "date"]].assign(
         disease=key, resistance=fields.resistance(crop.variety), value=rows["value"]
     )

@@ -215,7 +215,7 @@ class Visit:
         fields, own, flowering = _dated(plan, fields, season, morning)
         dated = np.isfinite(fields.stage("flowering"))
         surveyed = SurveyedFields.gather(
-            disease, fields[dated], replace(morning, imagery=None), table
+            disease, fields[dated], replace(morning, imagery=None), table, past_seasons=0
         )
         papers = np.isin(
             [factor.name for factor in surveyed.factors],

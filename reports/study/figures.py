@@ -15,7 +15,7 @@ from matplotlib.patheffects import withStroke
 from forecast.dictionary import dictionary
 from forecast.grid import Region
 from forecast.study.analysis import OURS, Study
-from forecast.study.maps import CROP, INFECTION, SEVERITY, WEATHER_ONLY, Maps
+from forecast.study.maps import CROP, SEVERITY, WEATHER_ONLY, Maps
 from forecast.study.models import K_FOLDS, PLAIN, WEIGHTED
 from forecast.study.protocols import FALSE_ALARMS
 from reports import palette
@@ -140,7 +140,7 @@ def _infection_maps(study: Study, maps: Maps) -> Figure:
 
 def _severity_map(maps: Maps) -> Figure:
     figure = _map_figure(maps.region, 1, 2, extra=0.3)
-    count = len(maps.legends[SEVERITY]) - len(INFECTION) + 1
+    count = len(maps.legends[SEVERITY][1:])
     axes = figure.subplots()
     legend = _draw_classes(
         axes, maps, SEVERITY, _INFECTED[1::2] if count == 2 else _INFECTED[-count:]
@@ -185,15 +185,10 @@ def _draw_classes(axes: Axes, maps: Maps, band: str, infected: tuple[str, ...]) 
     legend = [Patch(fc=colour, ec=INK, lw=0.4, label=name) for name, colour in colours.items()]
     if (hidden == 1).any():
         legend.append(Patch(fc=infected[-1], alpha=_PALE, lw=0, label="pale: weather alone"))
-    axes.imshow(
-        values,
-        ListedColormap(list(colours.values())).with_extremes(bad=_CLEAR),
-        alpha=np.where(hidden == 1, _PALE, 1),
-        vmin=-0.5,
-        vmax=len(colours) - 0.5,
-        extent=_extent(maps.region),
-        interpolation="none",
-    )
+    table = ListedColormap(list(colours.values())).with_extremes(bad=_CLEAR)
+    picture = table(np.ma.masked_invalid((values + 0.5) / len(colours)), bytes=True)
+    picture[hidden == 1, 3] = round(255 * _PALE)
+    axes.imshow(picture, extent=_extent(maps.region), interpolation="none")
     _draw_borders(axes, maps.region)
     _name_districts(axes, maps.region)
     west, east, south, _ = _extent(maps.region)

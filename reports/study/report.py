@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from forecast.arrays import as_date
 from forecast.dictionary import meaning, paper_name
 from forecast.errors import some
+from forecast.learning.scores import Scores
 from forecast.learning.selection import RANDOM_SPLITS, left_out_sentences
 from forecast.learning.trained import AUTO
 from forecast.study.analysis import OURS, Study
@@ -307,6 +308,8 @@ def _add_areas(report: Report, maps: Maps, columns: Mapping[str, tuple[str, str]
         f"areas.csv has all {len(table)} districts." * (len(listed) < len(table)),
         f"The hectares are of all land where the crop's area is not known: {some(of_land)}."
         * bool(of_land),
+        "No data is where no station lies within 100 km, or a window lacks a day."
+        * bool(blank.any()),
         small=True,
     )
 
@@ -338,9 +341,23 @@ def _add_severity(report: Report, study: Study, maps: Maps, figures: Mapping[str
         report.say(
             f"With blocks of space held out, accuracy is {interval(severity.scores.accuracy)} and",
             f"kappa {interval(severity.scores.kappa)}.",
+            _among_infected(severity.scores),
             *missed_classes(severity.scores, "surveys"),
         )
         report.confusion(severity.scores, "surveys")
     report.figure(figures[SEVERITY])
     worst_first = reversed(grades.names)
     _add_areas(report, maps, {name.capitalize(): (SEVERITY, name) for name in worst_first})
+
+
+def _among_infected(scores: Scores) -> str:
+    """A verdict on all the classes can rest on the first step alone."""
+    assert scores.confusion is not None
+    counts = scores.confusion.counts[1:, 1:]
+    if not (found := counts.sum()):
+        return ""
+    return (
+        f"That includes telling infected from healthy. Of the {found} infected surveys that it "
+        f"found, it graded {counts.trace() / found:.0%} correctly; always answering their "
+        f"commonest class would score {counts.sum(axis=1).max() / found:.0%}."
+    )
