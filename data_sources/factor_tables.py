@@ -4,7 +4,7 @@ A table that the command ``factors`` wrote is known by its columns' names. It is
 reads the surveys, so that the two give the same model.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -80,10 +80,10 @@ class FactorTable:
         """``named`` maps a published model's factors to the table's columns."""
         if self.disease is None:
             return roles_of(self.columns, self.rows.X, named)
-        factors = [any_factor_named(column.source) for column in self.columns]
+        sources = [_as_exported(column.source) for column in self.columns]
+        factors = list(map(any_factor_named, sources))
         weather = {each: n for n, each in enumerate(factors) if isinstance(each, Factor)}
         canopy = [n for n, each in enumerate(factors) if each and each not in weather]
-        sources = [column.source for column in self.columns]
         resistance = sources.index(RESISTANCE) if RESISTANCE in sources else None
         ours = factor_roles(self.disease, weather, resistance, self.barred)
         # A count of rainy days that is only ever 0 or 1 must not pass for a trait.
@@ -115,7 +115,7 @@ def read_factor_table(
     classes = [_level(name) for name in labelled.classes]
     positive, lines = _positive(table, label, classes, positive), table.lines[labelled.X]
     names = [name for name in table.names if name not in roles]
-    ours = any(paper_name(factor) for factor in map(factor_named, names) if factor)
+    ours = any(paper_name(factor) for name in names if (factor := factor_named(_as_exported(name))))
     describe = _describe_ours if ours else _describe
     columns: list[Column] = []
     skipped = {}
@@ -135,9 +135,14 @@ def read_factor_table(
     return _as_in_training(read, table, values, ignore) if ours else read
 
 
+def _as_exported(name: str) -> str:
+    """A column's name as ``factors`` spells it, whatever its case and spaces have become."""
+    return name.lower().replace(" ", "_")
+
+
 def _place_in_training(name: str) -> int:
     """The weather, then resistance, the canopy and the rest: random draws follow this order."""
-    factor = any_factor_named(name)
+    factor = any_factor_named(name := _as_exported(name))
     if isinstance(factor, Factor):
         return 0
     return 1 if name == RESISTANCE else 2 if factor else 3
@@ -145,12 +150,12 @@ def _place_in_training(name: str) -> int:
 
 def _describe_ours(table: Table, name: str, rows: pd.Index) -> list[Column] | str:
     """A constant factor stays, since the penalties depend on how many there are."""
-    if name in ABOUT:
+    if (exported := _as_exported(name)) in ABOUT:
         return "a description of the row, not a factor"
-    if any_factor_named(name):
+    if any_factor_named(exported):
         mostly_empty = table.numbers(name)[rows].count() < len(rows) / 2
         return "mostly empty" if mostly_empty else [Column(name, "number")]
-    if name == RESISTANCE and all(map(_parses, table.distinct(name))):
+    if exported == RESISTANCE and all(map(_parses, table.distinct(name))):
         return [Column(name, "number")]
     return _describe(table, name, rows)
 
@@ -159,18 +164,24 @@ def _as_in_training(
     read: FactorTable, table: Table, values: pd.DataFrame, ignore: list[str]
 ) -> FactorTable:
     """Less the rows that ``train`` would leave out, and with what it knows of the disease."""
-    lines = values.index
-    about = pd.DataFrame(
-        {name: table.numbers(name) for name in ("lat", "lon")}
-        | {name: table.text(name) for name in ("disease", "left_out", RESISTANCE)}
-        | {name: table.dates(name) for name in ("date", "sowing", "flowering")}
-        | {"season": pd.to_numeric(table.text("season"), errors="coerce")}
-    ).loc[lines]
-    reasons = about["left_out"].where(np.full(len(lines), "left_out" not in ignore))
+    found = {_as_exported(name): name for name in table.names}
+    readers: dict[str, Callable[[str], pd.Series]] = {
+        "lat": table.numbers,
+        "lon": table.numbers,
+        "season": lambda name: pd.to_numeric(table.text(name), errors="coerce"),
+        "disease": partial(_levels, table),
+        **dict.fromkeys(["left_out", RESISTANCE], table.text),
+        **dict.fromkeys(["date", "sowing", "flowering"], table.dates),
+    }
+    about = pd.DataFrame({name: column(found.get(name, name)) for name, column in readers.items()})
+    about = about.loc[values.index]
+    reasons = about["left_out"].copy()
+    if "left_out" in map(_as_exported, ignore):
+        reasons[:] = np.nan
     placed = about[reasons != DETECTED].dropna(subset=["lat", "lon", "season"])
     reasons[placed.index.difference(last_visits(placed).index)] = REVISITED
-    gaps = values[list(filter(factor_named, values))].isna().any(axis=1)
-    reasons[reasons.isna() & gaps] = GAPS
+    weather = [name for name in values if factor_named(_as_exported(name))]
+    reasons[reasons.isna() & values[weather].isna().any(axis=1)] = GAPS
     keys = about["disease"].dropna().unique()
     disease = DISEASES.get(keys[0]) if len(keys) == 1 else None
     disease = disease or Disease("", "", Words(""))  # of which nothing is known

@@ -62,6 +62,8 @@ def fit_table(
         *left_out_sentences(table.left_out),
         f"{gaps.sum()} missing values were set to their column's mean." * bool(gaps.any()),
         *_skipped_sentences(table.skipped),
+        "The column disease names no built-in disease, so weather may push the risk either way."
+        * (table.disease is not None and not table.disease.key),
         *(
             f"{name} did not compete: it may have been fitted to these rows."
             for name in table.barred

@@ -119,7 +119,9 @@ def surveys_of(
 def _dates_with_surveys(plan: Plan, rows: pd.DataFrame) -> str:
     counts = rows["date"].dropna().dt.date.value_counts()
     if counts.empty:
-        return "None has a date: add the column date, with the day of each survey."
+        return (
+            f"Of its {len(rows)} rows, none has a date. Give each survey's day in the column date."
+        )
     nearest_first = sorted(counts.index, key=lambda day: (abs(day - plan.first), day))
     listed = [f"{day} ({counts[day]})" for day in nearest_first]
     return f"These dates have surveys, the nearest first: {some(listed, 20)}."

@@ -1,7 +1,5 @@
 """`factors`, and then `model fit`, against `train`."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,17 +73,21 @@ def test_brazils_trials_reach_every_candidate_as_in_training(real_data, tmp_path
     assert list(roles.published) == ["us-humidity"]
 
 
-def test_a_column_of_ones_own_joins_the_factors_and_the_amount_never_does(tmp_path):
+@pytest.mark.parametrize("spell", [str, str.upper, lambda name: name.replace("_", " ").title()])
+def test_a_column_of_ones_own_joins_the_factors_and_the_amount_never_does(tmp_path, spell):
     random = np.random.default_rng(0)
     columns = {"value": random.random(30), "tillage": ["plough", "direct"] * 15}
     columns |= {"rainy_heading-3-1": random.integers(2, size=30), "epidemic": [0, 0, 1] * 10}
-    pd.DataFrame(columns).to_csv(path := tmp_path / "f.csv", index=False)
+    columns |= {"disease": spell("fhb"), "left_out": ["sprayed"] + [None] * 29}
+    pd.DataFrame(columns).rename(columns=spell).to_csv(path := tmp_path / "f.csv", index=False)
 
     table = read_factor_table(path, "epidemic", None, None, [], Layout())
 
-    labels = ["rainy_heading-3-1", "tillage = direct", "tillage = plough"]
-    assert [column.label for column in table.columns] == labels
-    assert table.roles({}).traits == (1, 2)
+    sources = ["rainy_heading-3-1", "tillage", "tillage"]
+    assert [column.source for column in table.columns] == list(map(spell, sources))
+    assert (table.roles({}).traits, table.roles({}).signs) == ((1, 2), {0: 1})
+    assert len(table.rows) == 29
+    assert len(read_factor_table(path, "epidemic", None, None, ["left_out"], Layout()).rows) == 30
 
 
 @pytest.mark.parametrize(
@@ -100,4 +102,4 @@ def test_a_filter_that_leaves_nothing_is_named(surveys, tmp_path, job, change, m
     surveys.assign(**change).to_csv(tmp_path / "surveys.csv", index=False)
 
     with pytest.raises(InputError, match=message):
-        getattr(Project.open(Path(tmp_path, "phytocast.toml")), job)()
+        getattr(Project.open(tmp_path / "phytocast.toml"), job)()

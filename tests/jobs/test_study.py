@@ -222,7 +222,7 @@ def test_infection_in_one_corner_cannot_be_tested_and_says_so(tmp_path):
     ("change", "options", "message"),
     [
         ({}, {"day": "2024-09-28"}, r"No survey is dated 2024-09-28\..* 2024-09-27 \(90\)"),
-        ({"date": None, "flowering": "2024-09-20"}, {}, "None has a date"),
+        ({"date": None, "flowering": "2024-09-20"}, {}, "Of its 90 rows, none has a date"),
         (
             {"sprayed": ["yes"] * 90, "incidence": [None] * 10 + [1] * 80},
             {},
