@@ -19,7 +19,7 @@ from forecast.canopy.series import (
     scene_library,
 )
 from forecast.crops.crop import Crop, Season
-from forecast.crops.stages import Morning, scouted_days
+from forecast.crops.stages import Calendar, Morning
 from forecast.dictionary import AnyFactor
 from forecast.diseases.disease import Disease
 from forecast.errors import InputError, one_of, some
@@ -36,7 +36,6 @@ from forecast.surveys import (
     SurveyedFields,
     labelled_surveys,
     season_years,
-    with_flowering,
     with_shared_traits,
 )
 from forecast.weather.history import History
@@ -280,17 +279,17 @@ def _dated(
     As in the paper, one date serves the region: the plan's, or the median of the surveys' own, or
     else the crop model's mean. A district's scouts overrule it.
     """
-    scouted = scouted_days(morning.scouts, season, morning.districts + 1)["flowering"]
-    flowering = fields.stage("flowering").copy()
-    own = (
-        np.isfinite(flowering) | np.isfinite(fields.sowing) | np.isfinite(scouted[fields.district])
-    )
+    calendar = Calendar.fit(replace(morning, issue=min(morning.issue, season.last)), season)
+    scouted = calendar.scouted["flowering"]
 
     def as_in_training(some_fields: Fields) -> Floats:
-        seasons = np.full(len(some_fields), season.year)
-        return with_flowering(some_fields, seasons, morning).stage("flowering")
+        return calendar.dated(morning.with_canopy(some_fields, season)).stage("flowering")
 
-    flowering[own] = as_in_training(fields[own])
+    flowering, sown = fields.stage("flowering"), np.isfinite(fields.sowing)
+    own = np.isfinite(flowering) | sown | np.isfinite(scouted[fields.district])
+    if sown.any():
+        flowering = np.where(sown, as_in_training(fields), flowering)
+    flowering = np.where(np.isnan(flowering), scouted[fields.district], flowering)
     if plan.flowering:
         common = float(day_number(plan.flowering))
     elif np.isfinite(flowering).any():

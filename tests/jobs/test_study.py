@@ -13,6 +13,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
 
 from forecast import synthetic
+from forecast.arrays import as_date
 from forecast.errors import InputError
 from forecast.learning.logistic import relative_weights
 from forecast.study.analysis import Study
@@ -206,6 +207,19 @@ def test_a_visit_keeps_to_its_days_and_takes_flowering_from_another(tmp_path):
     assert len(several.surveys) == 87
     assert several.left_out[TOO_LATE] == 3
     assert several.days_read("rh_flowering+1+7") == (date(2024, 9, 19), date(2024, 9, 25))
+
+
+def test_scouts_date_their_districts_surveys_and_cells_alike(tmp_path):
+    surveys = visit().assign(sowing=["2024-06-10"] * 9 + [None] * 81)
+    path = write_visit(tmp_path, surveys, crop='scouts = "scouts.csv"')
+    (tmp_path / "scouts.csv").write_text("district,flowering\nBirch Hill,2024-09-12\n")
+
+    found, _ = gathered(path, flowering=date(2024, 9, 23))
+
+    sown, flowering = np.isfinite(found.fields.sowing), found.fields.stage("flowering")
+    assert [as_date(day).day for day in found.flowering[:3]] == [23, 12, 23]
+    assert (flowering == found.flowering[found.fields.district])[~sown].all()
+    assert as_date(np.median(flowering[sown])) < date(2024, 9, 22)  # sown early
 
 
 def test_infection_in_one_corner_cannot_be_tested_and_says_so(tmp_path):
