@@ -13,15 +13,23 @@ from forecast.canopy.series import CANOPY_LIBRARY
 from forecast.crops.crop import Season
 from forecast.crops.stages import Morning
 from forecast.diseases.disease import Disease
-from forecast.factors import SPAN, Factor, library, variables_of
+from forecast.factors import SPAN, variables_of
 from forecast.fields import RESISTANCE, Fields
 from forecast.learning.labelled import Labelled, spatial_blocks
-from forecast.learning.predictors import Roles
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Skill, Source
 from forecast.learning.selection import Evaluation, HeldOutBy, evaluate, require_enough
 from forecast.learning.trained import AUTO, TrainedModel
 from forecast.progress import Progress, silently
-from forecast.surveys import SurveyedFields, forecast_members, source_differences, with_flowering
+from forecast.surveys import (
+    GAPS,
+    UNDATED,
+    SurveyedFields,
+    barred_models,
+    factor_roles,
+    forecast_members,
+    source_differences,
+    with_flowering,
+)
 from forecast.weather.history import History
 from forecast.weather.variables import Weather
 
@@ -81,11 +89,12 @@ def train_model(
     surveyed, surveys = surveyed[whole], surveys[dated][whole]
 
     y, seasons = surveys["epidemic"].to_numpy(int), surveys["season"].to_numpy(int)
-    require_enough(y)
+    left_out = {UNDATED: int((~dated).sum()), GAPS: int((~whole).sum())}
+    require_enough(y, left_out)
     groups, by = _groups(seasons, surveyed.fields)
-    lat, lon = surveys["lat"].to_numpy(), surveys["lon"].to_numpy()
-    barred = [model.name for model in disease.published if model.may_have_seen(lat, lon, seasons)]
-    roles = _roles(disease, surveyed.factors, barred)
+    barred = barred_models(disease, surveys)
+    columns = {factor: number for number, factor in enumerate(surveyed.factors)}
+    roles = factor_roles(disease, columns, len(columns), barred)
     X = np.column_stack([surveyed.values, surveyed.fields.traits[RESISTANCE]])
     rows = Labelled(X, y, None if by == "row" else groups)
 
@@ -126,10 +135,7 @@ def train_model(
         weather_only=plain.skill if canopy else None,
         surveyed=surveyed,
         seasons=tuple(sorted(years)),
-        left_out={
-            "no flowering date": int((~dated).sum()),
-            "gaps in the weather around flowering": int((~whole).sum()),
-        },
+        left_out=left_out,
         differences=source_differences(morning.history, table, surveyed),
     )
 
@@ -161,22 +167,6 @@ def _at_each_lead(
             ahead = [{name: days[:, rows] for name, days in each.items()} for each in members]
             chances[source, lead][rows] = replay(model, held_out, lead, ahead)
     return chances
-
-
-def _roles(disease: Disease, factors: list[Factor], barred: list[str]) -> Roles:
-    column = {factor: number for number, factor in enumerate(factors)}
-    resistance, shared = len(column), set(library(disease.variables, disease.stages))
-    return Roles(
-        traits=(resistance,),
-        signs=dict.fromkeys(column.values(), int(disease.warm_and_wet)) | {resistance: -1},
-        published={
-            model.name: (*(column[factor] for factor in model.factors), resistance)
-            for model in disease.published
-            if model.name not in barred and column.keys() >= set(model.factors)
-        },
-        smooth=tuple(number for factor, number in column.items() if factor.bell),
-        reserved=tuple(number for factor, number in column.items() if factor not in shared),
-    )
 
 
 def replay(

@@ -3,7 +3,7 @@
 Each method imports its job when it is called, so that a daily run does not load scikit-learn.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -140,11 +140,76 @@ class Project:
         A row for each field, in order: its position, ``season`` (the year of sowing),
         ``resistance`` (0 to 4), any ``value`` and ``epidemic``, ``heading``, ``flowering``, and a
         column per factor. ``rh_flowering-5+5`` is mean humidity [%] from 5 days before flowering to
-        5 after. A factor is NaN if a day of its window is missing.
+        5 after. A factor is NaN if a day of its window is missing. ``factor_dictionary`` describes
+        every column.
         """
         from jobs.surveys import factors
 
         return factors(self.workspace, _table(surveys), disease)
+
+    def factor_dictionary(self, factors: pd.DataFrame) -> pd.DataFrame:
+        """The name, unit, window and meaning of each column of a table of factors.
+
+        Parameters
+        ----------
+        factors
+            From ``factors``, or any part of that.
+
+        Returns
+        -------
+        A row for each column: ``name``, ``kind``, ``meaning``, ``unit``, the window as ``stage``,
+        ``from_day`` and ``to_day``, the head blight ``paper``'s name for it, and ``r_name``.
+        """
+        from forecast.dictionary import dictionary
+
+        return dictionary(map(str, factors.columns))
+
+    def study(
+        self,
+        day: Day,
+        *,
+        last: Day | None = None,
+        hindsight: bool = False,
+        flowering: Day | None = None,
+        severity: Sequence[float] = (),
+        model: str = "auto",
+        disease: str | None = None,
+        out: str | Path | None = None,
+    ) -> Path:
+        """Repeat the head blight paper's study on the surveys of one date (docs/study.md).
+
+        A study is no forecast: it saves no model, and the archive does not change.
+
+        Parameters
+        ----------
+        day, last
+            The date of the surveys and, if the visit took several days, its last.
+        hindsight
+            Whether factors may read weather and scenes from ``day`` on, as the paper's did.
+        flowering
+            When fields with no date of their own flowered; by default the region's date.
+        severity
+            The amounts of disease above which each worse class begins. By default, the infected
+            fields are split at their median.
+        model
+            The model to set beside the paper's: "auto", as in ``train``, or one candidate.
+        disease
+            Its key in the settings; by default the first that has surveys.
+        out
+            The folder to write in; by default ``studies/DAY`` under the home folder.
+
+        Returns
+        -------
+        The folder, which holds ``report.pdf``, its tables as CSV, its figures and its maps.
+        """
+        from forecast.study.visit import Plan
+        from jobs.study import study
+
+        first = parse_day(day)
+        plan = Plan(
+            first, _optional(last) or first, hindsight, _optional(flowering), tuple(severity), model
+        )
+        return study(self.workspace, plan, disease, None if out is None else Path(out).expanduser())
 
     def train(self, before: Day | None = None) -> list[Path]:
         """Fit and save a model for each disease that has surveys.
