@@ -16,15 +16,23 @@ from forecast.crops.stages import Morning
 from forecast.decisions import Policy, last_day_to_decide
 from forecast.diseases.disease import Disease
 from forecast.economics import COSTS_KG_HA, mean_amounts, realised_return
-from forecast.factors import SPAN, Factor, library, variables_of
+from forecast.factors import SPAN, variables_of
 from forecast.fields import RESISTANCE, Fields
 from forecast.learning.labelled import Labelled, spatial_blocks
-from forecast.learning.predictors import Roles
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Skill, Source
 from forecast.learning.selection import Evaluation, HeldOutBy, evaluate, require_enough
 from forecast.learning.trained import AUTO, TrainedModel
 from forecast.progress import Progress, silently
-from forecast.surveys import SurveyedFields, forecast_members, source_differences, with_flowering
+from forecast.surveys import (
+    GAPS,
+    UNDATED,
+    SurveyedFields,
+    barred_models,
+    factor_roles,
+    forecast_members,
+    source_differences,
+    with_flowering,
+)
 from forecast.weather.history import History
 from forecast.weather.variables import Weather
 
@@ -87,11 +95,12 @@ def train_model(
     surveyed, surveys = surveyed[whole], surveys[dated][whole]
 
     y, seasons = surveys["epidemic"].to_numpy(int), surveys["season"].to_numpy(int)
-    require_enough(y)
+    left_out = {UNDATED: int((~dated).sum()), GAPS: int((~whole).sum())}
+    require_enough(y, left_out)
     groups, by = _groups(seasons, surveyed.fields)
-    lat, lon = surveys["lat"].to_numpy(), surveys["lon"].to_numpy()
-    barred = [model.name for model in disease.published if model.may_have_seen(lat, lon, seasons)]
-    roles = _roles(disease, surveyed.factors, barred)
+    barred = barred_models(disease, surveys)
+    columns = {factor: number for number, factor in enumerate(surveyed.factors)}
+    roles = factor_roles(disease, columns, len(columns), barred)
     X = np.column_stack([surveyed.values, surveyed.fields.traits[RESISTANCE]])
     rows = Labelled(X, y, None if by == "row" else groups)
 
@@ -143,10 +152,7 @@ def train_model(
         weather_only=plain.skill if canopy else None,
         surveyed=surveyed,
         seasons=tuple(sorted(years)),
-        left_out={
-            "no flowering date": int((~dated).sum()),
-            "gaps in the weather around flowering": int((~whole).sum()),
-        },
+        left_out=left_out,
         differences=source_differences(morning.history, table, surveyed),
         policy=policy,
         returns=_net_returns(policy, fold_models, surveyed, forecasts, amount, groups),
@@ -239,22 +245,6 @@ def _as_forecast(
             "unobserved_share": result.unobserved_share,
             "had_forecast": _had_a_forecast(forecasts),
         }
-    )
-
-
-def _roles(disease: Disease, factors: list[Factor], barred: list[str]) -> Roles:
-    column = {factor: number for number, factor in enumerate(factors)}
-    resistance, shared = len(column), set(library(disease.variables, disease.stages))
-    return Roles(
-        traits=(resistance,),
-        signs=dict.fromkeys(column.values(), int(disease.warm_and_wet)) | {resistance: -1},
-        published={
-            model.name: (*(column[factor] for factor in model.factors), resistance)
-            for model in disease.published
-            if model.name not in barred and column.keys() >= set(model.factors)
-        },
-        smooth=tuple(number for factor, number in column.items() if factor.bell),
-        reserved=tuple(number for factor, number in column.items() if factor not in shared),
     )
 
 
