@@ -66,9 +66,10 @@ def labelled_surveys(
     rows: pd.DataFrame, crop: Crop, epidemic: Epidemic
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The rows to learn from, with ``season`` and ``epidemic``, and the rest counted by reason."""
+    rows = with_earlier_sprays(rows.assign(season=season_years(rows, crop)))
     scouted = rows[~rows["detected"]]
     valued = scouted.dropna(subset="value")
-    last = last_visits(valued.assign(season=season_years(valued, crop)))
+    last = last_visits(valued)
     surveys = last[~last["sprayed"]].copy()
     surveys["epidemic"] = epidemic.among(surveys["value"].to_numpy())
     surveys["resistance"] = surveys["resistance"].fillna(resistance_score(crop.variety))
@@ -103,6 +104,18 @@ def last_visits(surveys: pd.DataFrame) -> pd.DataFrame:
     surveys = with_shared_traits(surveys)
     latest = surveys.groupby([*_PLACE, *_TRAITS], dropna=False)["date"].transform("max")
     return surveys[surveys["date"].isna() | (surveys["date"] == latest)]
+
+
+def with_earlier_sprays(surveys: pd.DataFrame) -> pd.DataFrame:
+    """A field that was marked as ``sprayed`` on one visit stays so for the rest of its ``season``.
+
+    A visit that marks some rows at the position itself is of several plots, and keeps its marks.
+    """
+    surveys, field = with_shared_traits(surveys), [*_PLACE, *_TRAITS]
+    marks = surveys.assign(marked=surveys["date"].where(surveys["sprayed"]))
+    first = marks.groupby(field, dropna=False)["marked"].transform("min")
+    own_marks = marks.groupby([*field, "date"], dropna=False)["sprayed"].transform("any")
+    return surveys.assign(sprayed=surveys["sprayed"] | ((first < surveys["date"]) & ~own_marks))
 
 
 def with_shared_traits(surveys: pd.DataFrame) -> pd.DataFrame:

@@ -33,7 +33,7 @@ from forecast.surveys import (
     survey_fields,
     usable_surveys,
     with_flowering,
-    with_shared_traits,
+    with_earlier_sprays,
 )
 from forecast.training import train_model
 from forecast.verification import LEADS, verified
@@ -103,7 +103,7 @@ def factors(workspace: Workspace, source: TableSource, key: str | None = None) -
     key = one_of(key or learning[0], learning, "a disease here that has factors")
     own, crop, now = workspace.settings.disease[key], workspace.crop(key), workspace.now()
     rows = read_fields(source, own.survey_layout, workspace.region).reset_index(drop=True)
-    rows = with_shared_traits(rows.assign(season=season_years(rows, crop)))
+    rows = with_earlier_sprays(rows.assign(season=season_years(rows, crop)))
     morning = _morning(workspace, key, now)
     fields = with_flowering(fields_of(workspace, rows), rows["season"].to_numpy(), morning)
     dated = np.isfinite(fields.stage("flowering"))

@@ -32,7 +32,8 @@ _NEIGHBOURING_LEADS = 1.5  # days: the width of the bell that pools them
 _BIAS_PRIOR_DAYS, _SPREAD_PRIOR_DAYS, _SLOPE_PRIOR_DAYS = 0.5, 2.0, 60.0
 _RAIN_PRIOR_DAYS, _PRIOR_WET_DAYS = 10.0, 3.0
 _THIS_SEASON = 0.4  # what its recent weeks count for in the normal, as past seasons
-_SHOWER_ROOT_MM, _RAIN_SHAPE = 1.1, 4.0
+_SHOWER_ROOT_MM = 1.1
+_RAIN_SHAPES = (4.5, 2.0)  # of the gamma amount, if it were wholly foreseen and if not at all
 _PERSISTENCE = 0.4  # the correlation of one day's error with the next's
 
 
@@ -133,7 +134,7 @@ def calibrated(name: str, members: Floats, leads: Ints, normal: Floats, record: 
     chances = _chances(members, shared_errors(name, len(members), len(leads)))
     if name == "rain_mm":
         shower = _shower(expected_then + slope * said, record)
-        return _possible(name, _rain(mean, chances, shower[leads]))
+        return _possible(name, _rain(mean, chances, shower[leads], usual.at(leads)[:, None]))
     spread = _spread(came - slope * said, record.observed - normal_then - level[1:], usual)
     return _possible(name, mean + spread[leads] * ndtri(chances))
 
@@ -249,12 +250,13 @@ def _shower(means: Floats, record: Record) -> Floats:
     return np.asarray(sizes[best] ** trust * _SHOWER_ROOT_MM ** (1 - trust))
 
 
-def _rain(mean: Floats, chances: Floats, shower: Floats) -> Floats:
+def _rain(mean: Floats, chances: Floats, shower: Floats, foreseen: Floats) -> Floats:
     """Quantiles of rain [mm] whose square root has this mean: dry, or else a gamma amount."""
     wet = np.clip(-np.expm1(-mean / shower), 1e-6, 1)
     among_wet, least = np.clip(1 - (1 - chances) / wet, 0, 1), np.sqrt(WET_DAY_MM)
     levels = np.linspace(0, 0.999, 334)
-    amount = np.interp(among_wet, levels, gammaincinv(_RAIN_SHAPE, levels) / _RAIN_SHAPE)
+    sure, unsure = (np.interp(among_wet, levels, gammaincinv(k, levels) / k) for k in _RAIN_SHAPES)
+    amount = foreseen * sure + (1 - foreseen) * unsure
     root = np.maximum(amount * mean / wet, least)
     return np.asarray(root**2 * (among_wet > 0))
 

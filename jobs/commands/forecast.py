@@ -3,7 +3,7 @@
 import sys
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,6 +19,9 @@ from jobs.commands.common import (
     show_progress,
     tell,
 )
+
+if TYPE_CHECKING:
+    from jobs.project import Project
 
 app = typer.Typer()
 
@@ -134,12 +137,33 @@ def run(
 
 
 @app.command()
-def verify(context: typer.Context, output: Output = Format.TABLE) -> None:
-    """Score the archive against the surveys, by days before flowering."""
+def verify(
+    context: typer.Context,
+    output: Output = Format.TABLE,
+    weather: Annotated[
+        bool, typer.Option("--weather", help="Score only the weather forecast, at the stations.")
+    ] = False,
+    first: Annotated[date | None, date_option("--from", "Its first issue date to score.")] = None,
+    last: Annotated[date | None, date_option("--to", "The last of them.")] = None,
+) -> None:
+    """Score the archive against the surveys, and the weather forecast against the stations."""
+    project = open_project(context)
+    settings = project.workspace.settings
+    surveyed = any(own.surveys for own in settings.disease.values())
+    weather = weather or bool(settings.forecasts and not surveyed)
+    if not weather:
+        _print_verification(project, output)
+    if weather or (settings.forecasts and output is Format.TABLE):
+        if output is Format.TABLE:
+            print("\n" * (not weather) + "The weather forecast at the stations, by days of lead")
+        print_table(project.verify_weather(first, last).round(3), output)
+
+
+def _print_verification(project: "Project", output: Format) -> None:
     from forecast.learning.scores import FEWEST_SURVEYS
     from forecast.verification import by_lead, reliability
 
-    rows = open_project(context).verify()
+    rows = project.verify()
     print_table(by_lead(rows).round(3), output)
     if output is Format.TABLE:
         print("\nReliability, over all leads")
