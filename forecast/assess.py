@@ -3,18 +3,19 @@
 Grid cells, a district's scenarios and held-out surveys all pass through ``assess``.
 """
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from forecast.arrays import Bools, Floats, Ints, ratio
+from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.canopy.series import CanopyFactor
 from forecast.factors import LENGTHS, Factor, Windows, days_used
 from forecast.fields import Stages
+from forecast.severity import Severity
 from forecast.weather.history import Member, complete
 from forecast.weather.variables import Weather
 
@@ -64,6 +65,13 @@ class RiskModel(Protocol):
     def thresholds(self) -> tuple[float, float] | None:
         """The probabilities at which moderate and high risk begin; None if it has no classes."""
 
+    @property
+    def severity(self) -> Severity | None: ...
+
+    @property
+    def rotation(self) -> tuple[float, float]:
+        """What the log odds gain after maize, and after a crop that is no host."""
+
     def probability(
         self, values: Floats, resistance: Floats, canopy: Floats | None = None
     ) -> Floats: ...
@@ -91,8 +99,23 @@ class Assessment:
     past_seasons: Floats  # how many filled any day
     unfamiliar: Bools  # most members lie outside the model's training range
     weather_only: Bools  # the model reads the canopy, but no image shows it here
-    rank: Floats  # of an index among past seasons, from 0 to 1
+    rank: Floats  # among past seasons, from 0 to 1
     details: dict[str, Floats] = field(default_factory=dict)
+
+    def shrunk(self, base_rate: float, share: Floats) -> "Assessment":
+        """Where days were not observed, keep a ``share`` of the distance from the base rate."""
+        share = np.where(self.unobserved_share > 0, share, 1)
+        value = np.where(share == 1, self.value, base_rate + share * (self.value - base_rate))
+        return replace(self, value=value, score=value, spread=share * self.spread)
+
+    def pooled_with(self, others: Sequence["Assessment"]) -> "Assessment":
+        """The mean and spread over this and other cases, all as likely. All else is this one's."""
+        values, spreads = np.array(
+            [[each.value, each.spread] for each in (self, *others)]
+        ).swapaxes(0, 1)
+        value = np.where(np.isnan(self.value), np.nan, mean_of_known(values))
+        spread = np.sqrt(mean_of_known(spreads**2 + (values - value) ** 2))
+        return replace(self, value=value, score=value, spread=spread)
 
 
 def days_needed(stages: Stages, issue: int) -> Ints:

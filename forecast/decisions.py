@@ -15,6 +15,7 @@ from forecast.arrays import Bools, Floats, as_dates, day_numbers
 from forecast.assess import RiskModel
 from forecast.crops.wheat import HEADING_DAYS
 from forecast.diseases.disease import Disease
+from forecast.diseases.shipped import Shipped
 from forecast.economics import Spray
 from forecast.learning.scores import Skill, skill_at
 from forecast.learning.trained import TrainedModel
@@ -80,6 +81,8 @@ class Policy:
             flaw = next((name for name, holds in flaws.items() if holds), "")
             if spray and spray.amounts is None:
                 spray = replace(spray, amounts=model.amounts)
+        if isinstance(model, Shipped) and np.isnan(base_rate):
+            spray = None  # only its ranking is known to travel, and a price needs its level
         if spray and spray.amounts is None:
             spray = None
         threshold = spray.break_even if spray else (model.thresholds or [np.nan])[0]

@@ -24,6 +24,7 @@ from forecast.assess import Assessment, Status, status_names
 from forecast.crops.crop import SOWINGS
 from forecast.fields import Basis, Fields
 from forecast.forecaster import Forecaster, ProbabilityForecaster
+from forecast.severity import severity_columns
 
 _MEANS = ("spread", "unobserved_share", "filled_days", "members", "past_seasons")
 _DETAIL = "detail:"
@@ -97,6 +98,7 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
                 risk_names(mean("score", "classed"), forecaster.thresholds), dtype="str"
             ),
             "rank": mean("rank", "ranked"),
+            **severity_columns(forecaster.severity, value),
             **{name: mean(name) for name in _MEANS},
             "outlook_share": mean("OUTLOOK"),
             "unfamiliar_share": mean("unfamiliar"),

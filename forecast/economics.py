@@ -59,11 +59,6 @@ class Spray:
         return float(-without / (epidemic - without))
 
 
-def mean_amounts(amount: Floats, epidemic: Ints) -> tuple[float, float]:
-    """``Spray.amounts``, from surveys."""
-    return float(amount[epidemic == 0].mean()), float(amount[epidemic == 1].mean())
-
-
 def realised_return(spray: Spray, sprayed: Bools, amount: Floats, groups: Ints) -> pd.Series:
     """What some decisions would have earned in surveyed fields.
 

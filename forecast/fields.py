@@ -21,6 +21,12 @@ Stages = Mapping[str, Floats]
 RESISTANCE = "resistance"
 """The trait that holds a variety's class as a score: see ``resistance_score``."""
 
+PREVIOUS_CROP = "previous_crop"
+"""The trait that holds its name, as the user wrote it."""
+
+DATE_ERROR = "date_error"
+"""The trait that holds how many days earlier or later an unseen flowering may well be."""
+
 VARIETY_CLASSES = {
     "VS": "very susceptible",
     "S": "susceptible",
@@ -177,7 +183,13 @@ class Fields:
 
     def flowering_on(self, day: float) -> "Fields":
         """The same fields, were they to begin flowering on this day. Date them again."""
-        return replace(self, stages={"flowering": np.full(len(self), float(day))})
+        traits = {**self.traits, DATE_ERROR: np.zeros(len(self))}
+        return replace(self, stages={"flowering": np.full(len(self), float(day))}, traits=traits)
+
+    @property
+    def date_error(self) -> Floats:
+        """Whole days; 0 where flowering was seen or given."""
+        return self.traits.get(DATE_ERROR, np.zeros(len(self)))
 
     def in_single_precision(self) -> "Fields":
         """The same fields, with weather kriged to them as float32, which is twice as fast."""

@@ -1,10 +1,11 @@
 """One disease's forecast for one morning, fitted once and then read at any fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from pyproj import Transformer
 
 from forecast.arrays import Bools, Floats, Ints, ratio
 from forecast.assess import (
@@ -22,12 +23,19 @@ from forecast.crops.crop import SOWINGS, Season
 from forecast.crops.stages import Calendar, Morning
 from forecast.decisions import Policy, decide_by_index
 from forecast.diseases.disease import Disease, IndexModel, Published
+from forecast.diseases.shipped import Shipped, after_previous_crop
 from forecast.factors import SPAN, factor_values, variables_of
-from forecast.fields import Fields
+from forecast.fields import PREVIOUS_CROP, Fields, Stages, resistance_score
 from forecast.learning.trained import ModelCard, TrainedModel
+from forecast.learning.trust import shares_at
+from forecast.severity import Severity
 from forecast.weather.history import FILL_DAYS, Ensemble, KrigedDays, complete
+from forecast.weather.variables import Weather
 
 FEWEST_SEASONS_TO_RANK = 5
+
+_CLIMATE_DAYS = (-10, -5, 0, 5, 10)  # from the usual flowering: the dates that make a climate
+_MEMBERS_TO_SHARE = 8  # from so many, the early and the late date each take half of them
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,11 @@ class Forecaster:
     @property
     def thresholds(self) -> tuple[float, float] | None:
         return self.model.thresholds
+
+    @property
+    def severity(self) -> Severity | None:
+        """The amounts of disease that go with its chances, if they are known."""
+        return None
 
     def closed(self, flowering: Floats) -> Bools:
         """Whether it is too late to protect fields that flower on these days."""
@@ -89,6 +102,8 @@ class ProbabilityForecaster(Forecaster):
         model = model.model if isinstance(model, ModelCard) else model
         history, issue, season = morning.history, morning.issue, calendar.season
         overview = morning.overview
+        if isinstance(model, Shipped):
+            model = _anchored(model, disease, season, morning)
         modelled = [calendar.dated(overview, sowing).stage("flowering") for sowing in SOWINGS]
         flowering = np.concatenate([*modelled, calendar.scouted["flowering"]])
         if np.isnan(flowering).all():
@@ -115,21 +130,79 @@ class ProbabilityForecaster(Forecaster):
         across_seasons = card.tested_across_seasons
         return Policy.of(disease, self.model, card.skills, across_seasons=across_seasons)
 
-    def decide(self, forecasts: pd.DataFrame) -> pd.DataFrame:
+    @property
+    def severity(self) -> Severity | None:
+        return self.model.severity
+
+    @property
+    def has_forecast(self) -> bool:
+        """Whether a weather forecast, rather than past seasons alone, gives the days ahead."""
         ahead = self.ensemble.forecast
-        has_forecast = bool(ahead.members and ahead.holds(np.array(self.issue)))
-        return self.policy.decide(forecasts, self.issue, has_forecast=has_forecast)
+        return bool(ahead.members and ahead.holds(np.array(self.issue)))
+
+    def decide(self, forecasts: pd.DataFrame) -> pd.DataFrame:
+        return self.policy.decide(forecasts, self.issue, has_forecast=self.has_forecast)
 
     def closed(self, flowering: Floats) -> Bools:
         return flowering + self.disease.spray_days < self.issue
 
+    def with_members(self, start: int, stop: int | None, step: int = 1) -> "ProbabilityForecaster":
+        """The same, with a slice of its members."""
+        return replace(self, ensemble=replace(self.ensemble, used=(start, stop, step)))
+
     def assess(self, fields: Fields, *, explain: bool = False) -> Assessment:
-        days = days_needed(fields.stages, self.issue)
+        result, model = self._over_dates(fields, explain=explain), self.model
+        if isinstance(model, Shipped):
+            result = replace(result, rank=model.rank(result.value, fields.resistance(self.variety)))
+        if isinstance(model, TrainedModel) and model.trust:
+            leads = fields.stage("flowering") - self.issue
+            share = np.where(
+                self.has_forecast & (result.status != Status.OUTLOOK),
+                shares_at(model.trust, "forecast", leads),
+                shares_at(model.trust, "past_seasons", leads),
+            )
+            result = result.shrunk(model.blend.base_rate, share)
+        if PREVIOUS_CROP in fields.traits:
+            value = after_previous_crop(result.value, fields.traits[PREVIOUS_CROP], model.rotation)
+            result = replace(result, value=value, score=value)
+        return result
+
+    def _over_dates(self, fields: Fields, *, explain: bool) -> Assessment:
+        """Where nobody saw the flowering, it is as likely to be ``date_error`` early or late."""
+        error = fields.date_error
+        early, late = (
+            {name: days + by for name, days in fields.stages.items()} for by in (-error, error)
+        )
+        days = np.union1d(days_needed(early, self.issue), days_needed(late, self.issue))
+        observed = self.observed.at(fields.points, days)
+        on_time = self._on_dates(fields, fields.stages, observed, days, explain=explain)
+        if not len(unsure := np.flatnonzero(error)):
+            return on_time
+        some, others = fields[unsure] if len(unsure) < len(fields) else fields, []
+        observed = {name: values[:, unsure] for name, values in observed.items()}
+        for half, stages in enumerate((early, late)):
+            shared = self.ensemble.size >= _MEMBERS_TO_SHARE
+            own = self.with_members(half, None, 2) if shared else self
+            moved = own._on_dates(some, {n: d[unsure] for n, d in stages.items()}, observed, days)
+            value, spread = np.full((2, len(fields)), np.nan)
+            value[unsure], spread[unsure] = moved.value, moved.spread
+            others.append(replace(on_time, value=value, spread=spread))
+        return on_time.pooled_with(others)
+
+    def _on_dates(
+        self,
+        fields: Fields,
+        stages: Stages,
+        observed: Weather,
+        days: Ints,
+        *,
+        explain: bool = False,
+    ) -> Assessment:
         return assess(
             self.model,
-            self.observed.at(fields.points, days),
+            observed,
             days,
-            fields.stages,
+            stages,
             fields.resistance(self.variety),
             self.issue,
             partial(self.ensemble.members, fields.points),
@@ -149,7 +222,31 @@ class ProbabilityForecaster(Forecaster):
             values = factor_values(self.model.factors, weather, days, fields.stages)
             chance = self.model.probability(np.nan_to_num(values), fields.resistance(self.variety))
             past.append(fields.mean(np.where(np.isfinite(values).all(axis=1), chance, np.nan)))
-        return float(fields.mean(self.assess(fields).value)), np.array(past)[np.isfinite(past)]
+        today = self._over_dates(fields, explain=False).value
+        return float(fields.mean(today)), np.array(past)[np.isfinite(past)]
+
+
+def _anchored(model: Shipped, disease: Disease, season: Season, morning: Morning) -> Shipped:
+    """A fit that cannot have seen this region's season, ranked among five or more past ones."""
+    overview, usual = morning.overview, season.expected_flowering
+    to_degrees = Transformer.from_crs(morning.history.crs, 4326, always_xy=True)
+    lon, lat = to_degrees.transform(*overview.places.xy.T)
+    model = model.blind_to(lat, lon, season.year) or model
+    days = np.arange(usual + _CLIMATE_DAYS[0] + SPAN[0], usual + _CLIMATE_DAYS[-1] + SPAN[-1] + 1)
+    needed = usual + np.array(_CLIMATE_DAYS)
+    seasons = morning.history.past_seasons(variables_of(model.factors), days[0], days[-1], needed)
+    past, cropped = [], overview[overview.weight > 0]
+    for each in range(seasons.members):
+        weather, tables = seasons.at(cropped.points, days, each), []
+        for day in needed:
+            stages = cropped.flowering_on(day).stages
+            tables.append(factor_values(model.factors, weather, days, stages))
+        table = np.concatenate(tables)
+        past += [table[whole]] if (whole := np.isfinite(table).all(axis=1)).any() else []
+    if len(past) < FEWEST_SEASONS_TO_RANK:
+        return model
+    resistance = resistance_score(season.crop.variety)
+    return model.anchored(np.concatenate(past), resistance, disease.epidemic_share)
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,8 @@ class DiseaseForecast:
         The registered fields, most urgent first, if there are any.
     today, past
         The region's chance for a field that flowers today, and on this date of past seasons.
+    model_is_outdated
+        Whether the settings that shaped the model have changed since it was trained.
     """
 
     forecaster: Forecaster
@@ -97,6 +99,7 @@ class DiseaseForecast:
     canopy: CanopyCondition | None
     today: float = np.nan
     past: Floats = field(default_factory=lambda: np.empty(0))
+    model_is_outdated: bool = False
 
     @property
     def disease(self) -> Disease:

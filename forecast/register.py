@@ -12,7 +12,7 @@ from forecast.crops.crop import Season
 from forecast.crops.stages import EARLIEST_SOWING_DAYS, Morning
 from forecast.decisions import harvest_ranks
 from forecast.districts import district_means, district_sums
-from forecast.fields import RESISTANCE, Fields
+from forecast.fields import PREVIOUS_CROP, RESISTANCE, Fields
 from forecast.forecaster import Forecaster
 from forecast.grid import Locations, Region
 from forecast.tables import FORECAST_TABLES
@@ -48,7 +48,7 @@ class Register:
             district=district,
             sowing=day_numbers(table["sowing"]),
             stages=self._seen_stages(morning, forecaster.season),
-            traits={RESISTANCE: table[RESISTANCE], "previous_crop": table["previous_crop"]},
+            traits={RESISTANCE: table[RESISTANCE], PREVIOUS_CROP: table[PREVIOUS_CROP]},
         )
         for start in range(0, len(sound), _FIELDS_AT_ONCE):
             rows = sound[start : start + _FIELDS_AT_ONCE]

@@ -16,6 +16,7 @@ from forecast.crops.crop import Crop, Season
 from forecast.crops.stages import Calendar, Morning
 from forecast.crops.wheat import heading_day
 from forecast.diseases.disease import Disease
+from forecast.diseases.shipped import Shipped
 from forecast.factors import SPAN, Factor, factor_values, library, smooth_basis, variables_of
 from forecast.fields import RESISTANCE, Fields, Stages, resistance_score
 from forecast.grid import Locations, Region
@@ -312,7 +313,7 @@ def factor_roles(
     published = {}
     for model in disease.published:
         readable = columns.keys() >= set(model.factors) and (traits or not model.uses_resistance)
-        if readable and model.name not in barred:
+        if readable and model.name not in barred and not isinstance(model, Shipped):
             published[model.name] = (*(columns[each] for each in model.factors), resistance or 0)
     signs = dict.fromkeys(columns.values(), int(disease.warm_and_wet))
     return Roles(
@@ -327,7 +328,8 @@ def factor_roles(
 def barred_models(disease: Disease, surveys: pd.DataFrame) -> list[str]:
     """The published models that may have been fitted to any ``lat``, ``lon`` and ``season``."""
     lat, lon, season = surveys[["lat", "lon", "season"]].to_numpy(float).T
-    return [model.name for model in disease.published if model.may_have_seen(lat, lon, season)]
+    competing = [model for model in disease.published if not isinstance(model, Shipped)]
+    return [model.name for model in competing if model.may_have_seen(lat, lon, season)]
 
 
 def forecast_members(

@@ -5,6 +5,8 @@ import pyarrow as pa
 
 TEXT, NUMBER, DATE = pa.string(), pa.float64(), pa.date32()
 
+_SEVERITY = dict.fromkeys(["severity", "severity_low", "severity_high"], NUMBER)
+
 _FORECAST = {
     "status": TEXT,
     "probability": NUMBER,
@@ -23,6 +25,7 @@ _FORECAST = {
     "heading": DATE,
     "flowering": DATE,
     "flowering_basis": TEXT,
+    **_SEVERITY,
 }
 
 
@@ -62,6 +65,8 @@ _FIELD = {
     **_DECISION,
     "harvest_rank": NUMBER,
     "note": TEXT,
+    "rank": NUMBER,
+    **_SEVERITY,
 }
 
 

@@ -11,7 +11,7 @@ from forecast.advice import risk_level
 from forecast.arrays import Bools, Floats
 from forecast.assess import Assessment, Status
 from forecast.districts import district_sums
-from forecast.fields import Fields
+from forecast.fields import DATE_ERROR, Fields
 from forecast.forecaster import Forecaster, ProbabilityForecaster
 from forecast.grid import TILE, Grid
 
@@ -99,21 +99,23 @@ def forecast_tile(forecaster: Forecaster, cells: Fields, *, exact: bool = False)
 
 
 def _quickly(forecaster: Forecaster, cells: Fields) -> Assessment:
-    """Every member runs at one cell of each group of like cells within a kilometre, and the first
-    member at all cells. A cell takes its group's result, plus what it differs by in that member."""
-    if (
-        not isinstance(forecaster, ProbabilityForecaster)
-        or forecaster.ensemble.size <= _FEW_MEMBERS
-    ):
+    """Every member and date runs at one cell of each group of like cells within a kilometre, and
+    the first at all cells. A cell takes its group's result, plus what it differs by in that one."""
+    if not isinstance(forecaster, ProbabilityForecaster):
         return forecaster.assess(cells)
-    first = replace(forecaster, ensemble=replace(forecaster.ensemble, most=1)).assess(cells)
-    if not (first.unobserved_share > 0).any():
+    unsure_dates = cells.date_error.any()
+    if forecaster.ensemble.size <= _FEW_MEMBERS and not unsure_dates:
+        return forecaster.assess(cells)
+    on_time = replace(cells, traits={**cells.traits, DATE_ERROR: np.zeros(len(cells))})
+    first = forecaster.with_members(0, 1).assess(on_time)
+    if not (unsure_dates or (first.unobserved_share > 0).any()):
         return first
     likeness = [
         *(cells.places.xy // _BLOCK_M).T,
         cells.places.elevation // _BLOCK_HEIGHT_M,
         cells.stage("heading"),
         cells.stage("flowering"),
+        cells.date_error,
         first.status,
         first.filled_days,
         first.weather_only,

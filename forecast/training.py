@@ -1,28 +1,30 @@
 """Fit a disease's model to surveys, and score it at each lead on seasons that it has not seen."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Floats, Ints, as_date, as_dates
-from forecast.assess import ALWAYS_NEEDED, Assessment, RiskModel, Status, assess
+from forecast.arrays import Floats, Ints, as_date
 from forecast.canopy.series import CANOPY_LIBRARY
 from forecast.crops.crop import Season
 from forecast.crops.stages import Morning
 from forecast.decisions import Policy, last_day_to_decide
 from forecast.diseases.disease import Disease
-from forecast.economics import COSTS_KG_HA, mean_amounts, realised_return
-from forecast.factors import SPAN, variables_of
+from forecast.diseases.shipped import Shipped
+from forecast.factors import Factor, variables_of
 from forecast.fields import RESISTANCE, Fields
 from forecast.learning.labelled import Labelled, spatial_blocks
-from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Skill, Source
+from forecast.learning.predictors import Predictor
+from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Skill
 from forecast.learning.selection import Evaluation, HeldOutBy, evaluate, require_enough
-from forecast.learning.trained import AUTO, TrainedModel
+from forecast.learning.trained import AUTO, UPDATED, TrainedModel
+from forecast.learning.updating import Prior
 from forecast.progress import Progress, silently
+from forecast.replay import LEADS, Replay
+from forecast.severity import Severity
 from forecast.surveys import (
     GAPS,
     UNDATED,
@@ -34,10 +36,6 @@ from forecast.surveys import (
     with_flowering,
 )
 from forecast.weather.history import History
-from forecast.weather.variables import Weather
-
-LEADS = (25, 14, 7, 3, 0, -3, -7)
-"""Days before flowering at which skill is measured. At 25, no window has begun."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,9 @@ class Training:
     ``barred`` names the published models that may have been fitted to these very surveys, and
     ``left_out`` counts the surveys that could not be used, by reason. ``differences`` compares the
     two sources of weather. ``weather_only`` is the skill without the canopy, if that was offered.
-    ``returns`` has a ``realised_return`` for each cost, if ``policy`` can price a spray.
+    ``returns`` has a ``realised_return`` for each cost, if ``policy`` can price a spray, and
+    ``by_day`` is from ``Replay.by_day``. ``shipped`` is the fit that the surveys updated, and
+    ``severity_covered`` the share of them that lay within their held-out interval.
     """
 
     model: TrainedModel
@@ -62,6 +62,9 @@ class Training:
     differences: pd.DataFrame
     policy: Policy
     returns: pd.DataFrame
+    by_day: pd.DataFrame
+    shipped: Shipped | None
+    severity_covered: float
 
 
 def train_model(
@@ -75,7 +78,8 @@ def train_model(
 ) -> Training:
     """Fit a disease's model, and score it with each season held out in turn.
 
-    Under three seasons, blocks of space are held out instead.
+    Under three seasons, blocks of space are held out instead. Those cannot show that a model
+    carries over to another season, so the surveys then only update any shipped model.
 
     Parameters
     ----------
@@ -101,11 +105,18 @@ def train_model(
     barred = barred_models(disease, surveys)
     columns = {factor: number for number, factor in enumerate(surveyed.factors)}
     roles = factor_roles(disease, columns, len(columns), barred)
+    amount = surveys["value"].to_numpy(float)
+    same_epidemic = np.array_equal(y, amount >= (disease.epidemic_from or np.inf))
+    if shipped := _shipped(disease, surveys, surveyed.factors):
+        update = _update(shipped, columns, seasons, same_epidemic=same_epidemic)
+        roles = replace(roles, update=update)
+        if force == AUTO and by != "season":
+            force = UPDATED
     X = np.column_stack([surveyed.values, surveyed.fields.traits[RESISTANCE]])
     rows = Labelled(X, y, None if by == "row" else groups)
 
     shown = np.isfinite(surveyed.canopy).sum(axis=0)
-    offered = (shown >= FEWEST_SURVEYS) & (shown >= shown.max() / 2)
+    offered = (shown >= FEWEST_SURVEYS) & (shown >= shown.max() / 2) & (force != UPDATED)
     canopy = list(compress(CANOPY_LIBRARY, offered))
     evaluation = plain = evaluate(rows, roles, force, progress, random_splits=not canopy)
     if canopy:  # in training, a hidden canopy counts as typical
@@ -125,22 +136,30 @@ def train_model(
     forecasts = forecast_members(
         morning.history, names, places, surveyed.flowering, leads, progress
     )
-    chances = _at_each_lead(fold_models, surveyed, forecasts, progress)
-    replayed = {key: replace(evaluation.held_out, probability=p) for key, p in chances.items()}
-    overall, *at_leads = (Skill.of(each, groups, *key) for key, each in replayed.items())
-    if canopy and overall:  # now with the fallback where the canopy was hidden
-        evaluation = replace(evaluation, held_out=replayed["observed", None], skill=overall)
-    tested = [s for s in at_leads if s and (s.groups >= FEWEST_SEASONS or by != "season")]
+    replay = Replay(surveyed, fold_models, evaluation.held_out, groups, amount, forecasts)
+    if canopy and (overall := Skill.of(hindsight := replay.in_hindsight(), groups)):
+        evaluation = replace(evaluation, held_out=hindsight, skill=overall)
+    trials = {
+        trial: each
+        for trial, each in replay.at_each_lead(progress).items()
+        if by != "season" or len(set(groups[np.isfinite(each.probability)])) >= FEWEST_SEASONS
+    }
+    trust, replay = replay.trust(trials), replay.trusting(trials)
+    trials = replay.shrunk(trials)
+    tested = filter(None, (Skill.of(each, groups, *trial) for trial, each in trials.items()))
 
     years = {
         as_date(Season(morning.crop, year).expected_flowering).year for year in seasons.tolist()
     }
-    amount, skills = surveys["value"].to_numpy(float), (evaluation.skill, *tested)
+    skills = (evaluation.skill, *tested)
     model = TrainedModel.of(
         evaluation.model, evaluation.thresholds, surveyed.factors, X, canopy, plain.model
     )
-    model = replace(model, amounts=mean_amounts(amount, y))
-    if not np.array_equal(y, amount >= (disease.epidemic_from or np.inf)):
+    severity = Severity.of(amount, y)
+    model = replace(model, amounts=severity.means, severity=severity, trust=trust)
+    if shipped and model.blend.parts:  # its surveys' rotations are unknown, so no crop lowers it
+        model = replace(model, rotation=(shipped.rotation[0], 0.0))
+    if not same_epidemic:
         disease = disease.with_epidemics_from(amount[y == 1].min())
     policy = Policy.of(disease, model, skills, across_seasons=by == "season")
     return Training(
@@ -155,7 +174,10 @@ def train_model(
         left_out=left_out,
         differences=source_differences(morning.history, table, surveyed),
         policy=policy,
-        returns=_net_returns(policy, fold_models, surveyed, forecasts, amount, groups),
+        returns=replay.net_returns(policy),
+        by_day=replay.by_day(trials, policy) if by == "season" else pd.DataFrame(),
+        shipped=shipped,
+        severity_covered=severity.covers(evaluation.held_out.probability, amount),
     )
 
 
@@ -167,115 +189,20 @@ def _groups(seasons: Ints, fields: Fields) -> tuple[Ints, HeldOutBy]:
     return (blocks, "block") if len(np.unique(blocks)) > 1 else (np.arange(len(fields)), "row")
 
 
-def _at_each_lead(
-    fold_models: list[tuple[Ints, TrainedModel]],
-    surveyed: SurveyedFields,
-    forecasts: dict[int, list[Weather]],
-    progress: Progress,
-) -> dict[tuple[Source, int | None], Floats]:
-    """Held-out probabilities by source of later weather and by lead, in hindsight first."""
-    trials: dict[tuple[Source, int | None], list[Weather]] = {("observed", None): []}
-    trials |= {("past_seasons", lead): [] for lead in LEADS}
-    trials |= {("forecast", lead): forecasts[lead] for lead in LEADS if lead in forecasts}
-    chances = {trial: np.full(len(surveyed), np.nan) for trial in trials}
-    for rows, model in progress(fold_models, "Scoring each lead"):
-        held_out = surveyed[rows]
-        for (source, lead), members in trials.items():
-            chances[source, lead][rows] = replay(model, held_out, lead, _of_rows(members, rows))
-    return chances
+def _update(
+    model: Shipped, columns: dict[Factor, int], seasons: Ints, *, same_epidemic: bool
+) -> Callable[[Floats, Ints], Predictor]:
+    """Resistance is the column after the factors'."""
+    read = [*(columns[factor] for factor in model.factors), len(columns)]
+    return Prior.of(
+        read, model.intercept, model.slopes, seasons, same_epidemic=same_epidemic
+    ).updated
 
 
-def _of_rows(members: list[Weather], rows: Ints) -> list[Weather]:
-    return [{name: days[:, rows] for name, days in member.items()} for member in members]
-
-
-def _net_returns(
-    policy: Policy,
-    fold_models: list[tuple[Ints, TrainedModel]],
-    surveyed: SurveyedFields,
-    forecasts: dict[int, list[Weather]],
-    amount: Floats,
-    groups: Ints,
-) -> pd.DataFrame:
-    """What the advice would have earned at each cost, from models that had not seen the season.
-
-    Each field is asked when it begins to flower and, if told to wait, again on the last day.
-    """
-    if (spray := policy.spray) is None:
-        return pd.DataFrame()
-    days = (0, policy.last_day)
-    asked: dict[int, list[pd.DataFrame]] = {day: [] for day in days}
-    base_rate, by_weather = np.zeros((2, len(surveyed)))
-    for rows, model in fold_models:
-        base_rate[rows], by_weather[rows] = model.blend.base_rate, bool(model.blend.parts)
-        for day in asked:
-            members = _of_rows(forecasts.get(-day, []), rows)
-            asked[day].append(_as_forecast(model, surveyed[rows], -day, members).set_axis(rows))
-    first, last = (pd.concat(asked[day]).sort_index() for day in days)
-
-    def advice(own: Policy, table: pd.DataFrame, day: int) -> pd.Series:
-        table = table.assign(covered_share=table["covered_share"] * by_weather)
-        ways = [own.decide(table, day, has_forecast=each)["advice"] for each in (True, False)]
-        return ways[0].where(table["had_forecast"], ways[1])
-
-    returns = []
-    for cost in sorted({*COSTS_KG_HA, spray.cost_kg_ha}):
-        priced = replace(spray, cost_kg_ha=cost)
-        own = replace(policy, spray=priced, threshold=priced.break_even, base_rate=base_rate)
-        told = advice(own, first, 0)
-        told = told.mask(told == "decide_later", advice(own, last, policy.last_day))
-        returns.append(realised_return(priced, (told == "spray").to_numpy(), amount, groups))
-    return pd.DataFrame(returns)
-
-
-def _as_forecast(
-    model: RiskModel, surveyed: SurveyedFields, lead: int, forecasts: list[Weather]
-) -> pd.DataFrame:
-    """What ``Policy.decide`` reads, for fields that flower on day 0."""
-    result = _assess_again(model, surveyed, lead, forecasts)
-    return pd.DataFrame(
-        {
-            "flowering": as_dates(np.zeros(len(surveyed))),
-            "probability": result.value,
-            "spread": result.spread,
-            "covered_share": np.isfinite(result.value),
-            "outlook_share": result.status == Status.OUTLOOK,
-            "unfamiliar_share": result.unfamiliar,
-            "weather_only_share": result.weather_only,
-            "unobserved_share": result.unobserved_share,
-            "had_forecast": _had_a_forecast(forecasts),
-        }
-    )
-
-
-def replay(
-    model: RiskModel, surveyed: SurveyedFields, lead: int | None, forecasts: list[Weather]
-) -> Floats:
-    """The probabilities that a run would have given these fields, ``lead`` days before flowering.
-
-    With no lead, all is observed. Given forecasts, a field that had none, or for which the run
-    was an outlook, gets NaN.
-    """
-    result = _assess_again(model, surveyed, lead, forecasts)
-    if not forecasts:
-        return result.value
-    counts = _had_a_forecast(forecasts) & (result.status == Status.FORECAST)
-    return np.where(counts, result.value, np.nan)
-
-
-def _assess_again(
-    model: RiskModel, surveyed: SurveyedFields, lead: int | None, forecasts: list[Weather]
-) -> Assessment:
-    names = variables_of(model.factors) or list(ALWAYS_NEEDED)
-    observed = surveyed.weather.year(0, sorted({*names, *ALWAYS_NEEDED}))
-    members = partial(surveyed.weather.members, names, forecasts=forecasts)
-    issue = SPAN[-1] + 1 if lead is None else -lead
-    canopy = surveyed.canopy[:, [CANOPY_LIBRARY.index(factor) for factor in model.canopy]]
-    canopy = np.where([factor.end < issue for factor in model.canopy], canopy, np.nan)
-    resistance = surveyed.fields.traits[RESISTANCE]
-    return assess(model, observed, SPAN, surveyed.stages, resistance, issue, members, canopy)
-
-
-def _had_a_forecast(forecasts: list[Weather]) -> Any:
-    """For each field; or False, if none had one."""
-    return bool(forecasts) and np.isfinite(next(iter(forecasts[0].values()))).any(axis=0)
+def _shipped(disease: Disease, surveys: pd.DataFrame, factors: list[Factor]) -> Shipped | None:
+    """The disease's shipped model, in a fit that cannot have seen these surveys."""
+    lat, lon, season = surveys[["lat", "lon", "season"]].to_numpy(float).T
+    for model in disease.published:
+        if isinstance(model, Shipped) and set(model.factors) <= set(factors):
+            return model.blind_to(lat, lon, season)
+    return None

@@ -237,10 +237,15 @@ def _disease(workspace: Workspace, key: str, history: History, today: int, found
     if disease and disease.index:
         found.understood.append(f"{key} is followed by the index {disease.index.name}.")
     elif own.model in PUBLISHED:
-        found.understood.append(f"Model for {key}: {own.model}, as published.")
+        found.understood.append(f"Model for {key}: {own.model}, untrained.")
     elif card := newest_model(workspace.home, key, as_date(today)):
         found.understood.append(f"Model for {key}: {card.id}.")
+        if changed := workspace.changed_since(card):
+            found.missing.append(
+                f"The model of {key} was trained under other settings ({', '.join(changed)}). "
+                "Run `phytocast train`."
+            )
     else:
         step = "Run `phytocast train`." if own.surveys else "Add surveys to train one."
-        stand_in = "the published one is used" if key in DISEASES else "it has no forecast"
+        stand_in = "the shipped one is used" if key in DISEASES else "it has no forecast"
         found.missing.append(f"No trained model for {key}: {stand_in}. {step}")

@@ -28,7 +28,7 @@ NON_COMMERCIAL = (
 )
 
 _WHEAT = """\
-# With no surveys, the published US model is used. To train your own:
+# With no surveys, the shipped model is used. To train your own:
 # [disease.fhb]
 # surveys = "surveys.csv"
 # value_column = "fhb_index"

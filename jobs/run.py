@@ -1,8 +1,9 @@
 """The daily run in three steps: forecast, archive and draw. Each can be taken without the next."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -31,6 +32,8 @@ from reports.archive.schema import SCHEMAS
 from reports.bulletin.content import Bulletin
 from reports.models import newest_model
 
+log = logging.getLogger("phytocast")
+
 
 def run(workspace: Workspace, issue_date: date | None = None, now: datetime | None = None) -> Path:
     """Forecast one morning, archive it and draw its bulletin. Returns the bulletin's path.
@@ -53,9 +56,11 @@ def forecast(
     with workers(workspace.settings.compute) as pool:
         for key in workspace.settings.disease:
             disease, own = workspace.disease(key), register if workspace.is_main_crop(key) else None
-            diseases[key] = forecast_disease(
+            each = forecast_disease(
                 disease, day.crop(key), day.model(key), pool.map, own, workspace.progress
             )
+            outdated = bool(each.card and workspace.changed_since(each.card))
+            diseases[key] = replace(each, model_is_outdated=outdated)
     region, overview = workspace.region, workspace.land.overview
     weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
     name, provenance = workspace.settings.region.name, _provenance(workspace, day.known)
@@ -117,7 +122,16 @@ class _Day:
 
     def model(self, key: str) -> ModelCard | Published | None:
         chosen = PUBLISHED.get(self.workspace.settings.disease[key].model)
-        return chosen or newest_model(self.workspace.home, key, self.issue_date)
+        if chosen or not (card := newest_model(self.workspace.home, key, self.issue_date)):
+            return chosen
+        if changed := self.workspace.changed_since(card):
+            log.warning(
+                "The model of %s was trained under other settings (%s), and is still in use. Run "
+                "`phytocast train`.",
+                key,
+                ", ".join(changed),
+            )
+        return card
 
 
 def archive(workspace: Workspace, made: Forecast) -> Revision:

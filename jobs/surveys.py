@@ -32,8 +32,8 @@ from forecast.surveys import (
     season_years,
     survey_fields,
     usable_surveys,
-    with_flowering,
     with_earlier_sprays,
+    with_flowering,
 )
 from forecast.training import train_model
 from forecast.verification import LEADS, verified
@@ -57,7 +57,7 @@ def train(workspace: Workspace, before: date | None = None) -> list[Path]:
     if not folders:
         raise InputError(
             f"{workspace.path} names no surveys. Add surveys under [disease.fhb], or just run: "
-            "without training, the published model is used."
+            "without training, the shipped model is used."
         )
     return folders
 
@@ -86,6 +86,7 @@ def _train(workspace: Workspace, key: str, before: date) -> Path:
         known_from=known_from,
         before=before,
         created=datetime.now(UTC),
+        settings=workspace.model_settings(key),
     )
     report = training_report(
         card, training, left_out, synthetic=workspace.settings.region.synthetic

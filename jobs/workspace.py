@@ -17,11 +17,12 @@ from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
 from forecast.crops.crop import Crop
 from forecast.crops.stages import Morning
-from forecast.diseases import HOURLY_RULES
+from forecast.diseases import HOURLY_RULES, PUBLISHED
 from forecast.diseases.disease import Disease
 from forecast.errors import InputError, reworded
 from forecast.grid import Region
 from forecast.knowledge import Inputs
+from forecast.learning.trained import AUTO, ModelCard
 from forecast.progress import Progress, silently
 from forecast.weather.history import History
 from jobs.outputs import require_writable
@@ -96,6 +97,33 @@ class Workspace:
         crop = self.crop(key)
         with reworded(f"{self.path}: disease.{key}:"):
             return self.settings.disease[key].definition(key, crop)
+
+    def model_settings(self, key: str) -> dict[str, str]:
+        """The settings that shape a disease's trained model, as text by their names."""
+        own, crop = self.settings.disease[key], self.crop_settings(key)
+        weather = own.survey_weather
+        values = {
+            "model": AUTO if own.model in PUBLISHED else own.model,
+            "what counts as an epidemic": own.epidemic,
+            "surveys": own.surveys and own.surveys.name,
+            "columns": sorted(own.columns.items()),
+            "survey_weather": weather and weather.path.name,
+            "variables": sorted(own.variables),
+            "stages": sorted(own.stages),
+            "kriging": self.settings.weather.kriging,
+            **crop.model_dump(include={"kind", "sowing", "flowering", "variety"}),
+        }
+        return {name: str(value) for name, value in values.items()}
+
+    def changed_since(self, card: ModelCard) -> tuple[str, ...]:
+        """The names of those that are no longer as they were when a model was trained."""
+        now = self.model_settings(card.disease)
+        then = card.settings or {"what counts as an epidemic": str(card.epidemic)}
+        if not card.settings and now["model"] != AUTO:
+            then["model"] = card.model.name
+        if not self.settings.disease[card.disease].surveys:  # the model was trained elsewhere
+            return ()
+        return tuple(name for name, value in then.items() if now.get(name, value) != value)
 
     def land_of(self, key: str) -> Land:
         """The land as a disease's crop covers it. The areas and mask of [region] are the main

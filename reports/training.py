@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
@@ -11,6 +12,7 @@ from forecast.economics import Spray
 from forecast.learning.scores import SCORES, Estimate, HeldOut, Skill
 from forecast.learning.selection import RANDOM_SPLITS, Evaluation, HeldOutBy
 from forecast.learning.trained import ModelCard
+from forecast.replay import SIMULATED
 from forecast.training import Training
 from reports.drawing import drawing_fonts, open_frame
 from reports.report import Report, interval
@@ -19,6 +21,7 @@ _SOURCES = {
     "observed": "observed (an upper bound)",
     "past_seasons": "past seasons",
     "forecast": "weather forecast",
+    SIMULATED: "SIMULATED weather forecast",
 }
 
 _NAMES = ("AUC", "Brier skill", "Accuracy", "F1", "Kappa")
@@ -73,16 +76,30 @@ def training_report(
     for name in training.barred:
         report.say(f"{name} did not compete: it may have been fitted to these very surveys.")
 
+    if training.shipped:
+        report.say(
+            f"The candidate called updated is the shipped model, {training.shipped.name}, as these",
+            "surveys move it. It starts from a fit to trials that cannot include them.",
+            "With under three seasons it is the default: other models could learn one year's luck."
+            * (not card.tested_across_seasons),
+        )
+    report.say(
+        f"{training.severity_covered:.0%} of the surveys lay within the interval of severity that",
+        "their held-out chance gives. It is meant to hold 80%.",
+    )
+
     report.heading("Skill by days before flowering")
     report.say(
         "The scores above use observed weather, which no forecast has. Here the days from the",
         "issue date on are filled as a run would fill them. Flowering dates are taken as known.",
-        "A lead that is not listed could not be tested.",
+        "A lead that is not listed could not be tested. Runs keep only a share of a forecast's",
+        "distance from the base rate: the share that came true here. The scores allow for that.",
         "This model has not earned the right to advise against spraying."
         * bool(training.policy.flaw),
     )
+    kept: dict[object, float] = {(each.source, each.lead): each.share for each in model.trust}
     report.table(
-        ["Weather ahead", "Days before", "Surveys", "AUC", "Brier skill"],
+        ["Weather ahead", "Days before", "Surveys", "AUC", "Brier skill", "Share kept"],
         [
             (
                 _SOURCES[s.source],
@@ -90,6 +107,7 @@ def training_report(
                 s.rows,
                 interval(s.auc),
                 interval(s.brier_skill),
+                f"{kept.get((s.source, s.lead), 1):.0%}",
             )
             for s in card.skills
         ],
@@ -97,6 +115,8 @@ def training_report(
     if card.skills[1:]:
         report.figure(_by_lead_figure(card.skills, _SOURCES))
 
+    if len(training.by_day):
+        _add_days(report, training.by_day)
     if training.policy.spray:
         _add_returns(report, training, training.policy.spray)
 
@@ -116,6 +136,39 @@ def training_report(
     elif from_stations < card.surveys:
         report.say("No survey has both kinds of weather, so their bias and day shift are unknown.")
     return report
+
+
+def _add_days(report: Report, by_day: pd.DataFrame) -> None:
+    costs = [each["cost"] for each in by_day["returns"].iloc[0]]
+    report.heading("Skill and net return by day of decision")
+    report.say(
+        "Had every field been decided so many days after it began to flower.",
+        "At each cost, a field is sprayed if its chance reaches the break-even. The figure is what"
+        " that earns in kg/ha, then its lead over the better of always and never spraying, ± a"
+        " standard error. A late spray is taken to work as well as an early one." * bool(costs),
+    )
+    if (by_day["source"] == SIMULATED).any():
+        report.say(
+            "Too few surveys have a real weather forecast, so the rows marked SIMULATED blur the",
+            "true weather to the usual skill of one. They show what a forecast could be worth.",
+            "They test none, and runs make no use of them.",
+        )
+    rows = [
+        [
+            _SOURCES[row.source],
+            row.day,
+            row.surveys,
+            interval(row.skill.auc),
+            interval(row.skill.brier_skill),
+            *(
+                f"{round(each['advised'])} ({round(each['gain']):+d} ± {each['gain_error']:.0f})"
+                for each in row.returns
+            ),
+        ]
+        for row in by_day.itertuples()
+    ]
+    header = ["Weather ahead", "Day", "Surveys", "AUC", "Brier skill"]
+    report.table([*header, *(f"At a cost of {cost:.0f}" for cost in costs)], rows)
 
 
 def _add_returns(report: Report, training: Training, spray: Spray) -> None:

@@ -22,7 +22,7 @@ from forecast.crops.wheat import (
     heading_day,
     tune,
 )
-from forecast.fields import Basis, Fields, Stages
+from forecast.fields import DATE_ERROR, Basis, Fields, Stages
 from forecast.weather.history import History, KrigedDays
 
 _OBSERVED_SHARE = 0.8  # of the days since sowing
@@ -31,6 +31,10 @@ _MODEL_AS_REPORTS = 2
 """The crop model counts for as much as so many scouts' reports. It errs by about a week, which is
 also how far single fields lie from their district's mean, and the first reports are of the
 earliest fields."""
+
+_ERROR_DAYS, _ROUGH_ERROR_DAYS = 5, 8
+"""Of a tuned model, and of an untuned one or the usual date. Three equal chances of flowering so
+many days early, on time and late have standard deviations of 4 and 6.5 days, as measured."""
 
 EARLIEST_SOWING_DAYS = 60
 """How long before the region's early sowing a field of the same season may be sown."""
@@ -121,14 +125,25 @@ class Calendar:
         tmean, enough = self._temperatures(fields)
         heading, flowering = fields.stage("heading"), fields.stage("flowering")
         flowering = np.where(np.isnan(flowering), heading + HEADING_DAYS, flowering)
-        basis = fields.basis
+        basis, error = fields.basis, fields.date_error
         if (undated := np.isnan(flowering)).any():
             modelled, model_basis = self._modelled(fields, tmean, enough, sowing)
             flowering = np.where(undated, modelled, flowering)
             basis = np.where(undated, model_basis, basis)
+            error = np.where(undated, self._error_days(fields, model_basis), error)
             heading = np.where(undated, modelled - self.scouted["gap"][fields.district], heading)
         heading = np.where(np.isnan(heading), heading_day(tmean, self.days, flowering), heading)
-        return replace(fields, stages={"heading": heading, "flowering": flowering}, basis=basis)
+        stages = {"heading": heading, "flowering": flowering}
+        return replace(
+            fields, stages=stages, basis=basis, traits={**fields.traits, DATE_ERROR: error}
+        )
+
+    def _error_days(self, fields: Fields, basis: Ints) -> Floats:
+        """How far modelled dates may be out. Scouts' reports narrow that as they move the dates."""
+        rough = (basis == Basis.USUAL_DATE) | (self.season.usual_flowering is None)
+        reports = np.nan_to_num(self.scouted["reports"][fields.district])
+        left = np.sqrt(_MODEL_AS_REPORTS / (reports + _MODEL_AS_REPORTS))
+        return np.asarray(np.floor(np.where(rough, _ROUGH_ERROR_DAYS, _ERROR_DAYS) * left))
 
     def _modelled(
         self, fields: Fields, tmean: Floats, enough: Bools, sowing: str

@@ -10,6 +10,7 @@ from forecast.canopy.series import CanopyFactor
 from forecast.crops.crop import STAGES, Season
 from forecast.economics import Spray
 from forecast.factors import Factor
+from forecast.severity import Severity
 from forecast.weather.daily import HourlyRule
 from forecast.weather.variables import Weather
 
@@ -30,7 +31,8 @@ class Published:
     """A model from the literature, which gives the chance of an epidemic from its ``factors``.
 
     ``credit`` is what the bulletin says of it, and ``thresholds`` are the chances at which moderate
-    and high risk begin. A subclass gives ``probability``: see ``RiskModel``.
+    and high risk begin. A subclass gives ``probability``: see ``RiskModel``. ``severity`` and
+    ``rotation`` are as for a trained model.
     """
 
     name: str
@@ -39,6 +41,8 @@ class Published:
     thresholds: tuple[float, float]
     uses_resistance: bool
     canopy: tuple[CanopyFactor, ...] = ()
+    severity: Severity | None = None
+    rotation: tuple[float, float] = (0.0, 0.0)
 
     def probability(
         self, values: Floats, resistance: Floats, canopy: Floats | None = None

@@ -1,14 +1,17 @@
-"""Fusarium head blight of wheat. Both models give the chance of a field index of 10% or more."""
+"""Fusarium head blight of wheat. Each model gives the chance of a field index of 10% or more."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
 
 from forecast.arrays import Floats
 from forecast.diseases.disease import Disease, Published, Words
+from forecast.diseases.shipped import Shipped, Trials
 from forecast.economics import Spray
 from forecast.factors import Factor
+from forecast.severity import Severity
 
 
 class UsHumidity(Published):
@@ -99,6 +102,80 @@ BRAZIL_STACK = BrazilStack(
     thresholds=(0.30, 0.60),
     uses_resistance=False,
 )
+
+
+def _credit(en: str, pt: str, zh: str) -> Words:
+    """Given the trials that a fit learnt from, in each language."""
+    return Words(
+        en="Model: phytocast's own (us-brazil), of humidity around flowering and the variety, for "
+        f"a head blight index of 10% or more. It was fitted to {en}, not to local surveys, and is "
+        "untested here.",
+        pt="Modelo: o do próprio phytocast (us-brazil), de umidade em torno da floração e "
+        f"cultivar, para índice de giberela de 10% ou mais. Foi ajustado a {pt}, não a "
+        "levantamentos locais, e não foi testado aqui.",
+        zh="模型：phytocast自带的模型（us-brazil），根据始花前后的湿度和品种预测赤霉病指数达到"
+        f"10%或以上。它用{zh}拟合，未用本地调查拟合，也未在本地检验。",
+    )
+
+
+_US_PLOTS = Trials(lat=(24, 50), lon=(-125, -66), last_year=2015)
+"""753 plots in 29 seasons, from Shah, De Wolf, Paul and Madden (doi:10.1094/PHYTO-10-22-0380-R)."""
+_BRAZILIAN_TRIALS = Trials(lat=(-34, -22), lon=(-58, -48), last_year=2024)
+"""125 trials in 20 seasons, from Carvalho and Del Ponte (2026, doi:10.1111/ppa.70173)."""
+
+_FROM_THE_US = Shipped(
+    name="us-brazil",
+    credit=_credit("753 US plots", "753 parcelas dos EUA", "美国753个小区"),
+    factors=(Factor("rh", "flowering", -5, 10),),
+    uses_resistance=True,
+    intercept=-9.41923,
+    slopes=(0.12776, -0.51565),
+    thresholds=(0.31, 0.53),
+    low=(54.5,),
+    high=(86.8,),
+    trials=(_US_PLOTS,),
+    rotation=(0.542, -0.315),
+    severity=Severity(
+        (2.0, 27.3),
+        (0.0, 0.0, 0.0, 0.0, 0.2, 0.7, 1.4, 2.7, 4.1, 6.5, 10.0),
+        (10.0, 11.6, 14.0, 16.1, 19.2, 22.1, 24.7, 30.4, 40.4, 50.0, 86.2),
+    ),
+)
+_FROM_BRAZIL = replace(
+    _FROM_THE_US,
+    credit=_credit("125 Brazilian trials", "125 ensaios brasileiros", "巴西125个试验"),
+    intercept=-9.80491,
+    slopes=(0.14066, -0.78614),
+    thresholds=(0.49, 0.63),
+    low=(55.5,),
+    high=(90.6,),
+    trials=(_BRAZILIAN_TRIALS,),
+    rotation=(0.0, 0.0),  # only the US plots record the previous crop
+    severity=Severity(
+        (4.3, 28.8),
+        (0.0, 0.4, 0.8, 1.4, 2.4, 4.5, 5.7, 6.6, 7.5, 8.8, 9.3),
+        (10.0, 11.0, 12.6, 15.5, 18.1, 19.6, 24.4, 31.9, 45.7, 57.0, 92.2),
+    ),
+)
+US_BRAZIL = replace(
+    _FROM_THE_US,
+    credit=_credit(
+        "878 trials in the US and Brazil", "878 ensaios dos EUA e do Brasil", "美国和巴西878个试验"
+    ),
+    intercept=-9.64349,
+    slopes=(0.13125, -0.52601),
+    thresholds=(0.34, 0.55),
+    high=(90.6,),
+    trials=(_US_PLOTS, _BRAZILIAN_TRIALS),
+    parts=(_FROM_THE_US, _FROM_BRAZIL),
+    severity=Severity(
+        (2.3, 27.6),
+        (0.0, 0.0, 0.0, 0.0, 0.4, 1.0, 1.8, 3.1, 4.9, 7.2, 10.0),
+        (10.0, 11.4, 13.6, 16.0, 18.8, 21.9, 24.7, 30.6, 41.2, 50.7, 92.2),
+    ),
+)
+"""``python -m benchmarks.shipped_model`` refits every figure of the three."""
+
 SPRAY = Spray(200, control=0.55, loss_kg_ha_per_point=46, amounts=(4.3, 28.8), assumed=True)
 """Brazilian figures: the loss is from Duffeck et al. (2020, doi:10.1094/PHYTO-04-19-0122-R), the
 control from Machado et al. (2017, doi:10.1094/pdis-03-17-0340-re), and the mean index without and
@@ -115,7 +192,7 @@ HEAD_BLIGHT = Disease(
     spray=SPRAY,
     epidemic_from=10,
     warm_and_wet=True,
-    published=(US_HUMIDITY, BRAZIL_STACK),
+    published=(US_BRAZIL, US_HUMIDITY, BRAZIL_STACK),
     after_window=Words(
         en="Test grain for toxin first {where}, and harvest fields with bleached heads apart. "
         "The forecast ranks the risk: it cannot tell how much toxin there is.",

@@ -1,6 +1,6 @@
 """Fitted models as plain numbers. They need only numpy, so a saved one never goes stale."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -27,7 +27,8 @@ class Roles:
 
     ``traits`` describe the field rather than its weather. ``signs`` says which way a column must
     push the risk. ``smooth`` and ``published`` give those models' columns, and ``reserved`` the
-    columns that no other model may read.
+    columns that no other model may read. ``update`` takes a table and its labels, and gives a
+    shipped model as they move it.
     """
 
     traits: tuple[int, ...] = ()
@@ -35,6 +36,7 @@ class Roles:
     published: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     smooth: tuple[int, ...] = ()
     reserved: tuple[int, ...] = ()
+    update: Callable[[Floats, Ints], "Predictor"] | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

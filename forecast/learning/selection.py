@@ -36,7 +36,7 @@ from forecast.learning.predictors import (
     stacked,
 )
 from forecast.learning.scores import FEWEST_SURVEYS, HeldOut, Skill
-from forecast.learning.trained import AUTO, BASE_RATE, STACKING
+from forecast.learning.trained import AUTO, BASE_RATE, STACKING, UPDATED
 from forecast.progress import Progress
 
 KS = (3, 5, 7, 11, 15, 21, 31)
@@ -139,6 +139,11 @@ def _forest(sample: TrainingRows) -> list[Predictor]:
     return [forest]
 
 
+def _updated(sample: TrainingRows) -> list[Predictor]:
+    assert sample.roles.update is not None
+    return [sample.roles.update(sample.X, sample.y)]
+
+
 def _equation(name: str, sample: TrainingRows) -> list[Predictor]:
     columns = np.array(sample.roles.published[name])
     zeros = np.zeros(len(columns))
@@ -162,6 +167,7 @@ def candidates(roles: Roles) -> dict[str, Candidate]:
         "ridge": Candidate(partial(_linear, logistic.trait_ridge)),
         "small-models": Candidate(partial(_linear, logistic.small_models)),
         **({"smooth": smooth} if roles.smooth else {}),
+        **({UPDATED: Candidate(_updated)} if roles.update else {}),
         "random-forest": Candidate(_forest),
         "svm": Candidate(_svm, raw=True),
         **{name: Candidate(partial(_equation, name)) for name in roles.published},
@@ -169,6 +175,7 @@ def candidates(roles: Roles) -> dict[str, Candidate]:
 
 
 _AVERAGED = 3
+_USUAL = ["smooth", UPDATED]
 _MOST_CALLED_LOW = 0.3  # however common the disease, a greater chance is never low
 _CAUGHT = 0.9  # of the epidemics, at moderate risk or above
 
@@ -177,6 +184,8 @@ class BestModel(BinaryClassifier):
     """The average of the three candidates with the best held-out Brier score, or the base rate.
 
     The average must beat the base rate by a standard error, as stacking must to replace it.
+    Given a shipped model to update, that model with the smooth one must be beaten by as much,
+    and it alone serves in place of the base rate if it does better.
     Settings, calibration (Platt 1999) and the risk thresholds all come from the same held-out
     predictions. docs/methods.md lists the candidates.
 
@@ -294,7 +303,11 @@ class _Comparison:
             return [BASE_RATE]
         if STACKING in self.held_out and self._beats([STACKING], names, groups):
             names = [STACKING]
-        return names if self._beats(names, [BASE_RATE], groups) else [BASE_RATE]
+        if self.held_out.keys() >= set(_USUAL) and not self._beats(names, _USUAL, groups):
+            names = _USUAL
+        plain = [next(name for name in ranked if name in (UPDATED, BASE_RATE))]
+        better = self._loss(names).sum() < self._loss(plain).sum()
+        return names if better and self._beats(names, [BASE_RATE], groups) else plain
 
     def _beats(self, names: list[str], others: list[str], groups: ArrayLike | None) -> bool:
         """By more than a standard error, with each group as one observation."""
@@ -377,7 +390,8 @@ def evaluate(
     """Fit the whole procedure, and score it on groups that it has not seen.
 
     Each outer fold repeats the choice of model, settings and thresholds without its own rows.
-    Left to choose, a procedure that does not beat the base rate there yields the base rate.
+    Left to choose, a procedure that does not beat the base rate there yields the base rate, or
+    the updated shipped model if that does.
 
     Parameters
     ----------
@@ -412,10 +426,15 @@ def evaluate(
     assert overall is not None  # every row was held out, and there are enough
     each = {name: Skill.of(_out_of_fold(X, y, fitted, name), units) for name in final.models_}
     optimistic = [_out_of_fold(X, y, [(test, fit)])[test].scores()[:, 0] for test, fit in at_random]
-    beaten = force == AUTO and overall.brier_skill.value <= 0
+    model, cuts = final.model_, final.thresholds_
+    if force == AUTO and overall.brier_skill.value <= 0:
+        model, cuts = final.models_[BASE_RATE], None
+        if (updated := each.get(UPDATED)) and updated.brier_skill.value > 0:
+            plain = BestModel(force=UPDATED, roles=roles).fit(X, y, groups)
+            model, cuts = plain.model_, plain.thresholds_
     return Evaluation(
-        model=final.models_[BASE_RATE] if beaten else final.model_,
-        thresholds=None if beaten else final.thresholds_,
+        model=model,
+        thresholds=cuts,
         fitted=fitted,
         held_out=held_out,
         skill=overall,

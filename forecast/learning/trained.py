@@ -1,7 +1,7 @@
 """Fitted models of weather or of any table, with what it takes to explain and doubt them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 from typing import Literal
@@ -12,12 +12,15 @@ import pandas as pd
 from forecast.arrays import Bools, Floats, Ints
 from forecast.canopy.series import CanopyFactor
 from forecast.diseases import PUBLISHED
+from forecast.diseases.shipped import Shipped
 from forecast.factors import Factor
 from forecast.fields import RESISTANCE
 from forecast.learning.predictors import ModelAverage, Numbers, Roles
 from forecast.learning.scores import FEWEST_SEASONS, Skill, skill_at
+from forecast.learning.trust import Trust
+from forecast.severity import Severity
 
-AUTO, BASE_RATE, STACKING = "auto", "base-rate", "stacking"
+AUTO, BASE_RATE, STACKING, UPDATED = "auto", "base-rate", "stacking", "updated"
 MODELS = (
     AUTO,
     "logistic-knn",
@@ -28,6 +31,7 @@ MODELS = (
     "smooth",
     "random-forest",
     "svm",
+    UPDATED,
     STACKING,
     BASE_RATE,
     *PUBLISHED,
@@ -59,7 +63,8 @@ class TrainedModel:
     """The blend's table has a column per factor, one for resistance if the model uses it, then one
     per canopy factor. ``low``, ``typical``, ``high`` and ``weights`` describe them in training.
     ``fallback`` serves where no image shows the canopy. ``amounts`` are the surveys' mean amounts
-    of disease without an epidemic, and with one.
+    of disease without an epidemic, and with one, and ``severity`` how those vary. ``trust`` says
+    how far its forecasts shrink at each lead. ``rotation`` is as for ``after_previous_crop``.
     """
 
     blend: ModelAverage
@@ -73,6 +78,9 @@ class TrainedModel:
     canopy: tuple[CanopyFactor, ...] = ()
     fallback: ModelAverage | None = None
     amounts: tuple[float, float] | None = None
+    severity: Severity | None = None
+    trust: tuple[Trust, ...] = ()
+    rotation: tuple[float, float] = (0.0, 0.0)
 
     @classmethod
     def of(
@@ -207,7 +215,10 @@ class Epidemic:
 
 @dataclass(frozen=True)
 class ModelCard:
-    """``known_from`` is the first morning on which all that the model learnt from was known."""
+    """``known_from`` is the first morning on which all that the model learnt from was known.
+
+    ``settings`` are those that shaped it, as text by name. A model of release fac98b7 has none.
+    """
 
     disease: str
     model: TrainedModel
@@ -218,6 +229,7 @@ class ModelCard:
     known_from: date
     before: date
     created: datetime
+    settings: dict[str, str] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -276,6 +288,8 @@ def roles_of(columns: tuple[Column, ...], X: Floats, named: dict[str, str]) -> R
     number = {column.source: n for n, column in enumerate(columns) if column.kind == "number"}
     published = {}
     for model in PUBLISHED.values():
+        if isinstance(model, Shipped):  # it may have been fitted to these very rows
+            continue
         sources = [named.get(factor.name, factor.name) for factor in model.factors]
         if number.keys() >= set(sources) and (resistance or not model.uses_resistance):
             published[model.name] = (

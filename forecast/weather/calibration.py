@@ -28,7 +28,7 @@ FEWEST_MEMBERS, MADE_MEMBERS = 5, 21
 """A forecast with under five members, such as a single run, is turned into 21."""
 
 _BIAS_HALF_LIFE, _SKILL_HALF_LIFE = 8.0, 40.0  # days: the bias drifts faster than the skill
-_NEIGHBOURING_LEADS = 1.5  # days: the width of the bell that pools them
+_NEIGHBOURING_LEADS = 1.0  # days: the width of the bell that pools them
 _BIAS_PRIOR_DAYS, _SPREAD_PRIOR_DAYS, _SLOPE_PRIOR_DAYS = 0.5, 2.0, 60.0
 _RAIN_PRIOR_DAYS, _PRIOR_WET_DAYS = 10.0, 3.0
 _THIS_SEASON = 0.4  # what its recent weeks count for in the normal, as past seasons
@@ -151,7 +151,7 @@ def shared_errors(name: str, members: int, days: int, seed: int = 0) -> Floats:
 def _persistent_draws(members: int, days: int, seed: int) -> Floats:
     shocks = np.random.default_rng(seed).normal(size=(days, 2 + len(USUAL_SKILL), members))
     shocks[1:] *= np.sqrt(1 - _PERSISTENCE**2)
-    return np.moveaxis(lfilter([1], [1, -_PERSISTENCE], shocks, axis=0), 0, -1)
+    return np.moveaxis(np.asarray(lfilter([1], [1, -_PERSISTENCE], shocks, axis=0)), 0, -1)
 
 
 def _running(values: Floats, half_life: float) -> tuple[Floats, Floats]:
@@ -173,7 +173,8 @@ def _pooled(values: Floats, half_life: float) -> tuple[Floats, Floats]:
 def _at_issue(each_morning: Floats) -> Floats:
     """For each (day, lead), the estimate of the morning on which that forecast was issued."""
     leads = np.arange(each_morning.shape[1])
-    return each_morning[np.maximum(np.arange(len(each_morning) - 1)[:, None] - leads, 0), leads]
+    issued = np.maximum(np.arange(len(each_morning) - 1)[:, None] - leads, 0)
+    return np.asarray(each_morning[issued, leads])
 
 
 def _bias(name: str, record: Record) -> tuple[Floats, Floats]:
@@ -222,12 +223,15 @@ def _slope(said: Floats, came: Floats, usual: UsualSkill, *, single: bool) -> Fl
 
 def _spread(errors: Floats, departures: Floats, usual: UsualSkill) -> Floats:
     """The standard deviation of the errors, as (leads, sites). Its prior is the part of the
-    weather's own variance that forecasts usually leave unexplained."""
+    weather's own variance that forecasts usually leave unexplained.
+
+    It comes from their mean size, so that one freak day does not widen the next month's members.
+    """
     total, count = _running(departures**2, _SKILL_HALF_LIFE)
     weather = (total[-1] + _SPREAD_PRIOR_DAYS * usual.spread**2) / (count[-1] + _SPREAD_PRIOR_DAYS)
-    prior = (1 - usual.at(np.arange(errors.shape[1]))[:, None] ** 2) * weather
-    total, count = _pooled(errors**2, _SKILL_HALF_LIFE)
-    return np.sqrt((total[-1] + _SPREAD_PRIOR_DAYS * prior) / (count[-1] + _SPREAD_PRIOR_DAYS))
+    prior = np.sqrt((1 - usual.at(np.arange(errors.shape[1]))[:, None] ** 2) * weather)
+    total, count = _pooled(np.sqrt(np.pi / 2) * np.abs(errors), _SKILL_HALF_LIFE)
+    return np.asarray((total[-1] + _SPREAD_PRIOR_DAYS * prior) / (count[-1] + _SPREAD_PRIOR_DAYS))
 
 
 def _chances(members: Floats, tie_breaks: Floats) -> Floats:

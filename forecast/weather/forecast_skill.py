@@ -48,7 +48,8 @@ def scored_days(history: History, issues: Sequence[int]) -> pd.DataFrame:
     seen = history.network.matrices(measured, SCORED, days[days >= min(issues)])
     active = np.flatnonzero(np.isfinite(list(seen.values())).any(axis=(0, 1)))
     observed = {n: history.network.matrices(measured, [n], days)[n][:, active] for n in SCORED}
-    points, tables = PredictionPoints(history.network.places[active]), []
+    points = PredictionPoints(history.network.places[active])
+    tables: list[pd.DataFrame] = []
     for issue in issues if len(active) else ():
         tables += _scored(history.as_on(issue), issue, points, observed, first)
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()

@@ -285,14 +285,14 @@ class Ensemble:
 
     forecast: KrigedDays
     seasons: KrigedDays
-    most: int | None = None  # members to use
+    used: tuple[int, int | None, int] = (0, None, 1)  # the members to use: start, stop and step
 
     @property
     def size(self) -> int:
         return len(pairs(self.forecast.members, self.seasons.members))
 
     def members(self, points: PredictionPoints, days: Ints) -> Iterator[Member]:
-        for member, season in pairs(self.forecast.members, self.seasons.members)[: self.most]:
+        for member, season in pairs(self.forecast.members, self.seasons.members)[slice(*self.used)]:
             weather = self.forecast.at(points, days, member or 0)
             covered = complete(weather)
             gaps = ~covered.all(axis=1)

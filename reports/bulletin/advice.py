@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from forecast.advice import ADVICE, IN_WINDOW, Spell, first_to_close
+from forecast.diseases.shipped import Shipped
 from forecast.forecaster import ProbabilityForecaster
 from forecast.regional import DiseaseForecast
 from reports.bulletin.wording import Wording
@@ -107,6 +108,7 @@ def notes(forecast: DiseaseForecast, say: Wording, *, crop_is_a_guess: bool) -> 
 
     if forecaster.model_name == "untrained":
         return [*lines, say("note.untrained")]
+    lines += [say("note.outdated")] if forecast.model_is_outdated else []
     note("no_data", advice["status"] == "no_data")
     if not isinstance(forecaster, ProbabilityForecaster):
         return [*lines, say("note.index")]
@@ -149,6 +151,8 @@ def _why_not_the_chance(
 
 def _assumption(forecaster: ProbabilityForecaster, say: Wording) -> str:
     spray, threshold = forecaster.policy.spray, forecaster.policy.threshold
+    if spray is None and isinstance(forecaster.model, Shipped):
+        return say("price.by_rank" if forecaster.model.climate else "price.unranked")
     if spray is None:
         return say("price.none")
     when = "always" if threshold <= 0 else "never" if threshold >= 1 else "from"
@@ -252,6 +256,9 @@ def field_sentences(field: Mapping[str, Any], say: Wording) -> str:
         parts.append(say(f"mail.{basis}", date=say.day(field["spray_from"])))
     if pd.notna(field["probability"]):
         parts.append(say("mail.chance", chance=say.chance(field["probability"])))
+    if pd.notna(field.get("severity")):
+        amounts = {end: round(field[f"severity_{end}"]) for end in ("low", "high")}
+        parts.append(say("mail.severity", mean=round(field["severity"]), **amounts))
     if pd.notna(field["index"]):
         parts.append(say("mail.index", chance=say.number(field["index"], ".3g")))
     if pd.notna(field["doubt"]) and advice == "no_advice":

@@ -16,7 +16,15 @@ from reports.archive.forecasts import previous_issue, track_record
 from reports.bulletin import tables
 from reports.bulletin.advice import changes, economics, grouped_advice, harvest, headline, notes
 from reports.bulletin.comments import read_comment
-from reports.bulletin.text import against_past, canopy, crop_gaps, key_factors, trust, weather_gaps
+from reports.bulletin.text import (
+    against_past,
+    canopy,
+    crop_gaps,
+    key_factors,
+    severity,
+    trust,
+    weather_gaps,
+)
 from reports.bulletin.wording import Wording
 
 log = logging.getLogger("phytocast")
@@ -130,7 +138,7 @@ class Bulletin:
             "districts": tables.district_rows(forecast, say),
             "by_variety": tables.by_variety(forecast, say),
             "by_district": tables.by_district(forecast, say),
-            "past": against_past(forecast, say),
+            "past": [*against_past(forecast, say), *severity(forecast, say)],
             "canopy": canopy(forecast, say),
             "factors": key_factors(forecast, say),
             "trust": trust(forecast, track_record(self.home, disease.key, day), say),

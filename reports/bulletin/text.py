@@ -51,6 +51,15 @@ def against_past(forecast: DiseaseForecast, say: Wording) -> list[str]:
     return [say("past.compared", count=len(past), lower=int((past < today).sum()), **said)]
 
 
+def severity(forecast: DiseaseForecast, say: Wording) -> list[str]:
+    """The amount of disease to expect in the fields that the advice speaks to."""
+    amounts = forecast.advice.reindex(columns=["severity", "severity_low", "severity_high"]).mean()
+    if amounts.isna().any():
+        return []
+    mean, low, high = map(round, amounts)
+    return [say("past.severity", mean=mean, low=low, high=high)]
+
+
 def canopy(forecast: DiseaseForecast, say: Wording) -> list[str]:
     """The canopy's state, and how far it entered the forecast."""
     if (state := forecast.canopy) is None:
@@ -105,7 +114,11 @@ def _classes(forecast: DiseaseForecast, say: Wording) -> list[str]:
     if forecast.disease.index or forecast.forecaster.thresholds is None:
         return []
     moderate, high = map(say.chance, forecast.forecaster.thresholds)
-    return [say("model.classes", moderate=moderate, high=high)]
+    anchored = getattr(forecast.forecaster.model, "climate", ())
+    ranked = (
+        [say("model.by_rank")] if anchored and np.isnan(forecast.disease.epidemic_share) else []
+    )
+    return [" ".join([say("model.classes", moderate=moderate, high=high), *ranked])]
 
 
 def _skill(forecast: DiseaseForecast, card: ModelCard, say: Wording) -> list[str]:

@@ -128,7 +128,7 @@ def test_9_models(answer, home):
 
     found = answer(9)
 
-    assert list(found["made_by"]) == ["us-humidity", *[folder.name] * 5]
+    assert list(found["made_by"]) == ["us-brazil", *[folder.name] * 5]
     same(found["auc"], [np.nan, *[auc] * 5])
 
 

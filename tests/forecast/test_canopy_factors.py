@@ -1,13 +1,9 @@
 import numpy as np
-import pytest
 
 from forecast.canopy.series import (
     Canopy,
     CanopyFactor,
     canopy_values,
-    green_up_day,
-    shift_days,
-    warmth_until,
 )
 
 NAN = np.nan

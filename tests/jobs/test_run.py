@@ -34,7 +34,7 @@ def usual(tmp_path_factory):
     return folder, *forecast(folder, pdf=True)
 
 
-def test_without_surveys_the_published_model_is_used_and_called_untested(usual):
+def test_the_published_model_is_called_untested(usual):
     _, districts, text = usual
 
     assert districts["probability"].between(0, 1).sum() == 12

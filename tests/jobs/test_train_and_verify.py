@@ -9,7 +9,10 @@ import pytest
 from scipy.special import expit
 
 from forecast import synthetic
+from forecast.crops.crop import CROP_KINDS, Crop
 from forecast.errors import InputError
+from forecast.learning.trained import Epidemic
+from forecast.surveys import labelled_surveys
 from jobs.surveys import factors, train, verify
 from jobs.workspace import Workspace
 from reports.archive.query import query
@@ -82,13 +85,14 @@ def test_a_model_that_was_altered_is_refused(trained, tmp_path):
         newest_model(tmp_path, "fhb", DAY)
 
 
-def test_one_season_of_dated_visits_trains_on_blocks_and_shows_the_published_model(tmp_path):
+def test_one_season_of_dated_visits_only_updates_the_shipped_model(tmp_path):
     last = world().surveys(range(2023, 2024), 60).assign(date="2023-10-20", sprayed="no")
     last.loc[:9, "sprayed"] = "yes"
     last.loc[50:, "flowering"] = pd.NaT
     seen = last[20:23].assign(source="detected", date="2023-10-25")
     own = workspace(
         tmp_path,
+        SURVEYS,
         surveys=pd.concat([last, seen, last[10:15].assign(date="2023-10-01", fhb_index=0)]),
     )
 
@@ -100,11 +104,12 @@ def test_one_season_of_dated_visits_trains_on_blocks_and_shows_the_published_mod
         "sprayed: 10",
         "detected, not scouted: 3",
         "block of space",
+        "\nupdated. Risk is moderate",
     ):
         assert phrase in report
     trust = " ".join(said(own)[0]["trust"])
     assert "untested across seasons" in trust
-    assert "the published model (us-humidity) gives" in trust
+    assert "fitted elsewhere (us-brazil) gives" in trust
 
 
 def test_the_base_rate_gives_dates_and_wet_days_but_no_class(tmp_path):
@@ -158,7 +163,8 @@ def test_verify_scores_each_survey_at_its_own_place_variety_and_date(phytocast, 
         "resistance": ["VS", "VS", "MR", "MR"],
         "fhb_index": [30, 1, 30, 1],
     }
-    own = workspace(tmp_path, SURVEYS, pd.DataFrame(place | fields), districts=shapes)
+    more = SURVEYS + 'model = "us-humidity"'
+    own = workspace(tmp_path, more, pd.DataFrame(place | fields), districts=shapes)
     undrawn(own, now=datetime(2024, 9, 20, 6))
     undrawn(own, DAY)
     undrawn(own, DAY)
@@ -211,3 +217,59 @@ def test_surveys_with_their_own_idea_of_an_epidemic_price_the_spray_themselves(t
     expected = (200 / (0.55 * 46) - without) / (epidemic - without)
     found = query(tmp_path, "SELECT DISTINCT break_even FROM district_risk")
     assert found["break_even"].tolist() == pytest.approx([expected])
+
+
+def test_the_report_gives_each_day_of_decision_and_calls_its_forecasts_simulated(trained):
+    own, folder = trained
+    rows = [line.split("|") for line in (folder / "report.md").read_text().splitlines()]
+
+    simulated = [row for row in rows if row[1:] and "SIMULATED" in row[1]]
+
+    assert [int(row[2]) for row in simulated] == [0, 3, 5, 7]
+    card = newest_model(own.home, "fhb", DAY)
+    assert "forecast" not in {each.source for each in (*card.skills, *card.model.trust)}
+
+
+def test_no_score_is_given_for_past_seasons_that_filled_no_day(tmp_path):
+    """One season of weather, and labels so random that folds keep the base rate."""
+    surveys = world().surveys(range(2023, 2024), 40).assign(fhb_index=[0, 20] * 20)
+    weather = stations().query("'2023' <= date < '2024'")
+    more = SURVEYS + 'model = "base-rate"\nvariables = ["rh_pct"]'
+
+    train(workspace(tmp_path, more, surveys, weather=weather))
+
+    assert [skill.source for skill in newest_model(tmp_path, "fhb", DAY).skills] == ["observed"]
+
+
+def test_a_run_says_when_the_settings_no_longer_match_its_model(trained, tmp_path, caplog):
+    shutil.copytree(trained[0].home / "models", tmp_path / "models")
+    unchanged = said(workspace(tmp_path))[0]["notes"]
+    assert not caplog.text
+
+    changed = said(workspace(tmp_path, SURVEYS.replace("= 10", "= 20") + 'model = "lasso"'))[0]
+
+    assert "(model, what counts as an epidemic)" in caplog.text
+    (note,) = set(changed["notes"]) - set(unchanged)
+    assert "settings have changed since the model was trained" in note
+
+
+@pytest.mark.parametrize(
+    ("visits", "kept"),
+    [
+        ([("09-20", True, np.nan), ("10-10", False, 1)], []),
+        ([("09-20", True, 0), ("10-10", False, 1)], []),
+        ([("09-20", False, np.nan), ("10-10", False, 1)], [1]),
+        ([("09-20", True, np.nan), ("10-10", True, 1), ("10-10", False, 30)], [30]),
+    ],
+    ids=["marked on a visit without a value", "or with one", "never marked", "a trial's plots"],
+)
+def test_a_field_sprayed_on_an_earlier_visit_is_not_learnt_from(visits, kept):
+    rows = pd.DataFrame(visits, columns=["date", "sprayed", "value"])
+    rows = rows.assign(date=pd.to_datetime("2023-" + rows["date"]), lat=-35, lon=-20)
+    rows = rows.assign(sowing=pd.NaT, flowering=pd.NaT, resistance=np.nan, detected=False)
+    crop = Crop(CROP_KINDS["spring_wheat"], (6, 20), (9, 22))
+
+    surveys, left_out = labelled_surveys(rows, crop, Epidemic("value", 10, inclusive=True))
+
+    assert surveys["value"].tolist() == kept
+    assert left_out["sprayed"] == any(visit[1] for visit in visits)

@@ -65,8 +65,15 @@ def write_region(
     region="",
     crop="",
     more="",
+    model="us-humidity",
 ):
-    """Returns the settings file. ``region``, ``crop`` and ``more`` add lines to it."""
+    """Returns the settings file. ``region``, ``crop`` and ``more`` add lines to it.
+
+    Unless ``more`` has diseases of its own, head blight uses ``model``. The published equation is
+    the usual one here, since its chances can be worked out by hand.
+    """
+    if "[disease." not in more.replace("[disease.fhb.spray]", ""):
+        more += f'\n[disease.fhb]\nmodel = "{model}"\n'
     folder.mkdir(parents=True, exist_ok=True)
     districts = synthetic.districts() if districts is None else districts
     (folder / "districts.geojson").write_text(districts.to_json())
