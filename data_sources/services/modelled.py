@@ -21,7 +21,7 @@ _DAY = pd.Timedelta(days=1)
 _MODEL_RUNS_EVERY = pd.Timedelta(hours=6)
 _REVISED_WITHIN = pd.Timedelta(days=14)
 _POINTS, _SPACING_M = 10, (20_000, 100_000)
-_NEEDED = ["tmean_c", "rh_pct", "rain_mm"]
+NEEDED = ["tmean_c", "rh_pct", "rain_mm"]
 
 
 class ForecastService(Service):
@@ -42,10 +42,10 @@ class ForecastService(Service):
         hours = self.forecast(download.http, model_points(download.land.region))
         hours["date"] = local_day(hours["time"], download.timezone)
         days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES)
-        if days[days["date"] >= download.today].dropna(subset=_NEEDED).empty:
+        if days[days["date"] >= download.today].dropna(subset=NEEDED).empty:
             raise ServiceError("the forecast holds no whole day ahead: its values are missing")
         issue = {"issue_date": download.today.as_unit("s"), "known_at": download.now}
-        download.added += _store(download, part, hours.assign(**issue), days.assign(**issue))
+        download.added += store_weather(download, part, hours.assign(**issue), days.assign(**issue))
         download.folder.mark_fetched(part, download.now)
 
 
@@ -117,7 +117,7 @@ def _take_year(
     hours = service.reanalysis(download.http, points, (first - _DAY).date(), until)
     hours["date"] = local_day(hours["time"], download.timezone)
     hours = hours[hours["date"].between(first, last)].reset_index(drop=True)
-    days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=_NEEDED)
+    days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=NEEDED)
     if days.empty:
         raise ServiceError("its values are missing")
 
@@ -127,14 +127,14 @@ def _take_year(
         )
         return rows.assign(known_at=next_day.dt.tz_convert("UTC"))
 
-    added = _store(download, part, dated(hours.dropna(subset=_NEEDED)), dated(days))
+    added = store_weather(download, part, dated(hours.dropna(subset=NEEDED)), dated(days))
     count = days["date"].value_counts().reindex(pd.date_range(first, last), fill_value=0)
     gaps = count.index[count < len(points)]
     download.folder.mark_fetched(part, download.now, **({"gap": gaps[0]} if len(gaps) else {}))
     return added
 
 
-def _store(download: Download, part: str, hours: pd.DataFrame, days: pd.DataFrame) -> int:
+def store_weather(download: Download, part: str, hours: pd.DataFrame, days: pd.DataFrame) -> int:
     """Runs read the days. The hours are kept so that new hourly rules can be counted."""
     folder, added = download.folder, 0
     for name, rows, stamp in (("hours", hours, "time"), ("days", days, "date")):
