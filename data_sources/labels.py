@@ -16,6 +16,7 @@ from forecast.learning.labelled import Labelled
 _UNLABELLED = UNKNOWN | DASHES | {"unknown"}
 _SEVERITY = ["healthy", "health", "none", "trace", "slight", "mild", "moderate", "severe"]
 _OF_WHAT = re.compile(r"[ _](infection|disease|rust)$")
+_GRADE = re.compile(r"(\d+(?:[.,]\d+)?) ?%?")
 
 
 class TextColumns(Protocol):
@@ -61,7 +62,7 @@ def read_labels(
     among
         The positions of the only rows to read.
     order
-        The classes from mildest to worst. Words of severity and whole numbers order themselves.
+        The classes from mildest to worst. Words of severity and numbers order themselves.
     """
     order = [name.strip() for name in order]
     chosen = slice(None) if among is None else among
@@ -87,13 +88,16 @@ def read_labels(
         )
     ranked = tuple(order) or by_severity(counts.index)
     classes = ranked or tuple(sorted(counts.index, key=_counting_order))
-    groups = None
-    if group:
-        names = categories(table, group).iloc[chosen].iloc[rows]
-        table.refuse(names == "", group, "needs the row's group.")
-        groups = np.unique(names.map(value_key), return_inverse=True)[1]
-    ordered = bool(ranked) or all(value_key(name).isdecimal() for name in classes)
+    groups = read_groups(table, group, rows if among is None else among[rows]) if group else None
+    ordered = bool(ranked) or all(_GRADE.fullmatch(value_key(name)) for name in classes)
     return Labelled(rows, pd.Index(classes).get_indexer(labels), groups, ordered, classes)
+
+
+def read_groups(table: TextColumns, column: str, positions: Ints) -> Ints:
+    """A code for the group of each of these rows."""
+    names = categories(table, column).iloc[positions]
+    table.refuse(names == "", column, "needs the row's group.")
+    return np.asarray(np.unique(names.map(value_key), return_inverse=True)[1])
 
 
 def by_severity(classes: Collection[str]) -> tuple[str, ...]:
@@ -103,6 +107,6 @@ def by_severity(classes: Collection[str]) -> tuple[str, ...]:
     return ranked if len(ranked) == len(classes) else ()
 
 
-def _counting_order(name: str) -> tuple[int, str]:
-    key = value_key(name)
-    return int(key) if key.isdecimal() else 0, key
+def _counting_order(name: str) -> tuple[float, str]:
+    grade = _GRADE.fullmatch(key := value_key(name))
+    return float(grade[1].replace(",", ".")) if grade else 0, key

@@ -1,7 +1,8 @@
 """The commands on drone plots: measure, fit and predict, and write a synthetic trial."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -15,28 +16,28 @@ from data_sources.plots.images import Encoding
 from data_sources.storage import atomic
 from data_sources.storage.geotiff import write_geotiff
 from data_sources.tables.values import Mark
+from forecast.arrays import Floats, Ints
 from forecast.errors import InputError, one_of, require_extra, some, suggestion
-from forecast.learning.labelled import class_names
+from forecast.learning.answers import UNFAMILIAR, Answers
+from forecast.learning.labelled import Labelled
 from forecast.plots.features import BANDS, FeatureSet
-from forecast.plots.findings import Findings, Harvest, compare_yields, reasons
-from forecast.plots.measurements import FUSED, Measurements
-from forecast.plots.study import LEAST_PER_CLASS, Grader, Method, compare, telling_features
+from forecast.plots.findings import Findings
+from forecast.plots.grader import Grader
+from forecast.plots.measurements import EACH, FUSED, Measurements
+from forecast.plots.pipeline import model_names
+from forecast.plots.study import LEAST_PER_CLASS, UNKNOWN, Method, compare, telling_features
 from forecast.plots.synthetic import CLASSES, SyntheticTrial
+from forecast.plots.yields import Harvest, YieldLine, YieldTest, compare_yields, yield_line
 from forecast.progress import Progress
+from jobs.goals import Wishes
 from jobs.outputs import require_writable
+from reports.answers import beyond_note, warning, with_verdict
 from reports.exports import write_table
-from reports.plots.report import (
-    FILES,
-    SYNTHETIC,
-    class_colours,
-    class_map,
-    write_plot_map,
-    write_report,
-)
+from reports.plots.maps import label_map, write_plot_map
+from reports.plots.report import FILES, SYNTHETIC, write_report
 from reports.plots.saved import SavedGrader
+from reports.plots.tables import areas, has_levels, plot_table
 from reports.report import missed_classes, verdict
-
-MODELS = ("svm", "rf", "mlp", "cnn")
 
 _LEAST_KG_HA = 300
 
@@ -61,6 +62,7 @@ class Survey:
     classes: list[str] | None = None
     decimal: Mark | None = None
     yield_unit: str | None = None
+    wishes: Wishes = field(default_factory=Wishes)
 
 
 def fit(
@@ -72,12 +74,6 @@ def fit(
     progress: Progress,
     synthetic: bool = False,
 ) -> Findings:
-    for name in method.models:
-        one_of(name, MODELS, "a model for --models")
-    if "cnn" in method.models:
-        require_extra("cnn", "The 3D-CNN")
-    if survey.columns.yields:
-        require_extra("plots", "Comparing yields")
     imagery = source.open()
     inputs = [*imagery.files, source.polygons, survey.path]
     if report.resolve() == out.resolve():
@@ -92,59 +88,155 @@ def fit(
         survey.classes or (),
         survey.decimal,
         LEAST_PER_CLASS,
+        [flight.name for flight in imagery.flights],
     )
+    graded = grades.graded
+    method = replace(method, goal=survey.wishes.goal(graded, survey.columns.label, balanced=True))
+    with_cnn = _check_models(method, graded, imagery)
     harvest = _harvest(grades, imagery, survey.yield_unit)
 
     features = FeatureSet(imagery.bands, method.levels)
-    crop_size = method.crop_size if "cnn" in method.models else None
+    crop_size = method.crop_size if with_cnn else None
     seen = imagery.measure(features, source.resolution, source.least_cover, progress, crop_size)
     centres = None if imagery.shapes is None else imagery.shapes.centroid.get_coordinates().values
-    study = compare(seen, grades.graded, centres, method, progress)
+    if graded.occasions is None:
+        study = compare(seen, graded, centres, method, progress)
+    else:
+        study = compare(seen.stacked(), *_by_plot(graded, centres, seen), method, progress)
 
     grader, first = Grader.of(study), imagery.flights[0]
     scale = (first.dtype, source.scale) if source.scale else None
-    saved = SavedGrader(
-        grader, grades.ranked, imagery.encoding.bands, scale, source.inset, synthetic
-    )
-    saved.save(out)
+    said = imagery.encoding.bands, scale, source.inset, synthetic, survey.columns.label
+    SavedGrader(grader, grades.ranked, *said).save(out)
     findings = Findings(
         title=f"Column “{survey.columns.label}” of {survey.path.name}",
         study=study,
+        flown=seen,
         grader=grader,
         ranked=grades.ranked,
-        held_out=_held_out(survey.columns.group, centres is not None),
+        held_out=_held_out(grades, centres is not None),
         features=telling_features(study),
         shapes=imagery.shapes,
         harvest=harvest,
-        notes=remarks(imagery, seen) + _joins(grades, seen),
+        notes=grades.notes + remarks(imagery, seen) + _joins(grades, seen),
         synthetic=synthetic,
     )
     write_report(findings, report)
     return findings
 
 
+def _check_models(method: Method, graded: Labelled[Ints], imagery: TrialImages) -> bool:
+    """Returns whether the CNN is among them."""
+    known, target = model_names(amount=graded.is_amount), "an amount"
+    if not graded.is_amount:
+        known, target = (*known, "cnn"), "classes"
+    for name in method.models_for(graded):
+        one_of(name, known, f"a model of {target} for --models")
+    if with_cnn := "cnn" in method.models_for(graded):
+        require_extra("cnn", "The 3D-CNN")
+        if not FeatureSet(imagery.bands).optical:
+            raise InputError("The 3D-CNN reads reflectance, and these images are only thermal.")
+    return with_cnn
+
+
+def _by_plot(
+    graded: Labelled[Ints], centres: Floats | None, seen: Measurements
+) -> tuple[Labelled[Ints], Floats | None]:
+    """Dated ratings and their places, such that no fold splits the flights of a plot."""
+    if centres is not None:
+        return graded, np.tile(centres, (len(seen.flights), 1))
+    groups = graded.X % len(seen.ids) if graded.groups is None else graded.groups
+    return replace(graded, groups=groups), None
+
+
 def _harvest(grades: Grades, imagery: TrialImages, unit: str | None) -> Harvest | None:
+    """Yield is set against each plot's last rating."""
     if grades.yields is None:
         return None
-    graded = grades.graded
-    areas = imagery.shapes.area.to_numpy() if imagery.mosaics else np.ones(len(imagery.ids))
-    test = compare_yields(graded.classes, graded.y, grades.yields[graded.X], areas[graded.X])
+    graded, count = grades.graded, len(imagery.ids)
+    last = pd.Series(graded.y, graded.X % count).groupby(level=0).last()
+    plots, y, final = last.index.to_numpy(), last.to_numpy(), None
+    test: YieldTest | YieldLine
+    if graded.is_amount:
+        test = yield_line(y, grades.yields[plots])
+    else:
+        require_extra("plots", "Comparing yields")
+        sizes = imagery.shapes.area.to_numpy() if imagery.mosaics else np.ones(count)
+        test = compare_yields(graded.classes, y, grades.yields[plots], sizes[plots])
+        final = last.reindex(range(count), fill_value=UNKNOWN).to_numpy()
     if unit is None and test.mean < _LEAST_KG_HA:
         raise InputError(
             f"The mean yield is {test.mean:.3g}, too little for kg/ha. Give its unit, such as "
             "--yield-unit t/ha, or --decimal , if the dots in the table mark thousands."
         )
-    return Harvest(grades.yields, unit or "kg/ha", test)
+    return Harvest(grades.yields, unit or "kg/ha", test, final)
 
 
-def _held_out(group: str | None, placed: bool) -> str | None:
-    return f"whole groups of {group}" if group else "blocks of the field" if placed else None
+def _held_out(grades: Grades, placed: bool) -> str | None:
+    if grades.group:
+        return f"whole groups of {grades.group}"
+    if placed:
+        return "blocks of the field"
+    return None if grades.graded.occasions is None else "each plot with all its flights"
 
 
 def _joins(grades: Grades, seen: Measurements) -> list[str]:
-    ungraded = np.delete(seen.ids, grades.graded.X).tolist()
+    ungraded = np.delete(seen.ids, grades.graded.X % len(seen.ids)).tolist()
     cases = {"In the table but not in the images": grades.strays, "Without a grade": ungraded}
     return [f"{case} ({len(plots)}): {some(plots)}." for case, plots in cases.items() if plots]
+
+
+@dataclass(frozen=True)
+class Grading:
+    """A saved model's view ``name``, and the images that it is to grade."""
+
+    saved: SavedGrader
+    name: str
+    source: ImageOptions
+    imagery: TrialImages
+
+    @classmethod
+    def of(
+        cls, saved: SavedGrader, source: ImageOptions, flight: str | None, cells: Any = None
+    ) -> "Grading":
+        """``cells`` stand in for a file of plots."""
+        if source.polygons:
+            source = replace(source, inset=saved.inset)
+        imagery = source.open(Encoding(usual_bands=saved.bands, usual_scale=saved.scale), cells)
+        name, imagery = _match(saved.grader, imagery, flight)
+        return cls(saved, name, source, imagery)
+
+    def answers(self, extrapolate: bool, progress: Progress) -> tuple[Measurements, Answers]:
+        grader, source = self.saved.grader, self.source
+        if is_cnn := isinstance(grader.models[self.name].winner, bytes):
+            require_extra("cnn", "The 3D-CNN")
+        resolution = pixel_size(grader, source.resolution, self.imagery.mosaics)
+        crop_size = grader.crop_size if is_cnn else None
+        seen = self.imagery.measure(
+            grader.features, resolution, source.least_cover, progress, crop_size
+        )
+        answers = grader.grade(self.name, seen, extrapolate)
+        if not answers.judged.any():
+            if UNFAMILIAR in answers.standing:
+                raise InputError(f"Nothing was graded: the colours are {_UNLIKE}")
+            raise InputError("No plot is covered by every flight. Grade one flight, with --flight.")
+        return seen, answers
+
+    def closing_notes(self) -> list[str]:
+        """How the flights were matched, and how far to trust the model."""
+        notes, flights = [], [flight.name for flight in self.imagery.flights]
+        if self.name == FUSED and tuple(flights) != self.saved.grader.flights:
+            pairs = map(" as ".join, zip(flights, self.saved.grader.flights, strict=True))
+            notes.append(f"Flights were matched in order: {', '.join(pairs)}.")
+        scores = self.saved.grader.models[self.name].scores
+        notes += [verdict(scores, "plots"), *missed_classes(scores, "plots")]
+        return notes + [SYNTHETIC] * self.saved.synthetic
+
+
+_UNLIKE = (
+    "unlike any that the model learnt from. Check --bands, --scale and the growth stage; "
+    "--extrapolate grades them anyway."
+)
 
 
 def predict(
@@ -156,71 +248,63 @@ def predict(
     map_file: Path | None,
     progress: Progress,
 ) -> list[str]:
-    """Write the grades, and return what the user should know about them."""
+    """Write the grades or amounts, and return what the user should know about them."""
     saved, notes = SavedGrader.open(model)
-    grader = saved.grader
-    if source.polygons:
-        source = replace(source, inset=saved.inset)
-    imagery = source.open(Encoding(usual_bands=saved.bands, usual_scale=saved.scale))
-    name, imagery = _match(grader, imagery, flight)
+    grading = Grading.of(saved, source, flight)
+    imagery, known = grading.imagery, saved.grader.models[grading.name]
     drawn = [map_file.with_suffix(suffix) for suffix in (".geojson", ".png")] if map_file else []
     if drawn and imagery.shapes is None:
         raise InputError("--map needs to know where the plots are. Give mosaics and --plots.")
     require_writable([out, *drawn], [model, source.polygons, *imagery.files])
-    is_cnn = isinstance(grader.models[name].winner, bytes)
-    if is_cnn:
-        require_extra("cnn", "The 3D-CNN")
 
-    resolution = _resolution(grader, source)
-    crop_size = grader.crop_size if is_cnn else None
-    seen = imagery.measure(grader.features, resolution, source.least_cover, progress, crop_size)
-    classes, strange = grader.grade(name, seen, extrapolate)
-    unlike = (
-        "unlike any that the model learnt from. Check --bands, --scale and the growth stage; "
-        "--extrapolate grades them anyway."
-    )
-    if (classes < 0).all():
-        if not strange.any():
-            raise InputError("No plot is covered by every flight. Grade one flight, with --flight.")
-        raise InputError(f"No plot was graded: their colours are {unlike}")
-    table = pd.DataFrame({"id": seen.ids, "predicted": class_names(grader.classes, classes)})
-    write_table(table, out)
+    seen, answers = grading.answers(extrapolate, progress)
+    table, last = plot_table(seen, answers, known.rows.classes), slice(-len(seen.ids), None)
+    if grading.name == EACH and has_levels(known.rows):
+        found = areas(seen, answers.predicted, known.rows.classes)
+        table = table if found is None else table.assign(audpc=np.tile(found, len(seen.flights)))
+    write_table(table := with_verdict(table, known.scores), out)
     if drawn:
+        title = "Predicted" + f" on {seen.flights[-1]}" * ("flight" in table)
         with atomic(drawn[0]) as shapes:
-            write_plot_map(shapes, imagery.shapes, table.assign(note=reasons(seen, strange)))
-            panels = {"Predicted" + " (synthetic model)" * saved.synthetic: classes}
-            colours = class_colours(grader.classes, saved.ranked)
-            class_map(drawn[1], imagery.shapes, colours, panels)
+            write_plot_map(shapes, imagery.shapes, table[last])
+            label_map(
+                drawn[1],
+                imagery.shapes,
+                {title + " (synthetic model)" * saved.synthetic: answers.predicted[last]},
+                known.rows,
+                ranked=saved.ranked,
+                beyond=answers.beyond[last],
+                words=warning(known.scores),
+            )
 
     notes += remarks(imagery, seen)
-    if name == FUSED and seen.flights != grader.flights:
-        pairs = zip(seen.flights, grader.flights, strict=True)
-        notes.append(f"Flights were matched in order: {', '.join(' as '.join(p) for p in pairs)}.")
-    if strange.any():
-        plots = [seen.ids[plot] for plot in np.flatnonzero(strange)]
-        notes.append(f"Not graded ({some(plots)}): their colours are {unlike}")
-    scores = grader.models[name].scores
-    notes += [verdict(scores, "plots"), *missed_classes(scores, "plots")]
-    return notes + [SYNTHETIC] * saved.synthetic
+    if strange := list(table["id"][answers.standing == UNFAMILIAR].unique()):
+        notes.append(f"Not graded ({some(strange)}): their colours are {_UNLIKE}")
+    notes += beyond_note(answers.beyond.sum(), len(table), "plots")
+    return notes + grading.closing_notes()
 
 
-def _resolution(grader: Grader, source: ImageOptions) -> float | None:
-    """Textures compare only at the pixel size that the model learnt."""
-    if grader.resolution and source.resolution:
+def pixel_size(grader: Grader, given: float | None, mosaics: bool) -> float | None:
+    """In metres. Textures compare only at the pixel size that the model learnt."""
+    if grader.resolution and given:
         raise InputError(
             f"The model works at {grader.resolution * 100:.3g} cm a pixel. Leave out --resolution."
         )
-    if source.polygons and not (grader.resolution or source.resolution):
+    if mosaics and not (grader.resolution or given):
         raise InputError(
             "The model learnt from chips that state no pixel size. Give theirs in cm with "
             "--resolution, so that the mosaics can be brought to it."
         )
-    return grader.resolution or source.resolution
+    return grader.resolution or given
 
 
 def _match(grader: Grader, imagery: TrialImages, flight: str | None) -> tuple[str, TrialImages]:
     """The model to use, and the flights in the order that it expects."""
     given = {each.name: each for each in imagery.flights}
+    if grader.flights == (EACH,):
+        if flight:
+            raise InputError("This model grades any flight by itself. Leave out --flight.")
+        return EACH, imagery
     if flight:
         if flight not in grader.flights:
             raise InputError(

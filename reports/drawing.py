@@ -19,6 +19,7 @@ import shapely
 import typst
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.path import Path as Outline
@@ -26,6 +27,9 @@ from matplotlib.path import Path as Outline
 from data_sources.storage import atomic
 
 _DOT_RADIUS = 0.008  # of the map's longer side
+
+# Told apart with any colour vision. None is green or red, which would suggest safe or diseased.
+_COLOURS = ("#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#f0e442", "#332288")
 
 FONTS_VARIABLE = "PHYTOCAST_FONTS"
 """Names a folder of fonts to search in place of the system's."""
@@ -55,6 +59,13 @@ def outline(shapes: Any) -> Outline:
     """One polygon or several, with their holes."""
     rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(shapes)))
     return Outline.make_compound_path(*(Outline(np.array(r.coords), closed=True) for r in rings))
+
+
+def distinct_colours(count: int) -> list[str]:
+    """For classes or curves that have no order."""
+    if count <= len(_COLOURS):
+        return list(_COLOURS[:count])
+    return [to_hex(colour) for colour in matplotlib.colormaps["turbo"](np.linspace(0, 1, count))]
 
 
 def literal(text: str) -> str:

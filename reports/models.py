@@ -26,6 +26,7 @@ from forecast.learning.trained import ModelCard, TableModel
 from reports.archive.schema import write_model_tables
 
 if TYPE_CHECKING:
+    from forecast.learning.answers import Answers, Calibration
     from reports.report import Report
 
 Saved = TypeVar("Saved", ModelCard, TableModel)
@@ -35,6 +36,9 @@ _FILE = "model.zip"
 _COMMAND = {ModelCard: "run", TableModel: "model predict"}
 
 _MOST_CHANGED = 0.1
+
+_LATER_VERSIONS = {"spectra": 2, "plots": 2}
+"""Version 2 adds amounts and calibrations, which a reader of version 1 would take for classes."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,8 @@ class ModelFile:
     files: Mapping[str, bytes] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
-        head = {"format_version": FORMAT_VERSIONS["model"], "kind": self.kind, "facts": self.facts}
+        version = _LATER_VERSIONS.get(self.kind, FORMAT_VERSIONS["model"])
+        head = {"format_version": version, "kind": self.kind, "facts": self.facts}
         with atomic(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("model.json", json.dumps(head, indent=1))
             for name, array in self.arrays.items():
@@ -64,7 +69,10 @@ class ModelFile:
             with zipfile.ZipFile(path) as archive:
                 files = {name: archive.read(name) for name in archive.namelist()}
             head = json.loads(files.pop("model.json"))
-            require_version("model", head["format_version"], path)
+            if head["format_version"] != _LATER_VERSIONS.get(
+                head["kind"], FORMAT_VERSIONS["model"]
+            ):
+                require_version("model", head["format_version"], path)
             if head["kind"] != kind:
                 raise InputError(
                     f"{path} is a model for `phytocast {head['kind']}`, not `phytocast {kind}`."
@@ -90,7 +98,11 @@ def require_same_predictions(
 
     A model that is ``refitted`` on opening may move a little with the libraries installed.
     """
-    changed = np.mean(~np.isclose(now, saved, rtol=0, atol=1e-6)) if len(saved) else 0
+    tolerance = 1e-6
+    if refitted and saved.dtype.kind == "f" and np.isfinite(saved).any():  # amounts, in any unit
+        tolerance = 1e-2 * np.nanstd(saved) + 1e-9 * np.nanmax(abs(saved))
+    same = np.isclose(now, saved, rtol=0, atol=tolerance, equal_nan=refitted)
+    changed = np.mean(~same) if len(saved) else 0
     if changed > (_MOST_CHANGED if refitted else 0):
         raise InputError(
             f"{path} no longer gives the predictions saved with it: {changed:.0%} have changed, so "
@@ -101,6 +113,33 @@ def require_same_predictions(
         "predictions."
     )
     return [note] if changed else []
+
+
+def answer_arrays(answers: "Answers", prefix: str = "") -> dict[str, NDArray[Any]]:
+    """Held-out answers as a file's arrays."""
+    return {
+        f"{prefix}held_out{'' if part == 'predicted' else f'-{part}'}": values
+        for part, values in vars(answers).items()
+    }
+
+
+def saved_answers(arrays: Mapping[str, NDArray[Any]], prefix: str = "") -> "Answers":
+    """Version 1 kept only the classes."""
+    from forecast.learning.answers import Answers
+
+    predicted = arrays[f"{prefix}held_out"]
+    if f"{prefix}held_out-detail" not in arrays:
+        return Answers.of_classes(predicted)
+    parts = (arrays[f"{prefix}held_out-{part}"] for part in ("detail", "standing", "beyond"))
+    return Answers(predicted, *parts)
+
+
+def saved_calibration(facts: Mapping[str, Any]) -> "Calibration | None":
+    """Version 1 has none."""
+    from forecast.learning.answers import Calibration
+
+    reader: TypeAdapter[Calibration | None] = TypeAdapter(Calibration | None)
+    return reader.validate_python(facts.get("calibration"))
 
 
 def write_model(path: Path, saved: Saved) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from data_sources.storage import publish, scratch
-from forecast.learning.scores import DECLINED, Estimate, Scores
+from forecast.learning.scores import DECLINED, AmountScores, AnyScores, Estimate, Scores
 from reports import palette
 from reports.drawing import save_figure, typeset
 
@@ -46,11 +46,12 @@ class Report:
         self.blocks.append({"table": cells, "bold": [int(row) + 1 for row in bold]})
 
     def figure(self, figure: Figure | Path) -> None:
-        """A figure or a PNG, which appears in the PDF only."""
-        self.blocks.append({"figure": f"{len(self.figures)}.png"})
+        """A figure, or a PNG or SVG file, which appears in the PDF only."""
+        suffix = figure.suffix if isinstance(figure, Path) else ".png"
+        self.blocks.append({"figure": f"{len(self.figures)}{suffix}"})
         self.figures.append(figure)
 
-    def verdict(self, scores: Scores, noun: str) -> None:
+    def verdict(self, scores: AnyScores, noun: str) -> None:
         """The verdict on skill, where no reader can miss it. ``noun`` names the rows scored."""
         fill = palette.RISK["too_early" if scores.skilful else "high"]
         self.blocks.append({"verdict": verdict(scores, noun), "fill": fill._asdict()})
@@ -93,7 +94,7 @@ class Report:
         with scratch(path.parent) as work:
             for number, figure in enumerate(self.figures):
                 if isinstance(figure, Path):
-                    shutil.copyfile(figure, work / f"{number}.png")
+                    shutil.copyfile(figure, work / f"{number}{figure.suffix}")
                 else:
                     save_figure(figure, work / f"{number}.png", dpi=200)
             content = {"title": self.title, "banner": self.banner, "blocks": self.blocks}
@@ -106,17 +107,23 @@ def interval(estimate: Estimate) -> str:
     return f"{estimate.value:.3f} ({estimate.low:.2f} to {estimate.high:.2f})"
 
 
-def verdict(scores: Scores, noun: str) -> str:
+def verdict(scores: AnyScores, noun: str) -> str:
     """Whether a model has shown skill, in a sentence or two."""
+    if isinstance(scores, AmountScores):
+        if not scores.skilful:
+            return _no_skill(scores, noun, "R²") + " Do not act on it."
+        return (
+            f"The model explains {scores.r2.value:.0%} of the variation in {scores.rows} held-out "
+            f"{noun}. Its typical error (RMSE) is {scores.rmse.value:.3g}."
+        )
     rows, found = f"{scores.rows} held-out {noun}", scores.confusion
     if found and np.count_nonzero(found.sizes) == 1:
         return f"All {rows} are of one class, so skill cannot be judged."
+    if not scores.skilful and found is None:
+        return _no_skill(scores, noun, "Brier skill")
     if not scores.skilful:
-        name, advice = ("Kappa", " Do not act on it.") if found else ("Brier skill", "")
-        return (
-            f"No skill was shown: on {rows}, the model may be no better than chance. "
-            f"{name} is {interval(scores.skill)}.{advice}"
-        )
+        name = "Weighted kappa" if scores.weighted_kappa else "Kappa"
+        return _no_skill(scores, noun, name) + " Do not act on it."
     if found is None:
         return f"The model shows skill on {rows}. Brier skill is {interval(scores.skill)}."
     return (
@@ -125,8 +132,18 @@ def verdict(scores: Scores, noun: str) -> str:
     )
 
 
-def missed_classes(scores: Scores, noun: str) -> list[str]:
+def _no_skill(scores: AnyScores, noun: str, name: str) -> str:
+    luck = f", but with {scores.groups} groups that may be luck" * (scores.skill.low > 0)
+    return (
+        f"No skill was shown: on {scores.rows} held-out {noun}, the model may be no better than "
+        f"chance. {name} is {interval(scores.skill)}{luck}."
+    )
+
+
+def missed_classes(scores: AnyScores, noun: str) -> list[str]:
     """Overall accuracy can hide a class that is mostly missed."""
+    if isinstance(scores, AmountScores):
+        return []
     assert scores.confusion is not None
     recalls = zip(scores.confusion.classes, scores.confusion.producers_accuracy, strict=True)
     return [

@@ -1,8 +1,8 @@
 """The images of a trial: a mosaic or a folder of chips for each flight."""
 
-from collections.abc import Generator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator, Sequence, Sized
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +10,19 @@ import geopandas as gpd
 import numpy as np
 import rasterio
 
+from data_sources.plots.bands import parse_bands
 from data_sources.plots.grades import read_polygons
 from data_sources.plots.images import (
     IMAGE_SUFFIXES,
     NEAR,
     Encoding,
+    Image,
     in_counting_order,
     key,
     name_flights,
     open_image,
-    parse_bands,
 )
+from data_sources.shapes import polygons_on_earth, read_shapes
 from forecast.errors import InputError, ScaleError, some
 from forecast.plots.features import FeatureSet
 from forecast.plots.measurements import Cover, Cut, Measurements, Measuring
@@ -38,6 +40,30 @@ class Flight:
     dtype: str
     scale: float | None
     resolution: float | None
+    unknown_bands: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """The files that could not be read. Unless they are to be skipped, the first stops the work."""
+
+    skip: bool = False
+    problems: dict[Path, str] = field(default_factory=dict)
+
+    @contextmanager
+    def noting(self, path: Path, among_others: bool) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            if not among_others:
+                raise
+            if not self.skip:
+                raise InputError(f"{error} To go on without it, set --skip-unreadable.") from None
+            self.problems[path] = str(error)
+
+    def require_some(self, found: Sized) -> None:
+        if not len(found):
+            raise InputError(f"No image can be read. {next(iter(self.problems.values()))}")
 
 
 @dataclass(frozen=True)
@@ -49,6 +75,7 @@ class TrialImages:
     shapes: Any
     mosaics: bool
     encoding: Encoding
+    unreadable: Unreadable = field(default_factory=Unreadable)
 
     @property
     def files(self) -> list[Path]:
@@ -115,14 +142,18 @@ class TrialImages:
 
     def cuts(
         self, flight: Flight, bands: tuple[str, ...], resolution: float | None, progress: Progress
-    ) -> Generator[tuple[int, Cut | None], None, None]:
+    ) -> Generator[tuple[int, Cut | Cover | None], None, None]:
         """Each plot's number and pixels, one plot at a time."""
         description = f"Measuring {flight.name}"
         if not self.mosaics:
             for plot in progress(range(len(self.ids)), description):
-                cut = None
-                if path := flight.files.get(key(self.ids[plot])):
-                    with open_image(path, self.encoding) as image:
+                path = flight.files.get(key(self.ids[plot]))
+                cut: Cut | Cover | None = Cover.UNREADABLE if path else None
+                if path and path not in self.unreadable.problems:
+                    with (
+                        self.unreadable.noting(path, True),
+                        open_image(path, self.encoding) as image,
+                    ):
                         cut = image.cut(None, bands, resolution)
                 yield plot, cut
             return
@@ -148,45 +179,52 @@ class ImageOptions:
     crs: str | None = None
     inset: float = 0
     least_cover: float = 0.5
+    skip_unreadable: bool = False
 
-    def open(self, usual: Encoding | None = None) -> TrialImages:
+    def open(self, usual: Encoding | None = None, shapes: Any = None) -> TrialImages:
+        """``shapes`` stand in for a file of polygons."""
         if not np.isfinite(
             [self.scale or 0, self.resolution or 0, self.inset, self.least_cover]
         ).all():
             raise InputError(
                 "--scale, --resolution, --inset and --min-cover take ordinary numbers."
             )
-        usual, shapes = usual or Encoding(), None
+        usual = usual or Encoding()
         if self.polygons:
             shapes = read_polygons(self.polygons, self.plot_id, self.crs, self.inset)
         elif self.inset:
             raise InputError("--inset trims polygons, so it needs --plots.")
         bands = parse_bands(self.bands) if self.bands else None
         encoding = Encoding(bands, self.scale, usual.usual_bands, usual.usual_scale)
-        return open_images(self.paths, shapes, encoding)
+        return open_images(self.paths, shapes, encoding, Unreadable(self.skip_unreadable))
 
 
-def open_images(paths: Sequence[Path], shapes: Any, encoding: Encoding) -> TrialImages:
+def open_images(
+    paths: Sequence[Path], shapes: Any, encoding: Encoding, unreadable: Unreadable
+) -> TrialImages:
     """With shapes, the paths are mosaics or folders of them. Without, they are folders of chips."""
     for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
+    flights: list[Flight] = []
     if shapes is not None:
         mosaics = [file for path in paths for file in (_images(path) if path.is_dir() else [path])]
-        flights = [_mosaic(name, path, encoding) for name, path in name_flights(mosaics).items()]
-        return TrialImages(tuple(flights), tuple(shapes.index), shapes, True, encoding)
+        for name, path in name_flights(mosaics).items():
+            with unreadable.noting(path, len(mosaics) > 1):
+                flights.append(_mosaic(name, path, encoding))
+        unreadable.require_some(flights)
+        return TrialImages(tuple(flights), tuple(shapes.index), shapes, True, encoding, unreadable)
     ids: dict[str, str] = {}
     places: dict[str, Any] = {}
-    flights = []
     for name, folder in name_flights(paths).items():
-        flight, found = _chips(name, folder, encoding)
+        flight, found = _chips(name, folder, encoding, unreadable)
         flights.append(flight)
         places |= found
         for plot, path in flight.files.items():
-            ids.setdefault(plot, path.stem)
-    return TrialImages(
-        tuple(flights), tuple(ids.values()), _footprints(ids, places), False, encoding
-    )
+            if not (places and path in unreadable.problems):  # which would have no place
+                ids.setdefault(plot, path.stem)
+    outlines = _footprints(ids, places)
+    return TrialImages(tuple(flights), tuple(ids.values()), outlines, False, encoding, unreadable)
 
 
 def _images(folder: Path) -> list[Path]:
@@ -198,17 +236,39 @@ def _images(folder: Path) -> list[Path]:
 
 def _mosaic(name: str, path: Path, encoding: Encoding) -> Flight:
     with open_image(path, encoding) as image:
-        if image.resolution is None:
-            raise InputError(
-                f"{path} does not say where on Earth it is, so plots cannot be laid on it. "
-                "Export it as a GeoTIFF with its projection."
-            )
+        _require_place(path, image)
         bands = image.bands
         described = tuple(bands.numbers), bands.dtype.name, bands.scale, image.resolution
-    return Flight(name, path, {"": path}, *described)
+    return Flight(name, path, {"": path}, *described, tuple(bands.unknown))
 
 
-def _chips(name: str, folder: Path, encoding: Encoding) -> tuple[Flight, dict[str, Any]]:
+def _require_place(path: Path, image: Image) -> None:
+    if image.resolution is None:
+        raise InputError(
+            f"{path} does not say where on Earth it is, so plots cannot be laid on it. "
+            "Export it as a GeoTIFF with its projection."
+        )
+
+
+def field_outline(mosaic: Path, boundary: Path | None, crs: str | None, encoding: Encoding) -> Any:
+    """A GeoSeries of one shape in the local UTM zone: the boundary, or else the mosaic's edge."""
+    if not mosaic.is_file():
+        raise InputError(f"{mosaic} is not a mosaic. Give the file of each flight.")
+    with open_image(mosaic, encoding) as image:
+        _require_place(mosaic, image)
+        shapes = gpd.GeoSeries([image.footprint], crs=image.dataset.crs)
+    metres = shapes.estimate_utm_crs()
+    if boundary:
+        flown = shapes.to_crs(metres).iloc[0]
+        shapes = polygons_on_earth(boundary, read_shapes(boundary, crs).geometry, "--crs")
+        if not shapes.to_crs(metres).intersects(flown).any():
+            raise InputError(f"{boundary} lies outside {mosaic}. Check its projection (--crs).")
+    return gpd.GeoSeries([shapes.to_crs(metres).union_all()], crs=metres)
+
+
+def _chips(
+    name: str, folder: Path, encoding: Encoding, unreadable: Unreadable
+) -> tuple[Flight, dict[str, Any]]:
     """The flight, and the projection and footprint of each chip that has them."""
     if not folder.is_dir():
         raise InputError(
@@ -216,16 +276,19 @@ def _chips(name: str, folder: Path, encoding: Encoding) -> tuple[Flight, dict[st
             "mosaic, or give the folder that holds the chips."
         )
     files: dict[str, Path] = {}
+    unknown: tuple[str, ...] = ()
     places, sizes, kinds = {}, [], []
     for path in _images(folder):
         if (other := files.setdefault(key(path.stem), path)) != path:
             raise InputError(f"{other} and {path.name} name the same plot. Remove or rename one.")
-        with open_image(path, encoding) as image:
+        with unreadable.noting(path, True), open_image(path, encoding) as image:
+            unknown = tuple(image.bands.unknown)
             kinds.append((tuple(image.bands.numbers), image.bands.dtype.name, image.bands.scale))
             if image.resolution:
                 sizes.append(image.resolution)
                 places[key(path.stem)] = image.dataset.crs, image.footprint
-    return Flight(name, folder, files, *kinds[0], max(sizes, default=None)), places
+    unreadable.require_some(kinds)
+    return Flight(name, folder, files, *kinds[0], max(sizes, default=None), unknown), places
 
 
 def _footprints(ids: dict[str, str], places: dict[str, Any]) -> Any:
@@ -237,9 +300,11 @@ def _footprints(ids: dict[str, str], places: dict[str, Any]) -> Any:
     return shapes.to_crs(shapes.estimate_utm_crs())
 
 
-def remarks(imagery: TrialImages, seen: Measurements) -> list[str]:
-    """What was assumed about the images, and what they could not give."""
-    notes = []
+def assumptions(imagery: TrialImages, seen: Measurements) -> list[str]:
+    """What was assumed about the images, and what their bands could not give."""
+    notes = [f"Skipped: {problem}" for problem in imagery.unreadable.problems.values()]
+    if unknown := imagery.flights[0].unknown_bands:
+        notes.append(f"Bands left out for their names: {some(unknown)}. Name them in --bands.")
     for scale in dict.fromkeys(flight.scale for flight in imagery.flights):
         if scale == 255:
             notes.append(
@@ -259,6 +324,12 @@ def remarks(imagery: TrialImages, seen: Measurements) -> list[str]:
             f"The bands ({', '.join(seen.features.bands)}) cannot give these {len(missing)} "
             f"indices: {', '.join(missing)}."
         )
+    return notes
+
+
+def remarks(imagery: TrialImages, seen: Measurements) -> list[str]:
+    """The assumptions, and the plots that each flight left out."""
+    notes = assumptions(imagery, seen)
     for flight, cover in zip(seen.flights, seen.cover, strict=True):
         for reason in Cover:
             plots = [seen.ids[plot] for plot in np.flatnonzero(cover == reason)]

@@ -1,4 +1,4 @@
-"""Drone images: the names of their plots, flights and bands, and their pixels as reflectance."""
+"""Drone images: the names of their plots and flights, and their pixels as reflectance."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,24 +19,24 @@ from rasterio.features import geometry_mask
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
+from data_sources.plots.bands import (
+    ALPHA,
+    SKIP,
+    in_celsius,
+    in_our_order,
+    name_bands,
+    same_kind,
+)
 from data_sources.storage.geotiff import open_raster
 from data_sources.tables.values import value_key
 from forecast.arrays import Floats
-from forecast.errors import InputError, suggestion
-from forecast.plots.features import BANDS
+from forecast.errors import InputError
+from forecast.plots.features import BANDS, THERMAL
 from forecast.plots.measurements import Cut
 
 IMAGE_SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".img", ".png", ".jpg", ".jpeg")
-ALPHA, SKIP = "alpha", "skip"
 
 _DATE = re.compile(r"(?<!\d)(20\d\d)([-_.]?)(\d\d)\2(\d\d)(?:\d{4}|\d{6})?(?!\d)")
-_BANDS = {band.replace("_", ""): band for band in (*BANDS, ALPHA, SKIP)} | {
-    "b": "blue",
-    "g": "green",
-    "r": "red",
-    "re": "red_edge",
-    "nearinfrared": "nir",
-}
 
 
 def key(name: str) -> str:
@@ -76,25 +76,6 @@ def _date_in(name: str) -> str:
         return ""
 
 
-def band_named(text: str | None) -> str | None:
-    """Our name for "Red edge", "NIR (842 nm)" and the like."""
-    return _BANDS.get(re.sub(r"\d{3}.*|[\W_]", "", (text or "").casefold()))
-
-
-def parse_bands(text: str) -> tuple[str, ...]:
-    bands = []
-    for name in text.split(","):
-        if (band := band_named(name)) is None:
-            hint = suggestion(name.strip(), (*BANDS, ALPHA, SKIP))
-            raise InputError(f"--bands: {name.strip()!r} is no band. {hint}")
-        if band in bands and band != SKIP:
-            raise InputError(
-                f"--bands names {band} twice. Name each band once, in the file's order."
-            )
-        bands.append(band)
-    return tuple(bands)
-
-
 _RGB = {ColorInterp.red: "red", ColorInterp.green: "green", ColorInterp.blue: "blue"}
 _LOWEST = -0.5  # below this, a value is a code such as -9999 that the file does not declare
 
@@ -114,24 +95,39 @@ class Encoding:
 
 
 class Bands:
-    """An open image's bands. ``numbers`` has their places in the file, in our order of bands."""
+    """An open image's bands. ``numbers`` has their places in the file, in our order of bands.
+
+    ``unknown`` are those that were left out because their names say nothing.
+    """
 
     def __init__(self, image: Any, encoding: Encoding) -> None:
         self._image = image
         names = _names(image, encoding)
-        self.numbers = {band: names.index(band) + 1 for band in BANDS if band in names}
+        self.numbers = {band: names.index(band) + 1 for band in in_our_order(names)}
         if not self.numbers:
-            raise InputError(f"{image.name}: no band is one of {', '.join(BANDS)}. Check --bands.")
+            raise InputError(f"{image.name}: every band is skipped. Check --bands.")
+        self.unknown = (
+            []
+            if encoding.bands
+            else [
+                text or f"band {number}"
+                for number, (text, name) in enumerate(
+                    zip(image.descriptions, names, strict=True), 1
+                )
+                if name == SKIP
+            ]
+        )
         self._alpha = names.index(ALPHA) + 1 if ALPHA in names else None
         self.dtype = np.dtype(image.dtypes[0])
-        self._gains, self._offsets = np.array(image.scales), np.array(image.offsets)
-        declared = (self._gains != 1).any() or self._offsets.any()
+        self._gains, self._offsets = np.array(image.scales, float), np.array(image.offsets, float)
+        optical = np.array(names) != THERMAL  # a temperature keeps the file's own scale
+        declared = (self._gains[optical] != 1).any() or self._offsets[optical].any()
         self.scale = encoding.scale or (None if declared else _scale(self.dtype, encoding))
         if self.scale:
-            self._gains, self._offsets = np.full(image.count, 1 / self.scale), 0 * self._offsets
+            self._gains[optical], self._offsets[optical] = 1 / self.scale, 0
 
     def read(self, bands: tuple[str, ...], window: Any = None) -> Floats:
-        """Reflectance; NaN in every band where any has no data, or all are black or saturated."""
+        """Reflectance or °C. All is NaN where a band has no data, or all are black or saturated."""
         if missing := [band for band in bands if band not in self.numbers]:
             raise InputError(
                 f"{self._image.name} has no {' or '.join(missing)} band. Every image needs "
@@ -139,9 +135,10 @@ class Bands:
             )
         image, numbers = self._image, [self.numbers[band] for band in bands]
         raw = image.read(numbers, window=window)
-        valid = raw.any(axis=0)
+        light = raw[:-1] if bands[-1] == THERMAL and len(bands) > 1 else raw
+        valid = light.any(axis=0)
         if self.dtype.kind in "iu":
-            valid &= raw.min(axis=0) < np.iinfo(self.dtype).max
+            valid &= light.min(axis=0) < np.iinfo(self.dtype).max
         if self._alpha:  # GDAL's own mask sees alpha only in images of two or four bands
             valid &= image.read(self._alpha, window=window) > 0
         if image.mask_flag_enums[numbers[0] - 1] == [MaskFlags.per_dataset]:
@@ -154,6 +151,9 @@ class Bands:
             band *= np.float32(self._gains[number - 1])
             band += np.float32(self._offsets[number - 1])
             valid &= (band > _LOWEST) & (band < 1e30)
+        if bands[-1] == THERMAL:
+            valid &= raw[-1] != 0
+            chip[-1] = in_celsius(chip[-1])
         chip[:, ~valid] = np.nan
         return np.asarray(chip)
 
@@ -166,14 +166,14 @@ def _scale(dtype: np.dtype[Any], encoding: Encoding) -> float:
 
 def _names(image: Any, encoding: Encoding) -> list[str]:
     """A name for every band of the file."""
-    described = [band_named(text) for text in image.descriptions]
+    described = name_bands(image.descriptions)
     alpha = [
         name == ALPHA or (colour == ColorInterp.alpha and name is None)
         for name, colour in zip(described, image.colorinterp, strict=True)
     ]
     fits = (image.count, image.count - sum(alpha))
     usual = encoding.usual_bands if len(encoding.usual_bands or ()) in fits else None
-    if set(described).isdisjoint(BANDS):
+    if not in_our_order(described):
         # GDAL tags many files red, green and blue by default, colour-infrared ones among them.
         tags = [_RGB.get(colour) for colour in image.colorinterp]
         visible = {*(encoding.bands or usual or ())} <= {*_RGB.values(), ALPHA, SKIP}
@@ -194,7 +194,7 @@ def _names(image: Any, encoding: Encoding) -> list[str]:
     for place, (name, own) in enumerate(zip(names, described, strict=True)):
         if alpha[place] and name != ALPHA and _is_mask(image, place + 1):
             own = names[place] = ALPHA
-        if own not in (None, name) and name != SKIP:
+        if own and name != SKIP and not same_kind(own, name):
             raise InputError(
                 f"{image.name}: band {place + 1} is {own}, but --bands calls it {name}. "
                 "Correct --bands, or leave it out."
@@ -203,7 +203,7 @@ def _names(image: Any, encoding: Encoding) -> list[str]:
 
 
 def _own_names(image: Any, names: list[str | None], alpha: list[bool]) -> list[str]:
-    named = [name for name in names if name in BANDS]
+    named = [name for name in names if name not in (None, ALPHA, SKIP)]
     if not named or len(set(named)) < len(named):
         raise InputError(
             f"{image.name} does not name its {image.count} bands. Give them in the file's order, "

@@ -19,18 +19,27 @@ from data_sources.tables.values import (
 )
 from forecast.arrays import Bools, Floats
 from forecast.errors import InputError, ScaleError, suggestion
-from forecast.spectra.reflectance import off_scale, reflectance_scale
+from forecast.spectra.reflectance import (
+    AbsorbanceError,
+    from_absorbance,
+    off_scale,
+    reflectance_scale,
+)
 from forecast.spectra.spectra import Spectra
 
 _FILL_VALUES = (-999, -9999, -32768, 65535)
-_NOT_REFLECTANCE = {"radiance", "irradiance", "rad", "irrad", "counts", "dn", "absorbance"}
+_NOT_REFLECTANCE = {"radiance", "irradiance", "rad", "irrad", "counts", "dn"}
+_ABSORBANCE = {"absorbance", "abs", "log"}
+
+IF_ABSORBANCE = "If the values are log(1/R), set --absorbance to convert them."
 
 
 @dataclass(frozen=True)
 class Reading:
     """What the user says of the files. ``scale`` is the value that stands for 100%.
 
-    The rest is for cubes: their wavelengths, white panel and dark frame.
+    Cubes may need their wavelengths, white panel and dark frame. ``absorbance`` says that the
+    values are log(1/R).
     """
 
     scale: float | None = None
@@ -39,18 +48,21 @@ class Reading:
     panel: str | None = None
     panel_reflectance: float = 1.0
     dark: Path | None = None
+    absorbance: bool = False
+    skip_unreadable: bool = False
 
 
 @dataclass(frozen=True)
 class SpectraFile:
     """``spectra`` is reflectance from 0 to 1, which the file had on ``scale``. ``columns`` is text,
-    empty where unknown."""
+    empty where unknown. ``decimal`` is the mark that the file's spectra were written with."""
 
     path: Path
     spectra: Spectra
     columns: pd.DataFrame
     scale: float = 1
     notes: tuple[str, ...] = ()
+    decimal: Mark | None = None
 
     def __len__(self) -> int:
         return len(self.spectra)
@@ -79,10 +91,11 @@ class SpectraFile:
         return InputError(f"{self.path}, spectrum {row + 1}, column {name!r}: {shown} {problem}")
 
 
-def names_other_quantity(text: str) -> bool:
-    """Whether a heading speaks of counts or radiance, and not of reflectance."""
+def names_other_quantity(text: str, *, absorbance: bool = False) -> bool:
+    """Whether a heading speaks of counts, radiance, or ``absorbance`` that was not declared."""
     words = set(column_key(text).replace(".", "_").split("_"))
-    return bool(words & _NOT_REFLECTANCE) and "refl" not in text.lower()
+    others = _NOT_REFLECTANCE if absorbance else _NOT_REFLECTANCE | _ABSORBANCE
+    return bool(words & others) and "refl" not in text.lower()
 
 
 def in_nanometres(wavelengths: Any) -> Floats | None:
@@ -116,10 +129,16 @@ def without_fill(stored: Any, no_data: float | None = None) -> Floats:
     return values
 
 
-def scale_of(path: Path, spectra: Spectra, declared: float | None) -> tuple[float, tuple[str, ...]]:
-    """The scale, with a note if it had to be inferred."""
+def scale_of(
+    path: Path, spectra: Spectra, declared: float | None, *, converted: bool = False
+) -> tuple[float, tuple[str, ...]]:
+    """The scale, with a note if it had to be inferred. ``converted`` spectra were absorbance."""
     try:
         scale = reflectance_scale(spectra, declared)
+    except AbsorbanceError as error:
+        if converted:
+            raise InputError(f"{path} holds reflectance already. Leave out --absorbance.") from None
+        raise InputError(f"{path} {error} {IF_ABSORBANCE}") from None
     except InputError as error:
         fix = "Export reflectance, or calibrate a cube against its white panel with --panel."
         if isinstance(error, ScaleError):
@@ -130,14 +149,22 @@ def scale_of(path: Path, spectra: Spectra, declared: float | None) -> tuple[floa
 
 
 def collect(
-    path: Path, wavelengths: Any, values: Floats, columns: pd.DataFrame, scale: float | None
+    path: Path,
+    wavelengths: Any,
+    values: Floats,
+    columns: pd.DataFrame,
+    scale: float | None,
+    *,
+    absorbance: bool = False,
 ) -> SpectraFile:
     """Every reader's last step: wavelengths to ascending nm, and values to checked reflectance."""
     if not len(values):
         raise InputError(f"{path} has a header but no spectra.")
     nm = wavelengths_of(path, wavelengths)
     spectra = Spectra(nm, without_fill(values)).bands(np.argsort(nm))
-    declared, (scale, notes) = scale, scale_of(path, spectra, scale)
+    if absorbance:
+        spectra, scale = Spectra(spectra.nm, from_absorbance(spectra.values / (scale or 1))), 1
+    declared, (scale, notes) = scale, scale_of(path, spectra, scale, converted=absorbance)
     if not declared and (odd := off_scale(spectra, scale)).any():
         raise InputError(
             f"{path}: spectrum {odd.argmax() + 1} is not on the scale of the others (0 to "

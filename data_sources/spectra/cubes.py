@@ -21,6 +21,7 @@ from rasterio.windows import Window, subdivide
 
 from data_sources.shapes import read_shapes
 from data_sources.spectra.collection import (
+    IF_ABSORBANCE,
     Reading,
     SpectraFile,
     collect,
@@ -34,7 +35,7 @@ from data_sources.tables.sheets import instrument_text
 from forecast.arrays import Bools, Floats, mean_of_known, ratio
 from forecast.errors import InputError, require_extra
 from forecast.spectra.indices import bare
-from forecast.spectra.reflectance import calibrated, panel_fault, plausible
+from forecast.spectra.reflectance import calibrated, from_absorbance, panel_fault, plausible
 from forecast.spectra.spectra import Spectra
 
 _DATA_SUFFIXES = ("", ".img", ".dat", ".sli", ".bil", ".bip", ".bsq", ".raw", ".bin", ".hyspex")
@@ -56,12 +57,13 @@ class Envi:
     def is_library(self) -> bool:
         return "library" in str(self.fields.get("file type")).lower()
 
-    def require_reflectance(self) -> None:
+    def require_reflectance(self, reading: Reading) -> None:
         said = " ".join(str(self.fields.get(key, "")) for key in ("data units", "z plot titles"))
-        if names_other_quantity(said):
+        if names_other_quantity(said, absorbance=reading.absorbance):
             raise InputError(
                 f"{self.data} holds no reflectance: its header gives the units as {said.strip()}. "
-                "Export reflectance, or calibrate a cube against its white panel with --panel."
+                "Export reflectance, or calibrate a cube against its white panel with --panel. "
+                + IF_ABSORBANCE
             )
 
 
@@ -121,7 +123,7 @@ def open_envi(path: Path, header: Path) -> Envi:
 
 
 def read_library(library: Envi, reading: Reading) -> SpectraFile:
-    library.require_reflectance()
+    library.require_reflectance(reading)
     layout, path = library.layout, library.data
     names = library.fields.get("spectra names") or [str(n + 1) for n in range(layout.nrows)]
     if library.wavelengths is None or len(library.wavelengths) != layout.ncols:
@@ -131,9 +133,8 @@ def read_library(library: Envi, reading: Reading) -> SpectraFile:
     values = np.fromfile(path, layout.dtype, layout.nrows * layout.ncols, offset=layout.offset)
     values = without_fill(values.reshape(layout.nrows, -1)[:, library.good], library.no_data)
     about = pd.DataFrame({"name": names})
-    return collect(
-        path, library.wavelengths[library.good], values, about, reading.scale or library.scale
-    )
+    nm, scale = library.wavelengths[library.good], reading.scale or library.scale
+    return collect(path, nm, values, about, scale, absorbance=reading.absorbance)
 
 
 _BLOCK_VALUES = 2_000_000
@@ -152,17 +153,23 @@ class Cube:
         self.nm, self.notes = nm[self._bands], []
         if bad := len(nm) - len(good):
             self.notes.append(f"{self.path.name} lists {bad} bad bands, which were left out.")
-        self._panel, self._scale = None, 1.0
+        self._panel, self._scale, self._absorbance = None, 1.0, reading.absorbance
+        if reading.panel and reading.absorbance:
+            raise InputError("--panel calibrates counts, so it does not go with --absorbance.")
         if reading.panel:
             dark = self._dark(reading.dark)
             self._panel = (self._white(reading.panel), reading.panel_reflectance, dark)
         elif reading.dark:
             raise InputError("--dark is used with a white panel. Set --panel too.")
         elif envi:
-            envi.require_reflectance()
+            envi.require_reflectance(reading)
         declared = 1 if reading.panel else reading.scale or (envi.scale if envi else None)
-        self._scale, notes = scale_of(self.path, self._sample(), declared)
-        self.notes += notes
+        if self._absorbance:
+            self._scale = declared or 1
+            scale_of(self.path, self._sample(), 1, converted=True)
+        else:
+            self._scale, notes = scale_of(self.path, self._sample(), declared)
+            self.notes += notes
 
     def blocks(self, within: Window | None = None, multiple: int = 1) -> list[Window]:
         """Windows of bounded size, whose corners lie ``multiple`` pixels apart."""
@@ -178,7 +185,8 @@ class Cube:
         values = _stored(self.raster, window, self._bands)
         if self._panel:
             values = calibrated(values, *self._panel)
-        return Spectra(self.nm, values / self._scale)
+        values = values / self._scale
+        return Spectra(self.nm, from_absorbance(values) if self._absorbance else values)
 
     def _wavelengths(self, envi: Envi | None, given: str | None) -> Floats:
         try:

@@ -1,6 +1,7 @@
 """Any file of spectra, sent to its reader."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from data_sources.spectra.collection import Reading, SpectraFile, combine
@@ -21,8 +22,8 @@ from data_sources.spectra.instruments import (
     read_viewspec,
 )
 from data_sources.spectra.tables import read_table
+from forecast.canopy.indices import LEAST_NDVI
 from forecast.errors import InputError
-from forecast.spectra.indices import LEAST_NDVI
 
 _GEOTIFF = (".tif", ".tiff")
 
@@ -39,7 +40,8 @@ def read_spectra(
     regions: Path | None = None,
     least_ndvi: float = LEAST_NDVI,
 ) -> SpectraFile:
-    """Files and folders as one collection. If any cannot be read, the error names each."""
+    """Files and folders as one collection. Each that cannot be read is named: in the error
+    or, if such files are to be skipped, in a note."""
     parts, problems = [], []
     once = {(header_of(file) or file).resolve(): file for file in input_files(paths)}
     for path in once.values():  # an ENVI header and its data are one input
@@ -47,9 +49,15 @@ def read_spectra(
             parts.append(_read(path, reading, regions, least_ndvi))
         except InputError as error:
             problems.append(str(error))
-    if problems or not parts:
+        except OSError as error:
+            problems.append(f"{path} cannot be opened: {error.strerror}.")
+    if not parts:
         raise InputError("\n".join(problems) or f"{paths[0]} holds no files.")
-    return combine(parts)
+    if problems and not reading.skip_unreadable:
+        hint = f"To go on with the other {len(parts)} files, set --skip-unreadable."
+        raise InputError("\n".join([*problems, hint]))
+    found = combine(parts)
+    return replace(found, notes=(*found.notes, *(f"Skipped: {problem}" for problem in problems)))
 
 
 def input_files(paths: Sequence[Path]) -> list[Path]:
@@ -76,7 +84,7 @@ def _read(path: Path, reading: Reading, regions: Path | None, least_ndvi: float)
     if start.startswith(SIGNATURES) and b"\0" in start:
         return read_asd(path)
     if VIEWSPEC_SIGNATURE in start.replace(b"\0", b""):
-        return read_viewspec(path)
+        return read_viewspec(path, reading.absorbance)
     if reader := {".sed": read_sed, ".sig": read_sig}.get(path.suffix.lower()):
         return reader(path)
     return read_table(path, reading)

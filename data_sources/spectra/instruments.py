@@ -55,7 +55,7 @@ def _split(path: Path, marker: str) -> tuple[str, str, Floats]:
     return text[: match.start()], match[0].strip(), np.array(rows)
 
 
-def read_viewspec(path: Path) -> SpectraFile:
+def read_viewspec(path: Path, absorbance: bool = False) -> SpectraFile:
     """An export with ViewSpec's header. One without it is an ordinary table."""
     header, columns, numbers = _split(path, r"Wavelength\s*[\t;, ]")
     if "not compared to a white reference" in header:
@@ -66,7 +66,8 @@ def read_viewspec(path: Path) -> SpectraFile:
     names = [name.strip() for name in re.split(r"[\t;,]", columns)[1:] if name.strip()]
     if len(names) != numbers.shape[1] - 1:
         names = [path.name] * (numbers.shape[1] - 1)
-    return collect(path, numbers[:, 0], numbers[:, 1:].T, pd.DataFrame({"name": names}), 1)
+    about = pd.DataFrame({"name": names})
+    return collect(path, numbers[:, 0], numbers[:, 1:].T, about, 1, absorbance=absorbance)
 
 
 def read_sed(path: Path) -> SpectraFile:

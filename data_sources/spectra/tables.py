@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import (
+    IF_ABSORBANCE,
     Reading,
     SpectraFile,
     collect,
@@ -20,7 +22,7 @@ from data_sources.spectra.collection import (
 )
 from data_sources.tables.sheets import read_sheet
 from data_sources.tables.table import Layout, Table
-from data_sources.tables.values import BLANKS, class_key, column_key, tidy
+from data_sources.tables.values import BLANKS, class_key, column_key, marks_shown, tidy
 from forecast.arrays import Floats
 from forecast.errors import InputError
 from forecast.spectra.spectra import Spectra, gaussian_responses
@@ -32,6 +34,7 @@ _WAVELENGTH = [
     for unit in ("", "_nm", "_um", "_μm", "_nanometers", "_micrometers")
 ] + ["nm", "band_nm"]
 _VALUE = ("reflectance", "reflectance_pct", "reflectance_percent", "refl", "reflect.", "value", "r")
+_ABSORBANCE = ("absorbance", "log(1/R)")
 _BAND = re.compile(r"([^\d]*?)(\d+(?:[._]\d+)?)(?:e_(0\d))?_?(?:nm|um|μm)?")
 
 
@@ -91,15 +94,25 @@ def read_table(path: Path, reading: Reading) -> SpectraFile:
     table, wavelength, others = found
     nm = table.numbers(wavelength)
     keys = {column_key(name): name for name in others}
-    if value := next((keys[key] for key in map(column_key, _VALUE) if key in keys), None):
+    names = (*_ABSORBANCE, *_VALUE) if reading.absorbance else _VALUE
+    if value := next((keys[key] for key in map(column_key, names) if key in keys), None):
         return _long(table, nm, value, [name for name in others if name != value], reading)
-    if odd := next(filter(names_other_quantity, others), None):
+    if odd := next(
+        (n for n in others if names_other_quantity(n, absorbance=reading.absorbance)), None
+    ):
         raise _other_quantity(path, odd)
     others = [name for name in others if not _is_text(table, name)]
     if nm.duplicated().mean() > 0.4 or not others:
         raise InputError(f"{path} has no column 'reflectance'. Give its values that name.")
-    names = pd.DataFrame({"name": others})
-    return collect(path, nm, _numbers(table, others).T, names, reading.scale)
+    return _collected(table, nm, _numbers(table, others).T, pd.DataFrame({"name": others}), reading)
+
+
+def _collected(
+    table: Table, wavelengths: Any, values: Floats, about: pd.DataFrame, reading: Reading
+) -> SpectraFile:
+    return collect(
+        table.path, wavelengths, values, about, reading.scale, absorbance=reading.absorbance
+    )
 
 
 def _is_text(table: Table, name: str) -> bool:
@@ -111,7 +124,7 @@ def _is_text(table: Table, name: str) -> bool:
 def _other_quantity(path: Path, column: str) -> InputError:
     return InputError(
         f"{path} holds no reflectance: the column {column!r} is named as another quantity. "
-        "Export reflectance."
+        f"Export reflectance. {IF_ABSORBANCE}"
     )
 
 
@@ -138,9 +151,7 @@ def _long(
     )
     wide = pd.DataFrame({"row": spectrum, "nm": nm, "value": _numbers(table, [value])[:, 0]})
     wide = wide.pivot(index="row", columns="nm", values="value")
-    return collect(
-        table.path, wide.columns, wide.to_numpy(), about[~spectrum.duplicated()], reading.scale
-    )
+    return _collected(table, wide.columns, wide.to_numpy(), about[~spectrum.duplicated()], reading)
 
 
 def _bands(row: Sequence[str]) -> list[tuple[str, float]]:
@@ -178,12 +189,14 @@ def _wide_header(path: Path) -> list[str]:
 def _wide(path: Path, reading: Reading) -> SpectraFile:
     header = _wide_header(path)
     bands, wavelengths = zip(*_bands(header), strict=True)
-    if names_other_quantity(re.sub(r"\d", " ", bands[0])):
+    if names_other_quantity(re.sub(r"\d", " ", bands[0]), absorbance=reading.absorbance):
         raise _other_quantity(path, bands[0])
     wavelengths_of(path, wavelengths)
     table, names = open_table(path, header, reading)
     about = text_columns(table, [name for name in names if name not in bands])
-    return collect(path, wavelengths, _numbers(table, bands), about, reading.scale)
+    found = _collected(table, wavelengths, _numbers(table, bands), about, reading)
+    marks = marks_shown(table.distinct(bands[len(bands) // 2]))
+    return replace(found, decimal=marks.pop() if len(marks) == 1 else None)
 
 
 _LEVELS = [f"level_{level}" for level in range(HIGHEST_LEVEL + 1)]

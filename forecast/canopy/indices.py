@@ -79,6 +79,9 @@ def tcari(red_edge: Any, red: Any, green: Any) -> Any:
     return 3 * ((red_edge - red) - 0.2 * (red_edge - green) * red_edge / red)
 
 
+LEAST_NDVI = 0.3
+"""Below this, a pixel or a plot is soil or water."""
+
 BARE_NDVI, FULL_NDVI = 0.15, 0.90
 
 

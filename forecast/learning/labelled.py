@@ -17,6 +17,11 @@ Rows = TypeVar("Rows", bound=Any)
 
 Other = TypeVar("Other", bound=Any)
 
+Target = NDArray[Any]
+"""Classes as whole-number codes, or amounts as floats."""
+
+_HEALTHY = {"healthy", "health", "none", "control", "asymptomatic", "uninfected", "no", "negative"}
+
 
 @dataclass(frozen=True)
 class Labelled(Generic[Rows]):
@@ -27,20 +32,49 @@ class Labelled(Generic[Rows]):
     X
         What a model learns from: a table of (rows, factors), spectra, or plots by number.
     y
-        Each row's class, coded from 0.
+        Each row's class, coded from 0; or its amount, as a float.
     groups
         Codes of the rows that are alike and so are held out together; None if each stands alone.
     ordered
         Whether the classes are levels, such as grades of severity.
     classes
-        The name of each code.
+        The name of each code. Amounts have none.
+    occasions
+        Codes of the dates, where the same plots were rated on several. Skill must show within them.
     """
 
     X: Rows
-    y: Ints
+    y: Target
     groups: Ints | None = None
     ordered: bool = False
     classes: tuple[str, ...] = ("0", "1")
+    occasions: Ints | None = None
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether the target is an amount, such as severity or yield, rather than a class."""
+        return not self.classes
+
+    @property
+    def healthy(self) -> int | None:
+        """The code of the class that has no stress: the first level, or one that is named so."""
+        named = [code for code, name in enumerate(self.classes) if name.casefold() in _HEALTHY]
+        if self.ordered and self.classes:
+            return 0
+        return named[0] if len(named) == 1 else None
+
+    @property
+    def strata(self) -> Ints:
+        """What folds spread evenly: the classes, or the thirds of an amount."""
+        return strata(self.y) if self.is_amount else self.y
+
+    @property
+    def independent(self) -> int:
+        """How many rows tell something new: the groups, if each has one label; else all rows."""
+        if self.groups is None:
+            return len(self)
+        groups = len(np.unique(self.groups))
+        return groups if len(np.unique([self.groups, self.y], axis=1).T) == groups else len(self)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -48,19 +82,35 @@ class Labelled(Generic[Rows]):
     def __getitem__(self, rows: ArrayLike) -> "Labelled[Rows]":
         rows = np.asarray(rows)
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], groups=groups)
+        occasions = None if self.occasions is None else self.occasions[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], groups=groups, occasions=occasions)
 
     def with_rows(self, X: Other) -> "Labelled[Other]":
         """The same labels and groups, for other data on the same rows."""
-        return Labelled(X, self.y, self.groups, self.ordered, self.classes)
+        return Labelled(X, self.y, self.groups, self.ordered, self.classes, self.occasions)
 
     def at_most(self, count: int, seed: int) -> "Labelled[Rows]":
         """A random part, from which large classes lose rows in proportion and small ones none."""
         if len(self) <= count:
             return self
-        sizes = np.bincount(self.y)[self.y]
+        sizes = np.bincount(self.strata)[self.strata]
         chance = np.maximum(count / len(self), 50 / sizes)
         return self[np.random.default_rng(seed).random(len(self)) < chance]
+
+
+def is_amount(y: Target) -> bool:
+    return y.dtype.kind == "f"
+
+
+def strata(y: Target) -> Ints:
+    """Class codes as they are, and amounts as their low, middle and high thirds."""
+    return np.argsort(np.argsort(y, kind="stable")) * 3 // len(y) if is_amount(y) else y
+
+
+def centred_target(y: Target) -> Floats:
+    """A column for each class that occurs, or one for an amount, each with a mean of zero."""
+    columns = y[:, None] if is_amount(y) else y[:, None] == np.unique(y)
+    return np.asarray(columns - columns.mean(axis=0))
 
 
 def hold_out(rows: Labelled[Any], most: int, seed: int = 0, fewest_groups: int = 2) -> list[Fold]:
@@ -89,7 +139,7 @@ def hold_out(rows: Labelled[Any], most: int, seed: int = 0, fewest_groups: int =
             f"The groups are too few to hold out in turn: there are {count}, and a test needs "
             f"{fewest_groups}. Group by something smaller, such as plot or plant."
         )
-    splits = deal_folds(rows.y, rows.groups, most, seed)
+    splits = deal_folds(rows.strata, rows.groups, most, seed)
     if sum(len(held_out) for _, held_out in splits) < len(rows):
         raise InputError(
             "With one group held out, the rest are all of one class, so no model can be tested. "
@@ -143,6 +193,14 @@ def inner_folds(y: Ints, groups: Ints | None, most: int, seed: int) -> list[Fold
         if len(set(held_out)) == classes < len(held_out):
             return whole
     return whole or [(np.arange(len(y)), np.arange(len(y)))]
+
+
+def fold_numbers(splits: Sequence[Fold]) -> Ints:
+    """The number of the fold that holds out each row."""
+    fold = np.empty(sum(len(held_out) for _, held_out in splits), dtype=int)
+    for number, (_, held_out) in enumerate(splits):
+        fold[held_out] = number
+    return fold
 
 
 def class_names(classes: Sequence[str], codes: Ints) -> list[str | None]:

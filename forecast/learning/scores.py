@@ -12,6 +12,7 @@ from pydantic import Field, InstanceOf
 
 from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.learning.labelled import Labelled
+from forecast.learning.luck import MOST_LUCK, luck
 
 SCORES = ("auc", "brier_skill", "accuracy", "f1", "kappa")
 FEWEST_SEASONS, FEWEST_SURVEYS = 3, 20
@@ -86,6 +87,16 @@ class Confusion:
         chance = ratio((self.sizes * self.calls).sum(axis=-1), self.sizes.sum(axis=-1) ** 2)
         return ratio(self.accuracy - chance, 1 - chance)
 
+    def weighted_kappa(self, grades: int) -> Floats:
+        """Kappa for ordered grades: an error costs the square of its size (Cohen 1968,
+        doi:10.1037/h0026256). An answer past the ``grades`` is none, and costs the most."""
+        grade = np.arange(len(self.classes))
+        cost = (grade[:, None] - grade) ** 2.0
+        cost[:, grades:] = cost[:, :grades].max(axis=1, keepdims=True)
+        dealt = self.sizes[..., None] * self.calls[..., None, :]
+        by_chance = ratio((dealt * cost).sum(axis=(-2, -1)), self.sizes.sum(axis=-1))
+        return 1 - ratio((self.counts * cost).sum(axis=(-2, -1)), by_chance)
+
     @property
     def producers_accuracy(self) -> Floats:
         """Recall, per class."""
@@ -151,6 +162,10 @@ class Scores:
         Of probabilities, if the model gives them. Brier skill is against the base rate.
     confusion
         Of a model that gives classes.
+    weighted_kappa
+        Of three or more ordered grades, where a near miss is a smaller error than a far one.
+    luck
+        Of a model that gives classes: the chance of doing as well with the labels shuffled.
     """
 
     rows: int
@@ -161,46 +176,123 @@ class Scores:
     f1: Estimate
     kappa: Estimate
     confusion: Annotated[InstanceOf[Confusion] | None, Field(exclude=True)] = None
+    weighted_kappa: Annotated[Estimate | None, Field(exclude=True)] = None
+    luck: Annotated[float, Field(exclude=True)] = 0.0
 
     @classmethod
-    def of_classes(cls, rows: Labelled[Any], predicted: Ints) -> "Scores":
-        """A negative prediction is no answer, and counts as wrong. F1 is the classes' mean."""
+    def of_classes(
+        cls, rows: Labelled[Any], predicted: Ints, probabilities: Floats | None = None
+    ) -> "Scores":
+        """A negative prediction is no answer, and counts as wrong. F1 is the classes' mean.
+
+        ``probabilities``, as (rows, classes), add Brier skill and the AUC: of any stress against
+        health or, where no class is healthy, the mean of each class against the rest.
+        """
         classes, declined = rows.classes, predicted < 0
         names = (*classes, DECLINED) if declined.any() else classes
         confusion = partial(
             Confusion.counted, names, rows.y, np.where(declined, len(classes), predicted)
         )
+        graded = rows.ordered and len(classes) > 2
 
-        def scores(counts: Floats) -> Floats:
+        def scores(counts: Floats) -> dict[str, Floats]:
             found = confusion(counts)
             mean_f1 = mean_of_known(found.f1[:, : len(classes)], axis=1)
-            return np.array([found.accuracy, mean_f1, found.kappa])
+            named = {"accuracy": found.accuracy, "f1": mean_f1, "kappa": found.kappa}
+            if graded:
+                named["weighted_kappa"] = found.weighted_kappa(len(classes))
+            if probabilities is not None:
+                named |= _probability_scores(rows, probabilities, counts)
+            return named
 
-        groups = np.arange(len(rows)) if rows.groups is None else rows.groups
-        accuracy, f1, kappa = _estimates(scores, groups)
-        whole = Confusion(names, confusion(np.ones((1, len(rows)))).counts[0].astype(int))
+        truth, said = (codes[:, None] == np.arange(len(classes)) for codes in (rows.y, predicted))
+        if graded:
+            truth, said = rows.y[:, None], np.where(declined, rows.y.mean(), predicted)[:, None]
+        groups = _groups(rows)
         return cls(
             rows=len(rows),
             groups=len(np.unique(groups)),
-            accuracy=accuracy,
-            f1=f1,
-            kappa=kappa,
-            confusion=whole,
+            confusion=Confusion(names, confusion(np.ones((1, len(rows)))).counts[0].astype(int)),
+            luck=luck(truth, said, groups, rows.occasions),
+            **_named_estimates(scores, groups),
         )
 
     @property
     def skill(self) -> Estimate:
         """The share of errors saved, against a guess that knows only how common each class is.
 
-        That is Brier skill for probabilities (Brier 1950), and kappa for classes (Cohen 1960,
-        doi:10.1177/001316446002000104).
+        That is Brier skill for a forecast's probabilities (Brier 1950), and kappa for classes
+        (Cohen 1960, doi:10.1177/001316446002000104), weighted if they are ordered grades.
         """
-        return self.brier_skill or self.kappa
+        if self.confusion is None:
+            return self.brier_skill or self.kappa
+        return self.weighted_kappa or self.kappa
 
     @property
     def skilful(self) -> bool:
-        """The verdict: whether the whole interval of ``skill`` lies above zero."""
-        return bool(self.skill.low > 0)
+        """The verdict: whether the whole interval of ``skill`` lies above zero, and not by luck."""
+        return bool(self.skill.low > 0 and self.luck <= MOST_LUCK)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AmountScores:
+    """How a model of an amount did on rows that it never saw. Intervals are as in ``Scores``.
+
+    Attributes
+    ----------
+    rows, groups, declined
+        How many were scored, and how many rows had no answer. Those count as given the mean.
+    r2, rmse, bias
+        The share of squared error saved against the mean, the root of the mean squared error, and
+        the mean of the prediction less the truth.
+    coverage
+        The share of the answered rows whose prediction interval held the truth.
+    luck
+        The chance of doing as well with the amounts shuffled.
+    """
+
+    rows: int
+    groups: int
+    declined: int
+    r2: Estimate
+    rmse: Estimate
+    bias: Estimate
+    coverage: float
+    luck: float
+
+    @classmethod
+    def of(cls, rows: Labelled[Any], predicted: Floats, intervals: Floats) -> "AmountScores":
+        """NaN is no answer. ``intervals`` has each row's low and high end; NaN leaves one open."""
+        truth, answered = rows.y - rows.y.mean(), np.isfinite(predicted)
+        said = np.where(answered, predicted - rows.y.mean(), 0)
+
+        def scores(counts: Floats) -> dict[str, Floats]:
+            share = counts / counts.sum(axis=1, keepdims=True)
+            error, variance = share @ (said - truth) ** 2, share @ truth**2 - (share @ truth) ** 2
+            r2 = 1 - ratio(error, np.where(variance > 1e-12 * truth.var(), variance, 0))
+            return {"r2": r2, "rmse": np.sqrt(error), "bias": share @ (said - truth)}
+
+        missed, groups = (rows.y < intervals[:, 0]) | (rows.y > intervals[:, 1]), _groups(rows)
+        return cls(
+            rows=len(rows),
+            groups=len(np.unique(groups)),
+            declined=int((~answered).sum()),
+            coverage=float(1 - ratio(missed.sum(), answered.sum())),
+            luck=luck(truth[:, None], said[:, None], groups, rows.occasions),
+            **_named_estimates(scores, groups),
+        )
+
+    @property
+    def skill(self) -> Estimate:
+        return self.r2
+
+    @property
+    def skilful(self) -> bool:
+        """The same verdict as for classes."""
+        return bool(self.skill.low > 0 and self.luck <= MOST_LUCK)
+
+
+AnyScores = Scores | AmountScores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -246,6 +338,28 @@ def auc(y: Ints, probability: Floats, counts: Floats) -> Floats:
     sick, well = (np.add.reduceat((counts * (y == c))[:, order], ties, axis=1) for c in (1, 0))
     well_below = well.cumsum(axis=1) - well / 2
     return ratio((sick * well_below).sum(axis=1), sick.sum(axis=1) * well.sum(axis=1))
+
+
+def _probability_scores(
+    rows: Labelled[Any], probabilities: Floats, counts: Floats
+) -> dict[str, Floats]:
+    """A row without an answer counts as given each class's share of the rows."""
+    truth = rows.y[:, None] == np.arange(len(rows.classes))
+    usual = truth.mean(axis=0)
+    given = np.where(np.isnan(probabilities), usual, probabilities)
+    errors, usual_errors = (counts @ ((p - truth) ** 2).sum(axis=1) for p in (given, usual))
+    codes = range(len(rows.classes)) if rows.healthy is None else [rows.healthy]
+    areas = np.array([auc(truth[:, code].astype(int), given[:, code], counts) for code in codes])
+    return {"auc": mean_of_known(areas), "brier_skill": 1 - ratio(errors, usual_errors)}
+
+
+def _groups(rows: Labelled[Any]) -> Ints:
+    return np.arange(len(rows)) if rows.groups is None else rows.groups
+
+
+def _named_estimates(scores: Callable[[Floats], dict[str, Floats]], groups: Ints) -> dict[str, Any]:
+    estimates = _estimates(lambda counts: np.array(list(scores(counts).values())), groups)
+    return dict(zip(scores(np.ones((1, len(groups)))), estimates, strict=True))
 
 
 def _estimates(scores: Callable[[Floats], Floats], groups: Ints) -> list[Estimate]:

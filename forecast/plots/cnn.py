@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from forecast.arrays import Floats, Ints
+from forecast.learning.support import log_chances
 
 _FILTERS = (32, 64, 128)
 _BATCH = 32
@@ -83,10 +84,11 @@ class Cnn:
         model.eval()
         return cnn
 
-    def predict(self, crops: Floats) -> Ints:
-        """Each plot's likeliest class, on average over its crops."""
+    def support(self, crops: Floats) -> Floats:
+        """Each plot's support for each class, on average over its crops."""
         with torch.no_grad():
-            return np.array([int(self._logits(plot).softmax(1).mean(0).argmax()) for plot in crops])
+            chances = [self._logits(plot).softmax(1).mean(0).tolist() for plot in crops]
+        return log_chances(np.array(chances))
 
     def to_bytes(self) -> bytes:
         tensors = {**self.model.state_dict(), "mean": self.mean, "deviation": self.deviation}

@@ -1,7 +1,8 @@
 """What is measured on a chip: its bands, 43 indices and textures (Haralick et al. 1973,
 doi:10.1109/TSMC.1973.4309314).
 
-A chip is reflectance of shape (bands, rows, columns), NaN outside the plot.
+A chip is reflectance of shape (bands, rows, columns), NaN outside the plot. A thermal band comes
+last, in °C.
 """
 
 from collections.abc import Callable
@@ -168,14 +169,23 @@ def _triangle(span: int) -> tuple[Ints, Floats]:
 
 
 BANDS = ("blue", "green", "red", "red_edge", "nir")
+THERMAL = "thermal"
 
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """The bands' means, their deviations, the indices and the textures, in that order."""
+    """The bands' means, their deviations, the indices and the textures, in that order.
+
+    A thermal band has no textures: its pixels are several times as coarse as the mosaic's.
+    """
 
     bands: tuple[str, ...]
     levels: int = MOST_LEVELS
+
+    @property
+    def optical(self) -> tuple[str, ...]:
+        """The bands that are reflectance."""
+        return tuple(band for band in self.bands if band != THERMAL)
 
     @cached_property
     def indices(self) -> list[Index]:
@@ -187,9 +197,9 @@ class FeatureSet:
 
     @cached_property
     def names(self) -> list[str]:
-        glcm = product(self.bands, PROPERTIES, DISTANCES, ANGLES)
+        glcm = product(self.optical, PROPERTIES, DISTANCES, ANGLES)
         return [
-            *self.bands,
+            *(f"{band}_offset" if band == THERMAL else band for band in self.bands),
             *(f"{band}_sd" for band in self.bands),
             *(index.name for index in self.indices),
             *(f"{band}_{name}_d{distance}_a{angle}" for band, name, distance, angle in glcm),
@@ -205,11 +215,12 @@ class FeatureSet:
         pixels = [band[inside] for band in chip]
         means = [band.mean(dtype=float) for band in pixels]
         named = dict(zip(self.bands, map(np.asarray, means), strict=True))
+        greys = grey_levels(chip[: len(self.optical)], self.levels)
         return np.concatenate(
             [
                 means,
                 [band.std(dtype=float) for band in pixels],
                 [index(named) for index in self.indices],
-                *(textures(grey, inside).ravel() for grey in grey_levels(chip, self.levels)),
+                *(textures(grey, inside).ravel() for grey in greys),
             ]
         )

@@ -1,6 +1,7 @@
 """The paper's pipeline, and its grid search inside cross-validation.
 
-Features are scaled, reduced by PCA or kernel PCA, and classified with class weights.
+Features are scaled, reduced by PCA or kernel PCA, and classified with class weights. For an amount,
+PLS and ridge regression take the scaled features whole.
 """
 
 import warnings
@@ -13,14 +14,19 @@ import numpy as np
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.class_weight import compute_sample_weight
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.learning.estimators import classifier
+from forecast.learning.labelled import Target, is_amount
+from forecast.learning.regression import PLS, r2, regressor
 from forecast.learning.scores import Confusion
+from forecast.learning.support import Learner
 from forecast.progress import Progress, silently
+from forecast.spectra.selectors import CARS
 
 _MOST_COMPONENTS = 30
 _SCALERS = {"standard": StandardScaler, "min-max": MinMaxScaler}
@@ -31,9 +37,10 @@ class Reduction:
     scaler: str
     kernel: bool
     textures: bool = True
+    projected: bool = True
 
     def apply(self, known: Floats, new: Floats, is_texture: Bools) -> tuple[Floats, Floats]:
-        """Both tables as principal components, learnt from the first alone.
+        """Both tables as principal components, learnt from the first alone; or only scaled.
 
         Textures outnumber the other features seven to one, and would fill the first components.
         So each of the two families is given the same total variance.
@@ -46,6 +53,8 @@ class Reduction:
         kept = ~is_texture | self.textures
         weights = 1 / np.sqrt(np.maximum(totals[kept], 1e-12))
         known, new = known[:, kept] * weights, scale.transform(new)[:, kept] * weights
+        if not self.projected:
+            return known, new
 
         count = min(_MOST_COMPONENTS, *known.shape)
         reduce = (
@@ -65,25 +74,34 @@ class Candidate:
 
     model: str
     reduction: Reduction
-    components: int
+    components: int | None
     parameters: dict[str, Any]
 
-    def classify(self, known: Floats, y: Ints, new: Floats) -> Ints:
-        """Learn from components, and classify others."""
-        if len(np.unique(y)) == 1:
-            return np.full(len(new), y[0])
-        model = classifier(self.model, **self.parameters)["model"]
+    def support(self, known: Floats, y: Target, new: Floats, classes: int) -> Floats:
+        """Learn from reduced features, and give others' support for each class, or their amount."""
+        known, new = known[:, : self.components], new[:, : self.components]
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            if is_amount(y):
+                return Learner.fit(self._regressor(), known, y, 1).support(new)
+            model = classifier(self.model, **self.parameters)["model"]
             weights = compute_sample_weight("balanced", y)
-            model.fit(known[:, : self.components], y, sample_weight=weights)
-        return np.asarray(model.predict(new[:, : self.components]))
+            return Learner.fit(model, known, y, classes, sample_weight=weights).support(new)
+
+    def _regressor(self) -> Any:
+        if self.model == "cars":
+            return make_pipeline(CARS(runs=25, components=5), PLS(**self.parameters))
+        if self.model == "pls":
+            return PLS(**self.parameters, scale=False)
+        if self.model == "ridge":
+            return Ridge(**self.parameters)
+        return regressor(self.model, self.parameters)
 
     def __str__(self) -> str:
         steps = self.reduction
         settings = ", ".join(f"{name} = {value}" for name, value in self.parameters.items())
+        reduced = f"{self.components} {'kernel ' * steps.kernel}principal components of "
         return (
-            f"{self.model.upper()} ({settings}) on {self.components} "
-            f"{'kernel ' * steps.kernel}principal components of "
+            f"{self.model.upper()} ({settings}) on {reduced * steps.projected}"
             f"{'all features' if steps.textures else 'bands and indices'}, {steps.scaler} scaling"
         )
 
@@ -110,21 +128,57 @@ _GRID = {
     "rf": [(r, *rest) for r in _REDUCTIONS[:2] for rest in zip((30, 10), _RF, strict=True)],
     "mlp": [(r, *rest) for r in _REDUCTIONS[:2] for rest in zip((30, 10), _MLP, strict=True)],
 }
+_WHOLE = [Reduction("standard", False, textures, projected=False) for textures in (False, True)]
+_AMOUNT_GRID: dict[str, list[Any]] = {
+    "pls": list(product(_WHOLE, [None], ({"components": count} for count in (1, 2, 4, 8)))),
+    "ridge": list(product(_WHOLE, [None], ({"alpha": alpha} for alpha in (100, 10, 1, 0.1, 0.01)))),
+    "cars": [(_WHOLE[0], None, {"components": 5})],
+    "svm": list(product([_SPECTRAL, _REDUCTIONS[0]], [30], _SVM[:2])),
+    "rf": _GRID["rf"][:2],
+    "mlp": _GRID["mlp"][:2],
+}
 
 
-def grid(models: Collection[str]) -> list[Candidate]:
-    return [Candidate(name, *point) for name in _GRID if name in models for point in _GRID[name]]
+def model_names(*, amount: bool) -> tuple[str, ...]:
+    return tuple(_AMOUNT_GRID if amount else _GRID)
+
+
+def grid(models: Collection[str], *, amount: bool = False) -> list[Candidate]:
+    points = _AMOUNT_GRID if amount else _GRID
+    return [Candidate(name, *point) for name in points if name in models for point in points[name]]
+
+
+def supports(
+    candidates: Sequence[Candidate],
+    known: Floats,
+    y: Target,
+    new: Floats,
+    is_texture: Bools,
+    classes: int,
+) -> Floats:
+    """As (candidates, new rows, classes). Candidates share their reductions."""
+    reductions = {candidate.reduction for candidate in candidates}
+    reduced = {steps: steps.apply(known, new, is_texture) for steps in reductions}
+    pairs = ((candidate, *reduced[candidate.reduction]) for candidate in candidates)
+    return np.array(
+        [candidate.support(ours, y, others, classes) for candidate, ours, others in pairs]
+    )
+
+
+def _column_count(y: Target) -> int:
+    return 1 if is_amount(y) else int(y.max()) + 1
+
+
+def plainly(support: Floats) -> Target:
+    """The class with most support or, from one column, the amount."""
+    return support[..., 0] if support.shape[-1] == 1 else np.asarray(support.argmax(axis=-1))
 
 
 def classify(
-    candidates: Sequence[Candidate], known: Floats, y: Ints, new: Floats, is_texture: Bools
-) -> Ints:
-    """Each candidate's classes for the new rows. Candidates share their reductions."""
-    reductions = {candidate.reduction for candidate in candidates}
-    reduced = {steps: steps.apply(known, new, is_texture) for steps in reductions}
-    return np.array(
-        [c.classify(reduced[c.reduction][0], y, reduced[c.reduction][1]) for c in candidates]
-    )
+    candidates: Sequence[Candidate], known: Floats, y: Target, new: Floats, is_texture: Bools
+) -> Target:
+    """Each candidate's classes for the new rows, with no calibration; or its amounts."""
+    return plainly(supports(candidates, known, y, new, is_texture, _column_count(y)))
 
 
 BEST = "best"
@@ -132,10 +186,14 @@ BEST = "best"
 
 @dataclass(frozen=True)
 class Search:
-    """Held-out classes by model, and under ``BEST`` those of the search across models."""
+    """Held-out support by model, and under ``BEST`` that of the search across models."""
 
-    held_out: dict[str, Ints]
+    support: dict[str, Floats]
     winner: Candidate
+
+    @property
+    def held_out(self) -> dict[str, Target]:
+        return {name: plainly(support) for name, support in self.support.items()}
 
 
 def mean_f1(y: Ints, predicted: Ints) -> float:
@@ -145,39 +203,41 @@ def mean_f1(y: Ints, predicted: Ints) -> float:
 def nested_search(
     candidates: Sequence[Candidate],
     table: Floats,
-    y: Ints,
+    y: Target,
     fold: Ints,
     is_texture: Bools,
     progress: Progress = silently,
     description: str = "Searching",
 ) -> Search:
-    """Each fold is predicted by the candidate with the best mean F1 across the other folds.
+    """Each fold is predicted by the candidate with the best mean F1, or R², across the other folds.
 
     A fit without folds a and b serves the inner search of both, which halves the work.
     """
-    numbers = np.unique(fold).tolist()
-    without: dict[tuple[int, ...], Ints] = {}
+    numbers, columns = np.unique(fold).tolist(), _column_count(y)
+    without: dict[tuple[int, ...], Floats] = {}
     for left_out in progress([*combinations(numbers, 1), *combinations(numbers, 2)], description):
         out = np.isin(fold, left_out)
-        without[left_out] = np.full((len(candidates), len(y)), -1)
-        without[left_out][:, out] = classify(
-            candidates, table[~out], y[~out], table[out], is_texture
+        without[left_out] = np.zeros((len(candidates), len(y), columns))
+        without[left_out][:, out] = supports(
+            candidates, table[~out], y[~out], table[out], is_texture, columns
         )
 
     def scores(*held: int) -> Floats:
         others = [number for number in numbers if number not in held]
-        predicted = np.hstack([without[tuple(sorted((*held, n)))][:, fold == n] for n in others])
-        truth = np.concatenate([y[fold == number] for number in others])
+        parts = [without[tuple(sorted((*held, n)))][:, fold == n] for n in others]
+        truth, predicted = np.concatenate([y[fold == n] for n in others]), plainly(np.hstack(parts))
+        if is_amount(y):
+            return r2(truth, predicted.T.clip(truth.min(), truth.max()))
         return np.array([mean_f1(truth, row) for row in predicted])
 
     models = np.array([candidate.model for candidate in candidates])
     allowed = {str(name): models == name for name in dict.fromkeys(models)}
     if len(allowed) > 1:
         allowed[BEST] = np.ones(len(models), dtype=bool)
-    held_out: dict[str, Ints] = {name: np.empty_like(y) for name in allowed}
+    held_out: dict[str, Floats] = {name: np.empty((len(y), columns)) for name in allowed}
     for number in numbers:
         inner = scores(number)
         for name, among in allowed.items():
-            chosen = np.where(among, inner, -1).argmax()
+            chosen = np.where(among, inner, -np.inf).argmax()
             held_out[name][fold == number] = without[number,][chosen, fold == number]
     return Search(held_out, candidates[int(scores().argmax())])

@@ -1,10 +1,6 @@
-"""The classifiers of spectra, and the grid searches that set them.
+"""The classifiers of spectra, and the searches that set them."""
 
-PLS-DA is fitted for every number of components in one pass. scikit-learn's PLS refits for each
-number, which makes CARS and nested folds too slow.
-"""
-
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -25,28 +21,8 @@ from forecast.errors import require_extra
 from forecast.learning.estimators import classifier
 from forecast.learning.labelled import Fold, inner_folds
 from forecast.learning.logistic import standardise
+from forecast.learning.regression import Settings, compact, most_components, pls
 from forecast.spectra.spectra import RuledOutError
-
-
-def pls(X: Floats, y: Ints, components: int) -> tuple[Floats, Floats]:
-    """Rotations (features, components) and class loadings (classes, components) of centred ``X``.
-
-    Dayal & MacGregor's (1997) kernel algorithm. It stops early once ``X`` has no more to give.
-    """
-    members = y[:, None] == np.unique(y)
-    cross = X.T @ (members - members.mean(axis=0))
-    rotations, loadings = np.zeros((2, X.shape[1], components))
-    class_loadings, start = np.zeros((members.shape[1], components)), np.linalg.norm(cross)
-    count = 0
-    while count < min(components, len(X) - 1) and np.linalg.norm(cross) > 1e-9 * (start + 1):
-        weight = cross @ np.linalg.eigh(cross.T @ cross)[1][:, -1]
-        rotation = weight - rotations @ (loadings.T @ weight)
-        rotation /= np.linalg.norm(X @ rotation)
-        rotations[:, count], loadings[:, count] = rotation, X.T @ (X @ rotation)
-        class_loadings[:, count] = cross.T @ rotation
-        cross = cross - np.outer(loadings[:, count], class_loadings[:, count])
-        count += 1
-    return rotations[:, : max(count, 1)], class_loadings[:, : max(count, 1)]
 
 
 def _whitened(train: Floats, y: Ints) -> tuple[Floats, Floats]:
@@ -66,12 +42,11 @@ def nested_distances(train: Floats, y: Ints, test: Floats) -> Floats:
 
 
 def pls_accuracy(X: Floats, y: Ints, splits: Iterable[Fold], most: int) -> Floats:
-    """The held-out accuracy of ``PLSDA`` with 1 to ``most`` components."""
+    """The held-out accuracy of ``PLSDA`` with 1 to ``most`` components, on scaled features."""
     right = []
     for train, test in splits:
-        mean, spread = standardise(X[train])
-        scaled = (X - mean) / spread
-        scores = scaled @ pls(scaled[train], y[train], most)[0]
+        centred = X - X[train].mean(axis=0)
+        scores = centred @ pls(centred[train], y[train], most)[0]
         classes, counts = np.unique(y[train], return_counts=True)
         cost = nested_distances(scores[train], y[train], scores[test]) - 2 * np.log(counts)[:, None]
         hits = classes[cost.argmin(axis=1)] == y[test, None]
@@ -107,11 +82,19 @@ class PLSDA(ClassifierMixin, BaseEstimator):
         self.intercept_ = np.log(counts) - (means**2).sum(axis=1) / 2 - self.coef_ @ mean
         return self
 
+    def _support(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_)
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Each class's log odds, as (rows, classes); of two classes, only the second's."""
+        support = self._support(X)
+        return np.asarray(support[:, 1] - support[:, 0]) if support.shape[1] == 2 else support
+
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The likeliest class of each row."""
-        check_is_fitted(self)
-        support = validate_data(self, X, reset=False) @ self.coef_.T + self.intercept_
-        return np.asarray(self.classes_[support.argmax(axis=1)])
+        likeliest = self._support(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
 
 
 LEARNERS = ("rf", "svm", "adaboost", "lightgbm", "xgboost")
@@ -182,20 +165,26 @@ class Stacking(ClassifierMixin, BaseEstimator):
         self.judge_ = classifier("lda", shrinkage=0.05).fit(np.vstack(opinions), judged)
         return self
 
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The likeliest class of each row."""
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The chance that the LDA gives each class, as (rows, classes)."""
         check_is_fitted(self)
         features = validate_data(self, X, reset=False)
         mean = np.mean([_opinions(fitted, features) for fitted in self.learners_], axis=0)
-        return np.asarray(self.classes_[self.judge_.predict(mean)])
+        chances = np.zeros((len(mean), len(self.classes_)))
+        chances[:, self.judge_.classes_] = self.judge_.predict_proba(mean)
+        return chances
 
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
 
-Settings = dict[str, float]
 
 CLASSIFIERS = ("svm", "rf", "lda", "knn", "pls-da", "stacking", "adaboost", "lightgbm", "xgboost")
-_COSTS = (1.0, 10.0, 100.0, 1000.0)
-_WIDTHS = (0.01, 0.1, 1.0)  # gamma times the number of features
-_MOST_COMPONENTS = 30
+
+# Cost, and gamma times the number of features. A wide kernel needs a high cost to bend at all.
+_SVM_GRID = ((1, 0.1), (1, 1), (10, 0.1), (10, 1), (100, 0.1), (100, 1), (1000, 0.01), (1000, 0.1))
+_ENOUGH_TO_JUDGE = 20
 
 
 def build(name: str, settings: Mapping[str, float], seed: int, rows: int) -> Any:
@@ -214,39 +203,47 @@ def build(name: str, settings: Mapping[str, float], seed: int, rows: int) -> Any
     return classifier(name, **settings, **({"random_state": seed} if name == "rf" else {}))
 
 
-def tune(name: str, X: Floats, y: Ints, splits: Sequence[Fold]) -> Settings:
-    """KNN keeps the three neighbours of the nitrogen and mosaic paper."""
-    if name in SEARCHES:
-        return SEARCHES[name](X, y, splits)[0]
-    return {"n_neighbors": 3} if name == "knn" else {}
-
-
 def search_pls(X: Floats, y: Ints, splits: Sequence[Fold]) -> tuple[Settings, float]:
     """The number of components, and its held-out accuracy."""
-    accuracy = pls_accuracy(X, y, splits, min(_MOST_COMPONENTS, X.shape[1], max(len(y) // 3, 1)))
+    accuracy = pls_accuracy(compact(X), y, splits, most_components(X))
     steadied = convolve1d(accuracy, [0.25, 0.5, 0.25], mode="nearest")  # a lone peak is luck
     return {"components": int(steadied.argmax()) + 1}, float(steadied.max())
 
 
-def search_svm(X: Floats, y: Ints, splits: Sequence[Fold]) -> tuple[Settings, float]:
+def search_svm(
+    X: Floats, y: Ints, splits: Sequence[Fold], to_beat: float = 0
+) -> tuple[Settings, float]:
     """The radial kernel's cost and gamma, and their held-out accuracy.
 
-    Each fold's distances are computed once for the whole grid.
+    Distances are computed once, for all folds and settings. After each fold the worst third of the
+    settings is dropped. The search ends once it is well short of the accuracy ``to_beat``, with the
+    accuracy of the folds so far.
     """
-    right = np.zeros((len(_COSTS), len(_WIDTHS)))
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        for train, test in splits:
-            mean, spread = standardise(X[train])
-            scaled = (X - mean) / spread
-            distances = euclidean_distances(scaled, scaled[train], squared=True) / X.shape[1]
-            for j, width in enumerate(_WIDTHS):
-                kernel = np.exp(-width * distances)
-                for i, cost in enumerate(_COSTS):
-                    svm = SVC(C=cost, kernel="precomputed").fit(kernel[train], y[train])
-                    right[i, j] += (svm.predict(kernel[test]) == y[test]).sum()
-    i, j = divmod(int(right.argmax()), len(_WIDTHS))
-    settings = {"C": _COSTS[i], "gamma": _WIDTHS[j] / X.shape[1]}
-    return settings, float(right.max() / sum(len(test) for _, test in splits))
+    distances = euclidean_distances(compact(X), squared=True) / X.shape[1]
+    kernels = {width: np.exp(-width * distances) for width in {width for _, width in _SVM_GRID}}
+    right, tested = dict.fromkeys(_SVM_GRID, 0), 0
+    for train, test in splits:
+        for cost, width in right:
+            kernel = kernels[width].take(train, axis=1)
+            with config_context(assume_finite=True, skip_parameter_validation=True):
+                svm = SVC(C=cost, kernel="precomputed").fit(kernel[train], y[train])
+                right[cost, width] += int((svm.predict(kernel[test]) == y[test]).sum())
+        tested += len(test)
+        ranked = sorted(right, key=lambda setting: -right[setting])
+        accuracy = right[ranked[0]] / tested
+        if accuracy < to_beat - 2 * standard_error(to_beat, tested):
+            break
+        if tested >= _ENOUGH_TO_JUDGE:
+            right = {setting: right[setting] for setting in ranked[: max(2 * len(ranked) // 3, 2)]}
+    cost, width = ranked[0]
+    return {"C": float(cost), "gamma": width / X.shape[1]}, accuracy
 
 
-SEARCHES = {"pls-da": search_pls, "svm": search_svm}
+def standard_error(accuracy: float, rows: int) -> float:
+    return float(np.sqrt(accuracy * (1 - accuracy) / rows))
+
+
+SEARCHES: dict[str, Callable[..., tuple[Settings, float]]] = {
+    "pls-da": search_pls,
+    "svm": search_svm,
+}

@@ -1,25 +1,36 @@
-"""A recipe's plan, and its fit, which classifies spectra and declines those it cannot judge."""
+"""A recipe's plan, and its fit, which judges spectra and declines those it cannot."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.utils.validation import has_fit_parameter
 
 from forecast.arrays import Bools, Floats, Ints
+from forecast.canopy.indices import LEAST_NDVI
 from forecast.errors import InputError
-from forecast.learning.labelled import Labelled
+from forecast.learning.answers import (
+    JUDGED,
+    NO_ANSWER,
+    UNFAMILIAR,
+    Answers,
+    Calibration,
+    Opinions,
+    likeliest,
+)
+from forecast.learning.labelled import Labelled, Target
 from forecast.learning.logistic import standardise
+from forecast.learning.regression import regressor
+from forecast.learning.support import Learner
+from forecast.learning.trend import WITHIN, Trend
 from forecast.spectra.classifiers import build
-from forecast.spectra.indices import NARROWBAND, index_values
+from forecast.spectra.indices import NARROWBAND, bare, index_values
 from forecast.spectra.preprocess import TRIMS, preprocess
 from forecast.spectra.reflectance import plausible
 from forecast.spectra.separability import DesignedIndex
-from forecast.spectra.spectra import Spectra, describe, wavelength_name
+from forecast.spectra.spectra import RuledOutError, Spectra, describe, wavelength_name
 
-NO_ANSWER = -1
 DESIGNED = "designed index"
 _BATCH = 5000  # bounds the kernel matrix
 
@@ -28,8 +39,9 @@ _BATCH = 5000  # bounds the kernel matrix
 class Plan:
     """``bands`` are wavelengths after ``steps``; None is all of them.
 
-    Indices are defined on reflectance, so of the steps they see only trimming and smoothing.
-    ``seconds`` are none or two other plans, which overrule this one where they agree.
+    Indices are defined on reflectance, so of the steps they see only trimming and smoothing, and
+    with ``normalised_indices`` the division by the spectrum's mean. ``classifier`` names the model
+    of an amount too. ``seconds`` are up to two other plans, which vote with this one.
     ``skipped`` says what was ruled out, and ``trail`` what each stage of selection kept.
     """
 
@@ -44,6 +56,11 @@ class Plan:
     seconds: tuple["Plan", ...] = ()
     skipped: tuple[str, ...] = ()
     trail: Mapping[str, str] = field(default_factory=dict)
+    normalised_indices: bool = False
+
+    def for_indices(self, spectra: Spectra) -> Spectra:
+        seen = (*TRIMS, "smooth", *["normalise"] * self.normalised_indices)
+        return preprocess(spectra, [step for step in self.steps if step in seen])
 
     def features(self, spectra: Spectra) -> Floats:
         columns = []
@@ -51,7 +68,7 @@ class Plan:
             changed = preprocess(spectra, self.steps)
             columns.append(changed.values if self.bands is None else changed.at(self.bands))
         if self.indices or self.designed:
-            reflectance = as_reflectance(spectra, self.steps)
+            reflectance = self.for_indices(spectra)
             found, _ = index_values(reflectance, (NARROWBAND[name] for name in self.indices))
             columns += [found[name] for name in self.indices]
             columns += [self.designed(reflectance)] if self.designed else []
@@ -67,45 +84,51 @@ class Plan:
         X = self.features(samples.X)
         known = np.isfinite(X).all(axis=1)
         X, samples = X[known], samples[known]
-        model = build(self.classifier, self.settings, self.seed, len(X))
-        grouped = {"groups": samples.groups} if has_fit_parameter(model, "groups") else {}
-        classes, codes = np.unique(samples.y, return_inverse=True)
-        seconds = [plan.fit(samples) for plan in self.seconds]
-        return Fitted(self, classes, model.fit(X, codes, **grouped), seconds)
-
-
-def as_reflectance(spectra: Spectra, steps: tuple[str, ...]) -> Spectra:
-    return preprocess(spectra, [step for step in steps if step in (*TRIMS, "smooth")])
+        make = regressor if samples.is_amount else build
+        model = make(self.classifier, self.settings, self.seed, len(X))
+        grouped = {"groups": samples.groups} if self.classifier == "stacking" else {}
+        learner = Learner.fit(model, X, samples.y, len(samples.classes), **grouped)
+        return Fitted(self, learner, [plan.fit(samples) for plan in self.seconds])
 
 
 @dataclass(frozen=True)
 class Fitted:
     plan: Plan
-    classes: Ints
-    model: Any
+    learner: Learner
     seconds: list["Fitted"]
 
-    def predict(self, spectra: Spectra) -> Ints:
-        """Class codes; ``NO_ANSWER`` where a feature is undefined."""
+    def _own_support(self, spectra: Spectra) -> Floats:
         X = self.plan.features(spectra)
-        codes, known = np.full(len(X), NO_ANSWER), np.flatnonzero(np.isfinite(X).all(axis=1))
+        support = np.full((len(X), self.learner.classes), np.nan)
+        known = np.flatnonzero(np.isfinite(X).all(axis=1))
         for rows in np.split(known, range(_BATCH, len(known), _BATCH)) if len(known) else ():
-            codes[rows] = self.classes[self.model.predict(X[rows])]
-        if self.seconds:
-            second = self.seconds[0].predict(spectra)
-            disputed = np.flatnonzero((second != codes) & (second != NO_ANSWER))
-            if len(disputed):
-                upheld = disputed[self.seconds[1].predict(spectra[disputed]) == second[disputed]]
-                codes[upheld] = second[upheld]
+            support[rows] = self.learner.support(X[rows])
+        return support
+
+    def support(self, spectra: Spectra) -> Floats:
+        """The mean of the voters' support or amounts; NaN where a feature is undefined."""
+        each = [voter._own_support(spectra) for voter in (self, *self.seconds)]
+        return np.asarray(np.mean(each, axis=0))
+
+    def predict(self, spectra: Spectra) -> Target:
+        """Amounts, or class codes with no calibration: two seconds that agree overrule the plan."""
+        if self.learner.codes is None:
+            return self.support(spectra)[:, 0]
+        each = (voter._own_support(spectra) for voter in (self, *self.seconds))
+        codes, *others = (np.where(np.isnan(s[:, 0]), NO_ANSWER, s.argmax(axis=1)) for s in each)
+        if len(others) == 2:
+            return np.where((others[0] == others[1]) & (others[0] >= 0), others[0], codes)
         return codes
 
 
-UNFAMILIAR = -2
 REASONS = {NO_ANSWER: "missing or impossible values", UNFAMILIAR: "unlike the training spectra"}
 
 
 class _TrainingRange:
-    """Twice the distance from the nearest class mean within which 99% of the training rows lie."""
+    """Twice the distance from the nearest class mean within which 99% of the training rows lie.
+
+    The thirds of an amount stand in for classes.
+    """
 
     def __init__(self, X: Floats, y: Ints, spread: Floats | float = 1) -> None:
         self._spread = spread
@@ -120,16 +143,20 @@ class _TrainingRange:
 
 
 class Detector:
-    """A classifier gives a class for anything: soil, a panel, noise. So a spectrum is judged only
-    if both its reflectance and its features are within reach of the training spectra's."""
+    """A model gives an answer for anything: soil, a panel, noise. So a spectrum is judged only if
+    both its reflectance and its features are within reach of the training spectra's, or if it lies
+    beyond them along their own trend."""
 
-    def __init__(self, plan: Plan, samples: Labelled[Spectra]) -> None:
+    def __init__(
+        self, plan: Plan, samples: Labelled[Spectra], calibration: Calibration | None = None
+    ) -> None:
         trimmed = preprocess(samples.X, [step for step in plan.steps if step in TRIMS])
-        self.plan, self.nm = plan, trimmed.nm
+        self.plan, self.nm, self.calibration = plan, trimmed.nm, calibration
         self._fitted = plan.fit(replace(samples, X=trimmed))
-        self._spectra = _TrainingRange(trimmed.values, samples.y)
+        self._trend = Trend(samples.with_rows(trimmed.values))
+        self._spectra = _TrainingRange(trimmed.values, samples.strata)
         X = np.nan_to_num(plan.features(trimmed))
-        self._features = _TrainingRange(X, samples.y, standardise(X)[1])
+        self._features = _TrainingRange(X, samples.strata, standardise(X)[1])
 
     def require(self, nm: Floats) -> None:
         """These wavelengths must span the model's, and not be much coarser."""
@@ -146,12 +173,32 @@ class Detector:
                 f"{len(used)}. Resample the training spectra to this sensor, and fit again."
             )
 
-    def predict(self, spectra: Spectra) -> Ints:
-        """Class codes, or a key of ``REASONS``."""
+    def opinions(self, spectra: Spectra) -> Opinions:
+        """A detector without a calibration gives its support here too, to learn one from."""
+        return self._opinions(spectra, by_vote=False)
+
+    def answer(self, spectra: Spectra) -> Answers:
+        if self.calibration is None:
+            return likeliest(self._opinions(spectra, by_vote=True))
+        return self.calibration.answer(self.opinions(spectra))
+
+    def predict(self, spectra: Spectra) -> Target:
+        """Class codes or a key of ``REASONS``; or amounts."""
+        return self.answer(spectra).predicted
+
+    def _opinions(self, spectra: Spectra, *, by_vote: bool) -> Opinions:
         spectra = Spectra(self.nm, plausible(spectra).bridged().at(self.nm))
-        codes = np.where(np.isfinite(spectra.values).all(axis=1), UNFAMILIAR, NO_ANSWER)
+        standing = np.where(np.isfinite(spectra.values).all(axis=1), UNFAMILIAR, NO_ANSWER)
+        support = np.full((len(spectra), self._fitted.learner.classes), np.nan)
         if len(rows := np.flatnonzero(self._spectra.holds(spectra.values))):
             rows = rows[self._features.holds(self.plan.features(spectra[rows]))]
-        if len(rows):
-            codes[rows] = self._fitted.predict(spectra[rows])
-        return codes
+        if len(rows) and by_vote:
+            codes = self._fitted.predict(spectra[rows])[:, None]
+            support[rows] = np.where(codes >= 0, codes == np.arange(support.shape[1]), np.nan)
+        elif len(rows):
+            support[rows] = self._fitted.support(spectra[rows])
+        standing[rows] = np.where(np.isnan(support[rows, 0]), NO_ANSWER, JUDGED)
+        beyond = self._trend.beyond(spectra.values)
+        with suppress(RuledOutError):  # soil looks like the far end of any disease
+            beyond[bare(spectra, LEAST_NDVI)] = WITHIN
+        return Opinions(support, np.where(beyond == WITHIN, standing, JUDGED), beyond)

@@ -116,10 +116,6 @@ NARROWBAND = {index.name: index for index in (*LEAF_BLAST, *SHEATH_BLIGHT, *NITR
 """Saved models hold these names, so a formula must not change."""
 
 
-LEAST_NDVI = 0.3
-"""Below this, a pixel is soil or water."""
-
-
 def index_values(spectra: Spectra, indices: Iterable[Index]) -> tuple[dict[str, Floats], list[str]]:
     """Each index that the wavelengths give, and the names of those that they do not."""
     indices = list(indices)

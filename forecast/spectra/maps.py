@@ -1,21 +1,36 @@
-"""Classes for blocks of pixels, and their share in squares of a map."""
+"""Answers for blocks of pixels, and their share in squares of a map."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pyproj import Geod, Transformer
 from rasterio.transform import xy
 
 from forecast.arrays import Floats, Ints, ratio
-from forecast.spectra.detector import NO_ANSWER, REASONS, UNFAMILIAR, Detector
+from forecast.learning.answers import JUDGED, NO_ANSWER, UNFAMILIAR
+from forecast.spectra.detector import REASONS, Detector
 from forecast.spectra.indices import bare
 from forecast.spectra.model import StressModel
 from forecast.spectra.reflectance import plausible
 from forecast.spectra.spectra import Spectra
 
 BARE = -3
+
+NO_DATA, PLAIN, BEYOND, INCOMPLETE, SOIL, STRANGE = 0, 1, 2, 253, 254, 255
+MARKS = {
+    PLAIN: "judged",
+    BEYOND: "beyond the training spectra",
+    STRANGE: REASONS[UNFAMILIAR],
+    INCOMPLETE: REASONS[NO_ANSWER],
+    SOIL: "soil or water",
+    NO_DATA: "no data",
+}
+"""What became of each pixel, in a map's second band."""
+
+_MOST_UNJUDGED = 0.2
 
 
 def square_sums(values: Any, side: int) -> Floats:
@@ -34,10 +49,11 @@ def classify_block(
     least_ndvi: float,
     cell: int = 1,
     gain: Floats | None = None,
-) -> Ints:
-    """A code for each pixel. The plants in each square of ``cell`` pixels are judged together.
+) -> tuple[NDArray[Any], Ints]:
+    """Each pixel's class as ``stored`` gives it, or its amount; and its mark.
 
-    ``gain`` is the between-year correction.
+    The plants in each square of ``cell`` pixels are judged together. ``gain`` is the between-year
+    correction.
     """
     pixels = plausible(pixels)
     soil = bare(pixels, least_ndvi).reshape(shape)
@@ -47,12 +63,21 @@ def classify_block(
         counted = plants[..., None] & np.isfinite(values)
         values = ratio(square_sums(np.where(counted, values, 0), cell), square_sums(counted, cell))
     wanted = square_sums(plants, cell) > 0
-    codes = np.full(wanted.shape, NO_ANSWER)
-    codes[wanted] = detector.predict(
+    answers = detector.answer(
         Spectra(pixels.nm, values[wanted] if gain is None else values[wanted] * gain)
     )
-    codes = codes.repeat(cell, axis=0).repeat(cell, axis=1)[: shape[0], : shape[1]]
-    return np.where(plants, codes, np.where(soil, BARE, NO_ANSWER))
+
+    def by_pixel(found: NDArray[Any], for_soil: float, for_nothing: float) -> NDArray[Any]:
+        squares = np.zeros(wanted.shape, found.dtype)
+        squares[wanted] = found
+        squares = squares.repeat(cell, axis=0).repeat(cell, axis=1)[: shape[0], : shape[1]]
+        return np.where(plants, squares, np.where(soil, for_soil, for_nothing))
+
+    cases = [answers.beyond, answers.standing == JUDGED, answers.standing == UNFAMILIAR]
+    marks = by_pixel(np.select(cases, [BEYOND, PLAIN, STRANGE], INCOMPLETE), SOIL, NO_DATA)
+    if answers.predicted.dtype.kind == "f":
+        return by_pixel(answers.predicted, np.nan, np.nan), marks
+    return stored(by_pixel(answers.predicted, BARE, NO_ANSWER)), marks
 
 
 def stored(codes: Any) -> Ints:
@@ -61,28 +86,50 @@ def stored(codes: Any) -> Ints:
     return np.asarray((np.asarray(codes) + 1) % 256, dtype=np.uint8)
 
 
-@dataclass(frozen=True)
-class ClassMap:
-    """``values`` are as ``stored`` gives them. ``crs`` is None for a cube with no place."""
+def pooled(sums: pd.DataFrame, *, percent: bool) -> pd.DataFrame:
+    """Each place's mean, from its ``total`` over the ``spectra`` that were judged.
 
-    values: Ints
+    Those ``not_judged`` may be the very ones that are sick. So where they are over a fifth there is
+    no ``value``, and a ``percent`` comes with the least and most that they leave possible.
+    """
+    total, everything = sums["total"], sums["spectra"] + sums["not_judged"]
+    value = ratio(
+        total, sums["spectra"].where(sums["not_judged"] <= _MOST_UNJUDGED * everything, 0)
+    )
+    table = sums.assign(total=value.round(1 if percent else 4)).rename(columns={"total": "value"})
+    if percent:
+        table["value_least"] = (total / everything).round(1)
+        table["value_most"] = ((total + 100 * sums["not_judged"]) / everything).round(1)
+    return table.astype(dict.fromkeys(["spectra", "not_judged", "beyond_training"], int))
+
+
+@dataclass(frozen=True)
+class CubeMap:
+    """``values`` and ``marks`` are as ``classify_block`` gives them. ``crs`` is None for a cube
+    with no place."""
+
+    values: NDArray[Any]
+    marks: Ints
     model: StressModel
     crs: Any
     transform: Any
 
     def summary(self) -> pd.DataFrame:
-        """Each ``value`` with its ``class``, its ``pixels`` and their ``percent`` of the map."""
-        names = dict(enumerate(self.model.classes)) | {UNFAMILIAR: REASONS[UNFAMILIAR]}
-        names |= {BARE: "soil or water", NO_ANSWER: "no data"}
-        table = pd.DataFrame({"value": stored(list(names)).astype(int), "class": names.values()})
-        table["pixels"] = [np.count_nonzero(self.values == value) for value in table["value"]]
-        return table.assign(percent=(100 * table["pixels"] / self.values.size).round(1))
+        """Each ``value`` with its ``class``, its ``pixels`` and their ``percent`` of the map.
 
-    def shares(self, code: int, metres: float) -> pd.DataFrame:
-        """The percent of judged pixels in one class, at the centre of each square.
-
-        A square is left out unless most of its plants were judged.
+        For amounts, these are of the marks.
         """
+        names, counted = MARKS, self.marks
+        if self.model.classes:
+            names = dict(enumerate(self.model.classes, 1))
+            names, counted = names | {k: MARKS[k] for k in (STRANGE, SOIL, NO_DATA)}, self.values
+        table = pd.DataFrame({"value": names.keys(), "class": names.values()})
+        table["pixels"] = [np.count_nonzero(counted == value) for value in names]
+        return table.assign(percent=(100 * table["pixels"] / counted.size).round(1))
+
+    def shares(self, codes: list[int], metres: float) -> pd.DataFrame:
+        """At the centre of each square that has plants: the percent of them in these classes, or
+        their mean amount."""
         to_degrees = Transformer.from_crs(self.crs, 4326, always_xy=True).transform
 
         def degrees(row: float, columns: Any) -> Any:
@@ -93,14 +140,16 @@ class ClassMap:
         left = np.arange(0, self.values.shape[1], side)
         x = (left + np.minimum(left + side, self.values.shape[1])) / 2
         for top in range(0, len(self.values), side):
-            strip = self.values[top : top + side]
-            classed = (strip > 0) & (strip <= len(self.model.classes))
-            found, judged, declined = (
-                square_sums(part, side)[0]
-                for part in (strip == stored(code), classed, strip == stored(UNFAMILIAR))
+            strip, marks = self.values[top : top + side], self.marks[top : top + side]
+            total = 100 * np.isin(strip, stored(codes)) if codes else np.nan_to_num(strip)
+            judged, declined = (
+                np.isin(marks, [PLAIN, BEYOND]),
+                np.isin(marks, [STRANGE, INCOMPLETE]),
             )
-            kept = judged > declined
-            lon, lat = (along[kept] for along in degrees(top + len(strip) / 2, x))
-            rows.append(np.column_stack([lat, lon, 100 * found[kept] / judged[kept], judged[kept]]))
-        table = pd.DataFrame(np.vstack(rows), columns=["lat", "lon", "value", "spectra"])
-        return table.astype({"spectra": int})
+            sums = [
+                square_sums(part, side)[0] for part in (total, judged, declined, marks == BEYOND)
+            ]
+            lon, lat = degrees(top + len(strip) / 2, x)
+            rows.append(np.column_stack([lat, lon, *sums])[sums[1] + sums[2] > 0])
+        columns = ["lat", "lon", "total", "spectra", "not_judged", "beyond_training"]
+        return pooled(pd.DataFrame(np.vstack(rows), columns=columns), percent=bool(codes))

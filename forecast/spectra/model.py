@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,15 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils.parallel import Parallel, delayed
 
 from forecast.arrays import Bools, Floats, Ints
-from forecast.learning.labelled import Fold, Labelled
-from forecast.learning.scores import Scores
+from forecast.learning.answers import (
+    Answers,
+    Calibration,
+    Opinions,
+    calibrate,
+    held_out_answers,
+)
+from forecast.learning.labelled import Fold, Labelled, Target, fold_numbers
+from forecast.learning.scores import AnyScores
 from forecast.progress import Progress, silently
 from forecast.spectra.detector import Detector, Plan
 from forecast.spectra.recipes import Choices, Recipe, choose
@@ -24,11 +32,17 @@ from forecast.spectra.spectra import Spectra
 
 @dataclass(frozen=True)
 class Validation:
-    """``predicted`` is (repeats, samples). ``plan`` was made on all the samples."""
+    """``plan`` was made on all the samples. ``answers`` has the held-out ones of each repeat."""
 
     plan: Plan
+    calibration: Calibration
     fold_plans: list[Plan]
-    predicted: Ints
+    answers: list[Answers]
+
+    @property
+    def predicted(self) -> Target:
+        """As (repeats, samples)."""
+        return np.array([each.predicted for each in self.answers])
 
 
 def grouped_with_copies(spectra: Spectra, groups: Ints | None) -> Ints | None:
@@ -44,9 +58,9 @@ def grouped_with_copies(spectra: Spectra, groups: Ints | None) -> Ints | None:
 
 def _trial(
     recipe: Recipe, train: Labelled[Spectra], choices: Choices, test: Spectra | None
-) -> tuple[Plan, Ints | None]:
+) -> tuple[Plan, Opinions | None]:
     plan = choose(recipe, train, choices)
-    return plan, None if test is None else Detector(plan, train).predict(test)
+    return plan, None if test is None else Detector(plan, train).opinions(test)
 
 
 def validate(
@@ -63,17 +77,21 @@ def validate(
     ``repeats`` holds one or more deals of folds, and ``jobs`` is the number of processes: by
     default one for each core.
     """
-    held_out = [(repeat, *fold) for repeat, splits in enumerate(repeats) for fold in splits]
-    work = [(samples, None)] + [(samples[train], samples.X[test]) for _, train, test in held_out]
+    held_out = [fold for splits in repeats for fold in splits]
+    work = [(samples, None)] + [(samples[train], samples.X[test]) for train, test in held_out]
     trials = Parallel(min(jobs or cpu_count(), len(work)), return_as="generator")(
         delayed(_trial)(recipe, train, choices, test) for train, test in work
     )
     steps = progress(work, "Fitting on all spectra and in each fold")
     (plan, _), *results = [trial for _, trial in zip(steps, trials, strict=True)]
-    predicted = np.empty((len(repeats), len(samples)), dtype=int)
-    for (repeat, _, test), (_, codes) in zip(held_out, results, strict=True):
-        predicted[repeat, test] = codes
-    return Validation(plan, [plan for plan, _ in results], predicted)
+    folds, given = [fold_numbers(splits) for splits in repeats], (found for _, found in results)
+    opinions = [Opinions.pooled(list(islice(given, fold.max() + 1)), fold) for fold in folds]
+    answers = [
+        held_out_answers(samples, found, fold, choices.goal)
+        for found, fold in zip(opinions, folds, strict=True)
+    ]
+    calibration = calibrate(samples, opinions[0], choices.goal)
+    return Validation(plan, calibration, [plan for plan, _ in results], answers)
 
 
 @dataclass(frozen=True)
@@ -91,28 +109,32 @@ class YearCorrection:
 
 @dataclass(frozen=True)
 class StressModel:
-    """``held_out`` is each sample's class as predicted by the fold that left it out."""
+    """``held_out`` is each sample's answer from the fold that left it out.
+
+    A model of classes without a ``calibration`` gives no probabilities.
+    """
 
     label: str
     samples: Labelled[Spectra]
     plan: Plan
-    held_out: Ints
+    held_out: Answers
     years: YearCorrection | None = None
+    calibration: Calibration | None = None
 
     @cached_property
     def detector(self) -> Detector:
-        return Detector(self.plan, self.samples)
+        return Detector(self.plan, self.samples, self.calibration)
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.samples.classes
 
     @cached_property
-    def scores(self) -> Scores:
+    def scores(self) -> AnyScores:
         """On the spectra that each fold held out."""
-        return Scores.of_classes(self.samples, self.held_out)
+        return self.held_out.scores(self.samples)
 
-    def test_predictions(self) -> Ints:
+    def test_predictions(self) -> Target:
         """Predictions that tell whether two fits agree. They are made on blends of training
         spectra, since any forest gets the spectra themselves right."""
         spectra = self.samples.X

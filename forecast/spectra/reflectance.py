@@ -18,6 +18,10 @@ PLAUSIBLE = (-0.1, 1.5)
 _CEILINGS = (255, 1023, 4095, 16383, 32767)
 
 
+class AbsorbanceError(InputError):
+    """Values are highest where leaves absorb most, as log(1/R) is."""
+
+
 def plausible(spectra: Spectra) -> Spectra:
     """With NaN for spikes and fill values, and throughout a spectrum that has no signal."""
     values = spectra.values
@@ -44,6 +48,8 @@ def reflectance_scale(spectra: Spectra, declared: float | None = None) -> float:
             "holds no reflectance: much of each spectrum is negative, as after a derivative or "
             "standardising."
         )
+    if sign := _upside_down(typical, declared or 1):
+        raise AbsorbanceError(f"holds absorbance, such as log(1/R), not reflectance: {sign}.")
     if sign := _sunlight(typical):
         raise InputError(f"holds counts or radiance, not reflectance: {sign}.")
     if declared is None and (sign := _detector(typical)):
@@ -106,6 +112,34 @@ def _typical(spectra: Spectra) -> Spectra:
 def _mean(typical: Spectra, first_nm: float, last_nm: float) -> float:
     values = typical.between(first_nm, last_nm).values
     return float(values.mean()) if values.size and values.mean() > 0 else np.nan
+
+
+def _upside_down(typical: Spectra, scale: float) -> str | None:
+    """Leaves absorb red light, and their water absorbs at 1450 nm.
+
+    Open water too is brighter in red than beyond it, but far darker than any absorbance of a leaf.
+    Outdoors the water bands are noise, so they are asked only of an instrument that has no others.
+    """
+    red, infrared = _mean(typical, 645, 690), _mean(typical, 760, 900)
+    if red > 1.5 * infrared and 0.6 < red / scale < 3:
+        return "the spectra are high in red and low in the near infrared"
+    green = _mean(typical, 535, 565)
+    if (
+        np.isnan(infrared)
+        and red > 1.1 * green
+        and min(red, _mean(typical, 430, 490)) > 0.9 * scale
+    ):
+        return "the spectra are high in blue and red, and lower in green"
+    wet = _mean(typical, 1430, 1480)
+    dry = np.fmax(_mean(typical, 1240, 1300), _mean(typical, 1630, 1690))
+    if np.isnan(red) and wet > 1.1 * dry and 0.2 < wet / scale < 3:
+        return "the spectra peak in the water band at 1450 nm"
+    return None
+
+
+def from_absorbance(values: Floats) -> Floats:
+    """Reflectance from log10(1/R)."""
+    return np.asarray(10.0 ** -values.clip(min=-3))
 
 
 def _sunlight(typical: Spectra) -> str | None:

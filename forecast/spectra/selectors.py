@@ -1,4 +1,8 @@
-"""The papers' ways to find key wavelengths and to thin out features, as scikit-learn steps."""
+"""The papers' ways to find key wavelengths and to thin out features, as scikit-learn steps.
+
+The papers tell classes apart. Given an amount, each step uses R² where they use accuracy, and
+correlation where they use a distance between classes.
+"""
 
 from typing import Self
 
@@ -7,15 +11,16 @@ from numpy.typing import ArrayLike
 from scipy.signal import find_peaks
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from forecast.arrays import Bools, Floats, Ints
-from forecast.learning.labelled import inner_folds
-from forecast.learning.logistic import fisher_score, standardise
-from forecast.spectra.classifiers import nested_distances, pls, pls_accuracy
-from forecast.spectra.separability import jm_distances, threshold_accuracy
+from forecast.learning.labelled import Target, inner_folds, is_amount, strata
+from forecast.learning.logistic import standardise
+from forecast.learning.regression import compact, pls, pls_r2, r2
+from forecast.spectra.classifiers import nested_distances, pls_accuracy
+from forecast.spectra.separability import jm_distances, relevance, threshold_accuracy
 
 
 class Selector(SelectorMixin, BaseEstimator):
@@ -28,14 +33,16 @@ class Selector(SelectorMixin, BaseEstimator):
         ----------
         X, y
             Reflectance or indices as (spectra, features), with no gaps, and each spectrum's class.
+            Floats in ``y`` are amounts.
         groups
             Each spectrum's plant or plot. Any folds keep them whole.
         """
         features, labels = validate_data(self, X, y, dtype=np.float64)
-        self.chosen_ = self._choose(features, np.unique(labels, return_inverse=True)[1], groups)
+        target = labels if is_amount(labels) else np.unique(labels, return_inverse=True)[1]
+        self.chosen_ = self._choose(features, target, groups)
         return self
 
-    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+    def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
         raise NotImplementedError
 
     def _get_support_mask(self) -> Bools:
@@ -46,7 +53,7 @@ class Selector(SelectorMixin, BaseEstimator):
 class CARS(Selector):
     """Competitive adaptive reweighted sampling (Li et al. 2009, doi:10.1016/j.aca.2009.06.046).
 
-    Each run fits PLS-DA to a random 80% of the rows, keeps an exponentially shrinking number of
+    Each run fits PLS to a random 80% of the rows, keeps an exponentially shrinking number of
     bands by their coefficients, and resamples those by weight. The most accurate run wins; of
     equals, the last.
 
@@ -58,13 +65,18 @@ class CARS(Selector):
         The most PLS components.
     seed
         For the sampling and the folds.
+
+    Attributes
+    ----------
+    scores_
+        The held-out accuracy, or R², of each number of bands that a run kept.
     """
 
     def __init__(self, *, runs: int = 50, components: int = 10, seed: int = 0) -> None:
         self.runs, self.components, self.seed = runs, components, seed
 
-    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
-        rng, splits = np.random.default_rng(self.seed), inner_folds(y, groups, 5, self.seed)
+    def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
+        rng, splits = np.random.default_rng(self.seed), inner_folds(strata(y), groups, 5, self.seed)
         bands, subsets = np.arange(X.shape[1]), {}
         for count in np.geomspace(X.shape[1], 2, self.runs).round().astype(int):
             rows = rng.permutation(len(y))[: round(0.8 * len(y))]
@@ -73,16 +85,17 @@ class CARS(Selector):
             drawn = rng.choice(top, X.shape[1], p=weight[top] / weight[top].sum())
             bands = bands[np.unique(drawn)]
             subsets[len(bands)] = bands
-        accuracy = {
-            size: pls_accuracy(X[:, subset], y, splits, self.components).max()
+        held_out = pls_r2 if is_amount(y) else pls_accuracy
+        self.scores_ = {
+            size: float(held_out(compact(X[:, subset]), y, splits, self.components).max())
             for size, subset in subsets.items()
         }
-        return np.asarray(subsets[max(sorted(accuracy), key=accuracy.__getitem__)])
+        return np.asarray(subsets[max(sorted(subsets), key=self.scores_.__getitem__)])
 
-    def _weights(self, X: Floats, y: Ints) -> Floats:
+    def _weights(self, X: Floats, y: Target) -> Floats:
         mean, spread = standardise(X)
-        rotations, class_loadings = pls((X - mean) / spread, y, self.components)
-        return np.asarray(np.linalg.norm(rotations @ class_loadings.T, axis=1) + 1e-30)
+        rotations, loadings = pls((X - mean) / spread, y, self.components)
+        return np.asarray(np.linalg.norm(rotations @ loadings.T, axis=1) + 1e-30)
 
 
 def projection_chain(X: Floats, start: int, length: int) -> Ints:
@@ -107,30 +120,42 @@ class SPA(Selector):
     """The successive projections algorithm (Araújo et al. 2001, doi:10.1016/S0169-7439(01)00119-8).
 
     A chain of bands is cut where the held-out risk G is least. G is the mean of a sample's distance
-    to its own class over that to the nearest other.
+    to its own class over that to the nearest other; for an amount, it is the squared error of
+    least squares.
 
     Parameters
     ----------
-    most
-        The longest chain, and at most a quarter of the number of spectra.
+    fewest, most
+        The shortest and longest chain, at most a quarter of the number of spectra. In a small trial
+        G often favours one band, which cannot tell a change of shape from a change of light.
     starts
         Chains start from the best band, by Fisher score, of so many parts of the spectrum.
     seed
         For the folds.
     """
 
-    def __init__(self, *, most: int = 25, starts: int = 8, seed: int = 0) -> None:
-        self.most, self.starts, self.seed = most, starts, seed
+    def __init__(self, *, fewest: int = 5, most: int = 25, starts: int = 8, seed: int = 0) -> None:
+        self.fewest, self.most, self.starts, self.seed = fewest, most, starts, seed
 
-    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
-        splits, score = inner_folds(y, groups, 5, self.seed), fisher_score(X, y)
-        centred, length = X - X.mean(axis=0), min(self.most, max(len(y) // 4, 1))
-        candidates = []
+    def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
+        splits, score = inner_folds(strata(y), groups, 5, self.seed), relevance(X, y)
+        centred, length = X - X.mean(axis=0), min(self.most, max(len(y) // 4, 2))
+        candidates, risks = [], self._errors if is_amount(y) else self._risks
         for part in np.array_split(np.arange(X.shape[1]), min(self.starts, X.shape[1])):
             chain = projection_chain(centred, part[score[part].argmax()], length)
-            risk = np.vstack([self._risks(X[:, chain], y, *fold) for fold in splits]).mean(axis=0)
+            risk = np.vstack([risks(X[:, chain], y, *fold) for fold in splits]).mean(axis=0)
+            risk[: min(self.fewest, len(chain)) - 1] = np.inf
             candidates.append((risk.min(), chain[: risk.argmin() + 1]))
         return min(candidates, key=lambda candidate: candidate[0])[1]
+
+    @staticmethod
+    def _errors(X: Floats, y: Floats, train: Ints, test: Ints) -> Floats:
+        """Of least squares on the first 1, 2, … columns, all from one QR decomposition."""
+        mean, level = X[train].mean(axis=0), y[train].mean()
+        steadied = np.vstack([X[train] - mean, 1e-9 * np.eye(X.shape[1])])
+        q, r = np.linalg.qr(steadied)
+        gains = np.linalg.solve(r.T, (X[test] - mean).T).T * ((y[train] - level) @ q[: len(train)])
+        return np.asarray((level + gains.cumsum(axis=1) - y[test, None]) ** 2)
 
     @staticmethod
     def _risks(X: Floats, y: Ints, train: Ints, test: Ints) -> Floats:
@@ -152,16 +177,22 @@ class LoadingPeaks(Selector):
         Components are taken until they hold this share of the variance, from 0 to 1.
     components, peaks
         The most components, and the most peaks from each.
+
+    Attributes
+    ----------
+    loadings_, variances_
+        Of the components taken: (components, bands), and each one's share of the variance.
     """
 
     def __init__(self, *, variance: float = 0.97, components: int = 6, peaks: int = 3) -> None:
         self.variance, self.components, self.peaks = variance, components, peaks
 
-    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+    def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
         pca = PCA(min(self.components, *X.shape), random_state=0).fit(X)
         count = np.searchsorted(pca.explained_variance_ratio_.cumsum(), self.variance) + 1
-        chosen = []
-        for loading in abs(pca.components_[:count]):
+        self.loadings_ = pca.components_[:count]
+        self.variances_, chosen = pca.explained_variance_ratio_[:count], []
+        for loading in abs(self.loadings_):
             peaks = find_peaks(np.pad(loading, 1), distance=max(len(loading) // 50, 1))[0] - 1
             chosen.extend(peaks[np.argsort(-loading[peaks])[: self.peaks]])
         return np.unique(chosen)
@@ -185,23 +216,32 @@ class ForestElimination(Selector):
         The share of the features that each step drops, the least important first; at least one.
     folds, seed
         The number of folds that score each set, and the seed of those and of the forest.
+
+    Attributes
+    ----------
+    scores_
+        The held-out accuracy, or R², of each number of features tried.
     """
 
     def __init__(self, *, step: float = 0.3, folds: int = 3, seed: int = 0) -> None:
         self.step, self.folds, self.seed = step, folds, seed
 
-    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
-        splits = inner_folds(y, groups, self.folds, self.seed)
-        forest = RandomForestClassifier(30, max_depth=4, random_state=self.seed)
+    def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
+        splits = inner_folds(strata(y), groups, self.folds, self.seed)
+        kind = RandomForestRegressor if is_amount(y) else RandomForestClassifier
+        forest = kind(30, max_depth=4, max_features="sqrt", random_state=self.seed)
+        truth = y[np.hstack([test for _, test in splits])]
         kept = best = np.arange(X.shape[1])
-        most_right = 0
+        self.scores_: dict[int, float] = {}
         while len(kept):
-            importance, right = np.zeros(len(kept)), 0
+            importance, predicted = np.zeros(len(kept)), np.empty(0)
             for train, test in splits:
                 importance += forest.fit(X[np.ix_(train, kept)], y[train]).feature_importances_
-                right += (forest.predict(X[np.ix_(test, kept)]) == y[test]).sum()
-            if right >= most_right:
-                best, most_right = kept, right
+                predicted = np.append(predicted, forest.predict(X[np.ix_(test, kept)]))
+            score = float(r2(truth, predicted) if is_amount(y) else np.mean(predicted == truth))
+            self.scores_[len(kept)] = score
+            if score == max(self.scores_.values()):
+                best = kept
             kept = np.sort(kept[np.argsort(importance)[max(int(self.step * len(kept)), 1) :]])
         return best
 
@@ -220,10 +260,11 @@ class CorrelationFilter(Selector):
     def __init__(self, *, most: float = 0.9) -> None:
         self.most = most
 
-    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
+    def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
         echoes = abs(_correlations(X)) > self.most
+        merit = relevance(X, y) if is_amount(y) else jm_distances(X, y).mean(axis=0)
         kept: list[int] = []
-        for feature in np.argsort(-jm_distances(X, y).mean(axis=0), kind="stable"):
+        for feature in np.argsort(-merit, kind="stable"):
             if not echoes[feature, kept].any():
                 kept.append(int(feature))
         return np.array(kept)
@@ -243,8 +284,9 @@ class TopSeparable(Selector):
     def __init__(self, *, share: float = 0.05) -> None:
         self.share = share
 
-    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
-        order = np.lexsort((-fisher_score(X, y), -threshold_accuracy(X, y)))
+    def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
+        merits = [relevance(X, y)] if is_amount(y) else [relevance(X, y), threshold_accuracy(X, y)]
+        order = np.lexsort(-np.array(merits))
         return order[: max(round(self.share * X.shape[1]), 2)]
 
 
@@ -267,8 +309,8 @@ class VIFPruning(Selector):
     def __init__(self, *, most: float = 10) -> None:
         self.most = most
 
-    def _choose(self, X: Floats, y: Ints, groups: Ints | None) -> Ints:
-        kept = np.argsort(fisher_score(X, y))  # the last two always tie, and the weaker goes
+    def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
+        kept = np.argsort(relevance(X, y))  # the last two always tie, and the weaker goes
         while len(kept) > 1 and (vif := variance_inflation(X[:, kept])).max() > self.most:
             kept = np.delete(kept, np.argmax(vif >= vif.max() * (1 - 1e-6)))
         return kept

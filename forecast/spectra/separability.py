@@ -1,4 +1,4 @@
-"""How well one feature tells the classes apart, and the search that designs such an index.
+"""How well one feature tells classes apart or follows an amount, and the search that designs one.
 
 ``X`` is (samples, features). The search follows the leaf blast paper, sections 2.3.1 and 3.1.
 """
@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.feature_selection import mutual_info_classif
+from sklearn.feature_selection import mutual_info_classif, mutual_info_regression
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from forecast.arrays import Floats, Ints, ratio
+from forecast.learning.labelled import Target, is_amount
 from forecast.learning.logistic import fisher_score
 from forecast.spectra.preprocess import derivative
 from forecast.spectra.spectra import RuledOutError, Spectra
@@ -29,17 +30,25 @@ def _pairs(X: Floats, y: Ints) -> list[tuple[Floats, Floats]]:
     return list(combinations([X[y == code] for code in np.unique(y)], 2))
 
 
-def class_signal(X: Floats, y: Ints, *, ordered: bool = False) -> Floats:
+def class_signal(X: Floats, y: Target, *, ordered: bool = False) -> Floats:
     """Rows whose squares sum to each feature's sum of squares that the classes explain.
 
-    Ordered classes explain only a straight trend. The rows are linear in ``X``.
+    Amounts and ordered classes explain only a straight trend. The rows are linear in ``X``.
     """
     centred = X - X.mean(axis=0)
-    if ordered:
+    if ordered or is_amount(y):
         level = y - y.mean()
-        return np.asarray((level / np.linalg.norm(level))[None] @ centred)
+        return np.asarray((level / (np.linalg.norm(level) + _TINY))[None] @ centred)
     members = np.unique(y)[:, None] == y
     return np.asarray(members @ centred / np.sqrt(members.sum(axis=1, keepdims=True)))
+
+
+def relevance(X: Floats, y: Target) -> Floats:
+    """The variance that the target explains over the rest; for classes, Fisher's score."""
+    if not is_amount(y):
+        return fisher_score(X, y)
+    explained = class_signal(X, y)[0] ** 2
+    return np.asarray(explained / np.maximum(len(X) * X.var(axis=0) - explained, _TINY))
 
 
 def jm_distances(X: Floats, y: Ints) -> Floats:
@@ -71,27 +80,32 @@ def threshold_accuracy(X: Floats, y: Ints) -> Floats:
     return np.asarray(np.mean([best_threshold(a, b)[1] for a, b in _pairs(X, y)], axis=0))
 
 
-def spearman(X: Floats, y: Ints, *, ordered: bool) -> Floats:
+def spearman(X: Floats, y: Target, *, ordered: bool) -> Floats:
     """Rank correlation with the class. Classes with no order take the one that suits a feature."""
     ranks, codes = rankdata(X, axis=0), np.unique(y, return_inverse=True)[1]
     levels = np.repeat(codes[:, None], X.shape[1], axis=1)
-    if not ordered and codes.max() > 1:
+    if not (ordered or is_amount(y)) and codes.max() > 1:
         levels = np.array([ranks[codes == code].mean(axis=0) for code in np.unique(codes)])[codes]
     a, b = (part - part.mean(axis=0) for part in (ranks, rankdata(levels, axis=0)))
     return ratio((a * b).sum(axis=0), np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0))
 
 
-def ranking(features: Mapping[str, Floats], y: Ints, *, ordered: bool, seed: int) -> pd.DataFrame:
-    """Best first, by the mean of the ranks on Spearman, mutual information and JM distance."""
-    X, repeated = np.column_stack(list(features.values())), np.bincount(y).max() > 1
+def ranking(features: Mapping[str, Floats], y: Target, *, ordered: bool, seed: int) -> pd.DataFrame:
+    """Best first, by the mean of the ranks on Spearman, mutual information and JM distance.
+
+    An amount has no classes to lie apart, and so no JM distance.
+    """
+    X = np.column_stack(list(features.values()))
     table = pd.DataFrame(
-        {
-            "spearman": spearman(X, y, ordered=ordered),
-            "mutual_information": mutual_info_classif(X, y, random_state=seed) if repeated else 0,
-            "jm": jm_distances(X, y).mean(axis=0),
-        },
-        index=pd.Index(features, name="index"),
+        {"spearman": spearman(X, y, ordered=ordered)}, index=pd.Index(features, name="index")
     )
+    if is_amount(y):
+        enough = len(y) > 3
+        table["mutual_information"] = enough and mutual_info_regression(X, y, random_state=seed)
+    else:
+        repeated = np.bincount(y).max() > 1
+        table["mutual_information"] = repeated and mutual_info_classif(X, y, random_state=seed)
+        table["jm"] = jm_distances(X, y).mean(axis=0)
     merit = table.abs().fillna(0).rank().mean(axis=1)
     return table.iloc[np.argsort(-merit.to_numpy(), kind="stable")]
 
@@ -120,7 +134,7 @@ class DesignedIndex:
         )
 
 
-def pair_correlations(a: Floats, b: Floats, y: Ints, *, ordered: bool) -> Floats:
+def pair_correlations(a: Floats, b: Floats, y: Target, *, ordered: bool) -> Floats:
     """The absolute correlation of the class with a[:, i] + b[:, j], for every i and j.
 
     For classes without an order it is the correlation ratio. Sums of squares expand into
@@ -135,7 +149,7 @@ def pair_correlations(a: Floats, b: Floats, y: Ints, *, ordered: bool) -> Floats
     return np.sqrt(ratio(explained, squares(a - a.mean(axis=0), b - b.mean(axis=0))))
 
 
-def _fisher_direction(terms: Floats, y: Ints) -> Floats:
+def _fisher_direction(terms: Floats, y: Target) -> Floats:
     """Weights that give a spread of 1 within classes; the first is positive."""
     signal, centred = class_signal(terms, y), terms - terms.mean(axis=0)
     between, total = signal.T @ signal, centred.T @ centred
@@ -161,22 +175,27 @@ class IndexSearch(TransformerMixin, BaseEstimator):
     ----------
     index_
         The index. Print it for its formula.
+    edge_scores_, pair_correlations_
+        Fisher's score of each derivative band, and the correlation with the target of each
+        near-infrared (row) and red (column) band.
     """
 
     def __init__(self, nm: Floats, *, ordered: bool = False) -> None:
         self.nm, self.ordered = nm, ordered
 
-    def fit(self, X: ArrayLike, y: Ints) -> Self:
-        """Search ``X``, reflectance (0 to 1) as (spectra, bands), for the class codes ``y``."""
+    def fit(self, X: ArrayLike, y: Target) -> Self:
+        """Search ``X``, reflectance (0 to 1) as (spectra, bands), for class codes or amounts."""
         spectra = Spectra(self.nm, validate_data(self, X))
         edge = derivative(spectra).between(680, 760)
         red, nir = spectra.between(620, 760), spectra.between(760.001, 1000)
         red = red.bands((red.values != 0).all(axis=0))
         if not (len(edge.nm) and len(red.nm) and len(nir.nm)):
             raise RuledOutError("the index search needs bands in 680–760 and 760–1000 nm")
-        best = fisher_score(edge.values, y).argmax()
+        self.edge_scores_ = pd.Series(relevance(edge.values, y), edge.nm)
+        best = self.edge_scores_.argmax()
         red_part = edge.values[:, [best]] / red.values - red.values
         found = np.nan_to_num(pair_correlations(nir.values, red_part, y, ordered=self.ordered))
+        self.pair_correlations_ = pd.DataFrame(found, nir.nm, red.nm)
         i, j = np.unravel_index(found.argmax(), found.shape)
         index = DesignedIndex(float(nir.nm[i]), float(red.nm[j]), float(edge.nm[best]))
         alpha, beta = _fisher_direction(index.terms(spectra), y).tolist()

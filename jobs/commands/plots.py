@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from jobs.commands.common import Csv, Decimal, Format, Output, print_table, show_progress, tell
+from jobs.commands.detection import ClassWeights, Group, Sensitivity, SkipUnreadable, Target
 
 if TYPE_CHECKING:
     from forecast.plots.findings import Findings
@@ -35,7 +36,24 @@ LeastCover = Annotated[
     float, typer.Option("--min-cover", min=0, max=1, help="Share of a plot that must have data.")
 ]
 Levels = Annotated[int, typer.Option(min=2, max=256, help="Grey levels for textures.")]
-Models = Annotated[str, typer.Option(help="Which of svm, rf, mlp and cnn to compare.")]
+Models = Annotated[
+    str | None,
+    typer.Option(
+        help="Which to compare: svm, rf, mlp (the default) and cnn for classes; pls, ridge, svm "
+        "(the default), cars, rf and mlp for an amount."
+    ),
+]
+Model = Annotated[Path, typer.Argument(help="A file written by `plots fit`.")]
+Flight = Annotated[
+    str | None, typer.Option(help="Grade one flight, with the model of this training flight.")
+]
+Extrapolate = Annotated[
+    bool, typer.Option("--extrapolate", help="Grade even plots unlike any seen in training.")
+]
+TrainingResolution = Annotated[
+    float | None,
+    typer.Option(min=0.01, help="The training chips' pixel size in cm, if they stated none."),
+]
 Folds = Annotated[int, typer.Option(min=3, max=10, help="Folds of the cross-validation.")]
 
 
@@ -51,6 +69,7 @@ def features(
     crs: Crs = None,
     inset: Inset = 0,
     least_cover: LeastCover = 0.5,
+    skip: SkipUnreadable = False,
     levels: Levels = 256,
 ) -> None:
     """Write the bands, indices and textures of each plot on each flight."""
@@ -58,7 +77,9 @@ def features(
     from jobs.plots import export_features
 
     pixel = _metres(resolution)
-    source = ImageOptions(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
+    source = ImageOptions(
+        images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover, skip
+    )
     seen, notes = export_features(source, levels, out, show_progress)
     for number, flight in enumerate(seen.flights):
         notes.append(f"{flight}: {seen.usable((number,)).sum()} of {len(seen.ids)} plots measured.")
@@ -69,17 +90,25 @@ def features(
 @app.command()
 def fit(
     images: Images,
-    labels: Annotated[Path, typer.Option(help="A table with one row for each plot.")],
-    label: Annotated[str, typer.Option(help="Its column of grades.")],
+    labels: Annotated[
+        Path, typer.Option(help="A table with a row for each plot, or plot and date.")
+    ],
+    label: Annotated[str, typer.Option(help="Its column of grades or amounts.")],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     report: Annotated[
         Path | None, typer.Option(help="The report's folder; by default beside the model.")
     ] = None,
     id_column: Annotated[str, typer.Option("--id", help="The column of plot names.")] = "id",
-    group: Annotated[str | None, typer.Option(help="A column of groups to hold out whole.")] = None,
+    target: Target = None,
+    group: Group = None,
+    rated_on: Annotated[
+        str | None, typer.Option(help="The column of dates, where plots were rated on several.")
+    ] = None,
     yields: Annotated[str | None, typer.Option("--yield", help="A column of yields.")] = None,
     yield_unit: Annotated[str | None, typer.Option(help="Their unit, if not kg/ha.")] = None,
     classes: Annotated[str | None, typer.Option(help="The grades, healthiest first.")] = None,
+    class_weights: ClassWeights = None,
+    sensitivity: Sensitivity = None,
     decimal: Decimal = None,
     bands: Bands = None,
     scale: Scale = None,
@@ -91,8 +120,9 @@ def fit(
     crs: Crs = None,
     inset: Inset = 0,
     least_cover: LeastCover = 0.5,
+    skip: SkipUnreadable = False,
     levels: Levels = 256,
-    models: Models = "svm,rf,mlp",
+    models: Models = None,
     folds: Folds = 5,
     seed: Annotated[
         int, typer.Option(min=0, max=2**31, help="Deals groups or chips to folds.")
@@ -106,13 +136,15 @@ def fit(
     from data_sources.plots.grades import Columns
     from forecast.plots.study import Method
     from jobs import plots as job
+    from jobs.goals import Wishes
 
     pixel, plot_id = _metres(resolution), plot_id or id_column
-    source = ImageOptions(images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover)
-    columns = Columns(id_column, label, group, yields)
-    survey = job.Survey(
-        labels, columns, classes.split(",") if classes else None, decimal, yield_unit
+    source = ImageOptions(
+        images, bands, scale, pixel, polygons, plot_id, crs, inset, least_cover, skip
     )
+    columns = Columns(id_column, label, group, yields, rated_on, target)
+    order, wishes = classes.split(",") if classes else None, Wishes(class_weights, sensitivity)
+    survey = job.Survey(labels, columns, order, decimal, yield_unit, wishes)
     method = Method(_names(models), folds, seed, levels, epochs, crop)
     report = report or out.parent / f"{out.stem}-report"
     _show(job.fit(source, survey, method, out, report, show_progress), out, report, output)
@@ -120,44 +152,80 @@ def fit(
 
 @app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(help="A file written by `plots fit`.")],
+    model: Model,
     images: Images,
     out: Csv,
-    flight: Annotated[
-        str | None, typer.Option(help="Grade one flight, with the model of this training flight.")
-    ] = None,
+    flight: Flight = None,
     map_file: Annotated[
         Path | None, typer.Option("--map", help="Also write this map, as .geojson and .png.")
     ] = None,
-    extrapolate: Annotated[
-        bool, typer.Option("--extrapolate", help="Grade even plots unlike any seen in training.")
-    ] = False,
+    extrapolate: Extrapolate = False,
     bands: Bands = None,
     scale: Scale = None,
-    resolution: Annotated[
-        float | None,
-        typer.Option(min=0.01, help="The training chips' pixel size in cm, if they stated none."),
-    ] = None,
+    resolution: TrainingResolution = None,
     polygons: Polygons = None,
     plot_id: PlotId = "id",
     crs: Crs = None,
     least_cover: LeastCover = 0.5,
+    skip: SkipUnreadable = False,
 ) -> None:
-    """Write each plot's predicted grade."""
+    """Write each plot's predicted grade or amount."""
     from data_sources.plots.flights import ImageOptions
     from jobs import plots as job
 
     source = ImageOptions(
-        images, bands, scale, _metres(resolution), polygons, plot_id, crs, 0, least_cover
+        images, bands, scale, _metres(resolution), polygons, plot_id, crs, 0, least_cover, skip
     )
     tell(job.predict(model, source, flight, extrapolate, out, map_file, show_progress))
     print(out)
 
 
 @app.command()
+def zones(
+    model: Model,
+    mosaics: Annotated[list[Path], typer.Argument(help="The field's mosaic, or one a flight.")],
+    out: Annotated[Path, typer.Option(help="The folder to write the map and the zones in.")],
+    boundary: Annotated[Path | None, typer.Option(help="The field's outline.")] = None,
+    cell: Annotated[
+        float | None, typer.Option(min=0.05, help="Side in metres; by default a training plot's.")
+    ] = None,
+    breaks: Annotated[
+        str | None, typer.Option(help="The amounts at which zones change, as 5,20.")
+    ] = None,
+    rates: Annotated[
+        str | None, typer.Option(help="Each zone's rate, as 0,100,150 or healthy=0,rust=150.")
+    ] = None,
+    unit: Annotated[str, typer.Option("--rate-unit", help="The rates' unit.")] = "L/ha",
+    unjudged_rate: Annotated[
+        float | None, typer.Option(min=0, help="For cells not judged; by default the highest.")
+    ] = None,
+    least_area: Annotated[
+        float, typer.Option("--min-area", min=0, help="Smaller patches, in m², join a higher zone.")
+    ] = 0,
+    flight: Flight = None,
+    extrapolate: Extrapolate = False,
+    bands: Bands = None,
+    scale: Scale = None,
+    resolution: TrainingResolution = None,
+    crs: Crs = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Map a whole field, and write treatment zones for a sprayer."""
+    from data_sources.plots.flights import ImageOptions
+    from jobs.zones import Zoning, zones
+
+    source = ImageOptions(mosaics, bands, scale, _metres(resolution), crs=crs)
+    zoning = Zoning(boundary, cell, breaks, rates, unit, unjudged_rate, least_area)
+    summary, notes = zones(model, source, zoning, flight, extrapolate, out, show_progress)
+    tell(notes)
+    print_table(summary, output)
+    print(out, file=sys.stderr if output is Format.CSV else sys.stdout)
+
+
+@app.command()
 def demo(
     folder: Annotated[Path, typer.Argument(help="A new folder.")],
-    models: Models = "svm,rf,mlp",
+    models: Models = None,
     folds: Folds = 5,
 ) -> None:
     """Make a synthetic five-band trial with three flights, and run it through to the report."""
@@ -179,19 +247,19 @@ def _metres(centimetres: float | None) -> float | None:
     return centimetres and centimetres / 100
 
 
-def _names(text: str) -> tuple[str, ...]:
-    return tuple(name.strip().lower() for name in text.split(","))
+def _names(text: str | None) -> tuple[str, ...] | None:
+    return None if text is None else tuple(name.strip().lower() for name in text.split(","))
 
 
 def _show(findings: "Findings", model: Path, report: Path, output: Format) -> None:
-    from reports.plots.report import SYNTHETIC, testing
+    from reports.plots.report import SYNTHETIC, scored, testing
     from reports.report import verdict
 
     tell(
         [
             *findings.notes,
             testing(findings),
-            verdict(findings.study.scores(findings.main_view), "plots"),
+            verdict(findings.study.scores(findings.main_view), scored(findings)),
         ]
     )
     tell([*[SYNTHETIC] * findings.synthetic, f"Saved the model as {model}"])

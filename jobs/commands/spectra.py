@@ -17,6 +17,7 @@ from jobs.commands.common import (
     show_progress,
     tell,
 )
+from jobs.commands.detection import ClassWeights, Group, Sensitivity, SkipUnreadable, Target
 
 if TYPE_CHECKING:
     from forecast.spectra.model import StressModel
@@ -27,16 +28,16 @@ app = typer.Typer(no_args_is_help=True, help="Detect crop stress in spectra.")
 class Compared(StrEnum):
     PREPROCESSINGS = "preprocessings"
     INDICES = "indices"
+    FEATURES = "features"
 
 
 def _cube_option(help: str, **limits: Any) -> Any:
     return typer.Option(help=help, rich_help_panel="Cubes", **limits)
 
 
-LabelledTable = Annotated[Path, typer.Argument(help="A table of spectra with their classes.")]
+LabelledTable = Annotated[Path, typer.Argument(help="A table of spectra with their labels.")]
 Model = Annotated[Path, typer.Argument(help="A model from `spectra fit`.")]
-Label = Annotated[str, typer.Option(help="The column of classes.")]
-Group = Annotated[str | None, typer.Option(help="A column (plant, plot, year) to hold out whole.")]
+Label = Annotated[str, typer.Option(help="The column of classes or amounts.")]
 Order = Annotated[str | None, typer.Option(help="The classes from mild to severe, with commas.")]
 By = Annotated[list[str] | None, typer.Option(help="Give accuracy by this column too; repeatable.")]
 Folds = Annotated[int, typer.Option(min=2, max=100, help="How many folds to score in.")]
@@ -45,6 +46,7 @@ Year = Annotated[str | None, typer.Option(help="The column of years, to correct 
 Reference = Annotated[str | None, typer.Option(help="The column marking healthy references.")]
 Healthy = Annotated[Path | None, typer.Option(help="Healthy spectra, to correct between years.")]
 Scale = Annotated[float | None, typer.Option(min=1, help="The value that stands for 100%.")]
+Absorbance = Annotated[bool, typer.Option("--absorbance", help="The values are log(1/R).")]
 Wavelengths = Annotated[str | None, _cube_option("If the file has none: 450:946:4, or a list.")]
 Panel = Annotated[str | None, _cube_option("The white panel: column,row,width,height, or a file.")]
 PanelReflectance = Annotated[float, _cube_option("The panel's reflectance.", min=0.01, max=1)]
@@ -53,7 +55,7 @@ LeastNdvi = Annotated[float, _cube_option("Mask soil and water below this.", min
 
 
 def _open(path: Path) -> "StressModel":
-    from reports.spectra.report import cautions
+    from reports.answers import cautions
     from reports.spectra.saved import open_stress_model
 
     model, notes = open_stress_model(path)
@@ -70,6 +72,8 @@ def convert(
     nm_range: Range = None,
     scale: Scale = None,
     decimal: Decimal = None,
+    absorbance: Absorbance = False,
+    skip_unreadable: SkipUnreadable = False,
     regions: Annotated[Path | None, _cube_option("Outlines to take mean spectra of.")] = None,
     min_ndvi: LeastNdvi = 0.3,
     wavelengths: Wavelengths = None,
@@ -84,7 +88,9 @@ def convert(
     notes = tables.convert(
         files,
         out,
-        Reading(scale, decimal, wavelengths, panel, panel_reflectance, dark),
+        Reading(
+            scale, decimal, wavelengths, panel, panel_reflectance, dark, absorbance, skip_unreadable
+        ),
         regions=regions,
         least_ndvi=min_ndvi,
         labels=labels,
@@ -102,11 +108,18 @@ def fit(
     out: Annotated[Path, typer.Option(help="The model to write; its report goes beside it.")],
     group: Group = None,
     recipe: Annotated[
-        str, typer.Option(help="auto, rbvi-stacking, stepwise-svm, tvif-svm, pls-da or svm.")
+        str,
+        typer.Option(
+            help="auto, rbvi-stacking, stepwise-svm or tvif-svm; pls-da or svm for classes; pls, "
+            "ridge or kernel-ridge for amounts."
+        ),
     ] = "auto",
     preprocess: Annotated[str | None, typer.Option(help="Other steps, as smooth,snv.")] = None,
     classifier: Annotated[str | None, typer.Option(help="Another classifier, as rf.")] = None,
+    class_weights: ClassWeights = None,
+    sensitivity: Sensitivity = None,
     by: By = None,
+    target: Target = None,
     order: Order = None,
     nm_range: Range = None,
     year: Year = None,
@@ -121,14 +134,18 @@ def fit(
     ] = None,
     scale: Scale = None,
     decimal: Decimal = None,
+    absorbance: Absorbance = False,
+    skip_unreadable: SkipUnreadable = False,
 ) -> None:
-    """Fit a stress classifier, and score it on spectra that it has not seen."""
+    """Fit a model of a class or an amount, and score it on spectra that it has not seen."""
     from data_sources.spectra.collection import Reading
+    from jobs.goals import Wishes
     from jobs.spectra.fit import Design, Method, fit
 
-    design = Design(label, group, order, nm_range, year, reference)
-    method = Method(recipe, preprocess, classifier, folds, repeats, seed, jobs)
-    reading = Reading(scale, decimal)
+    design = Design(label, group, order, nm_range, year, reference, target)
+    wishes = Wishes(class_weights, sensitivity)
+    method = Method(recipe, preprocess, classifier, folds, repeats, seed, jobs, wishes)
+    reading = Reading(scale, decimal, absorbance=absorbance, skip_unreadable=skip_unreadable)
     print(
         fit(
             table,
@@ -151,10 +168,12 @@ def predict(
     out: Annotated[Path, typer.Option(help="The CSV file to write, or a cube's GeoTIFF.")],
     healthy: Healthy = None,
     detections: Annotated[Path | None, typer.Option(help="A survey table to write too.")] = None,
-    stress: Annotated[str | None, typer.Option(help="The class that detections count.")] = None,
+    stress: Annotated[str | None, typer.Option(help="The classes that detections count.")] = None,
     day: Annotated[date | None, date_option("--date", "The day of the detections.")] = None,
     scale: Scale = None,
     decimal: Decimal = None,
+    absorbance: Absorbance = False,
+    skip_unreadable: SkipUnreadable = False,
     min_ndvi: LeastNdvi = 0.3,
     cell: Annotated[int, _cube_option("Judge squares of this many pixels.", min=1, max=128)] = 1,
     spacing: Annotated[float, _cube_option("Metres between detections.", min=1)] = 30,
@@ -170,10 +189,12 @@ def predict(
     from jobs.spectra.predict import Export, Pixels, map_cube, predict_table
 
     require_writable([out, detections], [model, healthy, dark, *input_files([source])])
-    reading = Reading(scale, decimal, wavelengths, panel, panel_reflectance, dark)
+    reading = Reading(
+        scale, decimal, wavelengths, panel, panel_reflectance, dark, absorbance, skip_unreadable
+    )
     saved, export = _open(model), Export(detections, stress, day, spacing) if detections else None
     if export:
-        export.code(saved)
+        export.codes(saved)
     if is_cube(source):
         counts, notes = map_cube(
             saved, source, out, reading, Pixels(min_ndvi, cell), healthy, export, show_progress
@@ -189,19 +210,30 @@ def predict(
 def score(
     model: Model,
     table: LabelledTable,
-    label: Annotated[
-        str | None, typer.Option(help="The classes; by default as in fitting.")
-    ] = None,
+    label: Annotated[str | None, typer.Option(help="The labels; by default as in fitting.")] = None,
+    group: Group = None,
     by: By = None,
     healthy: Healthy = None,
     scale: Scale = None,
     decimal: Decimal = None,
+    absorbance: Absorbance = False,
+    skip_unreadable: SkipUnreadable = False,
 ) -> None:
     """Score a saved model on other spectra, such as another year's."""
     from data_sources.spectra.collection import Reading
     from jobs.spectra.predict import score
 
-    print(score(_open(model), table, label, by or [], Reading(scale, decimal), healthy))
+    print(
+        score(
+            _open(model),
+            table,
+            label,
+            group,
+            by or [],
+            Reading(scale, decimal, absorbance=absorbance, skip_unreadable=skip_unreadable),
+            healthy,
+        )
+    )
 
 
 @app.command()
@@ -211,6 +243,9 @@ def compare(
     label: Label,
     group: Group = None,
     classifiers: Annotated[str | None, typer.Option(help="With commas, as svm,knn,rf.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A folder for all tables and figures.")] = None,
+    by: By = None,
+    target: Target = None,
     order: Order = None,
     nm_range: Range = None,
     year: Year = None,
@@ -218,18 +253,23 @@ def compare(
     folds: Folds = 5,
     scale: Scale = None,
     decimal: Decimal = None,
+    absorbance: Absorbance = False,
+    skip_unreadable: SkipUnreadable = False,
     output: Output = Format.TABLE,
 ) -> None:
-    """Held-out scores of each preprocessing, or of each index alone."""
+    """The papers' tables: each preprocessing, each index alone, or each step of selection."""
     from data_sources.spectra.collection import Reading
-    from jobs.spectra.fit import Design, compare
+    from jobs.spectra.compare import compare
+    from jobs.spectra.fit import Design
 
     scores, notes = compare(
+        what.value,
         table,
-        Design(label, group, order, nm_range, year, reference),
-        Reading(scale, decimal),
-        indices=what is Compared.INDICES,
+        Design(label, group, order, nm_range, year, reference, target),
+        Reading(scale, decimal, absorbance=absorbance, skip_unreadable=skip_unreadable),
         classifiers=classifiers,
+        by=by or [],
+        folder=out,
         folds=folds,
         progress=show_progress,
     )
@@ -243,12 +283,20 @@ def indices(
     out: Csv,
     scale: Scale = None,
     decimal: Decimal = None,
+    absorbance: Absorbance = False,
+    skip_unreadable: SkipUnreadable = False,
 ) -> None:
     """Every vegetation index that the wavelengths give, for each spectrum."""
     from data_sources.spectra.collection import Reading
     from jobs.spectra import tables
 
-    tell(tables.indices(source, out, Reading(scale, decimal)))
+    tell(
+        tables.indices(
+            source,
+            out,
+            Reading(scale, decimal, absorbance=absorbance, skip_unreadable=skip_unreadable),
+        )
+    )
     print(out)
 
 

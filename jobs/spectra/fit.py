@@ -1,31 +1,35 @@
-"""Fit a stress model to a labelled table, or compare preprocessings or indices on one."""
+"""Fit a model of a class or an amount to a table of labelled spectra."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from data_sources.labels import categories, read_labels
+from data_sources.labels import categories
 from data_sources.spectra.collection import Reading, SpectraFile, marked, measurements
-from data_sources.spectra.files import read_spectra
+from data_sources.spectra.files import input_files, read_spectra
 from data_sources.storage import atomic
+from data_sources.targets import Kind, Labelling, read_target
 from forecast.arrays import Floats
 from forecast.errors import InputError, one_of
-from forecast.learning.labelled import Labelled, class_names, hold_out
+from forecast.learning.labelled import Labelled, hold_out
+from forecast.learning.regression import REGRESSORS
 from forecast.progress import Progress
 from forecast.spectra.classifiers import CLASSIFIERS
-from forecast.spectra.comparison import compare_indices, compare_preprocessings
 from forecast.spectra.model import StressModel, YearCorrection, grouped_with_copies, validate
 from forecast.spectra.preprocess import STEPS
-from forecast.spectra.recipes import PAPERS, RECIPES, Choices
+from forecast.spectra.recipes import PAPERS, Choices, Recipe, recipes_for
 from forecast.spectra.reflectance import clean, correct_years, healthy_means
 from forecast.spectra.spectra import Spectra
 from forecast.spectra.traits import chlorophyll_from_spad, class_differences, trait_correlations
+from jobs.goals import Wishes
 from jobs.outputs import require_writable
 from jobs.spectra.tables import within
-from reports.exports import write_table
+from reports.answers import answer_columns, roc_table, skill_chart, warning, with_verdict
+from reports.drawing import save_figure
+from reports.exports import with_results, write_table
 from reports.spectra.report import fit_report, plot_classes
 from reports.spectra.saved import save_stress_model
 
@@ -42,16 +46,18 @@ class Design:
     nm_range: str | None = None
     year: str | None = None
     reference: str | None = None
+    target: Kind | None = None
 
 
 @dataclass(frozen=True)
 class Study:
-    """``table`` holds the rows that became ``samples``."""
+    """``table`` holds the rows that became ``samples``, and ``group`` names a column."""
 
     table: SpectraFile
     samples: Labelled[Spectra]
     years: YearCorrection | None
     notes: list[str]
+    group: str | None
 
 
 def open_study(path: Path, design: Design, reading: Reading) -> Study:
@@ -70,27 +76,31 @@ def open_study(path: Path, design: Design, reading: Reading) -> Study:
             f"Years were matched to {next(iter(years.healthy))} by their healthy references. "
             f"Those {complete.sum() - len(table)} spectra are neither trained on nor scored."
         )
-    rows = read_labels(
+    order, decimal = (
+        design.order.split(",") if design.order else (),
+        reading.decimal or table.decimal,
+    )
+    labels = read_target(
         table,
-        design.label,
-        design.group,
-        order=design.order.split(",") if design.order else (),
+        table.columns,
+        Labelling(design.label, design.group, design.target, order, decimal),
         most_classes=_MOST_CLASSES,
         least_in_class=_LEAST_IN_CLASS,
     )
+    rows, notes = labels.rows, notes + labels.notes
     if unlabelled := len(table) - len(rows):
         notes.append(f"Spectra left out for having no {design.label}: {unlabelled}.")
     table = table.rows(rows.X)
     samples = replace(
         rows.with_rows(table.spectra), groups=grouped_with_copies(table.spectra, rows.groups)
     )
-    if design.group and samples.groups is not None:
+    if labels.group and samples.groups is not None:
         notes += [
             f"All {name!r} spectra are in one group, so no fold can both learn and test them."
             for code, name in enumerate(samples.classes)
             if len(set(samples.groups[samples.y == code])) == 1
         ]
-    return Study(table, samples, years, notes)
+    return Study(table, samples, years, notes, labels.group)
 
 
 def _corrected(table: SpectraFile, design: Design) -> tuple[SpectraFile, YearCorrection]:
@@ -116,16 +126,25 @@ class Method:
     repeats: int = 1
     seed: int = 0
     jobs: int | None = None
+    wishes: Wishes = field(default_factory=Wishes)
 
-    def choices(self) -> Choices:
-        one_of(self.recipe, RECIPES, "a recipe")
+    def resolved(self, samples: Labelled[Spectra], label: str) -> tuple[Recipe, Choices]:
+        recipes = recipes_for(amount=samples.is_amount)
+        models, target = (
+            (REGRESSORS, "an amount") if samples.is_amount else (CLASSIFIERS, "classes")
+        )
+        recipe = recipes[one_of(self.recipe, recipes, f"a recipe for {target}")]
         if self.classifier and self.recipe not in PAPERS:
             raise InputError(f"--classifier goes with a paper's recipe: {', '.join(PAPERS)}.")
-        return Choices(
+        return recipe, Choices(
             several(self.preprocess, STEPS, "a preprocessing") if self.preprocess else None,
-            one_of(self.classifier, CLASSIFIERS, "a classifier") if self.classifier else None,
+            one_of(self.classifier, models, f"a model of {target}") if self.classifier else None,
             self.seed,
+            self.wishes.goal(samples, label, balanced=False),
         )
+
+
+_BESIDE = ("report.md", "spectra.png", "skill.svg", "held-out.csv", "roc.csv")
 
 
 def fit(
@@ -140,24 +159,25 @@ def fit(
     lai: str | None,
     progress: Progress,
 ) -> str:
-    """Writes the model and, beside it, the report, the plot and the held-out predictions."""
-    text, plot, rows = (beside(out, end) for end in ("report.md", "spectra.png", "held-out.csv"))
-    require_writable([out, text, plot, rows], [path])
-    choices, study = method.choices(), open_study(path, design, reading)
+    """Writes the model and, beside it, the report, the figures and the held-out predictions."""
+    written = text, plot, chart, rows, curves = [beside(out, ending) for ending in _BESIDE]
+    require_writable([out, *written], input_files([path]))
+    study = open_study(path, design, reading)
     samples, traits = study.samples, _traits(study.table, spad, lai)
+    recipe, choices = method.resolved(samples, design.label)
     strata = pd.DataFrame({name: categories(study.table, name) for name in by})
     repeats = [hold_out(samples, method.folds, method.seed + n) for n in range(method.repeats)]
-    validation = validate(
-        RECIPES[method.recipe], samples, choices, repeats, jobs=method.jobs, progress=progress
+    validation = validate(recipe, samples, choices, repeats, jobs=method.jobs, progress=progress)
+    held_out = validation.answers[0]
+    model = StressModel(
+        design.label, samples, validation.plan, held_out, study.years, validation.calibration
     )
-    held_out = validation.predicted[0]
-    model = StressModel(design.label, samples, validation.plan, held_out, study.years)
     report = fit_report(
         model,
         validation,
         strata,
         recipe=method.recipe,
-        group=design.group,
+        group=study.group,
         notes=study.notes,
         traits=_trait_tests(model, traits),
     )
@@ -165,14 +185,16 @@ def fit(
     with atomic(text) as draft:
         draft.write_text(report.text(), encoding="utf-8")
     plot_classes(model, plot)
-    columns = study.table.columns
-    write_table(
-        columns.assign(
-            spectrum_number=columns.index + 1, held_out=class_names(model.classes, held_out)
-        ),
-        rows,
-    )
-    return f"{report.text()}\nWrote {out}, {text.name}, {plot.name} and {rows.name}."
+    save_figure(skill_chart(samples, held_out, warning(model.scores)), chart, dpi=130)
+    answers = answer_columns(held_out, model.classes, "held_out")
+    answers.insert(0, "spectrum_number", study.table.columns.index + 1)
+    given = study.table.columns.reset_index(drop=True)
+    write_table(with_results(given, with_verdict(answers, model.scores)), rows)
+    if samples.is_amount:
+        written.pop().unlink(missing_ok=True)  # an earlier model's
+    else:
+        write_table(with_verdict(roc_table(samples, held_out).round(4), model.scores), curves)
+    return f"{report.text()}\nWrote {out}, {', '.join(each.name for each in written)}."
 
 
 def _traits(table: SpectraFile, spad: str | None, lai: str | None) -> dict[str, Floats]:
@@ -187,7 +209,9 @@ def _traits(table: SpectraFile, spad: str | None, lai: str | None) -> dict[str, 
 def _trait_tests(model: StressModel, traits: dict[str, Floats]) -> dict[str, pd.DataFrame]:
     if not traits:
         return {}
-    tests = {"Traits between the classes (ANOVA)": class_differences(traits, model.samples.y)}
+    tests = {}
+    if model.classes:
+        tests["Traits between the classes (ANOVA)"] = class_differences(traits, model.samples.y)
     if names := model.plan.feature_names:
         features = dict(zip(names, model.plan.features(model.samples.X).T, strict=True))
         tests["Features against the traits (Pearson)"] = trait_correlations(features, traits)
@@ -202,27 +226,3 @@ def several(text: str, choices: Collection[str], what: str) -> tuple[str, ...]:
 
 def beside(path: Path, ending: str) -> Path:
     return path.with_name(f"{path.name}.{ending}")
-
-
-def compare(
-    path: Path,
-    design: Design,
-    reading: Reading,
-    *,
-    indices: bool,
-    classifiers: str | None,
-    folds: int,
-    progress: Progress,
-) -> tuple[pd.DataFrame, list[str]]:
-    """The table of scores, and notes."""
-    names = several(
-        classifiers or ("svm" if indices else "svm,knn,rf"), CLASSIFIERS, "a classifier"
-    )
-    study = open_study(path, design, reading)
-    splits = hold_out(study.samples, folds, 0)
-    if indices:
-        table, skipped = compare_indices(study.samples, splits, names, progress)
-    else:
-        table, skipped = compare_preprocessings(study.samples, splits, names, progress)
-    notes = [f"Ruled out: {', '.join(skipped)}."] if skipped else []
-    return table.round(3), [*study.notes, *notes]

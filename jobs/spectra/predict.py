@@ -13,18 +13,22 @@ from data_sources.spectra.collection import Reading, SpectraFile, marked, measur
 from data_sources.spectra.cubes import Cube, open_cube
 from data_sources.spectra.files import read_spectra
 from data_sources.tables.values import class_key
+from data_sources.targets import read_amounts, with_groups
 from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.errors import InputError, reworded, suggestion
-from forecast.learning.labelled import Labelled, class_names
+from forecast.learning.answers import Answers
+from forecast.learning.labelled import Labelled, Target
 from forecast.progress import Progress
-from forecast.spectra.detector import REASONS, UNFAMILIAR
-from forecast.spectra.maps import ClassMap, classify_block, stored
+from forecast.spectra.detector import REASONS
+from forecast.spectra.maps import BEYOND, PLAIN, STRANGE, CubeMap, classify_block, pooled
 from forecast.spectra.model import StressModel
 from forecast.spectra.reflectance import correct_years, healthy_means
 from forecast.spectra.spectra import Spectra
 from jobs.outputs import require_writable
 from jobs.spectra.tables import wide
-from reports.exports import write_table
+from reports.answers import answer_columns, beyond_note, with_verdict
+from reports.exports import with_results, write_table
+from reports.report import verdict
 from reports.spectra.report import score_report, write_map
 
 _MOST_PIXELS = 250_000_000
@@ -39,12 +43,35 @@ class Export:
     day: date | None
     metres: float = 30
 
-    def code(self, model: StressModel) -> int:
-        keys = [class_key(name) for name in model.classes]
-        if class_key(self.stress or "") not in keys:
-            offer = suggestion(self.stress or "", model.classes)
-            raise InputError(f"--detections needs --stress, the class that is the disease. {offer}")
-        return keys.index(class_key(self.stress or ""))
+    def codes(self, model: StressModel) -> list[int]:
+        """The classes that are counted; none for an amount, of which the mean is taken."""
+        if not model.scores.skilful:  # a survey table goes on to train forecasts
+            raise InputError(f"No detections are exported. {verdict(model.scores, 'spectra')}")
+        if not model.classes:
+            if self.stress:
+                raise InputError(f"--stress is for classes, and {model.label} is an amount.")
+            return []
+        keys, text = [class_key(name) for name in model.classes], self.stress or ""
+        names = [text] if class_key(text) in keys else text.split(",")
+        for name in names:
+            if class_key(name) not in keys:
+                offer = suggestion(name, model.classes)
+                raise InputError(
+                    f"--detections needs --stress, the classes that are the disease. {offer}"
+                )
+        return [keys.index(class_key(name)) for name in names]
+
+    def write(self, places: pd.DataFrame, model: StressModel) -> list[str]:
+        """As a survey table, marked as not scouted. Returns notes."""
+        stress = ",".join(model.classes[code] for code in self.codes(model)) or model.label
+        table = places.round({"lat": 6, "lon": 6}).assign(stress=stress, source="detected")
+        first = ["lat", "lon", "date", "value", "spectra", "stress", "source"]
+        write_table(table[[*first, *table.columns.drop(first)]], self.path)
+        note = (
+            f"{self.path.name} counts {table['not_judged'].sum()} spectra that were not judged. "
+            f"They leave {table['value'].isna().sum()} of its {len(table)} places without a value."
+        )
+        return [note] if table["not_judged"].any() else []
 
 
 def on_model_bands(model: StressModel, spectra: Spectra) -> Spectra:
@@ -100,77 +127,89 @@ def predict_table(
     table = read_spectra([path], reading)
     if taken := table.find("predicted", "why_not_predicted"):
         raise InputError(f"{path} already has a column {taken!r}. Rename or remove it.")
-    codes = model.detector.predict(_prepared(model, table, healthy)[0])
+    answers = model.detector.answer(_prepared(model, table, healthy)[0])
+    notes = [*table.notes, *instrument_notes(model, table.spectra.nm)]
     if export:
-        write_table(_detections(model, table, codes, export), export.path)
-    why = pd.Series(codes).map(REASONS)
-    added = pd.DataFrame({"predicted": class_names(model.classes, codes), "why_not_predicted": why})
-    write_table(wide(table.columns, table.spectra, table.scale).join(added), out)
-    declined = [
-        f"No prediction for {n} of {len(table)}: {r}." for r, n in why.value_counts().items()
-    ]
-    return [*table.notes, *instrument_notes(model, table.spectra.nm), *declined]
+        notes += export.write(_detections(model, table, answers, export), model)
+    added, why = answer_columns(answers, model.classes), pd.Series(answers.standing).map(REASONS)
+    added.insert(1, "why_not_predicted", why)
+    given = wide(table.columns, table.spectra, table.scale)
+    write_table(with_results(given, with_verdict(added, model.scores)), out)
+    notes += [f"No prediction for {n} of {len(table)}: {r}." for r, n in why.value_counts().items()]
+    return notes + beyond_note(answers.beyond.sum(), len(table), "spectra")
 
 
 def _detections(
-    model: StressModel, table: SpectraFile, codes: Ints, export: Export
+    model: StressModel, table: SpectraFile, answers: Answers, export: Export
 ) -> pd.DataFrame:
-    """The percent of each place's spectra that show the stress."""
+    """The percent of each place's spectra that show the stress, or their mean amount."""
     if not (export.day or table.find("date")):
         raise InputError("--detections needs --date, or a column 'date'.")
+    codes = export.codes(model)
     found = pd.DataFrame(
         {
             "lat": measurements(table, table.find("latitude") or "lat", -90, 90),
             "lon": measurements(table, table.find("longitude", "long", "lng") or "lon", -180, 360),
             "date": export.day or table.text("date"),
-            "value": 100.0 * (codes == export.code(model)),
+            "total": 100.0 * np.isin(answers.predicted, codes) if codes else answers.predicted,
+            "spectra": answers.judged,
+            "not_judged": ~answers.judged,
+            "beyond_training": answers.beyond,
         }
     )
-    places = found[(codes >= 0) & (found["date"] != "")].groupby(["lat", "lon", "date"], sort=False)
-    shares = places["value"].agg(value="mean", spectra="size").reset_index()
-    if shares.empty:
+    sums = found[found["date"] != ""].groupby(["lat", "lon", "date"], sort=False).sum()
+    if not sums["spectra"].any():
         raise InputError(
             f"{table.path}: no predicted spectrum has a position and a date to export."
         )
-    return survey_rows(shares, model.classes[export.code(model)])
+    return pooled(sums.reset_index(), percent=bool(codes))
 
 
 def score(
     model: StressModel,
     path: Path,
     label: str | None,
+    group: str | None,
     by: Sequence[str],
     reading: Reading,
     healthy: Path | None,
 ) -> str:
-    table = read_spectra([path], reading)
-    labels = categories(table, label or model.label, model.classes)
+    table, label = read_spectra([path], reading), label or model.label
     spectra, reference = _prepared(model, table, healthy)
-    if strange := sorted(set(labels[~reference]) - {"", *model.classes}):
-        raise InputError(
-            f"{path}: the model knows no class {strange[0]!r}. "
-            f"{suggestion(strange[0], model.classes)}"
-        )
+    y, labelled = _truth(model, table, label, reference, reading)
     left_out = {
-        "without a class": (labels == "").to_numpy() & ~reference,
+        f"without {'a class' if model.classes else 'an amount'}": ~labelled & ~reference,
         "that are healthy references": reference,
         "that the model was trained on": model.trained_on(spectra),
     }
     notes = [
         f"Spectra left out {why}: {rows.sum()}." for why, rows in left_out.items() if any(rows)
     ]
-    if not (scored := ~np.any(list(left_out.values()), axis=0)).any():
+    if not len(scored := np.flatnonzero(~np.any(list(left_out.values()), axis=0))):
         raise InputError(f"{path} has nothing to score. {' '.join(notes)} Give new spectra.")
-    y = labels[scored].map(model.classes.index).to_numpy(int)
-    strata = pd.DataFrame({name: categories(table, name)[scored] for name in by})
-    notes = [*table.notes, *instrument_notes(model, table.spectra.nm), *notes]
-    rows = Labelled(spectra[scored], y, classes=model.classes)
-    return score_report(model, rows, model.detector.predict(rows.X), strata, notes).text()
+    rows: Labelled[Ints] = Labelled(scored, y[scored], None, model.samples.ordered, model.classes)
+    others = table.columns.columns.drop(table.find(label))
+    labels = with_groups(table, others, group, rows, scored, to_fit=False)
+    strata = pd.DataFrame({name: categories(table, name).iloc[scored] for name in by})
+    notes = [*table.notes, *instrument_notes(model, table.spectra.nm), *notes, *labels.notes]
+    samples = labels.rows.with_rows(spectra[scored])
+    return score_report(model, samples, model.detector.answer(samples.X), strata, notes).text()
 
 
-def survey_rows(found: pd.DataFrame, stress: str) -> pd.DataFrame:
-    """Detections (``lat, lon, date, value``) as a survey table, marked as not scouted."""
-    return found.round({"lat": 6, "lon": 6, "value": 1}).assign(stress=stress, source="detected")
+def _truth(
+    model: StressModel, table: SpectraFile, label: str, reference: Bools, reading: Reading
+) -> tuple[Target, Bools]:
+    """Each row's class or amount, and whether it has one."""
+    if not model.classes:
+        amounts = read_amounts(table, label, reading.decimal or table.decimal).to_numpy()
+        return amounts, np.isfinite(amounts)
+    labels = categories(table, label, model.classes)
+    if strange := sorted(set(labels[~reference]) - {"", *model.classes}):
+        raise InputError(
+            f"{table.path}: the model knows no class {strange[0]!r}. "
+            f"{suggestion(strange[0], model.classes)}"
+        )
+    return pd.Index(model.classes).get_indexer(labels), (labels != "").to_numpy()
 
 
 @dataclass(frozen=True)
@@ -199,9 +238,10 @@ def map_cube(
         require_writable([out, picture], map(Path, cube.raster.files))
         _require_mappable(cube, export)
         on_model_bands(model, Spectra(cube.nm, np.empty((0, len(cube.nm)))))
-        gain, values = _gain(model, cube, healthy), np.zeros(cube.raster.shape, np.uint8)
+        gain, marks = _gain(model, cube, healthy), np.zeros(cube.raster.shape, np.uint8)
+        values = np.zeros(cube.raster.shape, np.uint8 if model.classes else np.float32)
         for window in progress(cube.blocks(multiple=pixels.cell), "Mapping blocks"):
-            codes = classify_block(
+            values[window.toslices()], marks[window.toslices()] = classify_block(
                 model.detector,
                 cube.read(window),
                 (window.height, window.width),
@@ -209,15 +249,15 @@ def map_cube(
                 cell=pixels.cell,
                 gain=gain,
             )
-            values[window.toslices()] = stored(codes)
-        found = ClassMap(values, model, cube.raster.crs, cube.raster.transform)
+        found = CubeMap(values, marks, model, cube.raster.crs, cube.raster.transform)
     write_map(found, out, path.name)
-    if export:
-        shares = found.shares(export.code(model), export.metres)
-        shares.insert(2, "date", export.day)
-        write_table(survey_rows(shares, model.classes[export.code(model)]), export.path)
     notes = [*cube.notes, *instrument_notes(model, cube.nm)]
-    if np.count_nonzero(values == stored(UNFAMILIAR)) > 0.1 * np.count_nonzero(values):
+    if export:
+        shares = found.shares(export.codes(model), export.metres)
+        notes += export.write(shares.assign(date=export.day), model)
+    plain, beyond, strange = (np.count_nonzero(marks == mark) for mark in (PLAIN, BEYOND, STRANGE))
+    notes += beyond_note(int(beyond), int(plain + beyond + strange), "spectra")
+    if strange > 0.1 * np.count_nonzero(marks):
         notes.append(
             "Many pixels are unlike the training spectra. If those were means of regions, raise "
             "--cell; otherwise fit the model on spectra from this sensor and crop."

@@ -1,188 +1,75 @@
-"""The report of a trial: its tables, its maps of plots, and its charts flight by flight."""
+"""The report of a trial: a PDF, with its tables as CSV and its charts as SVG."""
 
-from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.collections import PathCollection
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.patheffects import withStroke
 
 from data_sources.storage import publish, scratch
-from forecast.arrays import Floats, Ints, mean_of_known
-from forecast.plots.findings import Findings, Harvest
+from forecast.arrays import mean_of_known
+from forecast.plots.findings import Findings
 from forecast.plots.pipeline import BEST
-from forecast.plots.study import Study
-from reports.drawing import literal, open_frame, outline, save_figure, scale_bar
+from forecast.plots.study import principal_components
+from forecast.plots.yields import Harvest, YieldLine, YieldTest
+from reports.answers import (
+    add_held_out,
+    beyond_note,
+    decision,
+    in_thirds,
+    roc_table,
+    skill_chart,
+    stamped,
+    warning,
+    with_verdict,
+)
+from reports.drawing import save_figure
 from reports.exports import write_table
-from reports.palette import INK, RISK
+from reports.plots import charts
+from reports.plots.maps import class_colours, label_map, write_plot_map, yield_map
+from reports.plots.tables import has_levels, predictions, study_table
 from reports.report import Report, missed_classes
 
-_NO_DATA = RISK["no_data"]
-_DANGER = LinearSegmentedColormap.from_list(
-    "danger", [RISK[level].colour for level in ("low", "moderate", "high")]
+_TABLES = (
+    *("scores", "predictions", "progress", "roc", "importance", "bands"),
+    *("pca-variance", "pca-scores", "yield-kept", "yield-pairs"),
 )
-
-
-def class_colours(classes: tuple[str, ...], ranked: bool) -> dict[str, Any]:
-    """Ranked classes darken with danger. Others get colours that suggest no order."""
-    count = len(classes)
-    colours = _DANGER(np.linspace(0, 1, count)) if ranked else colormaps["Set3"](np.arange(count))
-    return dict(zip(classes, colours, strict=True))
-
-
-def write_plot_map(path: Path, shapes: gpd.GeoSeries, table: pd.DataFrame) -> None:
-    outlines = shapes.to_crs(4326).orient_polygons().to_numpy()
-    plots = gpd.GeoDataFrame(table, geometry=outlines, crs=4326)
-    path.write_text(plots.to_json(drop_id=True), encoding="utf-8")
-
-
-def class_map(
-    path: Path, shapes: gpd.GeoSeries, classes: Mapping[str, Any], panels: Mapping[str, Ints]
-) -> None:
-    """``classes`` gives each class's colour, and a panel each plot's class by number."""
-    colours = list(classes.values())
-    figure, each = _panels(shapes, list(panels))
-    for axes, codes in zip(each, panels.values(), strict=True):
-        _draw(axes, shapes, codes >= 0).set_facecolor([colours[c] for c in codes[codes >= 0]])
-    handles = [Patch(facecolor=colour, edgecolor=INK, linewidth=0.4) for colour in colours]
-    labels = [literal(name) for name in classes]
-    if any((codes < 0).any() for codes in panels.values()):
-        handles.append(Patch(facecolor=_NO_DATA.colour, edgecolor=INK, hatch="xxxx", linewidth=0.4))
-        labels.append("no grade")
-    figure.legend(handles, labels, loc="outside lower center", ncols=5, frameon=False, fontsize=7.5)
-    save_figure(figure, path, dpi=220, tight=True)
-
-
-def yield_map(path: Path, shapes: gpd.GeoSeries, yields: Floats, z: Floats, unit: str) -> None:
-    """Yield, and yield against the plot's own class. Low is dark in both."""
-    figure, each = _panels(shapes, [f"Yield, {unit}", "Standard deviations from its class's mean"])
-    styles: list[dict[str, Any]] = [{"cmap": "YlGnBu_r"}, {"cmap": "RdBu", "clim": (-3, 3)}]
-    for axes, values, style in zip(each, (yields, z), styles, strict=True):
-        drawn = _draw(axes, shapes, np.isfinite(values))
-        drawn.set(array=values[np.isfinite(values)], **style)
-        bar = figure.colorbar(drawn, ax=axes, location="bottom", shrink=0.7, aspect=30, pad=0.02)
-        bar.ax.tick_params(labelsize=7.5, length=2)
-    save_figure(figure, path, dpi=220, tight=True)
-
-
-def _panels(shapes: gpd.GeoSeries, titles: list[str]) -> tuple[Figure, list[Axes]]:
-    west, south, east, north = shapes.total_bounds
-    width, length = east - west, north - south
-    margin = 0.05 * max(width, length)
-    height = min(7.1 / len(titles) * (length + 2 * margin) / width, 3.6) + 0.55
-    figure = Figure(figsize=(7.1, height), layout="constrained")
-    each = list(figure.subplots(1, len(titles), squeeze=False)[0])
-    bar = scale_bar(width / 3)
-    for axes, title in zip(each, titles, strict=True):
-        axes.set_title(literal(title), loc="left", size=8, pad=2)
-        axes.plot([west, west + bar], [south - margin] * 2, color=INK, linewidth=1.5)
-        axes.text(west + 1.1 * bar, south - margin, f"{bar:g} m", size=6.5, va="center")
-        axes.set(aspect="equal", xlim=(west - margin / 5, east + margin / 5))
-        axes.set_ylim(south - 1.6 * margin, north + margin / 5)
-        axes.set_axis_off()
-    return figure, each
-
-
-def _draw(axes: Axes, shapes: gpd.GeoSeries, known: Any) -> PathCollection:
-    """Hatch the plots that are not known, and return the others, to be coloured."""
-
-    def collection(chosen: gpd.GeoSeries, **style: Any) -> PathCollection:
-        drawn = PathCollection([*map(outline, chosen)], edgecolor=INK, linewidth=0.25, **style)
-        axes.add_collection(drawn, autolim=False)
-        return drawn
-
-    collection(shapes[~known], facecolor=_NO_DATA.colour, hatch="xxxxxx", hatch_linewidth=0.3)
-    return collection(shapes[known])
-
-
-def score_chart(scores: pd.DataFrame) -> Figure:
-    """The last flight named is all flights together, which stands apart from the lines."""
-    figure = Figure(figsize=(7.1, 2.1), layout="constrained")
-    panels = {"accuracy": "Overall accuracy", "f1": "F1, mean of the classes"}
-    for axes, (column, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-        lines = {}
-        for (model, rows), marker in zip(
-            scores.groupby("model", sort=False), "os^Dv", strict=False
-        ):
-            values = rows[column].to_numpy()
-            (lines[model],) = axes.plot(values[:-1], marker=marker, ms=3.5, linewidth=1)
-            axes.plot(len(values) - 1, values[-1], marker, ms=3.5, color=axes.lines[-1].get_color())
-        axes.set_ylim(0, 1.03)
-        _finish(axes, title, list(scores["flight"].unique()))
-    figure.legend(lines.values(), lines, loc="outside right center", frameon=False, fontsize=7.5)
-    return figure
-
-
-def band_chart(study: Study, colours: Collection[Any]) -> Figure:
-    """Each class's mean reflectance, with a panel for each flight."""
-    seen, bands = study.measurements, study.measurements.features.bands
-    rows = -(-len(seen.flights) // 4)
-    figure = Figure(figsize=(7.1, 0.3 + 1.6 * rows), layout="constrained")
-    panels = figure.subplots(
-        rows, -(-len(seen.flights) // rows), sharey=True, squeeze=False
-    ).ravel()
-    edge = [withStroke(linewidth=2.1, foreground=INK)]
-    for axes, flight, values in zip(panels, seen.flights, seen.values, strict=False):
-        for number, colour in enumerate(colours):
-            means = mean_of_known(values[study.y == number, : len(bands)])
-            axes.plot(means, color=colour, marker=".", linewidth=1.5, path_effects=edge)
-        _finish(axes, flight, [band.replace("_", " ") for band in bands])
-    for unused in panels[len(seen.flights) :]:
-        unused.set_axis_off()
-    labels = [literal(name) for name in study.classes]
-    figure.legend(
-        panels[0].lines, labels, loc="outside lower center", ncols=6, frameon=False, fontsize=7.5
-    )
-    return figure
-
-
-def _finish(axes: Axes, title: str, ticks: list[str]) -> None:
-    axes.set_title(literal(title), loc="left", size=8, pad=2)
-    axes.set_xticks(
-        np.arange(len(ticks)), [literal(t[:20]) for t in ticks], rotation=25, ha="right"
-    )
-    open_frame(axes, 7)
-
-
+_CHARTS = ("scores", "skill", "progress", "bands", "pca", "yield-kept")
 FILES = (
-    "scores.csv",
-    "predictions.csv",
-    "importance.csv",
-    "yield-kept.csv",
-    "yield-pairs.csv",
-    "plot-map.geojson",
-    "class-map.png",
-    "yield-map.png",
-    "report.pdf",
+    *(f"{name}.csv" for name in _TABLES),
+    *(f"{name}.svg" for name in _CHARTS),
+    *("plot-map.geojson", "class-map.png", "yield-map.png", "report.pdf"),
 )
 _FEATURES_SHOWN = 12
 SYNTHETIC = "SYNTHETIC TRIAL: invented data, which says nothing about any real crop or about skill."
 
+_MODEL_NAMES = {
+    **{name: name.upper() for name in ("svm", "rf", "mlp", "pls")},
+    **{"ridge": "Ridge", "cars": "CARS and PLS", BEST: "Best by search", "cnn": "3D-CNN"},
+}
 
-_MODEL_NAMES = {"svm": "SVM", "rf": "RF", "mlp": "MLP", BEST: "Best by search", "cnn": "3D-CNN"}
+
+class _Draft(Report):
+    """A report whose tables and charts are also files in ``work``, each with the verdict."""
+
+    def __init__(self, findings: Findings, work: Path) -> None:
+        self.scores, self.work = findings.study.scores(findings.main_view), work
+        banner = " ".join(filter(None, [warning(self.scores), SYNTHETIC * findings.synthetic]))
+        what = "Disease grades" if findings.study.classes else "Amounts"
+        super().__init__(f"{what} from drone images", banner)
+
+    def csv(self, name: str, table: pd.DataFrame) -> None:
+        write_table(with_verdict(table, self.scores), self.work / f"{name}.csv")
+
+    def chart(self, name: str, figure: Figure) -> None:
+        save_figure(stamped(figure, warning(self.scores)), self.work / f"{name}.svg", dpi=200)
+        self.figure(self.work / f"{name}.svg")
 
 
 def write_report(findings: Findings, folder: Path) -> None:
     """Nothing is replaced until all is ready, and no file of an earlier report stays."""
-    tables = {
-        "scores": findings.scores,
-        "predictions": findings.plots,
-        "importance": findings.features,
-    }
-    if findings.harvest:
-        tables |= {"yield-kept": findings.kept, "yield-pairs": findings.harvest.test.pairs}
     with scratch(folder) as work:
-        for name, table in tables.items():
-            write_table(table, work / f"{name}.csv")
         _report(findings, work).write_pdf(work / "report.pdf")
         for name in FILES:
             if (work / name).exists():
@@ -192,71 +79,145 @@ def write_report(findings: Findings, folder: Path) -> None:
 
 
 def _report(findings: Findings, work: Path) -> Report:
-    """The maps are drawn into ``work`` on the way."""
-    study, seen = findings.study, findings.study.measurements
-    scores, tried = study.scores(findings.main_view), study.comparisons[findings.main_view].held_out
-    colours = class_colours(study.classes, findings.ranked)
-    report = Report("Disease grades from drone images", banner=SYNTHETIC * findings.synthetic)
+    """The other files are written into ``work`` on the way."""
+    study, seen, report = findings.study, findings.flown, _Draft(findings, work)
+    main, plots = study.main, predictions(findings)
+    rated = len(np.unique(main.graded.X % len(seen.ids)))
+    report.csv("predictions", plots)
     report.say(
-        f"{findings.title}. {len(seen.ids)} plots, {(study.y >= 0).sum()} of them graded on the",
-        f"ground. Images: {', '.join(seen.flights)}.",
+        f"{findings.title}. {len(seen.ids)} plots, {rated} of them rated on the ground and seen.",
+        f"Images: {', '.join(seen.flights)}.",
     )
-    report.verdict(scores, "plots")
-    report.say(*missed_classes(scores, "plots"))
+    report.verdict(report.scores, scored(findings))
+    report.say(*missed_classes(report.scores, "plots"))
     report.say(
         testing(findings),
         "Scaling, components and settings were chosen without the held-out plots. The model is",
         "untested on other fields, seasons and cameras.",
     )
-    if "cnn" in tried and len(tried) > 1:
+    if "cnn" in main.held_out and len(main.held_out) > 1:
         report.say(
             "The choice between the 3D-CNN and the search was made on the scores shown, which",
             "slightly flatters the winner.",
         )
     if findings.shapes is not None:
-        write_plot_map(work / "plot-map.geojson", findings.shapes, findings.plots)
-        surveyed = "Synthetic grades" if findings.synthetic else "Graded on the ground"
-        panels = {surveyed: study.y, "Predicted": findings.grades[0]}
-        class_map(work / "class-map.png", findings.shapes, colours, panels)
-        report.heading("Where the disease is")
-        report.figure(work / "class-map.png")
-        report.say(
-            "A graded plot is predicted by a model that never saw it. North is up.", small=True
-        )
-    report.heading("Right and wrong grades")
-    report.confusion(scores, "plots")
-    if findings.harvest:
-        _add_yields(report, findings, findings.harvest, work)
+        _add_map(report, findings, plots)
+    report.heading("Held-out scores")
+    add_held_out(report, report.scores, main.graded, scored(findings))
+    report.chart("skill", skill_chart(main.graded, main.held_out[main.chosen]))
+    if study.classes:
+        report.csv("roc", roc_table(main.graded, main.held_out[main.chosen]).round(4))
+    if findings.dated:
+        _add_progress(report, findings)
+    if harvest := findings.harvest:
+        if isinstance(harvest.test, YieldLine):
+            _add_yield_line(report, harvest.test, harvest.unit)
+        else:
+            _add_yields(report, findings, harvest, harvest.test, plots)
     _add_models(report, findings)
-    report.heading("Mean reflectance by class")
-    report.figure(band_chart(study, colours.values()))
+    _add_colours(report, findings)
     _add_features(report, findings.features)
     report.heading("Saved models")
     report.bullets(f"{name}: {model}" for name, model in findings.grader.models.items())
-    if findings.notes:
+    report.bullets(decision(main.calibration, study.classes))
+    answers = findings.answers
+    if notes := findings.notes + beyond_note(answers.beyond.sum(), len(answers.beyond), "plots"):
         report.heading("Gaps and assumptions")
-        report.bullets(findings.notes)
+        report.bullets(notes)
     return report
 
 
-def _add_yields(report: Report, findings: Findings, harvest: Harvest, work: Path) -> None:
-    test, worst = harvest.test, findings.study.classes[-1]
-    shown = partial(amount, like=test.mean)
-    report.heading("Yield that acting at each flight could keep")
-    report.say(yield_loss(findings.study.classes, harvest))
-    rows = []
-    for row in findings.kept.itertuples():
-        kept = [shown(row.kept), row.note or f"{shown(row.low)} to {shown(row.high)}"]
-        share = amount(100 * row.kept / test.mean, 100)
-        rows.append([row.flight, f"{row.found} of {row.worst}", row.false_alarms, *kept, share])
-    header = ["Flight", f"Class {worst} found", "False alarms", f"Kept, {harvest.unit}"]
-    report.table([*header, "95% interval", "% of yield"], rows)
+def scored(findings: Findings) -> str:
+    """What the rows of the scores are."""
+    return "ratings" if findings.dated else "plots"
+
+
+def _add_map(report: _Draft, findings: Findings, plots: pd.DataFrame) -> None:
+    study, answers = findings.study, findings.answers[findings.last]
+    write_plot_map(report.work / "plot-map.geojson", findings.shapes, plots)
+    surveyed = "Synthetic ratings" if findings.synthetic else "Rated on the ground"
+    label_map(
+        report.work / "class-map.png",
+        findings.shapes,
+        {surveyed: study.y[findings.last], "Predicted": answers.predicted},
+        study.main.graded,
+        ranked=findings.ranked,
+        beyond=answers.beyond,
+        words=warning(report.scores),
+    )
+    when = f", on {findings.flown.flights[-1]}" * findings.dated
+    report.heading(("Where the disease is" if study.classes else "The plots") + when)
+    report.figure(report.work / "class-map.png")
+    report.say("A rated plot is predicted by a model that never saw it. North is up.", small=True)
+
+
+def _add_progress(report: _Draft, findings: Findings) -> None:
+    study = findings.study
+    report.csv("progress", study_table(findings))
+    if has_levels(study.main.graded):
+        panels = {"Rated": study.y, "Predicted": findings.answers.predicted}
+        report.heading("Progress over the flights")
+        report.chart(
+            "progress", charts.progress_chart(findings.flown.flights, panels, study.classes)
+        )
+        report.say("predictions.csv has the area under each plot's curve (AUDPC).", small=True)
+
+
+def _add_colours(report: _Draft, findings: Findings) -> None:
+    """The paper's Figures 6 and 7."""
+    study, seen, rows = findings.study, findings.flown, in_thirds(findings.study.main.graded)
+    colours = class_colours(rows.classes, findings.ranked)
+    bands, means = seen.features.optical, []
+    for number, (flight, values) in enumerate(zip(seen.flights, seen.values, strict=True)):
+        here = rows[rows.occasions == number] if findings.dated else rows
+        for code, name in enumerate(rows.classes):
+            members = here.X[here.y == code] % len(seen.ids)
+            means.append([flight, name, *mean_of_known(values[members, : len(bands)])])
+    if bands:
+        report.heading("Mean reflectance by class" if study.classes else "Mean reflectance")
+        report.csv("bands", table := pd.DataFrame(means, columns=["flight", "class", *bands]))
+        report.chart("bands", charts.band_chart(table, colours))
+    variance, places = principal_components(study)
+    plots = study_table(findings).iloc[rows.X].filter(["id", "flight", "surveyed"])
+    report.heading("Principal components of all the features")
+    report.csv("pca-variance", variance)
+    report.csv("pca-scores", plots.assign(**{f"pc{n}": pc for n, pc in enumerate(places.T, 1)}))
+    report.chart("pca", charts.component_chart(variance, places, rows.y, colours))
+
+
+def _add_yield_line(report: Report, line: YieldLine, unit: str) -> None:
+    value, low, high = (f"{each:.3g}" for each in line.slope)
+    report.heading("Yield")
     report.say(
-        f"Averaged over the whole area: the share of class {worst} that was found, times its",
-        "share of the area, times its yield loss. This is a ceiling.",
-        "It assumes that treatment prevents all",
-        "of that loss, however late, and that disease alone caused it, not variety or soil. The",
-        "interval treats plots as independent, so it is too narrow where disease comes in patches.",
+        f"Over {line.plots} plots, yield changes by {value} {unit} for each unit of the last",
+        f"rating (95% interval {low} to {high}). That line explains {line.r2:.0%} of its variation.",
+        "The interval treats plots as independent, and variety or soil may cause some of it.",
+    )
+
+
+def _add_yields(
+    report: _Draft, findings: Findings, harvest: Harvest, test: YieldTest, plots: pd.DataFrame
+) -> None:
+    shown, kept = partial(amount, like=test.mean), findings.kept
+    report.csv("yield-kept", kept)
+    report.csv("yield-pairs", test.pairs)
+    report.heading("Yield that acting at each flight could keep")
+    report.say(*yield_losses(findings.study.classes, test, harvest.unit))
+    rows = []
+    for row in kept.itertuples():
+        found = [shown(row.kept), row.note or f"{shown(row.low)} to {shown(row.high)}"]
+        share = amount(100 * row.kept / test.mean, 100)
+        rows.append([row.flight, f"{row.found} of {row.diseased}", row.false_alarms, *found, share])
+    header = ["Flight", "Diseased plots found", "False alarms", f"Kept, {harvest.unit}"]
+    report.table([*header, "95% interval", "% of yield"], rows)
+    if len(kept) > 1:
+        report.chart("yield-kept", charts.kept_chart(kept, harvest.unit))
+    report.say(
+        "Averaged over the whole area, and summed over the diseased classes: the share of the",
+        "class that was given any diseased grade, times its share of the area, times its yield",
+        "loss. This is a ceiling. It assumes that treatment prevents all of that loss, however",
+        "late, and that disease alone caused it, not variety or soil. The interval treats plots",
+        "as independent, so it is too narrow where disease comes in patches.",
         small=True,
     )
     report.heading(f"Yield by class, {harvest.unit}")
@@ -277,41 +238,48 @@ def _add_yields(report: Report, findings: Findings, harvest: Harvest, work: Path
     equals = "= " if test.p >= 0.001 else ""
     report.say(f"One-way ANOVA: F = {test.f:.2f}, p {equals}{p_value(test.p)}.", small=True)
     if findings.shapes is not None:
-        z = findings.plots["yield_z_in_class"].to_numpy()
-        yield_map(work / "yield-map.png", findings.shapes, harvest.yields, z, harvest.unit)
-        report.figure(work / "yield-map.png")
+        z = plots["yield_z_in_class"].to_numpy()
+        yield_map(report.work / "yield-map.png", findings.shapes, harvest.yields, z, harvest.unit)
+        report.figure(report.work / "yield-map.png")
 
 
-def _add_models(report: Report, findings: Findings) -> None:
-    table, several = findings.scores, len(findings.study.comparisons) > 1
+def _add_models(report: _Draft, findings: Findings) -> None:
+    table, classes, several = findings.scores, findings.study.classes, len(findings.tests) > 1
+    report.csv("scores", table)
     report.heading("How early detection works" if several else "The models compared")
+    table = table.assign(model=table["model"].map(_MODEL_NAMES))
     if several:
-        report.figure(score_chart(table.assign(model=table["model"].map(_MODEL_NAMES))))
+        report.chart("scores", charts.score_chart(table))
+    forms = {"r2": ("R²", ".2f"), "rmse": ("RMSE", ".3g"), "bias": ("Bias", ".2g")}
+    if classes:
+        forms = {"accuracy": ("Overall", ".0%"), "f1": ("F1", ".2f")}
+        forms |= {f"accuracy_{name}": (name, ".0%") for name in classes}
     report.table(
-        ["Images", "Model", "Plots", "Overall", "F1", *findings.study.classes],
+        ["Images", "Model", "Plots", *(title for title, _ in forms.values()), "Skill"],
         [
             [
-                flight,
-                _MODEL_NAMES[model],
-                plots,
-                f"{accuracy:.0%}",
-                f"{f1:.2f}",
-                *(f"{r:.0%}" for r in recalls),
+                *row[["flight", "model", "plots"]],
+                *(
+                    "–" if np.isnan(row[c]) else f"{row[c]:{form}}"
+                    for c, (_, form) in forms.items()
+                ),
+                row["skill"],
             ]
-            for flight, model, _, plots, accuracy, f1, _, *recalls in table.to_numpy()
+            for _, row in table.iterrows()
         ],
         bold=np.flatnonzero(table["saved"]),
     )
     report.say(
-        "Under each class is the share of its plots graded correctly.",
+        "Under each class is the share of its plots graded correctly." * bool(classes),
         "Bold rows score the saved models.",
         "“Best by search” chooses among the models above it without seeing the held-out plots, so "
-        "it can score below one of them." * (BEST in set(table["model"])),
+        "it can score below one of them." * (BEST in findings.study.main.held_out),
         small=True,
     )
 
 
-def _add_features(report: Report, features: pd.DataFrame) -> None:
+def _add_features(report: _Draft, features: pd.DataFrame) -> None:
+    report.csv("importance", features)
     report.heading("The most telling features")
     report.table(
         ["Feature", "Images", "Importance", "r with first component"],
@@ -349,16 +317,16 @@ def testing(findings: Findings) -> str:
     )
 
 
-def yield_loss(classes: tuple[str, ...], harvest: Harvest) -> str:
-    gap, unit = harvest.test.gap, harvest.unit
-    value, low, high = (amount(v, harvest.test.mean) for v in (gap.value, gap.low, gap.high))
-    if gap.low <= 0:
-        return (
-            f"This trial does not show that class {classes[-1]} yields less than {classes[0]}: "
+def yield_losses(classes: tuple[str, ...], test: YieldTest, unit: str) -> list[str]:
+    """A sentence on each diseased class."""
+    sentences = []
+    for name, loss, share in zip(classes[1:], test.losses, test.shares[1:], strict=True):
+        value, low, high = (amount(each, test.mean) for each in loss)
+        sentences.append(
+            f"Plots graded {name} yielded {value} {unit} less than those graded {classes[0]} "
+            f"(95% interval {low} to {high}), and cover {share:.0%} of the graded area."
+            if loss.low > 0
+            else f"This trial does not show that class {name} yields less than {classes[0]}: "
             f"the 95% interval of its loss is {low} to {high} {unit}."
         )
-    return (
-        f"Plots graded {classes[-1]} yielded {value} {unit} less than those graded {classes[0]} "
-        f"(95% interval {low} to {high}), and cover {harvest.test.worst_share:.0%} of the "
-        "graded area."
-    )
+    return sentences

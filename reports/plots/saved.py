@@ -6,11 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from forecast.learning.answers import Answers
 from forecast.learning.labelled import Labelled
 from forecast.plots.features import FeatureSet
+from forecast.plots.grader import FlightModel, Grader
 from forecast.plots.pipeline import Candidate, Reduction
-from forecast.plots.study import FlightModel, Grader
-from reports.models import ModelFile, require_same_predictions
+from reports.models import (
+    ModelFile,
+    answer_arrays,
+    require_same_predictions,
+    saved_answers,
+    saved_calibration,
+)
 
 _KIND = "plots"
 
@@ -25,6 +32,7 @@ class SavedGrader:
     scale: tuple[str, float] | None
     inset: float
     synthetic: bool
+    label: str = "grade"
 
     def save(self, path: Path) -> None:
         grader, files, models = self.grader, {}, []
@@ -35,17 +43,20 @@ class SavedGrader:
                 files[f"{number}.safetensors"] = model.winner
             else:
                 pipeline = asdict(model.winner)
-            assert model.scores.confusion is not None
-            counts = model.scores.confusion.counts.tolist()
-            models.append({"name": name, "pipeline": pipeline, "held_out": counts})
+            calibration = model.calibration and asdict(model.calibration)
+            models.append({"name": name, "pipeline": pipeline, "calibration": calibration})
             own = {"table": model.rows.X, "y": model.rows.y, "groups": model.rows.groups}
-            own |= {"held_out": model.held_out, "answers": model.test_predictions(grader.features)}
+            own |= {"occasions": model.rows.occasions, **answer_arrays(model.held_out)}
+            own["answers"] = model.test_predictions(grader.features)
             arrays |= {
                 f"{number}-{part}": values for part, values in own.items() if values is not None
             }
         facts = {
             "classes": grader.classes,
+            "label": self.label,
             "ranked": self.ranked,
+            "ordered": model.rows.ordered,
+            "plot_pixels": grader.plot_pixels,
             "flights": grader.flights,
             "bands": grader.features.bands,
             "levels": grader.features.levels,
@@ -73,15 +84,13 @@ class SavedGrader:
                 now, saved = model.test_predictions(features), file.arrays[f"{number}-answers"]
                 notes += require_same_predictions(path, now, saved, refitted=True)
             classes, flights = tuple(facts["classes"]), tuple(facts["flights"])
-            grader = Grader(
-                classes, flights, features, facts["resolution_m"], facts["crop_size"], models
-            )
+            sizes = facts["resolution_m"], facts["crop_size"]
+            grader = Grader(classes, flights, features, *sizes, models, facts.get("plot_pixels"))
             bands, scale = (
                 facts[key] and tuple(facts[key]) for key in ("file_bands", "file_scale")
             )
-            return cls(
-                grader, facts["ranked"], bands, scale, facts["inset_m"], facts["synthetic"]
-            ), notes
+            said = facts["inset_m"], facts["synthetic"], facts.get("label", cls.label)
+            return cls(grader, facts["ranked"], bands, scale, *said), notes
 
 
 def _model(file: ModelFile, number: int, facts: dict[str, Any]) -> FlightModel:
@@ -91,10 +100,14 @@ def _model(file: ModelFile, number: int, facts: dict[str, Any]) -> FlightModel:
     else:
         winner = file.files[f"{number}.safetensors"]
     table, y = file.arrays[f"{number}-table"], file.arrays[f"{number}-y"]
-    groups = file.arrays.get(f"{number}-groups")
-    if (held_out := file.arrays.get(f"{number}-held_out")) is None:  # then only the counts are kept
-        held_out = np.empty_like(y)
+    groups, occasions = (file.arrays.get(f"{number}-{part}") for part in ("groups", "occasions"))
+    if f"{number}-held_out" in file.arrays:
+        held_out = saved_answers(file.arrays, f"{number}-")
+    else:  # version 1 kept only the counts
+        codes = np.empty_like(y)
         for code, counts in enumerate(facts["held_out"]):
-            held_out[y == code] = np.repeat(np.arange(len(counts)), counts)
-    rows = Labelled(table, y, groups, classes=tuple(file.facts["classes"]))
-    return FlightModel(winner, rows, held_out)
+            codes[y == code] = np.repeat(np.arange(len(counts)), counts)
+        held_out = Answers.of_classes(codes)
+    ordered = file.facts.get("ordered", file.facts["ranked"])
+    rows = Labelled(table, y, groups, ordered, tuple(file.facts["classes"]), occasions)
+    return FlightModel(winner, rows, held_out, saved_calibration(facts))

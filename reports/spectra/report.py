@@ -6,28 +6,31 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
-from matplotlib.colors import to_hex, to_rgb
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from data_sources.storage.geotiff import geotiff_writer
-from forecast.arrays import Ints
-from forecast.learning.labelled import Labelled
-from forecast.learning.scores import Scores
+from forecast.arrays import Bools
+from forecast.learning.answers import Answers
+from forecast.learning.labelled import Labelled, Target
+from forecast.learning.regression import r2
+from forecast.learning.scores import AmountScores, AnyScores
 from forecast.spectra.detector import Plan
 from forecast.spectra.indices import NARROWBAND
-from forecast.spectra.maps import ClassMap
+from forecast.spectra.maps import BEYOND, INCOMPLETE, MARKS, NO_DATA, SOIL, STRANGE, CubeMap
 from forecast.spectra.model import StressModel, Validation
 from forecast.spectra.preprocess import TRIMS, preprocess
 from forecast.spectra.spectra import Spectra, describe, runs
-from reports.drawing import literal, save_figure
+from reports.answers import add_held_out, cautions, decision, in_thirds, stamped, warning
+from reports.drawing import distinct_colours, literal, save_figure
 from reports.report import Report, missed_classes, verdict
 
 
-def cautions(scores: Scores) -> list[str]:
-    """What someone must know before acting on a model that scored so."""
-    return [verdict(scores, "spectra")] * (not scores.skilful) + missed_classes(scores, "spectra")
+def _headline(scores: AnyScores) -> tuple[str, float]:
+    if isinstance(scores, AmountScores):
+        return "R²", scores.r2.value
+    return "OA", scores.accuracy.value
 
 
 def fit_report(
@@ -53,11 +56,12 @@ def fit_report(
         "scores are too high: set --group.",
         "Every choice was made again without the held-out fold.",
     )
-    add_scores(report, model.scores, model.samples, model.held_out, by)
+    add_scores(report, model.scores, model.samples, model.held_out.predicted, by)
     if repeats > 1:
-        accuracy = (validation.predicted == model.samples.y).mean(axis=1)
+        each = [_headline(answers.scores(model.samples)) for answers in validation.answers]
+        name, accuracy = each[0][0], np.array([value for _, value in each])
         report.say(
-            f"Over {repeats} repeats, of which the first is above, OA "
+            f"Over {repeats} repeats, of which the first is above, {name} "
             f"averages {accuracy.mean():.3f}",
             f"and runs from {accuracy.min():.3f} to {accuracy.max():.3f}.",
         )
@@ -75,42 +79,48 @@ def fit_report(
 def score_report(
     model: StressModel,
     rows: Labelled[Spectra],
-    predicted: Ints,
+    answers: Answers,
     by: pd.DataFrame,
     notes: Sequence[str],
 ) -> Report:
     """A saved model's scores on spectra that it was not fitted to."""
     report = Report(f"{model.label}: a saved {model.plan.recipe} model on {len(rows)} spectra")
     report.bullets(notes)
-    add_scores(report, Scores.of_classes(rows, predicted), rows, predicted, by)
-    report.say(
-        f"When it was fitted, the model's held-out OA was {model.scores.accuracy.value:.3f}."
-    )
+    add_scores(report, answers.scores(rows), rows, answers.predicted, by)
+    name, value = _headline(model.scores)
+    report.say(f"When it was fitted, the model's held-out {name} was {value:.3f}.")
     return report
 
 
 def add_scores(
-    report: Report, scores: Scores, rows: Labelled[Spectra], predicted: Ints, by: pd.DataFrame
+    report: Report, scores: AnyScores, rows: Labelled[Spectra], predicted: Target, by: pd.DataFrame
 ) -> None:
     """A spectrum that the model declined counts as wrong."""
     report.verdict(scores, "spectra")
     report.say(*missed_classes(scores, "spectra"))
-    named = {"Overall accuracy (OA)": scores.accuracy, "Kappa": scores.kappa, "Mean F1": scores.f1}
-    lines = [
-        f"{name}: {value:.3f} (95%: {low:.3f}–{high:.3f})"
-        for name, (value, low, high) in named.items()
-    ]
-    report.bullets([*lines, f"Largest class: {np.bincount(rows.y).max() / len(rows):.3f}"])
-    report.confusion(scores, "spectra")
-    right, codes = predicted == rows.y, range(len(rows.classes))
+    add_held_out(report, scores, rows, "spectra")
+    found = [f"{name} found" for name in rows.classes]
+    header = ["R²", "RMSE", "Bias"] if rows.is_amount else ["OA", *found]
     for column, cells in by.items():
-        table = []
-        for value in sorted(set(cells)):
-            here = (cells == value).to_numpy()
-            found = pd.Series(right[here]).groupby(rows.y[here]).mean().reindex(codes)
-            table.append([value or "(empty)", here.sum(), right[here].mean(), *found])
-        report.say(f"Accuracy by {column}:")
-        report.table([column, "Spectra", "OA", *(f"{name} found" for name in rows.classes)], table)
+        parts = {value: (cells == value).to_numpy() for value in sorted(set(cells))}
+        report.say(f"{'Errors' if rows.is_amount else 'Accuracy'} by {column}:")
+        report.table(
+            [column, "Spectra", *header],
+            [
+                [value or "(empty)", here.sum(), *_part_scores(rows, predicted, here)]
+                for value, here in parts.items()
+            ],
+        )
+
+
+def _part_scores(rows: Labelled[Spectra], predicted: Target, here: Bools) -> list[float]:
+    truth, said = rows.y[here], predicted[here]
+    if rows.is_amount:
+        said = np.nan_to_num(said, nan=rows.y.mean())
+        explained = float(r2(truth, said)) if np.ptp(truth) else np.nan
+        return [explained, np.sqrt(np.mean((said - truth) ** 2)), np.mean(said - truth)]
+    found = pd.Series(said == truth).groupby(truth).mean().reindex(range(len(rows.classes)))
+    return [np.mean(said == truth), *found]
 
 
 def _classifier(plan: Plan) -> str:
@@ -133,21 +143,13 @@ def _choices(model: StressModel, validation: Validation) -> list[str]:
         if features
         else "Features: every band",
         *[f"Designed index: {plan.designed}"] * bool(plan.designed),
-        f"Classifier: {_classifier(plan)}",
+        f"{'Classifier' if model.classes else 'Model'}: {_classifier(plan)}",
         *(f"Also votes: {_classifier(second)}" for second in plan.seconds),
+        *decision(model.calibration, model.classes),
     ]
 
 
-# Told apart with any colour vision. None is green or red, which would suggest safe or diseased.
-_COLOURS = ("#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#f0e442", "#332288")
-
-_NOT_A_CLASS = ("#1c2430", "#c4c8ce", "#ffffff")  # unfamiliar, soil or water, no data
-
-
-def class_colours(count: int) -> list[str]:
-    if count <= len(_COLOURS):
-        return list(_COLOURS[:count])
-    return [to_hex(colour) for colour in colormaps["turbo"](np.linspace(0, 1, count))]
+_NOT_JUDGED = {STRANGE: "#1c2430", INCOMPLETE: "#1c2430", SOIL: "#c4c8ce", NO_DATA: "#ffffff"}
 
 
 def _short(text: str) -> str:
@@ -163,14 +165,14 @@ def _index_bands(plan: Plan) -> list[float]:
 
 def plot_classes(model: StressModel, path: Path) -> None:
     """Each class's mean and spread, and its departure from the others as the model sees it."""
-    plan, samples = model.plan, model.samples
+    plan, samples = model.plan, in_thirds(model.samples)
     figure = Figure(figsize=(9, 6.5), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 2])
-    seen, colours = preprocess(samples.X, plan.steps), class_colours(len(model.classes))
+    seen, colours = preprocess(samples.X, plan.steps), distinct_colours(len(samples.classes))
     spread = np.nanstd(seen.values, axis=0).clip(min=1e-12)
     departure = (seen.values - np.nanmean(seen.values, axis=0)) / spread
     legend = {}
-    for code, (name, colour) in enumerate(zip(model.classes, colours, strict=True)):
+    for code, (name, colour) in enumerate(zip(samples.classes, colours, strict=True)):
         members = samples.y == code
         legend[Patch(color=colour)] = f"{_short(name)} ({members.sum()})"
         for run in runs(samples.X.nm):
@@ -196,32 +198,60 @@ def plot_classes(model: StressModel, path: Path) -> None:
     bottom.set(xlabel="Wavelength (nm)", ylabel="Standard deviations")
     bottom.set_title(f"Class mean less the overall mean, after {steps}", loc="left", size=10)
     figure.legend(list(legend), list(legend.values()), loc="outside right upper", frameon=False)
-    save_figure(figure, path, dpi=130, tight=True)
+    save_figure(stamped(figure, warning(model.scores)), path, dpi=130)
 
 
-def write_map(found: ClassMap, path: Path, source: str) -> None:
-    """The classes as a GeoTIFF and, beside it, as a PNG. ``source`` names the cube."""
-    legend = found.summary()
-    legend["colour"] = [*class_colours(len(found.model.classes)), *_NOT_A_CLASS]
-    colours = np.full((256, 3), 255, np.uint8)
-    colours[legend["value"]] = np.round(255 * np.array([to_rgb(each) for each in legend["colour"]]))
-    place = found.values.shape, found.crs, found.transform
-    with geotiff_writer(path, [found.model.label], *place, "uint8", 0) as raster:
-        raster.write_colormap(1, {value: tuple(colours[value]) for value in legend["value"]})
-        raster.write(found.values, 1)
-        raster.update_tags(**{f"class_{v}": name for v, name in legend[["value", "class"]].values})
+def write_map(found: CubeMap, path: Path, source: str) -> None:
+    """The answers and their marks as a GeoTIFF and, beside it, as a PNG. ``source`` is the cube."""
+    model, legend = found.model, found.summary()
+    painted = dict(enumerate(distinct_colours(len(model.classes)), 1)) | _NOT_JUDGED
+    colours = np.zeros((256, 4), np.uint8)
+    for value, colour in painted.items():
+        colours[value] = np.round(255 * np.array([*to_rgb(colour), 1]))
+    names = [" ".join(filter(None, [model.label, warning(model.scores)])), "marks"]
+    place, nothing = (
+        (found.values.shape, found.crs, found.transform),
+        0 if model.classes else np.nan,
+    )
+    with geotiff_writer(path, names, *place, found.values.dtype, nothing) as raster:
+        if model.classes:
+            raster.write_colormap(1, {value: tuple(colours[value]) for value in legend["value"]})
+            named = legend[["value", "class"]].values
+            raster.update_tags(**{f"class_{value}": name for value, name in named})
+        raster.update_tags(verdict=verdict(model.scores, "spectra"))
+        raster.update_tags(2, **{f"mark_{value}": name for value, name in MARKS.items()})
+        for _, window in raster.block_windows(1):
+            bands = [each[window.toslices()] for each in (found.values, found.marks)]
+            raster.write(np.array(bands, found.values.dtype), window=window)
 
-    (height, width), scores = found.values.shape, found.model.scores
+    height, width = found.values.shape
     every = max(height, width) // 1200 + 1
-    figure = Figure(figsize=(9, 6.5), layout="constrained")
-    axes = figure.subplots()
-    picture = colours[found.values[::every, ::every]]
-    axes.imshow(picture, interpolation="nearest", extent=(0, width, height, 0))
+    values, marks = found.values[::every, ::every], found.marks[::every, ::every]
+    figure = Figure(
+        figsize=(9, float(np.clip(1.4 + 6 * height / width, 3, 7))), layout="constrained"
+    )
+    axes, extent = figure.subplots(), (0, width, height, 0)
+    if not model.classes:
+        known = model.samples.y
+        amounts = axes.imshow(values, "YlOrBr", extent=extent, vmin=known.min(), vmax=known.max())
+        figure.colorbar(amounts, location="bottom", shrink=0.6, label=_short(model.label))
+    axes.imshow(colours[values if model.classes else marks], interpolation="nearest", extent=extent)
+    entries = {
+        Patch(facecolor=painted[value], edgecolor="#555555"): _short(f"{name} ({share}%)")
+        for value, name, share in legend[["value", "class", "percent"]].values
+        if value in painted
+    }
+    if (beyond := marks == BEYOND).any() and min(beyond.shape) > 1:
+        flags = np.flipud(beyond).astype(float)
+        axes.contourf(
+            flags, [0.5, 1.5], origin="lower", extent=extent, colors="none", hatches=["///"]
+        )
+        axes.set_ylim(height, 0)
+        entries[Patch(facecolor="none", hatch="///")] = f"of those, {MARKS[BEYOND]}"
     axes.set(xlabel="Column", ylabel="Row")
-    title = [source, f"Detected, not scouted. Held-out accuracy {scores.accuracy.value:.0%}"]
-    title += ["Read the warning in the model's report first"] if cautions(scores) else []
+    name, score = _headline(model.scores)
+    title = [source, f"Detected, not scouted. Held-out {name} {score:.2f}"]
+    title += ["Read the warning in the model's report first"] if cautions(model.scores) else []
     axes.set_title("\n".join(map(_short, title)), loc="left")
-    patches = [Patch(facecolor=colour, edgecolor="#555555") for colour in legend["colour"]]
-    captions = [_short(f"{name} ({share}%)") for name, share in legend[["class", "percent"]].values]
-    figure.legend(patches, captions, loc="outside right upper", frameon=False)
-    save_figure(figure, path.with_suffix(".png"), dpi=130, tight=True)
+    figure.legend(list(entries), list(entries.values()), loc="outside right center", frameon=False)
+    save_figure(stamped(figure, warning(model.scores)), path.with_suffix(".png"), dpi=130)

@@ -12,7 +12,13 @@ from forecast.spectra.detector import Plan
 from forecast.spectra.model import StressModel, YearCorrection
 from forecast.spectra.separability import DesignedIndex
 from forecast.spectra.spectra import Spectra
-from reports.models import ModelFile, require_same_predictions
+from reports.models import (
+    ModelFile,
+    answer_arrays,
+    require_same_predictions,
+    saved_answers,
+    saved_calibration,
+)
 
 _KIND = "spectra"
 
@@ -24,13 +30,14 @@ def save_stress_model(model: StressModel, path: Path) -> None:
         "classes": model.classes,
         "ordered": samples.ordered,
         "plan": asdict(model.plan),
+        "calibration": model.calibration and asdict(model.calibration),
         "years": years and [years.year, years.reference, list(years.healthy)],
     }
     arrays: dict[str, Any] = {
         "nm": samples.X.nm,
         "reflectance": samples.X.values,
         "y": samples.y,
-        "held_out": model.held_out,
+        **answer_arrays(model.held_out),
         "probe": model.test_predictions(),
     }
     if samples.groups is not None:
@@ -60,8 +67,9 @@ def _model(file: ModelFile) -> StressModel:
             spectra, arrays["y"], arrays.get("groups"), facts["ordered"], tuple(facts["classes"])
         ),
         _plan(facts["plan"]),
-        arrays["held_out"],
+        saved_answers(arrays),
         years,
+        saved_calibration(facts),
     )
 
 

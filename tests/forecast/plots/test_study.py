@@ -7,9 +7,10 @@ from forecast.errors import InputError
 from forecast.learning.labelled import Labelled
 from forecast.learning.scores import Confusion
 from forecast.plots.features import FeatureSet
+from forecast.plots.grader import unfamiliar
 from forecast.plots.measurements import Measurements
 from forecast.plots.pipeline import Reduction, classify, grid, mean_f1, nested_search
-from forecast.plots.study import Comparison, Method, assign_folds, compare, unfamiliar
+from forecast.plots.study import Method, assign_folds, compare
 
 IS_TEXTURE = np.arange(12) >= 4
 

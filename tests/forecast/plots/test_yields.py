@@ -5,7 +5,7 @@ import pytest
 
 from forecast.errors import InputError
 from forecast.learning.scores import Confusion
-from forecast.plots.findings import compare_yields, yield_kept
+from forecast.plots.yields import compare_yields, yield_kept
 
 CLASSES = ("healthy", "mild", "severe")
 TABLE_2 = [(106, 4046.35, 466.55), (430, 4126.53, 469.37), (56, 3482.70, 608.73)]

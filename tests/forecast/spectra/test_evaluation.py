@@ -10,7 +10,7 @@ from forecast.spectra.detector import NO_ANSWER, UNFAMILIAR, Detector, Plan
 from forecast.spectra.model import grouped_with_copies, validate
 from forecast.spectra.recipes import RECIPES, Choices, choose
 from forecast.spectra.spectra import Spectra
-from reports.spectra.report import cautions
+from reports.answers import cautions
 from tests.forecast.spectra.canopies import NM, canopies, green
 
 
