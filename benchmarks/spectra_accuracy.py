@@ -3,6 +3,7 @@
 python -m benchmarks.spectra_accuracy DATA_FOLDER [RECIPE ...]
 """
 
+import gzip
 import re
 import subprocess
 import sys
@@ -36,15 +37,35 @@ def tasks(data: Path) -> Iterator[tuple[str, pd.DataFrame, list[str], float]]:
     yield "Health v rust, 490–890 nm, NDVI > 0.5", green, trimmed, 0.709
 
 
+def amounts(data: Path, table: Path, model: Path) -> None:
+    """The baseline is ridge regression's R². Each table's groups are evident."""
+    for name, label, baseline in (
+        ("wheat-yield", "yield", 0.52),
+        ("rice-chlorophyll", "spad", -0.03),
+    ):
+        table.write_bytes(
+            gzip.decompress((data / "spectra-traits" / f"{name}.csv.gz").read_bytes())
+        )
+        command = [PHYTOCAST, "spectra", "fit", table, "--label", label, "--out", model]
+        report = subprocess.check_output(command, text=True)
+        print(f"{name} | baseline {baseline}")
+        print(
+            *re.findall(r"(?m)^(?:\*\*|- R²|- RMSE|- Bias|- The 95|- Recipe).*", report),
+            sep="\n",
+            flush=True,
+        )
+
+
 def main(data: Path, recipes: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "table.csv"), Path(folder, "model")
+        amounts(data, table, model)
         for name, rows, options, baseline in tasks(data):
             rows.to_csv(table, index=False)
             for recipe in recipes or (RECIPES if name.endswith("*") else RECIPES[:1]):
                 command = [PHYTOCAST, "spectra", "fit", table, "--out", model, "--recipe", recipe]
                 report = subprocess.check_output([*command, *options], text=True)
-                oa, kappa = re.findall(r"(?:\(OA\)|Kappa): (\S+)", report)
+                oa, kappa = re.findall(r"(?:\(OA\)|- Kappa): (\S+)", report)
                 print(f"{name} ({len(rows)}) | {recipe} | {oa} / {kappa} | baseline {baseline}")
                 print("   ", *re.findall("Recipe: .*", report), flush=True)
 

@@ -52,7 +52,7 @@ def large_cube(folder: Path) -> None:
     table(canopies(300, classes=3, nm=nm)).to_csv(folder / "a.csv", index=False)
     model = folder / "model"
     measured("fit", folder / "a.csv", "--label", "class", "--recipe", "svm", "--out", model)
-    line = canopies(side, classes=3, nm=nm, seed=1).spectra.values.astype("<f4")
+    line = canopies(side, classes=3, nm=nm, seed=1).X.values.astype("<f4")
     with (folder / "cube.bil").open("wb") as file:
         for _ in range(side):
             file.write(line.T.tobytes())

@@ -145,7 +145,7 @@ def _cell_side(saved: SavedGrader, source: ImageOptions, zoning: Zoning) -> tupl
     """Textures and deviations change with the area that they are measured over."""
     pixel, pixels = pixel_size(saved.grader, source.resolution, True), saved.grader.plot_pixels
     assert pixel is not None
-    if not (side := zoning.cell or (pixels and round(pixels) * pixel)):
+    if not (side := zoning.cell or (pixels and float(f"{round(pixels) * pixel:.3g}"))):
         raise InputError(
             "The model does not record the size of its plots. Give --cell, the side in metres of "
             "a square as large as one of them."

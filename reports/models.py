@@ -23,7 +23,6 @@ from forecast.arrays import Floats
 from forecast.errors import InputError
 from forecast.learning.predictors import ModelAverage
 from forecast.learning.trained import ModelCard, TableModel
-from reports.archive.schema import write_model_tables
 
 if TYPE_CHECKING:
     from forecast.learning.answers import Answers, Calibration
@@ -161,6 +160,8 @@ def read_model(path: Path, kind: type[Saved]) -> Saved:
 
 def save_model(home: Path, card: ModelCard, report: "Report") -> Path:
     """Write the model and its report to a new folder, and return it."""
+    from reports.archive.schema import write_model_tables  # detection has no use for the archive
+
     target = home / "models" / card.disease / card.id
     with scratch(home) as parent:
         write_model(parent / "model" / _FILE, card)

@@ -1,8 +1,8 @@
 """Rows that lie past the training rows in the direction of a class, or of more of an amount.
 
 A model that learnt early disease finds advanced disease unfamiliar. To decline it would drop the
-sickest plants from every share and map, so such a row is given the class that it lies beyond. No row
-is called healthy in this way: that must be earned within the training range.
+sickest plants from every share and map, so such a row is given the class that it lies beyond. No
+row is called healthy in this way: that must be earned within the training range.
 """
 
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ LOW, HIGH = 0, 1
 
 _MOST_BANDS = 64
 _SHRINKAGE = 0.1
-_WIDENING = 1.0  # how far a row may stray, for each unit along the line: advanced disease bends it
+_WIDENING = 1.0  # how far a row may stray for each unit along the line, which disease bends
 
 
 @dataclass(frozen=True)
 class _Ray:
-    """A line out from the typical row of one ``end``. Past ``edge``, it is beyond every training row.
+    """A line out from the typical row of one ``end``. No training row reaches its ``edge``.
 
     Lengths are Mahalanobis's, which discounts what varies within classes, such as brightness.
     ``change`` is the same direction in plain reflectance.

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -139,9 +140,10 @@ class Grader:
         trend = Trend(model.rows.with_rows(known[:, means.ravel()]))
         beyond = np.where(bare, WITHIN, trend.beyond(table[:, means.ravel()]))
         table = np.where(beyond[:, None] == WITHIN, table, known.mean(axis=0))
-        return beyond, np.any(
-            [unfamiliar(known[:, each], table[:, each]) for each in means], axis=0
-        )
+        strange = np.zeros(len(table), dtype=bool)
+        for part, bands in product((bare, ~bare), means):  # a wide headland is no other camera
+            strange[part] |= unfamiliar(known[:, bands], table[np.ix_(part, bands)])
+        return beyond, strange
 
 
 def unfamiliar(known: Floats, new: Floats) -> Bools:

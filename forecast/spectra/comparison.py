@@ -127,7 +127,13 @@ class Comparison:
         labels = samples.y if samples.is_amount else class_names(samples.classes, samples.y)
         best = {"label": labels} | {name: values[name] for name in table.index[:_BEST_INDICES]}
         table = table.join(pd.DataFrame(rows, table.index)).reset_index()
-        return self._with_details({"indices": table, "index-values": pd.DataFrame(best), **tables})
+        return self._with_details(
+            {
+                "indices": table,
+                "index-values": pd.DataFrame(best).iloc[samples.y.argsort(kind="stable")],
+                **tables,
+            }
+        )
 
     def _by_one_feature(self, plans: Sequence[Plan]) -> Target:
         y = self.samples.y
@@ -152,7 +158,7 @@ class Comparison:
         for name in ("stepwise", *FINDERS):
             count = len(_keeping(whole, name).feature_names)
             for model in self.models:
-                row = {"features": name, "classifier": model}
+                row = {"features": name + " bands" * (name in FINDERS), "classifier": model}
                 predicted = self._held_out([_keeping(fold, name) for fold in folds], model)
                 rows.append(row | {"count": count} | self._scored(predicted, **row, recall=True))
         if not self.samples.is_amount:

@@ -36,6 +36,11 @@ def class_colours(classes: tuple[str, ...], ranked: bool) -> dict[str, Any]:
     return dict(zip(classes, colours, strict=True))
 
 
+def level_colours(names: tuple[str, ...]) -> dict[str, Any]:
+    """For ranges of an amount, from low to high."""
+    return dict(zip(names, colormaps[AMOUNTS](np.linspace(0.1, 0.85, len(names))), strict=True))
+
+
 def write_plot_map(path: Path, shapes: gpd.GeoSeries, table: pd.DataFrame) -> None:
     outlines = shapes.to_crs(4326).orient_polygons().to_numpy()
     plots = gpd.GeoDataFrame(table, geometry=outlines, crs=4326)

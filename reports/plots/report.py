@@ -27,7 +27,7 @@ from reports.answers import (
 from reports.drawing import save_figure
 from reports.exports import write_table
 from reports.plots import charts
-from reports.plots.maps import class_colours, label_map, write_plot_map, yield_map
+from reports.plots.maps import class_colours, label_map, level_colours, write_plot_map, yield_map
 from reports.plots.tables import has_levels, predictions, study_table
 from reports.report import Report, missed_classes
 
@@ -167,6 +167,8 @@ def _add_colours(report: _Draft, findings: Findings) -> None:
     """The paper's Figures 6 and 7."""
     study, seen, rows = findings.study, findings.flown, in_thirds(findings.study.main.graded)
     colours = class_colours(rows.classes, findings.ranked)
+    if not study.classes:
+        colours = level_colours(rows.classes)
     bands, means = seen.features.optical, []
     for number, (flight, values) in enumerate(zip(seen.flights, seen.values, strict=True)):
         here = rows[rows.occasions == number] if findings.dated else rows
@@ -190,8 +192,8 @@ def _add_yield_line(report: Report, line: YieldLine, unit: str) -> None:
     report.heading("Yield")
     report.say(
         f"Over {line.plots} plots, yield changes by {value} {unit} for each unit of the last",
-        f"rating (95% interval {low} to {high}). That line explains {line.r2:.0%} of its variation.",
-        "The interval treats plots as independent, and variety or soil may cause some of it.",
+        f"rating (95% interval {low} to {high}). That line explains {line.r2:.0%} of its",
+        "variation. The interval treats plots as independent, and soil may cause some of it.",
     )
 
 

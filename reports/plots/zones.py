@@ -6,7 +6,6 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import shapely
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -21,7 +20,7 @@ from reports.answers import stamped
 from reports.drawing import literal, outline, save_figure
 from reports.exports import write_table
 from reports.palette import INK, RISK
-from reports.plots.maps import AMOUNTS, class_colours, map_panels, write_plot_map
+from reports.plots.maps import AMOUNTS, class_colours, level_colours, map_panels, write_plot_map
 from reports.plots.report import SYNTHETIC
 from reports.plots.saved import SavedGrader
 from reports.report import verdict
@@ -85,7 +84,7 @@ def _map(
     figure.set_figheight(figure.get_figheight() + 0.5)
     colours = list(class_colours(plan.levels, saved.ranked).values())
     if known.is_amount:
-        colours = list(colormaps[AMOUNTS](np.linspace(0.1, 0.85, len(plan.levels))))
+        colours = list(level_colours(plan.levels).values())
     _draw_severity(figure, left, zones, model, colours)
     fills = [{"facecolor": colour} for colour in colours]
     fills += [{"facecolor": RISK[n].colour, "hatch": RISK[n].hatch} for n in ("no_data", "no_crop")]

@@ -239,7 +239,7 @@ def write_map(found: CubeMap, path: Path, source: str) -> None:
     entries = {
         Patch(facecolor=painted[value], edgecolor="#555555"): _short(f"{name} ({share}%)")
         for value, name, share in legend[["value", "class", "percent"]].values
-        if value in painted
+        if value in painted and (share or value not in _NOT_JUDGED)
     }
     if (beyond := marks == BEYOND).any() and min(beyond.shape) > 1:
         flags = np.flipud(beyond).astype(float)
@@ -247,7 +247,7 @@ def write_map(found: CubeMap, path: Path, source: str) -> None:
             flags, [0.5, 1.5], origin="lower", extent=extent, colors="none", hatches=["///"]
         )
         axes.set_ylim(height, 0)
-        entries[Patch(facecolor="none", hatch="///")] = f"of those, {MARKS[BEYOND]}"
+        entries[Patch(facecolor="none", hatch="///")] = MARKS[BEYOND]
     axes.set(xlabel="Column", ylabel="Row")
     name, score = _headline(model.scores)
     title = [source, f"Detected, not scouted. Held-out {name} {score:.2f}"]

@@ -14,6 +14,7 @@ import pytest
 import rasterio
 import time_machine
 
+from forecast.plots import pipeline
 from forecast.plots.synthetic import SyntheticTrial
 from jobs.settings.sections import PASSWORD_VARIABLE
 from tests.data_sources.plots.rasters import write_image
@@ -68,30 +69,45 @@ def test_operations(manual, run, tmp_path, monkeypatch):
     assert server.counts() == {"operator": 1, "office": 1, "cooperative": 1, "grower": 1}
 
 
-@pytest.mark.parametrize("manual", editions("spectra"))
-def test_spectra(manual, run):
+def with_the_released(name):
+    """Today's page. These commands are slow, so they run once, and must include the release's."""
+    today, *released = (edition.values[0] for edition in editions(name))
+    lines = [
+        line for text in released for _, block in blocks(text, "sh") for line in block.split("\n")
+    ]
+    assert [line for line in lines if not line.startswith("python") and line not in today] == []
+    return today
+
+
+def test_spectra(run, monkeypatch):
+    monkeypatch.setattr("jobs.spectra.compare.write_comparison", lambda *_: [])
+    monkeypatch.setattr("forecast.spectra.comparison._BEST_INDICES", 0)
     nm = np.arange(400.0, 1001, 10)
     old, new = (canopies(24, depth=0.08, nm=nm, seed=seed) for seed in (0, 1))
     Path("field").mkdir()
     for number, values in enumerate(old.X.values):
         Path(f"field/{number:02}.asd").write_bytes(asd_file(nm, values))
-    about = table(old, plot=np.arange(24) // 4, cultivar="a").rename(columns={"class": "stress"})
-    about.iloc[:, :3].to_csv("plots.csv", index_label="name")
+    about = table(old, plot=np.arange(24) // 4, cultivar="a", severity=np.arange(24) + 50 * old.y)
+    about = about.rename(columns={"class": "stress"})
+    about.iloc[:, :4].to_csv("plots.csv", index_label="name")
     table(new).rename(columns={"class": "stress"}).to_csv("2025.csv", index=False)
     table(new).drop(columns="class").to_csv("new.csv", index=False)
     write_cube(Path("flight.hdr"), new.X.values.reshape(4, 6, -1), nm)
 
-    for words in shown(manual):
-        run(words, *["--folds", 2, "--jobs", 1] * (words[1] == "fit"))
+    quick = {"fit": ["--folds", 2, "--jobs", 1], "compare": ["--folds", 2]}
+    for words in shown(with_the_released("spectra")):
+        run(words, *quick.get(words[1], []))
 
     assert (pd.read_csv("predicted.csv")["predicted"] == table(new)["class"]).mean() > 0.8
     with rasterio.open("map.tif") as classes:
         assert (classes.read(1).ravel() == new.y + 1).mean() > 0.8
 
 
-@pytest.mark.parametrize("manual", editions("plots"))
-def test_plots(manual, run):
-    quick, commands = ["--models", "svm", "--folds", 3], shown(manual)
+def test_plots(run, monkeypatch):
+    for slow in ("write_report", "telling_features"):  # tests/jobs/plots reads the reports
+        monkeypatch.setattr(f"jobs.plots.{slow}", lambda *_: None)
+    monkeypatch.setitem(pipeline._GRID, "svm", pipeline._GRID["svm"][-3:])
+    quick, commands = ["--models", "svm", "--folds", 3], shown(with_the_released("plots"))
     run(next(commands), *quick)
     for path in Path("trial").glob("*.tif"):
         shutil.copy(path, path.name)
@@ -100,6 +116,14 @@ def test_plots(manual, run):
     grades = pd.read_csv("trial/synthetic-trial.csv").assign(field=np.arange(160) % 5)
     grades.to_csv("grades.csv", index=False)
     trial = SyntheticTrial.grow(8, 20)
+    rated = {"2021-10-07": 36 * trial.severity, "2021-11-17": 100 * trial.severity}
+    ratings = (
+        grades[["id"]].assign(date=day, severity=each.round()) for day, each in rated.items()
+    )
+    pd.concat(ratings).to_csv("ratings.csv", index=False)
+    shutil.copy("2021-11-17.tif", "farm.tif")
+    plots = gpd.read_file("plots.gpkg")
+    gpd.GeoSeries([plots[:40].union_all().convex_hull], crs=4326).to_file("field.geojson")
     for plot, name in enumerate(grades["id"][:70]):
         pixels = (trial.chip(plot, 1, (20, 20)) * 10_000).astype("uint16")
         write_image(Path("chips" if plot < 60 else "new-chips", f"{name}.tif"), pixels)
@@ -107,6 +131,7 @@ def test_plots(manual, run):
     for words in commands:
         run(words, *quick * (words[1] == "fit"))
 
+    assert set(gpd.read_file("zones/zones.shp")["rate"]) == {0, 100, 150}
     assert len(pd.read_csv("features.csv")) == 3 * 160
     assert pd.read_csv("grades-2022.csv")["predicted"].count() > 150
     assert (pd.read_csv("predicted.csv")["predicted"] == grades["rust"][60:70].array).mean() > 0.6

@@ -113,17 +113,6 @@ def test_one_group_is_refused_and_not_dealt_at_random():
         assign_folds(plots(np.arange(20) % 2, np.zeros(20, int)), None, 5)
 
 
-def test_skill_on_other_classes_is_no_skill_on_the_worst():
-    y, predicted = np.divmod(np.repeat(np.arange(9), [35, 0, 15, 0, 35, 15, 7, 7, 6]), 3)
-    graded = Labelled(y, y, classes=("healthy", "mild", "severe"))
-
-    found = Comparison(graded, {"svm": predicted}, "svm", b"")
-
-    assert found.scores["svm"].skilful
-    assert found.scores_of_worst().confusion.counts.tolist() == [[70, 30], [14, 6]]
-    assert not found.scores_of_worst().skilful
-
-
 def test_unfamiliar_plots():
     random, leaf = np.random.default_rng(0), np.array([0.04, 0.1, 0.05, 0.25, 0.5])
     known, new = leaf * random.lognormal(0, 0.08, (2, 200, 5))

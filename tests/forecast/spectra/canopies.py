@@ -55,3 +55,26 @@ def write_cube(path, values, nm=NM, interleave="bil", **fields):
 
 
 UTM_22S = ["UTM", 1, 1, 360000, 6880000, 1, 1, 22, "South", "WGS-84"]
+
+
+def rusted(severity, seed=0, nm=NM):
+    """Canopies whose pigment fades as ``severity`` goes from 0 to 1, so that advanced disease is
+    not simply more of the early kind. They also vary in pigment and light."""
+    rng, severity = np.random.default_rng(seed), np.asarray(severity, float)[:, None]
+    absorption = bump(nm, 450, 70) + 0.28 * bump(nm, 550, 80) + 0.95 * bump(nm, 670, 42)
+    pigment = 3.3 * (1 - 0.7 * severity) * rng.normal(1, 0.03, severity.shape)
+    leaf = 0.03 + (0.5 - 0.12 * severity) * np.exp(
+        -pigment * (absorption + 0.4 * bump(nm, 610, 50))
+    )
+    return Spectra(
+        nm, leaf * rng.normal(1, 0.04, severity.shape) + rng.normal(0, 0.002, leaf.shape)
+    )
+
+
+def plots_without_signal(seed, plots=12, scans=25, nm=NM):
+    """Each plot has a look of its own, and half of them are called diseased at random."""
+    rng, plot = np.random.default_rng(seed), np.repeat(np.arange(plots), scans)
+    own = rusted(rng.uniform(0, 0.2, plots), seed, nm).values[plot]
+    values = own * rng.normal(1, 0.01, (len(plot), 1)) + rng.normal(0, 0.003, own.shape)
+    y = rng.permutation(np.arange(plots) % 2)[plot]
+    return Labelled(Spectra(nm, values), y, plot, classes=("healthy", "rust"))

@@ -92,6 +92,16 @@ def test_a_recipe_keeps_a_planted_band(recipe):
     assert 610 in plan.bands
 
 
+def test_stepwise_takes_its_indices_from_the_normalised_spectra_so_light_does_not_move_them():
+    samples = canopies(30, nm=NM[::2])
+    plan = replace(RECIPES["stepwise-svm"](samples, Choices()), bands=(), indices=("tvi", "ari"))
+    brighter = Spectra(samples.X.nm, 1.3 * samples.X.values)
+
+    r550, r700 = (samples.X.at([550, 700]) / samples.X.values.mean(axis=1, keepdims=True)).T
+    assert plan.features(samples.X)[:, 1] == pytest.approx(1 / r550 - 1 / r700)
+    assert plan.features(brighter) == pytest.approx(plan.features(samples.X))
+
+
 def test_a_detector_declines_what_it_cannot_judge():
     detector = Detector(Plan("all", (), classifier="lda"), canopies())
     diseased = canopies(2, seed=1).X.values[1]

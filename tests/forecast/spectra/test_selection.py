@@ -9,8 +9,9 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.utils.estimator_checks import check_estimator
 
 from forecast.learning.labelled import deal_folds
+from forecast.learning.regression import pls
 from forecast.spectra import separability
-from forecast.spectra.classifiers import PLSDA, build, pls, pls_accuracy, search_svm
+from forecast.spectra.classifiers import PLSDA, build, pls_accuracy, search_svm
 from forecast.spectra.selectors import (
     CARS,
     SPA,
@@ -54,6 +55,28 @@ def test_a_selector_recovers_planted_bands(selector, most, seed):
 
     assert {520, 610} <= set(chosen)
     assert len(chosen) <= most
+
+
+@pytest.mark.parametrize(
+    "selector", [CARS(), SPA(), ForestElimination(step=0.5, folds=2), TopSeparable()], ids=str
+)
+def test_a_selector_recovers_the_bands_of_an_amount(selector):
+    parts = np.random.default_rng(0).uniform(0, 1, (2, 120))
+    values = canopies(120, planted=()).X.values
+    values += 0.03 * (np.outer(parts[0], bump(NM, 520, 3)) + np.outer(parts[1], bump(NM, 610, 3)))
+
+    chosen = NM[selector.fit(values, parts.sum(axis=0)).get_support()]
+
+    assert {520, 610} <= set(chosen)
+    assert len(chosen) < 30
+
+
+def test_spa_keeps_several_bands_where_one_would_do():
+    samples = canopies(planted=[610], depth=0.1)
+
+    shortest, usual = (SPA(fewest=n).fit(samples.X.values, samples.y).chosen_ for n in (1, 5))
+
+    assert len(shortest) < 5 <= len(usual)
 
 
 def test_the_index_search_recovers_planted_bands():
@@ -106,12 +129,14 @@ def test_pls_da_with_every_component_is_lda():
 
 def test_the_fast_searches_score_what_the_classifiers_do():
     splits = deal_folds(Y, None, 5)
-    slow = [
-        (cross_val_predict(PLSDA(components=k), X, Y, cv=splits) == Y).mean() for k in (1, 2, 3)
-    ]
     settings, accuracy = search_svm(X, Y, splits)
 
-    assert pls_accuracy(X, Y, splits, 3) == pytest.approx(slow)
+    for fold in splits:
+        slow = [
+            (PLSDA(components=k).fit(X[fold[0]], Y[fold[0]]).score(X[fold[1]], Y[fold[1]]))
+            for k in (1, 2, 3)
+        ]
+        assert pls_accuracy(X / X[fold[0]].std(axis=0), Y, [fold], 3) == pytest.approx(slow)
     svm = cross_val_predict(build("svm", settings, 0, 90), X, Y, cv=splits)
     assert accuracy == pytest.approx((svm == Y).mean(), abs=0.03)
 

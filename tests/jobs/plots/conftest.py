@@ -1,6 +1,8 @@
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from forecast.plots.synthetic import SyntheticTrial
@@ -29,17 +31,38 @@ def chips(tmp_path_factory):
 
 
 @pytest.fixture
-def fit(phytocast, chips, tmp_path):
-    def run(*options, images=chips / "train"):
+def undrawn(monkeypatch):
+    """A context in which `fit` writes no report, which takes most of a small trial's time."""
+
+    @contextmanager
+    def context(active=True):
+        with monkeypatch.context() as patch:
+            if active:
+                patch.setattr("jobs.plots.write_report", lambda findings, folder: None)
+                patch.setattr("jobs.plots.telling_features", lambda study: None)
+            yield
+
+    return context
+
+
+@pytest.fixture
+def fit(phytocast, chips, tmp_path, undrawn):
+    def run(*options, images=chips / "train", report=False):
         common = ["--bands", "blue,green,red,red_edge,nir", "--labels", chips / "labels.csv"]
         common += ["--label", "rust", "--folds", 3, "--models", "svm", "--out", tmp_path / "m"]
-        return phytocast("plots", "fit", images, *common, *options)
+        with undrawn(not report):
+            return phytocast("plots", "fit", images, *common, *options)
 
     return run
 
 
 @pytest.fixture
-def new_grades():
-    """The apostrophe keeps a spreadsheet from running the class's name."""
-    rows = [f"c{plot},healthy\nc{plot + 1},'=severe\n" for plot in range(24, 32, 2)]
-    return "id,predicted\n" + "".join(rows) + "c99,\n"
+def graded_rightly(tmp_path):
+    """Whether the new chips have their grades. The apostrophe keeps one from running in Excel."""
+    expected = [[f"c{plot}", ("healthy", "'=severe")[plot % 2]] for plot in range(24, 32)]
+
+    def check():
+        found = pd.read_csv(tmp_path / "p", keep_default_na=False).iloc[:, :2]
+        return found.to_numpy().tolist() == [*expected, ["c99", ""]]
+
+    return check

@@ -1,4 +1,5 @@
 import io
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -29,7 +30,7 @@ def predict(phytocast, tmp_path):
     )
 
 
-def test_fit_then_predict(fit, predict, chips, tmp_path, new_grades):
+def test_fit_then_predict(fit, predict, chips, tmp_path, graded_rightly):
     fitted = fit("--models", "svm,rf,mlp", "--format", "csv")
     predicted = predict(chips / "new")
 
@@ -37,12 +38,12 @@ def test_fit_then_predict(fit, predict, chips, tmp_path, new_grades):
     assert list(scores["model"]) == ["svm", "rf", "mlp", "best"]
     assert scores["accuracy"].min() > 0.9
     assert "dealt at random" in fitted.err
-    assert (tmp_path / "p").read_text() == new_grades
+    assert graded_rightly()
     assert "left out as empty: c99" in predicted.err
 
 
 def test_other_encodings_give_the_same_grades_or_a_message(
-    fit, predict, chips, tmp_path, new_grades
+    fit, predict, chips, tmp_path, graded_rightly
 ):
     fit()
     floats = rewritten(chips / "new", tmp_path / "f", lambda p: (p / 1e4).astype("float32"))
@@ -58,7 +59,7 @@ def test_other_encodings_give_the_same_grades_or_a_message(
         [brighter, "--scale", 40_000],
     ):
         assert predict(*arguments).status == 0
-        assert (tmp_path / "p").read_text() == new_grades
+        assert graded_rightly()
 
 
 def test_a_model_that_no_longer_gives_its_answers_is_refused(fit, predict, chips, tmp_path):
@@ -74,7 +75,7 @@ def test_meaningless_grades_are_reported_as_no_skill_and_names_stay_text(fit, tm
     rows = [f"c{plot},{names[plot // 2 % 2]}\n" for plot in range(24)]
     (tmp_path / "noise.csv").write_text("id,rust\n" + "".join(rows))
 
-    done = fit("--labels", tmp_path / "noise.csv")
+    done = fit("--labels", tmp_path / "noise.csv", report=True)
 
     assert "no better than chance" in done.err
     page = PdfReader(tmp_path / "m-report" / "report.pdf").pages[0].extract_text()
@@ -143,6 +144,26 @@ def test_a_flight_that_misses_a_class_is_refused(fit, chips, tmp_path):
     )
 
 
+def test_unreadable_chips_are_skipped_on_request_and_listed(fit, chips, tmp_path):
+    folder = shutil.copytree(chips / "train", tmp_path / "damaged")
+    (folder / "c0.tif").write_bytes(b"not an image")
+    (folder / "c5.tif").write_bytes((folder / "c5.tif").read_bytes()[:2000])
+
+    stopped, done = fit(images=folder), fit("--skip-unreadable", images=folder)
+
+    assert (stopped.status, done.status) == (1, 0)
+    assert "--skip-unreadable" in stopped.err
+    assert "left out as unreadable: c0, c5" in done.err
+    assert "of 22 held-out plots" in done.err
+
+
+def test_chips_of_one_plot_are_held_out_together(fit, tmp_path):
+    rows = [f"c{chip},{('healthy', 'severe')[chip % 2]},{chip % 8}\n" for chip in range(24)]
+    (tmp_path / "t.csv").write_text("id,rust,Plot No\n" + "".join(rows))
+
+    assert "hold out whole groups of Plot No" in fit("--labels", tmp_path / "t.csv").err
+
+
 def test_tonnes_are_not_reported_as_kilograms(fit, tmp_path):
     rows = [f"c{plot},{('healthy', 'severe')[plot % 2]},{4 - plot / 50}\n" for plot in range(24)]
     (tmp_path / "t.csv").write_text("id,rust,yield\n" + "".join(rows))
@@ -161,7 +182,7 @@ def test_chips_that_know_their_place_get_blocks_a_map_and_one_resolution(fit, ch
     with ModelFile.opened(tmp_path / "m", "plots") as file:
         unplaced = file.arrays["0-table"]
 
-    done = fit(images=tmp_path / "placed")
+    done = fit(images=tmp_path / "placed", report=True)
 
     assert "hold out blocks of the field" in done.err
     assert (tmp_path / "m-report" / "class-map.png").exists()

@@ -6,13 +6,13 @@ import pytest
 pytestmark = pytest.mark.usefixtures("with_torch")
 
 
-def test_the_cnn_learns_is_saved_and_predicts(fit, phytocast, chips, tmp_path, new_grades):
+def test_the_cnn_learns_is_saved_and_predicts(fit, phytocast, chips, tmp_path, graded_rightly):
     done = fit("--models", "cnn", "--epochs", 3, "--crop", 8)
     phytocast("plots", "predict", tmp_path / "m", chips / "new", "--out", tmp_path / "p")
 
     assert "graded 100% of 24 held-out plots" in done.err
     assert "0.safetensors" in zipfile.ZipFile(tmp_path / "m").namelist()
-    assert (tmp_path / "p").read_text() == new_grades
+    assert graded_rightly()
 
 
 @pytest.mark.parametrize(("flights", "bands"), [(1, 5), (3, 3), (2, 1)])
@@ -42,7 +42,7 @@ def test_rare_classes_are_drawn_as_often_as_the_largest():
 def test_no_crop_of_a_held_out_plot_is_trained_on(fit, monkeypatch):
     from forecast.plots.cnn import Cnn
 
-    train, predict, trained, shared = Cnn.train, Cnn.predict, [], []
+    train, predict, trained, shared = Cnn.train, Cnn.support, [], []
 
     def each(crops):
         return {crop.tobytes() for plot in crops for crop in plot}
@@ -56,7 +56,7 @@ def test_no_crop_of_a_held_out_plot_is_trained_on(fit, monkeypatch):
         return predict(self, crops)
 
     monkeypatch.setattr(Cnn, "train", watched_train)
-    monkeypatch.setattr(Cnn, "predict", watched_predict)
+    monkeypatch.setattr(Cnn, "support", watched_predict)
 
     assert fit("--models", "svm,cnn", "--epochs", 1, "--crop", 8).status == 0
     assert shared[:3] == [0, 0, 0]

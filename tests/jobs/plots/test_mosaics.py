@@ -86,10 +86,10 @@ def test_the_demo_runs_from_mosaics_to_the_report_and_grades_again(phytocast, tm
     )
 
     means, severe = plots.groupby("surveyed")["yield"].mean(), plots["surveyed"] == "severe"
-    recall = (tested["predicted_2021-11-17"][severe] == "severe").mean()
-    share = severe.sum() / plots["surveyed"].count()
+    recalls = (tested["predicted_2021-11-17"] != "healthy").groupby(tested["surveyed"]).mean()
+    shares, losses = plots["surveyed"].value_counts(normalize=True), means["healthy"] - means
     kept = pd.read_csv(report / "yield-kept.csv")["kept"]
-    assert kept[2] == pytest.approx(recall * share * (means["healthy"] - means["severe"]), rel=1e-4)
+    assert kept[2] == pytest.approx((recalls * shares * losses.clip(lower=0)).sum(), rel=1e-4)
     assert np.isnan(kept[0])
 
     late = (tmp_path / "2021-11-17.tif").rename(tmp_path / "2022-11-15.tif")

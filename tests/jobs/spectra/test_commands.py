@@ -1,4 +1,3 @@
-import io
 import json
 import re
 import sys
@@ -14,20 +13,6 @@ from pyproj import Transformer
 from forecast.spectra.recipes import PAPERS
 from reports.models import ModelFile
 from tests.forecast.spectra.canopies import NM, UTM_22S, canopies, table, write_cube
-
-
-@pytest.fixture
-def spectra(phytocast, tmp_path, monkeypatch):
-    """Run a spectra command, given as one line, in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, **tables):
-        for name, rows in tables.items():
-            rows.to_csv(f"{name}.csv", index=False)
-        quick = ["--folds", 2, "--jobs", 1] * line.startswith("fit")
-        return phytocast("spectra", *line.split(), *quick)
-
-    return command
 
 
 def oa(finished):
@@ -47,16 +32,21 @@ def fitted(spectra):
 def test_a_recipe_fits_saves_and_predicts(spectra, tmp_path, recipe):
     old, new = (canopies(60, (550, 740, 850), depth=0.04, seed=seed) for seed in (0, 1))
 
-    fit = spectra(f"{FIT}{recipe} --group plot", a=table(old, plot=np.arange(60) // 15))
+    fit = spectra(
+        f"{FIT}{recipe} --group plot",
+        draw=recipe == "rbvi-stacking",
+        a=table(old, plot=np.arange(60) // 15),
+    )
     predict = spectra("predict m b.csv --out p.csv", b=table(new))
 
     assert oa(fit) > 0.9
     assert (predict.status, predict.err) == (0, "")
     found = pd.read_csv("p.csv")
     assert (found["predicted"] == found["class"]).mean() > 0.9
-    pd.testing.assert_frame_equal(found.iloc[:, :-2], table(new))
+    pd.testing.assert_frame_equal(found.loc[:, :"1000"], table(new))
     assert (tmp_path / "m.report.md").read_text("utf-8").strip() in fit.out
-    assert (tmp_path / "m.spectra.png").read_bytes().startswith(b"\x89PNG")
+    if recipe == "rbvi-stacking":
+        assert (tmp_path / "m.spectra.png").read_bytes().startswith(b"\x89PNG")
     held_out = pd.read_csv("m.held-out.csv")
     assert (held_out["held_out"] == held_out["class"]).mean() == pytest.approx(oa(fit), abs=1e-3)
 
@@ -67,7 +57,7 @@ def test_auto_takes_a_papers_recipe_where_it_wins_and_passes_over_one_it_cannot_
     """One telling band among 301 noisy ones drowns in the full spectrum."""
     monkeypatch.delitem(PAPERS, "stepwise-svm")  # for speed
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    samples = canopies(60, planted=(), nm=np.arange(400.0, 1001, 2), noise=0.008)
+    samples = canopies(120, planted=(), nm=np.arange(400.0, 1001, 2), noise=0.008)
     samples.X.values[:, 250] += 0.04 * samples.y
 
     fit = spectra("fit a.csv --label class --out m", a=table(samples))
@@ -88,14 +78,6 @@ def test_the_report_names_what_was_ruled_out_and_tests_traits(spectra):
     assert re.search(r"\| x\\\|y +\| 20 ", report.out)
     assert re.search(r"\| chlorophyll \| 550 nm +\| -0\.[89]", report.out)
     assert "set --group" in report.out
-
-
-def test_a_model_without_skill_says_so_whenever_it_is_used(spectra):
-    fit = spectra(FIT + "pls-da --repeats 2", a=table(canopies(planted=())))
-
-    assert "No skill was shown" in fit.out
-    assert "Over 2 repeats" in fit.out
-    assert "No skill was shown" in spectra("predict m a.csv --out p.csv").err
 
 
 @pytest.mark.usefixtures("fitted")
@@ -170,8 +152,10 @@ def test_a_cube_is_mapped_and_its_detections_located(spectra, tmp_path, monkeypa
     assert (tmp_path / "map.png").exists()
     found = pd.read_csv("d.csv")
     x, y = Transformer.from_crs(4326, 32722).transform(found["lat"], found["lon"])
-    assert np.c_[x, y] == pytest.approx(np.array([[360005, 6879995], [360015, 6879995]]), abs=0.2)
-    assert found["value"].tolist() == [0, 100]
+    assert x == pytest.approx([360005, 360015] * 2, abs=0.2)
+    assert y == pytest.approx([6879995] * 2 + [6879985] * 2, abs=0.2)
+    np.testing.assert_equal(found["value"].to_numpy(), [0, 100, np.nan, np.nan])
+    assert found["not_judged"].tolist() == [0, 0, 50, 50]
     assert set(found["source"]) == {"detected"}
     assert set(found["date"]) == {"2024-09-20"}
 
@@ -200,7 +184,7 @@ def test_a_tables_detections_pool_each_place_and_its_text_stays_text(spectra):
 def test_a_saved_model_is_data_and_is_checked_on_opening(spectra, tmp_path):
     with zipfile.ZipFile("m") as archive:
         assert {name.split(".")[1] for name in archive.namelist()} == {"json", "npy"}
-        assert json.loads(archive.read("model.json"))["format_version"] == 1
+        assert json.loads(archive.read("model.json"))["format_version"] == 2
     with ModelFile.opened(tmp_path / "m", "spectra") as file:
         replace(file, arrays={**file.arrays, "y": 1 - file.arrays["y"]}).save(tmp_path / "m")
 
@@ -212,7 +196,13 @@ def test_a_saved_model_is_data_and_is_checked_on_opening(spectra, tmp_path):
     ("line", "message"),
     [
         ("fit a.csv --label clas --out m", "Did you mean 'class'"),
-        ("fit a.csv --label id --out m", "has 90 classes"),
+        ("fit a.csv --label id --out m --target class", "has 90 classes"),
+        ("fit a.csv --label class --out m --target amount", "'healthy' is not a number"),
+        ("fit a.csv --label id --out m --recipe svm", "not a recipe for an amount"),
+        ("fit a.csv --label id --out m --sensitivity 0.9", "are for classes"),
+        ("fit a.csv --label class --out m --sensitivity 95", "a share between 0 and 1"),
+        ("fit a.csv --label class --out m --class-weights rsut=2", "Did you mean 'rust'"),
+        ("fit a.csv --label class --out m --class-weights rust=-1", "a positive weight"),
         ("fit a.csv --label typo --out m", "'rsut' has too few rows: 1"),
         ("fit a.csv --label class --out a.csv", "would replace an input"),
         ("fit a.csv --label class --out m --recipe tvif", "Did you mean 'tvif-svm'"),
@@ -240,22 +230,6 @@ def test_without_the_extra_the_message_says_how_to_install_it(spectra, tmp_path,
 
     for line in (FIT + "rbvi-stacking", "convert c.hdr --out c.csv"):
         assert "pip install '.[spectra]'" in spectra(line, a=table(canopies())).err
-
-
-def test_comparisons_find_the_planted_difference(spectra):
-    rows, options = table(canopies(60, [675])), "a.csv --label class --folds 2 --format csv"
-
-    steps = spectra(f"compare preprocessings {options} --classifiers lda,knn", a=rows)
-    indices = spectra(f"compare indices {options} --classifiers lda")
-
-    steps = pd.read_csv(io.StringIO(steps.out)).set_index(["preprocessing", "classifier"])
-    assert len(steps) == 10
-    assert steps.loc[("reflectance", "lda"), "oa"] > 0.9
-    assert "675 nm" in steps.loc[("reflectance", "lda"), "bands"]
-    assert "ndii" in indices.err
-    indices = pd.read_csv(io.StringIO(indices.out), index_col="index")
-    assert indices.loc["rarsa", ["threshold_oa", "lda_oa"]].min() > 0.9
-    assert indices.loc["wi", "threshold_oa"] < 0.7
 
 
 def test_indices_severity_and_the_catalogue(spectra):
