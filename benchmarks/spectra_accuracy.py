@@ -20,10 +20,10 @@ RECIPES = ("auto", "rbvi-stacking", "stepwise-svm", "tvif-svm")
 def tasks(data: Path) -> Iterator[tuple[str, pd.DataFrame, list[str], float]]:
     """Each task's name, table, options and best baseline. A task marked * runs every recipe."""
     myrtle = pd.read_csv(data / "myrtle-rust-leaf" / "myrtle_rust.csv").copy()
+    yield "Myrtle rust, random folds *", myrtle.copy(), ["--label", "Type"], 0.987
     by_class = myrtle.groupby("Type")["Type"]
     myrtle["block"] = by_class.cumcount() * 5 // by_class.transform("size")
     blocks = ["--label", "Type", "--group", "block"]
-    yield "Myrtle rust, random folds *", myrtle, ["--label", "Type"], 0.987
     yield "Myrtle rust, row blocks", myrtle, blocks, 0.944
     yield "Treated v untreated, row blocks", myrtle.query("Type != 'Healthy'"), blocks, 0.940
     wheat = pd.read_csv(data / "wheat-rust-uav" / "mean_spectra.csv")
@@ -59,7 +59,6 @@ def amounts(data: Path, table: Path, model: Path) -> None:
 def main(data: Path, recipes: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "table.csv"), Path(folder, "model")
-        amounts(data, table, model)
         for name, rows, options, baseline in tasks(data):
             rows.to_csv(table, index=False)
             for recipe in recipes or (RECIPES if name.endswith("*") else RECIPES[:1]):
@@ -68,6 +67,7 @@ def main(data: Path, recipes: list[str]) -> None:
                 oa, kappa = re.findall(r"(?:\(OA\)|- Kappa): (\S+)", report)
                 print(f"{name} ({len(rows)}) | {recipe} | {oa} / {kappa} | baseline {baseline}")
                 print("   ", *re.findall("Recipe: .*", report), flush=True)
+        amounts(data, table, model)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from data_sources.labels import by_severity, categories
 from data_sources.plots.images import key
 from data_sources.shapes import polygons_on_earth, read_shapes
 from data_sources.tables.table import Layout, Table
-from data_sources.tables.values import Mark, column_key, value_key
+from data_sources.tables.values import Mark, Order, column_key, parse_time, value_key
 from data_sources.targets import NO_GROUP, Kind, Labelling, evident_groups, read_target
 from forecast.arrays import Floats, Ints
 from forecast.errors import InputError, some, suggestion
@@ -162,7 +162,21 @@ def _nearest_flights(
     if flown.isna().any():
         problem = f"is none of the flights ({some(flights)}). Put its date in each flight's name."
         table.refuse(pd.Series(named < 0, lines), column, problem)
-    rated = table.dates(column)[lines]
+    # The flights tell whether 01/06/2026 is June or January.
+    day_first, month_first = (_days_from(table, column, lines, flown, o) for o in ("dmy", "mdy"))
+    near = [(each["days"].abs() <= _MOST_DAYS_APART).sum() for each in (day_first, month_first)]
+    if near[0] == near[1] > 0:
+        problem = "may be day or month first. Write it as 2024-09-20."
+        table.refuse(day_first["flight"] != month_first["flight"], column, problem)
+    return day_first if near[0] >= near[1] else month_first
+
+
+def _days_from(
+    table: Table, column: str, lines: pd.Index, flown: pd.Series, order: Order
+) -> pd.DataFrame:
+    rated = table.parsed(column, lambda text: parse_time(text, order).date(), "datetime64[s]")[
+        lines
+    ]
     table.refuse(rated.isna(), column, "needs the rating's date.")
     days = (rated.to_numpy()[:, None] - flown.to_numpy()) / np.timedelta64(1, "D")
     nearest = abs(days).argmin(axis=1)

@@ -32,6 +32,20 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
     assert found.strays == ["9"]
 
 
+@pytest.mark.parametrize(
+    "days", [("2026-06-01", "2026-07-01"), ("02/06/2026", "01/07/2026"), ("6/2/2026", "7/1/2026")]
+)
+def test_dated_ratings_go_with_their_flights(tmp_path, days):
+    text = "id,date,rust\n2,{1},severe\n1,{0},none\n1,{1},mild\n".format(*days)
+
+    found = labels(
+        tmp_path, text, Columns("id", "rust"), flights=["2026-06-01", "2026-07-01"]
+    ).graded
+
+    assert (found.X.tolist(), found.occasions.tolist()) == ([0, 4, 5], [0, 1, 1])
+    assert found.y.tolist() == [0, 1, 2]
+
+
 def test_the_order_of_other_classes_is_asked_for(tmp_path):
     text = "id,rust,yield\n1,9,4\n2,1,3\n"
 
