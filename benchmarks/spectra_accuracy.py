@@ -3,6 +3,7 @@
 python -m benchmarks.spectra_accuracy DATA_FOLDER [RECIPE ...]
 """
 
+import gzip
 import re
 import subprocess
 import sys
@@ -19,10 +20,10 @@ RECIPES = ("auto", "rbvi-stacking", "stepwise-svm", "tvif-svm")
 def tasks(data: Path) -> Iterator[tuple[str, pd.DataFrame, list[str], float]]:
     """Each task's name, table, options and best baseline. A task marked * runs every recipe."""
     myrtle = pd.read_csv(data / "myrtle-rust-leaf" / "myrtle_rust.csv").copy()
+    yield "Myrtle rust, random folds *", myrtle.copy(), ["--label", "Type"], 0.987
     by_class = myrtle.groupby("Type")["Type"]
     myrtle["block"] = by_class.cumcount() * 5 // by_class.transform("size")
     blocks = ["--label", "Type", "--group", "block"]
-    yield "Myrtle rust, random folds *", myrtle, ["--label", "Type"], 0.987
     yield "Myrtle rust, row blocks", myrtle, blocks, 0.944
     yield "Treated v untreated, row blocks", myrtle.query("Type != 'Healthy'"), blocks, 0.940
     wheat = pd.read_csv(data / "wheat-rust-uav" / "mean_spectra.csv")
@@ -36,6 +37,25 @@ def tasks(data: Path) -> Iterator[tuple[str, pd.DataFrame, list[str], float]]:
     yield "Health v rust, 490–890 nm, NDVI > 0.5", green, trimmed, 0.709
 
 
+def amounts(data: Path, table: Path, model: Path) -> None:
+    """The baseline is ridge regression's R². Each table's groups are evident."""
+    for name, label, baseline in (
+        ("wheat-yield", "yield", 0.52),
+        ("rice-chlorophyll", "spad", -0.03),
+    ):
+        table.write_bytes(
+            gzip.decompress((data / "spectra-traits" / f"{name}.csv.gz").read_bytes())
+        )
+        command = [PHYTOCAST, "spectra", "fit", table, "--label", label, "--out", model]
+        report = subprocess.check_output(command, text=True)
+        print(f"{name} | baseline {baseline}")
+        print(
+            *re.findall(r"(?m)^(?:\*\*|- R²|- RMSE|- Bias|- The 95|- Recipe).*", report),
+            sep="\n",
+            flush=True,
+        )
+
+
 def main(data: Path, recipes: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         table, model = Path(folder, "table.csv"), Path(folder, "model")
@@ -44,9 +64,10 @@ def main(data: Path, recipes: list[str]) -> None:
             for recipe in recipes or (RECIPES if name.endswith("*") else RECIPES[:1]):
                 command = [PHYTOCAST, "spectra", "fit", table, "--out", model, "--recipe", recipe]
                 report = subprocess.check_output([*command, *options], text=True)
-                oa, kappa = re.findall(r"(?:\(OA\)|Kappa): (\S+)", report)
+                oa, kappa = re.findall(r"(?:\(OA\)|- Kappa): (\S+)", report)
                 print(f"{name} ({len(rows)}) | {recipe} | {oa} / {kappa} | baseline {baseline}")
                 print("   ", *re.findall("Recipe: .*", report), flush=True)
+        amounts(data, table, model)
 
 
 if __name__ == "__main__":
