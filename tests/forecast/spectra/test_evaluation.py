@@ -10,7 +10,7 @@ from forecast.spectra.detector import NO_ANSWER, UNFAMILIAR, Detector, Plan
 from forecast.spectra.model import grouped_with_copies, validate
 from forecast.spectra.recipes import RECIPES, Choices, choose
 from forecast.spectra.spectra import Spectra
-from reports.spectra.report import cautions
+from reports.answers import cautions
 from tests.forecast.spectra.canopies import NM, canopies, green
 
 
@@ -90,6 +90,16 @@ def test_a_recipe_keeps_a_planted_band(recipe):
     plan = RECIPES[recipe](canopies(planted=[610]), Choices())
 
     assert 610 in plan.bands
+
+
+def test_stepwise_takes_its_indices_from_the_normalised_spectra_so_light_does_not_move_them():
+    samples = canopies(30, nm=NM[::2])
+    plan = replace(RECIPES["stepwise-svm"](samples, Choices()), bands=(), indices=("tvi", "ari"))
+    brighter = Spectra(samples.X.nm, 1.3 * samples.X.values)
+
+    r550, r700 = (samples.X.at([550, 700]) / samples.X.values.mean(axis=1, keepdims=True)).T
+    assert plan.features(samples.X)[:, 1] == pytest.approx(1 / r550 - 1 / r700)
+    assert plan.features(brighter) == pytest.approx(plan.features(samples.X))
 
 
 def test_a_detector_declines_what_it_cannot_judge():
