@@ -35,7 +35,16 @@ from forecast.fields import RESISTANCE, resistance_score
 from forecast.learning.labelled import Labelled
 from forecast.learning.predictors import Roles
 from forecast.learning.trained import Column, encode, roles_of
-from forecast.surveys import DETECTED, GAPS, REVISITED, barred_models, factor_roles, last_visits
+from forecast.surveys import (
+    DETECTED,
+    GAPS,
+    REVISITED,
+    barred_models,
+    factor_roles,
+    last_visits,
+    prior_of,
+    shipped_for,
+)
 
 MOST_ROWS, MOST_COLUMNS = 50_000, 5_000
 _MOST_LEVELS = 12
@@ -65,7 +74,8 @@ class FactorTable:
 
     ``skipped`` says why each column that is no factor was passed over, and ``left_out`` counts the
     rows that were, by reason. A table from ``factors`` has a ``disease``, whose ``barred``
-    published models may have been fitted to these very rows.
+    published models may have been fitted to these very rows. ``surveys`` then has each row's
+    ``lat``, ``lon``, ``season`` and ``value``, if all rows give the first three.
     """
 
     rows: Labelled[Floats]
@@ -75,6 +85,7 @@ class FactorTable:
     left_out: dict[str, int]
     disease: Disease | None = None
     barred: tuple[str, ...] = ()
+    surveys: pd.DataFrame | None = None
 
     def roles(self, named: dict[str, str]) -> Roles:
         """``named`` maps a published model's factors to the table's columns."""
@@ -86,6 +97,16 @@ class FactorTable:
         canopy = [n for n, each in enumerate(factors) if each and each not in weather]
         resistance = sources.index(RESISTANCE) if RESISTANCE in sources else None
         ours = factor_roles(self.disease, weather, resistance, self.barred)
+        about = self.surveys
+        if (
+            about is not None
+            and resistance is not None
+            and (shipped := shipped_for(self.disease, about, weather))
+        ):
+            same = np.array_equal(self.rows.y, about["value"] >= self.disease.epidemic_from)
+            seasons = about["season"].to_numpy(int)
+            prior = prior_of(shipped, weather, resistance, seasons, same_epidemic=same)
+            ours = replace(ours, update=prior.updated)
         # A count of rainy days that is only ever 0 or 1 must not pass for a trait.
         X = np.where([each is None for each in factors], self.rows.X, np.inf)
         theirs = roles_of(self.columns, X, named)
@@ -169,6 +190,9 @@ def _as_in_training(
         "lat": table.numbers,
         "lon": table.numbers,
         "season": lambda name: pd.to_numeric(table.text(name), errors="coerce"),
+        "value": lambda name: pd.to_numeric(
+            table.text(name).str.replace(",", "."), errors="coerce"
+        ),
         "disease": partial(_levels, table),
         **dict.fromkeys(["left_out", RESISTANCE], table.text),
         **dict.fromkeys(["date", "sowing", "flowering"], table.dates),
@@ -185,12 +209,14 @@ def _as_in_training(
     keys = about["disease"].dropna().unique()
     disease = DISEASES.get(keys[0]) if len(keys) == 1 else None
     disease = disease or Disease("", "", Words(""))  # of which nothing is known
+    kept = about[reasons.isna()]
     return replace(
         read,
         rows=read.rows[reasons.isna().to_numpy()],
         left_out=read.left_out | reasons.value_counts().to_dict(),
         disease=disease,
-        barred=tuple(barred_models(disease, about[reasons.isna()])),
+        barred=tuple(barred_models(disease, kept)),
+        surveys=kept if kept[["lat", "lon", "season"]].notna().all(axis=None) else None,
     )
 
 

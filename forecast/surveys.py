@@ -23,6 +23,7 @@ from forecast.grid import Locations, Region
 from forecast.knowledge import Inputs
 from forecast.learning.predictors import Roles
 from forecast.learning.trained import Epidemic
+from forecast.learning.updating import Prior
 from forecast.progress import Progress
 from forecast.weather.history import (
     FORECAST_LIFE_DAYS,
@@ -330,6 +331,31 @@ def barred_models(disease: Disease, surveys: pd.DataFrame) -> list[str]:
     lat, lon, season = surveys[["lat", "lon", "season"]].to_numpy(float).T
     competing = [model for model in disease.published if not isinstance(model, Shipped)]
     return [model.name for model in competing if model.may_have_seen(lat, lon, season)]
+
+
+def shipped_for(
+    disease: Disease, surveys: pd.DataFrame, factors: Collection[Factor]
+) -> Shipped | None:
+    """The disease's shipped model, if these factors can feed it, in a fit that cannot have seen
+    any of the surveys' ``lat``, ``lon`` and ``season``."""
+    lat, lon, season = surveys[["lat", "lon", "season"]].to_numpy(float).T
+    for model in disease.published:
+        if isinstance(model, Shipped) and set(model.factors) <= set(factors):
+            return model.blind_to(lat, lon, season)
+    return None
+
+
+def prior_of(
+    model: Shipped,
+    columns: Mapping[Factor, int],
+    resistance: int,
+    seasons: Ints,
+    *,
+    same_epidemic: bool,
+) -> Prior:
+    """A shipped model as the prior for a table, given its columns' numbers: see ``Prior.of``."""
+    read = [*(columns[factor] for factor in model.factors), resistance]
+    return Prior.of(read, model.intercept, model.slopes, seasons, same_epidemic=same_epidemic)
 
 
 def forecast_members(

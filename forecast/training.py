@@ -1,27 +1,24 @@
 """Fit a disease's model to surveys, and score it at each lead on seasons that it has not seen."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Floats, Ints, as_date
+from forecast.arrays import Ints, as_date
 from forecast.canopy.series import CANOPY_LIBRARY
 from forecast.crops.crop import Season
 from forecast.crops.stages import Morning
 from forecast.decisions import Policy, last_day_to_decide
 from forecast.diseases.disease import Disease
 from forecast.diseases.shipped import Shipped
-from forecast.factors import Factor, variables_of
+from forecast.factors import variables_of
 from forecast.fields import RESISTANCE, Fields
 from forecast.learning.labelled import Labelled, spatial_blocks
-from forecast.learning.predictors import Predictor
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Skill
 from forecast.learning.selection import Evaluation, HeldOutBy, evaluate, require_enough
 from forecast.learning.trained import AUTO, UPDATED, TrainedModel
-from forecast.learning.updating import Prior
 from forecast.progress import Progress, silently
 from forecast.replay import LEADS, Replay
 from forecast.severity import Severity
@@ -32,6 +29,8 @@ from forecast.surveys import (
     barred_models,
     factor_roles,
     forecast_members,
+    prior_of,
+    shipped_for,
     source_differences,
     with_flowering,
 )
@@ -107,9 +106,9 @@ def train_model(
     roles = factor_roles(disease, columns, len(columns), barred)
     amount = surveys["value"].to_numpy(float)
     same_epidemic = np.array_equal(y, amount >= (disease.epidemic_from or np.inf))
-    if shipped := _shipped(disease, surveys, surveyed.factors):
-        update = _update(shipped, columns, seasons, same_epidemic=same_epidemic)
-        roles = replace(roles, update=update)
+    if shipped := shipped_for(disease, surveys, columns):
+        prior = prior_of(shipped, columns, len(columns), seasons, same_epidemic=same_epidemic)
+        roles = replace(roles, update=prior.updated)
         if force == AUTO and by != "season":
             force = UPDATED
     X = np.column_stack([surveyed.values, surveyed.fields.traits[RESISTANCE]])
@@ -187,22 +186,3 @@ def _groups(seasons: Ints, fields: Fields) -> tuple[Ints, HeldOutBy]:
         return seasons, "season"
     blocks = spatial_blocks(fields.places.xy)
     return (blocks, "block") if len(np.unique(blocks)) > 1 else (np.arange(len(fields)), "row")
-
-
-def _update(
-    model: Shipped, columns: dict[Factor, int], seasons: Ints, *, same_epidemic: bool
-) -> Callable[[Floats, Ints], Predictor]:
-    """Resistance is the column after the factors'."""
-    read = [*(columns[factor] for factor in model.factors), len(columns)]
-    return Prior.of(
-        read, model.intercept, model.slopes, seasons, same_epidemic=same_epidemic
-    ).updated
-
-
-def _shipped(disease: Disease, surveys: pd.DataFrame, factors: list[Factor]) -> Shipped | None:
-    """The disease's shipped model, in a fit that cannot have seen these surveys."""
-    lat, lon, season = surveys[["lat", "lon", "season"]].to_numpy(float).T
-    for model in disease.published:
-        if isinstance(model, Shipped) and set(model.factors) <= set(factors):
-            return model.blind_to(lat, lon, season)
-    return None

@@ -1,5 +1,7 @@
 """`factors`, and then `model fit`, against `train`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,7 +71,9 @@ def test_brazils_trials_reach_every_candidate_as_in_training(real_data, tmp_path
     np.testing.assert_allclose(table.rows.X, rows.X, atol=1e-9)
     assert table.rows.y.tolist() == rows.y.tolist()
     assert table.rows.groups.tolist() == np.unique(rows.groups, return_inverse=True)[1].tolist()
-    assert table.roles({}) == roles
+    ours = table.roles({})
+    assert replace(ours, update=None) == replace(roles, update=None)
+    assert ours.update.__self__ == roles.update.__self__
     assert list(roles.published) == ["us-humidity"]
 
 

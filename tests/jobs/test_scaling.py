@@ -77,8 +77,10 @@ def test_variograms_from_a_sample_of_many_stations_agree_and_leave_no_seams(
 
     assert districts(sampled, ours).to_numpy() == pytest.approx(districts(whole, exact), abs=0.01)
     scattered = np.arange(0, len(cells), 97)
-    alone = forecast_tile(sampled, cells[scattered]).bands["value"]
-    assert alone == pytest.approx(ours.bands["value"][scattered], abs=1e-4)
+    alone, together = (
+        forecast_tile(sampled, own, exact=True).bands["value"] for own in (cells[scattered], cells)
+    )
+    assert alone == pytest.approx(together[scattered], abs=1e-4)
 
 
 @pytest.fixture
