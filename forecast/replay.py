@@ -124,7 +124,8 @@ class Replay:
         tried: list[tuple[str, int, HeldOut, Ints]] = [
             (source, -lead, each, every) for (source, lead), each in trials.items() if -lead in days
         ]
-        if all(source != "forecast" for source, *_ in tried):
+        reads_weather = any(model.factors and model.blend.parts for _, model in self.folds)
+        if reads_weather and all(source != "forecast" for source, *_ in tried):
             tried += [(SIMULATED, day, *self._simulated(day)) for day in days]
         table = []
         for source, day, each, rows in tried:

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_curve
 from forecast.economics import Spray
 from forecast.learning.scores import SCORES, Estimate, HeldOut, Skill
 from forecast.learning.selection import RANDOM_SPLITS, Evaluation, HeldOutBy
-from forecast.learning.trained import ModelCard
+from forecast.learning.trained import UPDATED, ModelCard
 from forecast.replay import SIMULATED
 from forecast.training import Training
 from reports.drawing import drawing_fonts, open_frame
@@ -76,7 +76,7 @@ def training_report(
     for name in training.barred:
         report.say(f"{name} did not compete: it may have been fitted to these very surveys.")
 
-    if training.shipped:
+    if training.shipped and UPDATED in training.evaluation.candidates:
         report.say(
             f"The candidate called updated is the shipped model, {training.shipped.name}, as these",
             "surveys move it. It starts from a fit to trials that cannot include them.",

@@ -79,17 +79,15 @@ def test_changes_dry_days_and_the_short_text(tmp_path):
     ) * 4
     ahead.to_csv(tmp_path / "forecasts.csv", index=False)
     more = '[[forecasts]]\npath = "forecasts.csv"'
-    words(tmp_path, date(2024, 9, 18), more=more)
-    late = "Oak Rise,2024-09-15,2024-10-30\n"  # what the scouts expect
-    (tmp_path / "scouts.csv").write_text("district,date,flowering\n" + late * 20)
+    before = synthetic.districts()
+    before.loc[before["name"] == "Oak Rise", "wheat_ha"] = 0  # so that only its advice changes
+    words(tmp_path, date(2024, 9, 18), more=more, districts=before)
 
-    path, content = bulletin(
-        tmp_path, more=more, crop='scouts = "scouts.csv"', region='credits = ["INMET."]'
-    )
+    path, content = bulletin(tmp_path, more=more, region='credits = ["INMET."]')
 
     (disease,) = content["diseases"]
     assert disease["changes"].startswith("Changed since 18 Sep:")
-    assert "now “Wait” in Oak Rise" in disease["changes"]
+    assert "now “Spray” in Oak Rise" in disease["changes"]
     assert [day["text"].split("\n")[1] for day in content["spray_days"][:3]] == [
         "Dry",
         "Rain",
@@ -98,7 +96,7 @@ def test_changes_dry_days_and_the_short_text(tmp_path):
     assert content["credits"] == ["INMET."]
     text = path.with_suffix(".txt").read_text(encoding="utf-8")
     assert disease["headline"] in text
-    assert "• Oak Rise: Wait." in text
+    assert ": Spray, for fields that began flowering" in text
     assert "Dry days for spraying: 20 Sep, 22 Sep" in text
     assert len(text) < 1500
 
