@@ -1,17 +1,19 @@
 """Forecasts against what surveys later found."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from forecast.advice import risk_names
-from forecast.arrays import as_dates
+from forecast.arrays import Bools, Ints, as_dates
 from forecast.assess import status_names
 from forecast.crops.stages import Morning
 from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
-from forecast.learning.scores import FEWEST_SURVEYS, auc
+from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Estimate, HeldOut, Skill, auc
 
 LEADS = (14, 7, 3, 0, -3, -7)
 """Days before flowering."""
@@ -77,11 +79,7 @@ def by_lead(rows: pd.DataFrame) -> pd.DataFrame:
 
 def reliability(rows: pd.DataFrame) -> pd.DataFrame:
     """How often an epidemic followed each band of probability. Each survey counts once a lead."""
-    edges = np.linspace(0, 1, 6)
-    labels = [f"{low:.0%}–{low + 0.2:.0%}" for low in edges[:-1]]
-    banded = rows.assign(
-        band=pd.cut(rows["probability"], edges, labels=labels, include_lowest=True)
-    )
+    banded = rows.assign(band=_bands(rows["probability"]))
     groups = banded.groupby(["disease", "kind", "band"], observed=True)
     return groups.agg(
         forecasts=("line", "size"),
@@ -89,3 +87,105 @@ def reliability(rows: pd.DataFrame) -> pd.DataFrame:
         mean_probability=("probability", "mean"),
         epidemic_share=("epidemic", "mean"),
     ).reset_index()
+
+
+def _bands(probability: pd.Series) -> pd.Series:
+    edges = np.linspace(0, 1, 6)
+    labels = [f"{low:.0%}–{low + 0.2:.0%}" for low in edges[:-1]]
+    return pd.cut(probability, edges, labels=labels, include_lowest=True)
+
+
+def seasonal_share(happened: Bools, seasons: Ints) -> Estimate | None:
+    """The share of fields at which something happened, with a 95% interval; None without fields.
+
+    The fields of one season share its weather, so they count for fewer than their number. The
+    interval is Clopper and Pearson's for that smaller number, which is found as Korn and Graubard
+    do for clustered surveys. It lies between the number of seasons and the number of fields.
+    """
+    if not len(happened):
+        return None
+    share, season = float(np.mean(happened)), np.unique(seasons, return_inverse=True)[1]
+    count = int(season.max()) + 1
+    worth = float(count)
+    if count > 1 and 0 < share < 1:
+        excess = np.bincount(season, happened - share) / len(happened)
+        variance = count / (count - 1) * (excess**2).sum()
+        as_if_apart = share * (1 - share) / max(variance, share * (1 - share) / len(happened))
+        for_few_seasons = special.stdtrit([len(happened) - 1, count - 1], 0.975)
+        worth = max(as_if_apart * (for_few_seasons[0] / for_few_seasons[1]) ** 2, count)
+    yes, no = worth * share, worth * (1 - share)
+    low = special.betaincinv(yes, no + 1, 0.025) if yes else 0.0
+    high = special.betaincinv(yes + 1, no, 0.975) if no else 1.0
+    return Estimate(share, float(low), float(high))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the verified rows of one disease, kind of forecast and lead can show.
+
+    Attributes
+    ----------
+    surveys, fields, seasons
+        A field is one position in one season, however often it was surveyed.
+    base_rate
+        The share of the surveys that found an epidemic.
+    warned_of, falsely_warned
+        The share with a warning, of those with an epidemic and of those without.
+    skill
+        Against always quoting that base rate. None if the rows are too few to tell.
+    """
+
+    surveys: int
+    fields: int
+    seasons: int
+    base_rate: Estimate | None
+    warned_of: Estimate | None
+    falsely_warned: Estimate | None
+    skill: Skill | None
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Evidence":
+        epidemic, seasons = rows["epidemic"].to_numpy(bool), _seasons(rows)
+        warned = rows["risk"].isin(["moderate", "high"]).to_numpy()
+        return cls(
+            surveys=len(rows),
+            fields=_distinct_fields(rows),
+            seasons=len(np.unique(seasons)),
+            base_rate=seasonal_share(epidemic, seasons),
+            warned_of=seasonal_share(warned[epidemic], seasons[epidemic]),
+            falsely_warned=seasonal_share(warned[~epidemic], seasons[~epidemic]),
+            skill=_skill(rows.dropna(subset="probability")),
+        )
+
+    @property
+    def verdict(self) -> Literal["too_few", "no_skill", "skilful"]:
+        if self.skill is None:
+            return "too_few"
+        return "skilful" if self.skill.skilful else "no_skill"
+
+
+def followed(rows: pd.DataFrame) -> dict[str, tuple[int, Estimate | None]]:
+    """For the rows of one lead, by band of probability: the surveys, and their share of epidemics."""
+    return {
+        str(band): (len(own), seasonal_share(own["epidemic"].to_numpy(bool), _seasons(own)))
+        for band, own in rows.groupby(_bands(rows["probability"]), observed=True)
+    }
+
+
+def _skill(rows: pd.DataFrame) -> Skill | None:
+    seasons = _seasons(rows)
+    if len(np.unique(seasons)) < FEWEST_SEASONS or _distinct_fields(rows) < FEWEST_SURVEYS:
+        return None
+    epidemic = rows["epidemic"].to_numpy(int)
+    base_rate = np.full(len(rows), epidemic.mean())
+    return Skill.of(
+        HeldOut(epidemic, rows["probability"].to_numpy(), base_rate, base_rate), seasons
+    )
+
+
+def _seasons(rows: pd.DataFrame) -> Ints:
+    return np.array([day.year for day in rows["flowering"]], dtype=int)
+
+
+def _distinct_fields(rows: pd.DataFrame) -> int:
+    return len(rows[["lat", "lon"]].assign(season=_seasons(rows)).drop_duplicates())

@@ -79,6 +79,7 @@ def comment(
     from jobs.run import run
     from reports.archive.revisions import current_revision
     from reports.bulletin.comments import remove_comment, save_comment
+    from reports.web.site import refresh_after_run
 
     workspace = open_workspace(context)
     today = workspace.now().date()
@@ -92,6 +93,7 @@ def comment(
         save_comment(workspace.home, day, text, signed)
     if current_revision(workspace.home, day):
         print(run(workspace, day))
+        refresh_after_run(workspace.home)
     else:
         print(f"The bulletin of {day} will carry {'no' if remove else 'this'} comment.")
 

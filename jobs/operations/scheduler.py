@@ -95,10 +95,16 @@ class Daily:
             self._do("train", self._train)
             self._do("run", self._run)
             self._send()
+        if "run" in journal.done:  # growers should not wait for the hindcasts
+            self._pages()
         if missed and ("run" in journal.done or not season):
             self._attempts.run("catch up", lambda: self._catch_up(missed))
-        if "run" in journal.done:
-            self._do("pages", lambda: refresh_after_run(self._opened.home))
+            self._pages()
+        elif "pages" in journal.jobs and journal.jobs["pages"].error and not season:
+            self._pages()
+
+    def _pages(self) -> None:
+        self._do("pages", lambda: refresh_after_run(self._opened.home))
 
     def _do(self, name: str, work: Callable[[], None]) -> None:
         def finish() -> None:
@@ -181,6 +187,7 @@ class Daily:
     def _catch_up(self, days: list[date]) -> None:
         workspace = self._workspace
         for day in self._steps(days, "Catching up"):
+            self._journal.done = [name for name in self._journal.done if name != "pages"]
             log.info("catch up: wrote the hindcast %s", run(workspace, day))
 
     def _problems(self) -> dict[str, str]:

@@ -1,188 +1,130 @@
-"""A month of forecasts as the map reads it: its fills, outlines and worded numbers."""
+"""Forecasts as the pages' scripts read them: in no language, with every figure ready to show.
 
-import json
-from collections.abc import Callable
-from functools import cache, partial
-from statistics import mode
+The browser looks an answer up and words it. Whatever takes a rule is worked out here.
+"""
+
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
-from numpy.typing import NDArray
 
-from forecast.advice import risk_as_read
-from forecast.errors import InputError
-from reports import palette
-from reports.archive.grids import Geography
-from reports.archive.revisions import Period, Revision, read_table
-from reports.bulletin.advice import what_next
-from reports.bulletin.tables import hectares
-from reports.bulletin.wording import Wording
-from reports.drawing import scale_bar, with_dots
-from reports.palette import Fill
+from data_sources.storage import digest
+from forecast.advice import first_to_close, hectares_as_read, risk_as_read
+from forecast.fields import resistance_score
+from reports.web.issue import Issue
+from reports.web.wording import LANGUAGES, page_wording
 
-_WINDOW = ("flowering_since", "spray_from", "spray_until", "decide_on")
+PARTS = 8
+"""A season is cut into so many files, so that a phone loads only a few districts' days."""
 
-_STROKES = {
-    "/": "M-2 2l4-4M0 8l8-8M6 10l4-4",
-    "\\": "M-2 6l4 4M0 0l8 8M6-2l4 4",
-    "x": "M0 0l8 8M0 8l8-8",
-    "|": "M4 0v8",
-    "-": "M0 4h8",
-    "+": "M4 0v8M0 4h8",
-}
-
-_DOT = "M3.5 3.5h1v1h-1z"
-
-_SIDE = 700
-
-_NAME_OFFSET = 18  # from a dot, which it would hide
-
-_DETAIL = 0.3  # of a unit of the drawing, which is about a pixel
+_FROM_THE_BULLETIN = ("language", "dateline", "comment", "gaps", "credits")
+_AS_ARCHIVED = ("flowering", "first_flowering", "decide_on", "rests_on", "doubt")
 
 
-def month_sheets(month: Period, say: Wording) -> dict[str, Any]:
-    """A sheet for each date and disease, whose districts are the rows from ``start`` to ``end``.
-
-    A column holds its distinct ``values`` once, and a code for each row.
-    """
-    sheets: list[dict[str, Any]] = []
-    tables = []
-    for revision in month.current:
-        rows = revision.read("districts")
-        about, content = _about(revision, say), _bulletin(revision)
-        for told in content["diseases"]:
-            tables.append(own := rows[rows["disease"] == told["key"]])
-            start = sheets[-1]["end"] if sheets else 0
-            years = [day.year for day in own["flowering"].dropna()] or [revision.issue_date.year]
-            sheets.append(
-                about
-                | {key: content[key] for key in ("dateline", "comment", "gaps", "credits")}
-                | {key: told[key] for key in ("name", "output", "headline", "notes", "trust")}
-                | {"disease": told["key"], "start": start, "end": start + len(own)}
-                | {"season": mode(years)}
-            )
-    columns = {}
-    for name, cells in _columns(pd.concat(tables, ignore_index=True), say).items():
-        codes, values = pd.factorize(pd.Series(cells))
-        columns[name] = {"values": values.tolist(), "codes": codes.tolist()}
-    return {"sheets": sheets, "columns": columns}
-
-
-def _about(revision: Revision, say: Wording) -> dict[str, Any]:
-    run = read_table(revision.folder / "runs.parquet")
-    return {
-        "date": str(revision.issue_date),
-        "file": f"{revision.issue_date}{revision.bulletin.suffix}",
-        "day": say.day(revision.issue_date),
-        "full_day": say.day(revision.issue_date, year=True),
+def day_sheet(issue: Issue) -> dict[str, Any]:
+    """All that the pages show of one date."""
+    revision = issue.revision
+    return {key: issue.bulletin[key] for key in _FROM_THE_BULLETIN} | {
+        "date": revision.issue_date,
         "kind": revision.kind,
         "revision": revision.number,
-        "synthetic": run["synthetic"][0].as_py(),
-        "shapes": Geography.of(revision).shapes,
+        "file": issue.file,
+        "shapes": issue.geography.shapes,
+        "spray_days": issue.spray_days,
+        "diseases": [_disease(issue, told) for told in issue.bulletin["diseases"]],
     }
 
 
-def _bulletin(revision: Revision) -> Any:
-    path = revision.folder / "bulletin.json"
-    try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
-
-
-def _columns(rows: pd.DataFrame, say: Wording) -> dict[str, Any]:
-    names = say.phrases["risk"]
-
-    def each(word: Callable[..., str], *columns: str) -> list[str]:
-        cells = (rows[name].to_numpy(object, na_value=None) for name in columns)
-        return list(map(cache(word), *cells))
-
-    def reading(status: str | None, risk: str | None, chance: float, index: float) -> str:
-        word = names["outlook" if status == "outlook" else risk] if risk else ""
-        if index is not None:
-            value = say.number(index, ".3g")
-            return say("web.index" if word else "web.bare_index", risk=word, value=value)
-        if chance is not None:
-            return f"{word} {say.chance(chance)}".strip()
-        return str(names[status]) if status else ""
-
-    def span(advice: str | None, known: Any, first: Any, last: Any) -> str:
-        return say.span(first, last) if known and advice != "window_closed" else ""
-
-    def window(advice: str | None, known: Any, *days: Any) -> str:
-        case = dict(zip(_WINDOW, days, strict=True))
-        return what_next(case | {"advice": advice}, say) if known else ""
-
-    dated = "advice", "first_flowering"
-    return {
-        "district": rows["district"],
-        "advice": "advice-" + rows["advice"].fillna("no_crop"),
-        "risk": risk_fills(rows),
-        "value": rows["probability"].round(3).fillna(rows["index"].round(6)),
-        "reading": each(reading, "status", "risk", "probability", "index"),
-        "today": each(reading, "advice_status", "advice_risk", "advice_probability", "index"),
-        "hectares": each(partial(hectares, say), "status", "hectares_at_risk"),
-        "flowering": each(lambda day: say.day(day) if day else "", "flowering"),
-        "since": each(span, *dated, "flowering_since", "spray_from"),
-        "window": each(window, *dated, *_WINDOW),
+def _disease(issue: Issue, told: dict[str, Any]) -> dict[str, Any]:
+    key = told["key"]
+    rows, window = issue.of(key), issue.spray_window(key)
+    break_even = rows["break_even"].dropna()
+    return {name: told[name] for name in ("key", "output", "headline", "notes", "trust")} | {
+        "harvest": told.get("harvest", ""),
+        "variety": rows["variety"].iloc[0] if rows["variety"].notna().all() else None,
+        "window_days": None if window is None else window.days,
+        "break_even": _chances(break_even)[0] if len(break_even) else None,
+        "districts": _packed(_figures(rows) | {name: rows[name] for name in _AS_ARCHIVED}),
+        "decisions": _decisions(issue.decisions[issue.decisions["disease"] == key], rows),
     }
 
 
-def risk_fills(rows: pd.DataFrame) -> NDArray[np.str_]:
-    """Each row's fill. An outlook is hatched."""
-    kind = np.where(rows["status"] == "outlook", "outlook-", "risk-")
-    return np.strings.add(kind, risk_as_read(rows["status"], rows["risk"]))
-
-
-def fills(say: Wording) -> dict[str, dict[str, str]]:
-    """By name, in the legend's order."""
-
-    def entry(label: str, fill: Fill) -> dict[str, str]:
-        strokes = _STROKES.get(fill.hatch[0], _DOT) if fill.hatch else ""
-        return {"label": label, "colour": fill.colour, "ink": fill.ink, "strokes": strokes}
-
-    found = {f"advice-{k}": entry(say(f"advice.{k}"), f) for k, f in palette.ADVICE.items()}
-    for key, fill in palette.RISK.items():
-        found[f"risk-{key}"] = entry(label := say(f"risk.{key}"), fill)
-        if key in ("high", "moderate", "uncertain", "unclassed"):
-            hatched = fill._replace(hatch=palette.OUTLOOK.hatch)
-            found[f"outlook-{key}"] = entry(say("web.outlook", risk=label), hatched)
-    return found
-
-
-def outlines(districts: gpd.GeoDataFrame) -> dict[str, Any]:
-    """From shapes in metres. The largest come first, so that none hides a smaller one."""
-    shapes, dots = with_dots(districts.geometry)
-    west, south, east, north = shapes.total_bounds
-    scale = _SIDE / max(east - west, north - south)
-    drawn = shapes.translate(-west, -north).scale(scale, -scale, origin=(0, 0))
-    drawn = drawn.simplify(_DETAIL)[drawn.area.sort_values(ascending=False).index]
-    centres = drawn.representative_point()
-    beside = np.where(centres.y < _SIDE / 4, _NAME_OFFSET, -_NAME_OFFSET) * dots[drawn.index]
-    bar = scale_bar(_SIDE / 4 / scale)
-    return {
-        "width": round((east - west) * scale, 1),
-        "height": round((north - south) * scale, 1),
-        "bar": {"length": round(bar * scale, 1), "label": f"{bar / 1000:g} km"},
-        "districts": [
-            {
-                "name": districts["district"][number],
-                "path": _path(shape),
-                "centre": [
-                    round(centres[number].x, 1),
-                    round(centres[number].y + beside[number], 1),
-                ],
-            }
-            for number, shape in drawn.items()
-        ],
-    }
-
-
-def _path(shape: Any) -> str:
-    rings = shapely.get_rings(shapely.get_parts(shape))
-    return "".join(
-        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring.coords[:-1]) + "Z" for ring in rings
+def _decisions(cases: pd.DataFrame, districts: pd.DataFrame) -> dict[str, Any]:
+    """Each distinct answer once, and its number for each district, variety and date, or −1."""
+    varieties = sorted(cases["variety"].unique(), key=resistance_score)
+    dates = sorted(cases["flowering"].unique())
+    answers = pd.DataFrame(
+        {
+            "advice": cases["advice"].mask(cases["status"] == "no_crop", "no_crop"),
+            "chance": _chances(cases["probability"]),
+            "gain": _gains(cases["net_return_kg_ha"]),
+            **{name: cases[name] for name in ("status", "decide_on", "rests_on", "doubt")},
+        }
     )
+    numbers = answers.groupby(list(answers), dropna=False, sort=False).ngroup()
+    every = pd.MultiIndex.from_product([districts["district"], varieties, dates])
+    found = numbers.set_axis(pd.MultiIndex.from_frame(cases[["district", "variety", "flowering"]]))
+    return {
+        "varieties": [{"code": code, "names": _variety_names(code)} for code in varieties],
+        "dates": dates,
+        "answers": _packed(dict(answers[~numbers.duplicated()].items())),
+        "numbers": found.reindex(every, fill_value=-1).tolist(),
+    }
+
+
+def _variety_names(code: str) -> dict[str, str]:
+    return {language: page_wording(language).variety(code) for language in LANGUAGES}
+
+
+def season_sheets(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """A season's rows of ``district_risk``, in ``PARTS`` parts."""
+    rows = rows.sort_values(["district", "disease", "issue_date"])
+    parts = rows["district"].map({name: part_of(name) for name in rows["district"].unique()})
+    sheets = []
+    for part in range(PARTS):
+        own = rows[parts == part]
+        about = {name: own[name] for name in ("disease", "issue_date", "kind")}
+        sheets.append(_packed(about | _figures(own)))
+    return sheets
+
+
+def part_of(district: str) -> int:
+    return int(digest(district), 16) % PARTS
+
+
+def _figures(rows: pd.DataFrame) -> dict[str, Any]:
+    """What the tables and charts show of a district, on one day or through a season."""
+    dated = rows.dropna(subset=["flowering_since", "spray_from", "spray_until"])
+    hectares = map(hectares_as_read, rows["status"].tolist(), rows["hectares_at_risk"].tolist())
+    indices = rows["index"].dropna().map(lambda index: float(f"{index:.3g}"))
+    return {
+        **{name: rows[name] for name in ("district", "season", "status", "advice_status")},
+        **{name: rows[name] for name in ("flowering_since", "spray_from", "spray_until")},
+        "first_to_close": first_to_close(dated).reindex(rows.index),
+        "advice": rows["advice"].fillna("no_crop"),
+        "risk": risk_as_read(rows["status"], rows["risk"]),
+        "chance": _chances(rows["probability"]),
+        "index": indices.reindex(rows.index),
+        "advice_risk": risk_as_read(rows["advice_status"], rows["advice_risk"]),
+        "advice_chance": _chances(rows["advice_probability"]),
+        "hectares": np.round(list(hectares)),
+    }
+
+
+def _chances(probabilities: pd.Series) -> list[int | None]:
+    """In percent, as the bulletin rounds them."""
+    chance = page_wording("en").chance
+    return [None if np.isnan(each) else int(chance(each)[:-1]) for each in probabilities.tolist()]
+
+
+def _gains(kg_ha: pd.Series) -> pd.Series:
+    return 10 * (kg_ha / 10).round() + 0.0  # without the last term, a small loss is −0
+
+
+def _packed(columns: dict[str, Any]) -> dict[str, Any]:
+    """A column holds its distinct ``values`` once, and a code for each row: −1 if it has none."""
+    packed = {}
+    for name, cells in columns.items():
+        codes, values = pd.factorize(pd.Series(cells))
+        packed[name] = {"values": values.tolist(), "codes": codes.tolist()}
+    return packed

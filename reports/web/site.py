@@ -1,54 +1,65 @@
-"""Write the site. Only the months that changed are worded again, and the map's page comes last."""
+"""Write the site. Only the dates and seasons that changed are written again.
+
+Open pages watch ``data/now.js``, so that file comes last, when all that it announces is there.
+"""
 
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 from filelock import FileLock
 
-from data_sources.storage import atomic, digest, sweep
+from data_sources.storage import atomic, digest, file_digest, sweep
 from forecast.errors import InputError
-from forecast.verification import by_lead, reliability
-from reports.archive.grids import Geography
-from reports.archive.query import query
-from reports.archive.revisions import Period, months, pack_periods, packs_folder, read_table
-from reports.bulletin.wording import Wording
-from reports.web.sheets import fills, month_sheets, outlines
+from reports.archive.revisions import (
+    Period,
+    Revision,
+    current,
+    pack_periods,
+    packs_folder,
+    read_table,
+    revisions,
+)
+from reports.web import api
+from reports.web.issue import Issue
+from reports.web.maps import borders, outlines
+from reports.web.pages import Day, newest_of_each, pages, verdicts
+from reports.web.record import read_record
+from reports.web.sheets import PARTS, day_sheet, part_of, season_sheets
 
-_STATIC = ("map.js", "style.css")
-_LISTED = ("date", "file", "full_day", "kind", "revision", "synthetic", "shapes")
-_LISTED_BY_DISEASE = ("disease", "name", "season", "headline")
-_OURS = ("data/????-??.js", "data/????-??.json", "data/*.gpkg.js", "bulletins/????-??-??.*")
-
-_COUNTS = ("surveys", "hits", "misses", "false_alarms", "correct_lows", "no_class", "outlooks")
-
-_SCORES = ("auc", "brier")
+_SOURCE = Path(__file__).parent
 
 _MARK = ".phytocast"
+"""Shows that the folder is ours, and lists what was written from which revisions."""
+
+_OURS = (
+    *("data/????-??*.js", "data/????-??.json", "data/season-*.js", "data/*.gpkg*.js"),
+    *("bulletins/????-??-??.*", f"{api.FOLDER}/**/*.json", f"{api.FOLDER}/districts.geojson"),
+)
 
 
 def refresh_pages(home: Path) -> Path:
     """Returns the site's folder. Call it after a run or `verify`, with or without the home's lock:
     it only reads the revisions, and waits for any other refresh."""
-    site = home / "web"
-    site.mkdir(parents=True, exist_ok=True)
+    folder = home / "web"
+    folder.mkdir(parents=True, exist_ok=True)
     with FileLock(home / ".web.lock"):
-        if any(site.iterdir()) and not (site / _MARK).exists():
-            raise InputError(f"{site} holds files that phytocast did not write. Move them.")
-        if not (site / _MARK).exists():
-            (site / _MARK).touch()
-        for folder in (site, site / "data", site / "bulletins", packs_folder(home)):
-            sweep(folder)
-        write_site(home, site)
+        if any(folder.iterdir()) and not (folder / _MARK).exists():
+            raise InputError(f"{folder} holds files that phytocast did not write. Move them.")
+        if not (folder / _MARK).exists():
+            (folder / _MARK).touch()
+        sweep(folder, deep=True)
+        sweep(packs_folder(home))
+        _Site(home, folder, wanted=set()).write()
         pack_periods(home)
-    return site
+    return folder
 
 
 def refresh_after_run(home: Path) -> None:
@@ -60,117 +71,184 @@ def refresh_after_run(home: Path) -> None:
             pack_periods(home)
 
 
-def write_site(home: Path, site: Path) -> None:
-    """Each file is replaced in one step, so the site can be read meanwhile."""
-    published = months(home)
-    region = _region(published)
-    say = Wording(region["language"])
-    static = {name: (files(__package__) / "static" / name).read_text("utf-8") for name in _STATIC}
-    edition = digest(version("phytocast"), say.phrases, static)
-    stamps = {month.name: digest(month.stamp, edition) for month in published}
-    issues = [
-        issue for month in published for issue in _write_month(month, stamps[month.name], site, say)
-    ]
-    for name, text in static.items():
-        _write(site / name, text)
-    newest = {issue["disease"]: issue for issue in issues}
-    # Those still forecast come first, in the bulletin's order.
-    order = sorted(newest.values(), key=lambda issue: issue["date"], reverse=True)
-    names = {issue["disease"]: issue["name"] for issue in order}
-    index = {
-        "months": stamps,
-        "timezone": region["timezone"],
-        "issues": {
-            key: [[each["date"], each["season"]] for each in issues if each["disease"] == key]
-            for key in names
-        },
-    }
-    common = {
-        "say": say,
-        "region": region["name"],
-        "edition": edition,
-        "synthetic": any(issue["synthetic"] for issue in issues),
-    }
-    pages: dict[str, dict[str, Any]] = {
-        "bulletins": {"issues": issues, "several": len(names) > 1},
-        "record": {"sections": record_sections(home, names, say)},
-        "index": {"names": names, "index": index, "fills": fills(say)},
-    }
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    for page, content in pages.items():
-        text = templates.get_template(f"{page}.html").render(page=page, **common, **content)
-        _write(site / f"{page}.html", text)
-    wanted = {site / name for month in published for name in _month_files(month.name, issues)}
-    for path in {path for pattern in _OURS for path in site.glob(pattern)} - wanted:
-        path.unlink()
+@dataclass(frozen=True)
+class _Site:
+    """Each file is replaced in one step, so the site can be read meanwhile.
+
+    ``wanted`` gathers the files that belong to it. Any other of ours is left over, and is removed.
+    """
+
+    home: Path
+    folder: Path
+    wanted: set[str]
+
+    def write(self) -> None:
+        published, kept = revisions(self.home), self._kept()
+        shown = {str(revision.issue_date): revision for revision in current(published)}
+        days = [self._day(shown[day], kept["days"].get(day)) for day in sorted(shown)]
+        seasons = {}
+        for season in sorted({season for day in days for season in day["seasons"]}):
+            own = [day for day in days if season in day["seasons"]]
+            seasons[str(season)] = self._season(
+                season, own, shown, kept["seasons"].get(str(season))
+            )
+        for shapes, day in {day["shapes"]: day["date"] for day in days}.items():
+            self._shapes(shapes, Issue(shown[day]))
+        if days:
+            self._latest(Issue(shown[days[-1]["date"]]), kept["shapes"])
+        self._lists(_region(published), days, {k: v["districts"] for k, v in seasons.items()})
+        contents = {"days": {day["date"]: day for day in days}, "seasons": seasons}
+        self._json(_MARK, contents | {"shapes": days[-1]["shapes"] if days else None})
+        for path in {path for pattern in _OURS for path in self.folder.glob(pattern)}:
+            if path.relative_to(self.folder).as_posix() not in self.wanted:
+                path.unlink()
+        for district in self.folder.glob(f"{api.FOLDER}/districts/*/"):
+            if not any(district.iterdir()):
+                district.rmdir()
+
+    def _kept(self) -> dict[str, Any]:
+        """What the last refresh wrote. If that cannot be told, everything is written again."""
+        try:
+            kept = json.loads((self.folder / _MARK).read_bytes())
+            return {key: kept[key] for key in ("days", "seasons", "shapes")}
+        except (ValueError, LookupError, TypeError):
+            return {"days": {}, "seasons": {}, "shapes": None}
+
+    def _has(self, names: Sequence[str]) -> bool:
+        """Whether these files, which belong to the site, are there already."""
+        self.wanted.update(names)
+        return all((self.folder / name).exists() for name in names)
+
+    def _day(self, revision: Revision, kept: Day | None) -> Day:
+        """Returns what the lists need of it."""
+        issue, day = Issue(revision), str(revision.issue_date)
+        stamp = digest(Period(day, [revision], self.home).stamp, issue.file, _edition())
+        names = [f"{api.FOLDER}/{kind}/{day}.json" for kind in ("dates", "decisions")]
+        whole = self._has([*names, f"data/{day}.js", bulletin := f"bulletins/{issue.file}"])
+        if whole and kept and kept["stamp"] == stamp:
+            return kept
+        if bulletin.endswith(".pdf"):
+            _link(revision.bulletin, self.folder / bulletin)
+        else:  # the mark tells a browser that it is UTF-8, whatever the host says
+            self._text(bulletin, "\ufeff" + revision.bulletin.read_text("utf-8"))
+        self._script(day, day_sheet(issue))
+        self._json(names[0], api.day_file(issue))
+        self._json(names[1], api.decisions_file(issue))
+        return _listed(issue) | {"stamp": stamp}
+
+    def _season(
+        self, season: int, days: list[Day], shown: dict[str, Revision], kept: dict[str, Any] | None
+    ) -> dict[str, Any]:
+        stamp, parts = digest([day["stamp"] for day in days]), _season_parts(season)
+        if kept and kept["stamp"] == stamp:
+            names = [f"{api.FOLDER}/{api.season_path(each, season)}" for each in kept["districts"]]
+            if self._has([*names, *(f"data/{part}.js" for part in parts)]):
+                return kept
+        tables = [Issue(shown[d["date"]]).districts.assign(synthetic=d["synthetic"]) for d in days]
+        rows = pd.concat(tables, ignore_index=True).query("season == @season")
+        for part, sheet in zip(parts, season_sheets(rows), strict=True):
+            self._script(part, sheet)
+        for name, content in api.season_files(rows, season):
+            self._json(f"{api.FOLDER}/{name}", content)
+        return {"stamp": stamp, "districts": sorted(rows["district"].unique())}
+
+    def _shapes(self, name: str, issue: Issue) -> None:
+        """The files are named for the shapes and the code that drew them, so they never go stale."""
+        drawn, located = (f"{name}-{use}-{_edition()}" for use in ("outlines", "borders"))
+        if not self._has([f"data/{drawn}.js", f"data/{located}.js"]):
+            districts = issue.geography.districts(self.home)
+            self._script(drawn, outlines(districts))
+            self._script(located, borders(districts))
+
+    def _latest(self, issue: Issue, kept_shapes: str | None) -> None:
+        newest = self.folder / api.FOLDER / "dates" / f"{issue.revision.issue_date}.json"
+        self._text(f"{api.FOLDER}/latest.json", newest.read_text("utf-8"))
+        name = f"{api.FOLDER}/districts.geojson"
+        if not self._has([name]) or kept_shapes != issue.geography.shapes:
+            with atomic(self.folder / name) as draft:
+                api.write_shapes(issue.geography.districts(self.home), draft)
+
+    def _lists(
+        self, region: dict[str, str], days: list[Day], seasons: dict[str, list[str]]
+    ) -> None:
+        """The pages, and the files that say what there is."""
+        record, diseases = read_record(self.home), newest_of_each(days)
+        self._json(f"{api.FOLDER}/schema.json", api.schema())
+        self._json(f"{api.FOLDER}/index.json", api.index_file(region, days, seasons))
+        names = sorted({name for own in seasons.values() for name in own})
+        calendar = {
+            "issues": [[d["date"], e["key"], e["season"]] for d in days for e in d["diseases"]],
+            "seasons": [int(season) for season in seasons],
+            "districts": [[name, part_of(name)] for name in names],
+        }
+        self._script("calendar", calendar)
+        for path in (_SOURCE / "static").iterdir():
+            self._text(path.name, path.read_text("utf-8"))
+        for name, text in pages(region, days, record, _edition()):
+            self._text(name, text)
+        now = {
+            "edition": _edition(),
+            "stamp": digest([day["stamp"] for day in days], str(record)),
+            "timezone": region["timezone"],
+            "diseases": [each | {"record": verdicts(record, each["key"])} for each in diseases],
+        }
+        self._script("now", now)
+
+    def _script(self, name: str, data: object) -> None:
+        """As a script, which unlike JSON also loads when the page is opened from a disk."""
+        content = json.dumps(data, separators=(",", ":"), allow_nan=False, default=str)
+        self._text(f"data/{name}.js", f"received[{json.dumps(name)}] = {content};\n")
+
+    def _json(self, name: str, data: object) -> None:
+        self._text(name, json.dumps(data, separators=(",", ":"), allow_nan=False, default=str))
+
+    def _text(self, name: str, text: str) -> None:
+        """An unchanged file keeps its date, so that it is not uploaded again."""
+        path, content = self.folder / name, text.encode()
+        if not (self._has([name]) and path.read_bytes() == content):
+            with atomic(path) as draft:
+                draft.write_bytes(content)
 
 
-def _region(published: list[Period]) -> dict[str, str]:
+def _season_parts(season: int) -> list[str]:
+    return [f"season-{season}-{part}" for part in range(PARTS)]
+
+
+def _listed(issue: Issue) -> dict[str, Any]:
+    revision = issue.revision
+    return {
+        "date": str(revision.issue_date),
+        "kind": revision.kind,
+        "revision": revision.number,
+        "file": issue.file,
+        "language": issue.bulletin["language"],
+        "synthetic": issue.synthetic,
+        "shapes": issue.geography.shapes,
+        "seasons": sorted(issue.districts["season"].unique().tolist()),
+        "diseases": [
+            {key: told[key] for key in ("key", "output", "headline")}
+            | {"names": issue.names(told), "season": issue.season(told["key"])}
+            | {"advice": issue.of(told["key"])["advice"].value_counts().to_dict()}
+            for told in issue.bulletin["diseases"]
+        ],
+    }
+
+
+def _region(published: list[Revision]) -> dict[str, str]:
     """From the settings of the run made last."""
     if not published:
         return {"name": "", "language": "en", "timezone": "UTC"}
-    runs = (each.folder / "runs.parquet" for month in published for each in month.revisions)
+    runs = (revision.folder / "runs.parquet" for revision in published)
     last = max(runs, key=lambda path: path.stat().st_mtime_ns)
     return dict(json.loads(read_table(last)["settings"][0].as_py())["region"])
 
 
-def _write_month(month: Period, stamp: str, site: Path, say: Wording) -> list[dict[str, Any]]:
-    """Returns what the lists need of each date and disease."""
-    summary = site / "data" / f"{month.name}.json"
-    if (issues := _kept(summary, stamp)) and all(
-        (site / name).exists() for name in _month_files(month.name, issues)
-    ):
-        return issues
-    data = month_sheets(month, say)
-    for geography in {Geography.of(revision) for revision in month.current}:
-        if not (site / "data" / f"{geography.shapes}.js").exists():
-            _write_data(site, geography.shapes, outlines(geography.districts(month.home)))
-    for revision in month.current:
-        target = site / "bulletins" / f"{revision.issue_date}{revision.bulletin.suffix}"
-        if target.suffix == ".pdf":
-            _link(revision.bulletin, target)
-        else:  # the mark tells a browser that it is UTF-8, whatever the host says
-            _write(target, "\ufeff" + revision.bulletin.read_text("utf-8"))
-    _write_data(site, month.name, data)
-    issues = [{key: sheet[key] for key in _LISTED + _LISTED_BY_DISEASE} for sheet in data["sheets"]]
-    _write(summary, json.dumps({"stamp": stamp, "issues": issues}))
-    return issues
-
-
-def _kept(summary: Path, stamp: str) -> list[dict[str, Any]]:
-    try:
-        kept = json.loads(summary.read_bytes())
-        return list(kept["issues"]) if kept["stamp"] == stamp else []
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
-        return []
-
-
-def _month_files(month: str, issues: list[dict[str, Any]]) -> set[str]:
-    own = [issue for issue in issues if issue["date"].startswith(month)]
-    return {
-        *(f"data/{month}.{suffix}" for suffix in ("js", "json")),
-        *(f"data/{issue['shapes']}.js" for issue in own),
-        *(f"bulletins/{issue['file']}" for issue in own),
-    }
-
-
-def _write_data(site: Path, name: str, data: dict[str, Any]) -> None:
-    """As a script, which unlike JSON also loads when the page is opened from a disk."""
-    content = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    _write(site / "data" / f"{name}.js", f"received[{json.dumps(name)}] = {content};\n")
-
-
-def _write(path: Path, text: str) -> None:
-    """An unchanged file keeps its date, so that it is not uploaded again."""
-    if not (path.exists() and path.read_bytes() == text.encode()):
-        with atomic(path) as draft:
-            draft.write_bytes(text.encode())
+@cache
+def _edition() -> str:
+    """Changes with anything that shapes the site's files, so that an upgrade writes them again."""
+    kinds = (".py", ".js", ".css", ".html", ".toml")
+    sources = sorted(path for path in _SOURCE.rglob("*") if path.suffix in kinds)
+    return digest(version("phytocast"), [file_digest(path) for path in sources])
 
 
 def _link(source: Path, target: Path) -> None:
@@ -181,43 +259,3 @@ def _link(source: Path, target: Path) -> None:
                 os.link(source, draft)
             except OSError:
                 shutil.copyfile(source, draft)
-
-
-def record_sections(home: Path, names: Mapping[str, str], say: Wording) -> list[dict[str, Any]]:
-    """One for each disease and kind, since hindcasts are never mixed with issued forecasts."""
-    rows = query(home, "SELECT * FROM verification ORDER BY disease, kind DESC")
-    return [
-        {
-            "disease": names.get(disease, disease),
-            "kind": kind,
-            "leads": _leads(own, say),
-            "bands": _bands(own, say),
-        }
-        for (disease, kind), own in rows.groupby(["disease", "kind"], sort=False)
-    ]
-
-
-def _leads(rows: pd.DataFrame, say: Wording) -> list[list[str]]:
-    table = [[say(f"web.scores.{name}") for name in ("lead", *_COUNTS, *_SCORES)]]
-    for row in by_lead(rows).to_dict("records"):
-        when = "before" if row["lead"] > 0 else "after" if row["lead"] else "at"
-        table.append(
-            [
-                say(f"web.scores.{when}", count=abs(row["lead"])),
-                *(say.number(row[name], ",d") for name in _COUNTS),
-                *("–" if pd.isna(row[name]) else say.number(row[name], ".2f") for name in _SCORES),
-            ]
-        )
-    return table
-
-
-def _bands(rows: pd.DataFrame, say: Wording) -> list[list[str]]:
-    heads = [say(f"web.scores.{name}") for name in ("band", "forecasts", "surveys", "followed")]
-    return [heads] + [
-        [
-            row["band"],
-            *(say.number(row[name], ",d") for name in ("forecasts", "surveys")),
-            say.number(row["epidemic_share"], ".0%"),
-        ]
-        for row in reliability(rows).to_dict("records")
-    ]

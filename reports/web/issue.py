@@ -1,0 +1,112 @@
+"""What the public may see of one revision. The pages and the JSON read it through here alone."""
+
+import json
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from statistics import mode
+from typing import Any
+
+import pandas as pd
+
+from forecast.advice import DATED, IN_WINDOW
+from forecast.diseases import DISEASES
+from forecast.errors import InputError
+from reports import palette
+from reports.archive.grids import Geography
+from reports.archive.revisions import Revision, read_table
+from reports.web.wording import LANGUAGES, page_wording
+
+_CASE = ["disease", "district", "variety", "flowering"]
+_LONGEST_FORECAST_DAYS = 40
+
+
+@dataclass(frozen=True)
+class Issue:
+    """A date's current revision. Its registered fields are private, and are never read."""
+
+    revision: Revision
+
+    @cached_property
+    def districts(self) -> pd.DataFrame:
+        """Its rows of ``district_risk``."""
+        rows, issued = self.revision.read("districts"), self.revision.issue_date
+        return rows.assign(season=[(day or issued).year for day in rows["flowering"]])
+
+    @cached_property
+    def decisions(self) -> pd.DataFrame:
+        """One row for each disease, district, variety and flowering date that was forecast.
+
+        A date may be there twice. Then the row for fields in their window counts, as it does in
+        the bulletin's table of districts.
+        """
+        cases = self.revision.read("cases")
+        cases = cases[cases["fields"].isin([IN_WINDOW, DATED]) & cases["flowering"].notna()]
+        cases = cases.merge(self.districts[["disease", "model"]].drop_duplicates())
+        cases = cases.sort_values("fields", key=lambda fields: fields != IN_WINDOW, kind="stable")
+        cases = cases.drop_duplicates(_CASE).sort_values(_CASE, ignore_index=True)
+        windows = {key: self.spray_window(key) for key in cases["disease"].unique()}
+        closes = [
+            None if (window := windows[key]) is None else day + window
+            for key, day in zip(cases["disease"].tolist(), cases["flowering"], strict=True)
+        ]
+        return cases.assign(spray_from=cases["flowering"], spray_until=closes)
+
+    def spray_window(self, disease: str) -> timedelta | None:
+        """From a field's first day to spray to its last. None for a disease that has no window."""
+        rows = self.of(disease).dropna(subset=["spray_from", "spray_until"])
+        return rows["spray_until"].iloc[0] - rows["spray_from"].iloc[0] if len(rows) else None
+
+    def of(self, disease: str) -> pd.DataFrame:
+        return self.districts[self.districts["disease"] == disease]
+
+    def season(self, disease: str) -> int:
+        """That of most districts."""
+        years = [day.year for day in self.of(disease)["flowering"].dropna()]
+        return mode(years or [self.revision.issue_date.year])
+
+    @cached_property
+    def bulletin(self) -> Any:
+        """The content of its bulletin, in the language that it was issued in."""
+        path = self.revision.folder / "bulletin.json"
+        try:
+            return json.loads(path.read_bytes())
+        except (FileNotFoundError, ValueError):
+            raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
+
+    @cached_property
+    def synthetic(self) -> bool:
+        return bool(read_table(self.revision.folder / "runs.parquet")["synthetic"][0].as_py())
+
+    @cached_property
+    def geography(self) -> Geography:
+        return Geography.of(self.revision)
+
+    @property
+    def file(self) -> str:
+        """The name of its bulletin among the site's."""
+        return f"{self.revision.issue_date}{self.revision.bulletin.suffix}"
+
+    @cached_property
+    def spray_days(self) -> list[dict[str, Any]]:
+        """The coming days' ``date``, ``kind`` and ``rain_mm``, read back from the bulletin's strip.
+
+        The archive holds the weather forecast nowhere else.
+        """
+        say, issued = page_wording(self.bulletin["language"]), self.revision.issue_date
+        ahead: list[date] = [issued + timedelta(days) for days in range(_LONGEST_FORECAST_DAYS)]
+        dates = {say.day(day): day for day in ahead}
+        kinds = {fill.colour: kind for kind, fill in palette.RAIN.items()}
+        days = []
+        for chip in self.bulletin["spray_days"]:
+            day, _, rain = chip["text"].split("\n")[:3]
+            millimetres = int(rain.split()[0].replace("−", "-"))
+            days.append({"date": dates[day], "kind": kinds[chip["colour"]], "rain_mm": millimetres})
+        return days
+
+    def names(self, told: dict[str, Any]) -> dict[str, str]:
+        """A disease's name by language. One that the user named has that name in all."""
+        known, issued_in = DISEASES.get(told["key"]), self.bulletin["language"]
+        if known and known.name.in_language(issued_in) == told["name"]:
+            return {language: known.name.in_language(language) for language in LANGUAGES}
+        return dict.fromkeys(LANGUAGES, told["name"])

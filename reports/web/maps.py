@@ -1,0 +1,101 @@
+"""The districts' shapes as the pages draw them, and fills that read without their colours."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from reports import palette
+from reports.bulletin.wording import Wording
+from reports.drawing import scale_bar, with_dots
+from reports.palette import Fill
+
+_STROKES = {
+    "/": "M-2 2l4-4M0 8l8-8M6 10l4-4",
+    "\\": "M-2 6l4 4M0 0l8 8M6-2l4 4",
+    "x": "M0 0l8 8M0 8l8-8",
+    "|": "M4 0v8",
+    "-": "M0 4h8",
+    "+": "M4 0v8M0 4h8",
+}
+
+_DOT = "M3.5 3.5h1v1h-1z"
+
+_SIDE = 700
+
+_NAME_OFFSET = 18  # from a dot, which it would hide
+
+_DETAIL = 0.3  # of a unit of the drawing, which is about a pixel
+
+_BORDER_M = 50
+
+# The bulletin tells these from their neighbours by shade alone, which fails on a phone in the sun.
+_MORE_HATCHES = {"moderate": "+", "prepare": "+", "scout": "+", "unclassed": "-"}
+
+
+def fills(say: Wording) -> dict[str, dict[str, str]]:
+    """By name, in the legend's order."""
+
+    def entry(key: str, label: str, fill: Fill, over: str = "") -> dict[str, str]:
+        hatch = (fill.hatch or _MORE_HATCHES.get(key, ""))[:1]
+        strokes = "".join(_STROKES.get(mark, _DOT) for mark in hatch + over)
+        return {"label": label, "colour": fill.colour, "ink": fill.ink, "strokes": strokes}
+
+    found = {f"advice-{k}": entry(k, say(f"advice.{k}"), f) for k, f in palette.ADVICE.items()}
+    for key, fill in palette.RISK.items():
+        found[f"risk-{key}"] = entry(key, label := say(f"risk.{key}"), fill)
+        if key in ("high", "moderate", "uncertain", "unclassed"):
+            found[f"outlook-{key}"] = entry(key, say("web.outlook", risk=label), fill, over="/")
+    return found
+
+
+def outlines(districts: gpd.GeoDataFrame) -> dict[str, Any]:
+    """From shapes in metres. The largest come first, so that none hides a smaller one."""
+    shapes, dots = with_dots(districts.geometry)
+    west, south, east, north = shapes.total_bounds
+    scale = _SIDE / max(east - west, north - south)
+    drawn = shapes.translate(-west, -north).scale(scale, -scale, origin=(0, 0))
+    drawn = drawn.simplify(_DETAIL)[drawn.area.sort_values(ascending=False).index]
+    centres = drawn.representative_point()
+    beside = np.where(centres.y < _SIDE / 4, _NAME_OFFSET, -_NAME_OFFSET) * dots[drawn.index]
+    bar = scale_bar(_SIDE / 4 / scale)
+    return {
+        "width": round((east - west) * scale, 1),
+        "height": round((north - south) * scale, 1),
+        "bar": {"length": round(bar * scale, 1), "label": f"{bar / 1000:g} km"},
+        "districts": [
+            {
+                "name": districts["district"][number],
+                "path": _path(shape),
+                "centre": [
+                    round(centres[number].x, 1),
+                    round(centres[number].y + beside[number], 1),
+                ],
+            }
+            for number, shape in drawn.items()
+        ],
+    }
+
+
+def borders(districts: gpd.GeoDataFrame) -> list[dict[str, Any]]:
+    """Each district's rings in degrees, among which a device finds its own position."""
+    shapes = districts.geometry.simplify(_BORDER_M).to_crs(4326)
+    return [
+        {
+            "name": name,
+            "rings": [shapely.get_coordinates(r).round(4).tolist() for r in _rings(shape)],
+        }
+        for name, shape in zip(districts["district"], shapes, strict=True)
+    ]
+
+
+def _rings(shape: Any) -> Any:
+    return shapely.get_rings(shapely.get_parts(shape))
+
+
+def _path(shape: Any) -> str:
+    return "".join(
+        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring.coords[:-1]) + "Z"
+        for ring in _rings(shape)
+    )

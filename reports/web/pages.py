@@ -1,0 +1,105 @@
+"""The five pages in each language, from their templates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from forecast.advice import ADVICE
+from reports.bulletin.wording import Wording
+from reports.web.maps import fills
+from reports.web.record import Record, summaries, worded
+from reports.web.wording import LANGUAGES, for_scripts, page_wording
+
+PAGES = ("index", "map", "compare", "bulletins", "record")
+
+Day = Mapping[str, Any]
+"""A date's entry in the site's list of contents."""
+
+
+def pages(
+    region: Mapping[str, str], days: Sequence[Day], record: Record, edition: str
+) -> Iterator[tuple[str, str]]:
+    """Each file's name and text. The region's language also has the names without an ending."""
+    diseases = newest_of_each(days)
+    for language in LANGUAGES:
+        say = page_wording(language)
+        names = {each["key"]: each["names"][language] for each in diseases}
+        content = {
+            "say": say,
+            "region": region["name"],
+            "edition": edition,
+            "synthetic": any(day["synthetic"] for day in days),
+            "empty": not days,
+            "pages": PAGES,
+            "languages": {each: page_wording(each)("web.language") for each in LANGUAGES},
+            "fills": fills(say),
+            "words": for_scripts(say),
+            "years": _bulletins(days, say),
+            "record": [
+                (names.get(disease, disease), kind, [worded(lead, say) for lead in leads])
+                for (disease, kind), leads in record.items()
+            ],
+        }
+        endings = [f".{language}.html"] + [".html"] * (language == region["language"])
+        for page in PAGES:
+            template = _templates().get_template(f"{page}.html")
+            for ending in endings:
+                yield page + ending, template.render(content, page=page, ending=ending)
+
+
+def newest_of_each(days: Sequence[Day]) -> list[dict[str, Any]]:
+    """Each disease with its ``newest`` date. Those still forecast come first, as in the bulletin."""
+    found: dict[str, dict[str, Any]] = {}
+    for day in reversed(days):
+        for disease in day["diseases"]:
+            about = {key: disease[key] for key in ("key", "names", "output")}
+            found.setdefault(disease["key"], about | {"newest": day["date"]})
+    return list(found.values())
+
+
+def verdicts(record: Record, disease: str) -> dict[str, str]:
+    """By language, what the track record says of a disease's forecasts."""
+    says = {language: page_wording(language) for language in LANGUAGES}
+    return {
+        language: summaries(record, say).get(disease, say("web.scores.none"))
+        for language, say in says.items()
+    }
+
+
+def _bulletins(days: Sequence[Day], say: Wording) -> dict[str, list[dict[str, Any]]]:
+    """By year, the newest first."""
+    years: dict[str, list[dict[str, Any]]] = {}
+    for day in reversed(days):
+        lines = [
+            (each["names"][say.language], _headline(each, day["language"], say))
+            for each in day["diseases"]
+        ]
+        full_day = say.day(date.fromisoformat(day["date"]), year=True)
+        years.setdefault(day["date"][:4], []).append({**day, "lines": lines, "day": full_day})
+    return years
+
+
+def _headline(disease: Mapping[str, Any], language: str, say: Wording) -> str:
+    """The bulletin's own if the reader can read it, else the districts that had each advice."""
+    if language == say.language:
+        return str(disease["headline"])
+    counts = disease["advice"]
+    return say("semicolon").join(
+        say("web.in_districts", advice=say(f"advice.{key}"), count=counts[key])
+        for key in ADVICE
+        if key in counts
+    )
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

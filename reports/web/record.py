@@ -1,0 +1,111 @@
+"""The track record: what surveys found after each forecast, and how little that may show."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Estimate
+from forecast.verification import Evidence, followed, outcomes
+from reports.archive.forecasts import verification_file
+from reports.bulletin.wording import Wording
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The forecasts made so many ``days`` before flowering. It holds no survey's position."""
+
+    days: int
+    evidence: Evidence
+    counts: dict[str, float]
+    bands: dict[str, tuple[int, Estimate | None]]
+
+    @classmethod
+    def of(cls, days: int, rows: pd.DataFrame) -> "Lead":
+        counts = outcomes(rows)
+        unclassed = int((rows["epidemic"] & rows["risk"].isna()).sum())
+        counts |= {
+            "unclassed_epidemics": unclassed,
+            "unclassed_others": counts["no_class"] - unclassed,
+        }
+        return cls(days, Evidence.of(rows), counts, followed(rows))
+
+
+Record = dict[tuple[str, str], list[Lead]]
+"""By disease and kind, issued forecasts first; the lead nearest to flowering comes first."""
+
+
+def read_record(home: Path) -> Record:
+    """Hindcasts are never mixed with issued forecasts, nor one lead with another."""
+    if not verification_file(home).exists():
+        return {}
+    rows = pd.read_parquet(verification_file(home))
+    rows = rows.sort_values(["disease", "kind"], ascending=[True, False], kind="stable")
+    return {
+        key: sorted(
+            (Lead.of(int(days), each) for days, each in own.groupby("lead")),
+            key=lambda lead: (abs(lead.days), -lead.days),
+        )
+        for key, own in rows.groupby(["disease", "kind"], sort=False)
+    }
+
+
+def summaries(record: Record, say: Wording) -> dict[str, str]:
+    """By disease, the verdict to print beside a field's advice: of issued forecasts, if any."""
+    lines: dict[str, str] = {}
+    for (disease, kind), (lead, *_) in record.items():
+        parts = {"kind": say(f"web.scores.{kind}"), "lead": _when(lead, say)}
+        verdict = say("space").join([_extent(lead.evidence, say), _verdict(lead.evidence, say)])
+        lines.setdefault(disease, say("web.scores.summary", verdict=verdict, **parts))
+    return lines
+
+
+def worded(lead: Lead, say: Wording) -> dict[str, Any]:
+    """All that the page shows of one lead."""
+    evidence = lead.evidence
+
+    def share(estimate: Estimate | None) -> str:
+        return _interval(estimate, ".0%", say)
+
+    figures = {
+        name: share(getattr(evidence, name))
+        for name in ("base_rate", "warned_of", "falsely_warned")
+    }
+    if skill := evidence.skill:
+        figures["auc"] = _interval(skill.auc, ".2f", say)
+        figures["skill"] = _interval(skill.skill, ".0%", say)
+    return {
+        "days": lead.days,
+        "when": _when(lead, say),
+        "extent": _extent(evidence, say),
+        "verdict": _verdict(evidence, say),
+        "counts": {name: say.number(count, ",.0f") for name, count in lead.counts.items()},
+        "outlooks": lead.counts["outlooks"],
+        "figures": figures,
+        "bands": [(band, count, share(found)) for band, (count, found) in lead.bands.items()],
+    }
+
+
+def _when(lead: Lead, say: Wording) -> str:
+    side = "before" if lead.days > 0 else "after" if lead.days else "at"
+    return say(f"web.scores.{side}", count=abs(lead.days))
+
+
+def _extent(evidence: Evidence, say: Wording) -> str:
+    counted = {
+        name: say(f"web.scores.{name}", count=getattr(evidence, name))
+        for name in ("surveys", "fields", "seasons")
+    }
+    return say("web.scores.extent", **counted)
+
+
+def _verdict(evidence: Evidence, say: Wording) -> str:
+    return say(f"web.scores.{evidence.verdict}", fields=FEWEST_SURVEYS, seasons=FEWEST_SEASONS)
+
+
+def _interval(estimate: Estimate | None, form: str, say: Wording) -> str:
+    if estimate is None:
+        return "–"
+    value, low, high = (say.number(each, form) for each in estimate)
+    return say("web.scores.interval", value=value, low=low, high=high)

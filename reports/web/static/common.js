@@ -1,0 +1,151 @@
+// What every page needs: its words, its data, the reader's language, and news of a newer forecast.
+// These are plain scripts, since modules do not load from a disk. Data is only ever set as text.
+"use strict";
+
+const $ = (id) => document.getElementById(id);
+const page = JSON.parse($("page").textContent);
+const language = document.documentElement.lang;
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+const html = (tag, attributes = {}, ...children) =>
+  filled(document.createElement(tag), attributes, children);
+
+/** An element with nothing to say is hidden. */
+function setText(id, text) {
+  $(id).textContent = text || "";
+  $(id).hidden = !text;
+}
+
+// Words, as reports/bulletin/wording gives them. A date is text such as 2024-09-20.
+
+function say(key, values = {}) {
+  let phrase = key.split(".").reduce((part, name) => part[name], page.words);
+  if (typeof phrase === "object") phrase = values.count === 1 ? phrase.one : phrase.other;
+  return phrase.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+}
+
+function dateParts(date) {
+  const [year, month, day] = date.split("-").map(Number);
+  return { year, month: page.words.months[month - 1], day };
+}
+
+const day = (date) => say("day", dateParts(date));
+const fullDay = (date) => say("full_day", dateParts(date));
+
+function span(first, last) {
+  if (first === last) return day(first);
+  if (first.slice(0, 7) !== last.slice(0, 7)) return `${day(first)} – ${day(last)}`;
+  const { month, day: start } = dateParts(first);
+  return say("days", { first: start, last: dateParts(last).day, month });
+}
+
+function number(value, options = {}) {
+  const marks = { ".": page.words.marks[0], ",": page.words.marks[1], "-": "−" };
+  const plain = value.toLocaleString("en", { maximumSignificantDigits: 15, ...options });
+  return plain.replace(/[.,-]/g, (mark) => marks[mark]);
+}
+
+/** Each note on outlooks shows if the element that holds it uses the word. */
+function explainOutlooks() {
+  const word = say("risk.outlook").toLowerCase();
+  for (const note of document.querySelectorAll(".outlook")) {
+    const others = [...note.parentElement.children].filter((part) => part !== note && !part.hidden);
+    note.hidden = !others.some((part) => part.textContent.toLowerCase().includes(word));
+  }
+}
+
+// What the device remembers. A browser may refuse, and then the pages work without it.
+
+function recall(key) {
+  try {
+    return JSON.parse(localStorage.getItem(key));
+  } catch {
+    return null;
+  }
+}
+
+function remember(key, value) {
+  try {
+    localStorage.setItem(key, JSON.stringify(value));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+// Language
+
+const LANGUAGE = "phytocast language";
+
+for (const link of $("languages").children) {
+  link.onclick = () => {
+    remember(LANGUAGE, link.hreflang);
+    link.hash = location.hash;
+  };
+  if (!page.chosen && link.hreflang !== language && link.hreflang === recall(LANGUAGE)) {
+    location.replace(link.href + location.hash);
+  }
+}
+
+// Data
+
+const received = Object.create(null); // the scripts in data/ fill this in
+const loading = new Map();
+let now; // the newest date of each disease, and a stamp that changes with any revision
+
+function fetched(name, version) {
+  const script = html("script", { src: `data/${name}.js?v=${version}` });
+  return new Promise((resolve, reject) => {
+    script.onload = () => (received[name] ? resolve(received[name]) : script.onerror());
+    script.onerror = () => reject(new Error(`${script.src} did not load`));
+    delete received[name];
+    document.head.append(script);
+  }).finally(() => script.remove());
+}
+
+/** A file of data/, once. One that never changes needs no version. */
+function load(name, version = now.stamp) {
+  const key = `${name} ${version}`;
+  if (!loading.has(key)) {
+    loading.set(key, fetched(name, version).catch((error) => {
+      loading.delete(key);
+      throw error;
+    }));
+  }
+  return loading.get(key);
+}
+
+/** Calls `looked(changed)` at once, every minute, and whenever the reader comes back. */
+function watchForNews(looked) {
+  let busy = false;
+  async function look() {
+    if (busy || (now && document.hidden)) return;
+    busy = true;
+    const before = now;
+    now = await fetched("now", Date.now()).catch(() => before); // offline, the page keeps what it has
+    busy = false;
+    if (before && now.edition !== before.edition) location.reload(); // phytocast was upgraded
+    else looked(Boolean(before) && now.stamp !== before.stamp);
+  }
+  setInterval(look, 60_000);
+  document.addEventListener("visibilitychange", look);
+  addEventListener("online", look);
+  look();
+}
+
+function announce(text) {
+  $("news-text").textContent = text;
+  $("news").hidden = false;
+}
+
+$("news-seen").onclick = () => ($("news").hidden = true);
+
+// Whatever is scrolled to must not land under the notices.
+new ResizeObserver(([{ target }]) => {
+  document.documentElement.style.scrollPaddingTop = `${target.offsetHeight + 8}px`;
+}).observe(document.querySelector(".pinned"));
