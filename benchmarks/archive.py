@@ -25,7 +25,6 @@ from jobs.run import run
 from jobs.workspace import Workspace
 from reports.archive import Archive
 from reports.archive.revisions import Revision, pack_periods, packs_folder, revisions
-from reports.web.site import refresh_pages
 
 DAYS = pd.date_range("2015-01-01", "2024-12-31").date
 DISTRICT, POINT = "Passo Fundo", (-28.26, -52.41)
@@ -73,8 +72,7 @@ def measure(name: str, work: Callable[[], object], repeats: int = 1) -> list[flo
 def main(home: Path) -> None:
     if not (home / "archive").exists():
         build(home)
-    for folder in (packs_folder(home), home / "web"):
-        rmtree(folder, ignore_errors=True)
+    rmtree(packs_folder(home), ignore_errors=True)
     archive = Archive(home)
 
     def history() -> None:
@@ -98,9 +96,6 @@ def main(home: Path) -> None:
     measure("Opening the cube", archive.cube)
     print(f"Packs take {packed[1] / loose[1]:.2f} of the CPU time of daily files.")
     print(f"A point reads {point[2] / 366 / whole[2]:.1%} of the bytes of whole grids.")
-    measure("Pages, from nothing", lambda: refresh_pages(home))
-    os.utime(revisions(home, DAYS[-1])[0].folder / "districts.parquet")
-    measure("Pages and packs, after a day's run", lambda: refresh_pages(home))
 
 
 if __name__ == "__main__":

@@ -165,7 +165,7 @@ class Evidence:
 
 
 def followed(rows: pd.DataFrame) -> dict[str, tuple[int, Estimate | None]]:
-    """For the rows of one lead, by band of probability: the surveys, and their share of epidemics."""
+    """For one lead's rows, by band of probability: the surveys, and their share of epidemics."""
     return {
         str(band): (len(own), seasonal_share(own["epidemic"].to_numpy(bool), _seasons(own)))
         for band, own in rows.groupby(_bands(rows["probability"]), observed=True)

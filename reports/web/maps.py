@@ -44,7 +44,9 @@ def fills(say: Wording) -> dict[str, dict[str, str]]:
 
     found = {f"advice-{k}": entry(k, say(f"advice.{k}"), f) for k, f in palette.ADVICE.items()}
     for key, fill in palette.RISK.items():
-        found[f"risk-{key}"] = entry(key, label := say(f"risk.{key}"), fill)
+        label = say(f"risk.{key}")
+        if key != "uncertain":  # which only an outlook can be
+            found[f"risk-{key}"] = entry(key, label, fill)
         if key in ("high", "moderate", "uncertain", "unclassed"):
             found[f"outlook-{key}"] = entry(key, say("web.outlook", risk=label), fill, over="/")
     return found

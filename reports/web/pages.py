@@ -51,7 +51,7 @@ def pages(
 
 
 def newest_of_each(days: Sequence[Day]) -> list[dict[str, Any]]:
-    """Each disease with its ``newest`` date. Those still forecast come first, as in the bulletin."""
+    """Each disease with its ``newest`` date. Those still forecast lead, as in the bulletin."""
     found: dict[str, dict[str, Any]] = {}
     for day in reversed(days):
         for disease in day["diseases"]:

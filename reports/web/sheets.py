@@ -18,7 +18,7 @@ PARTS = 8
 """A season is cut into so many files, so that a phone loads only a few districts' days."""
 
 _FROM_THE_BULLETIN = ("language", "dateline", "comment", "gaps", "credits")
-_AS_ARCHIVED = ("flowering", "first_flowering", "decide_on", "rests_on", "doubt")
+_AS_ARCHIVED = ("flowering", "decide_on")
 
 
 def day_sheet(issue: Issue) -> dict[str, Any]:
@@ -55,10 +55,11 @@ def _decisions(cases: pd.DataFrame, districts: pd.DataFrame) -> dict[str, Any]:
     dates = sorted(cases["flowering"].unique())
     answers = pd.DataFrame(
         {
-            "advice": cases["advice"].mask(cases["status"] == "no_crop", "no_crop"),
             "chance": _chances(cases["probability"]),
             "gain": _gains(cases["net_return_kg_ha"]),
-            **{name: cases[name] for name in ("status", "decide_on", "rests_on", "doubt")},
+            **{
+                name: cases[name] for name in ("advice", "status", "decide_on", "rests_on", "doubt")
+            },
         }
     )
     numbers = answers.groupby(list(answers), dropna=False, sort=False).ngroup()

@@ -153,7 +153,7 @@ class _Site:
         return {"stamp": stamp, "districts": sorted(rows["district"].unique())}
 
     def _shapes(self, name: str, issue: Issue) -> None:
-        """The files are named for the shapes and the code that drew them, so they never go stale."""
+        """The files are named for the shapes and for our edition, so they never go stale."""
         drawn, located = (f"{name}-{use}-{_edition()}" for use in ("outlines", "borders"))
         if not self._has([f"data/{drawn}.js", f"data/{located}.js"]):
             districts = issue.geography.districts(self.home)

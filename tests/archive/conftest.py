@@ -1,9 +1,9 @@
 """One archive for all these tests: two diseases, three seasons, and every status."""
 
 import shutil
-import threading
 from datetime import date, datetime
 
+import pandas as pd
 import pytest
 
 from forecast import synthetic
@@ -11,10 +11,11 @@ from jobs.run import run
 from jobs.surveys import train, verify
 from jobs.workspace import Workspace
 from reports.archive import Archive
-from reports.web.server import page_server
 from reports.web.site import refresh_pages
+from tests.support.bulletins import undrawn
 from tests.support.needs import lacking
-from tests.support.region import SURVEYS, forecasts, write_region
+from tests.support.pages import SIZES, WEEK, opened, served
+from tests.support.region import SURVEYS, forecasts, stations, write_region
 
 MORE = f"""
 [[forecasts]]
@@ -29,6 +30,34 @@ crop_area_column = "wheat_ha"
 
 [disease.sheath_blight.crop]
 kind = "rice"
+"""
+
+COSTLY = f"""
+[[forecasts]]
+path = "forecasts.csv"
+
+[fields]
+path = "fields.csv"
+{SURVEYS}
+model = "ridge"
+variables = ["rh_pct"]
+stages = ["flowering"]
+
+[disease.fhb.spray]
+cost_kg_ha = 350
+"""
+
+PAST_MORNINGS = pd.date_range("2024-09-01", "2024-10-20", freq="2D").strftime("%m-%d")
+
+# Chromium builds its own toolbars from web pages, which would triple the cost of each tab.
+UNUSED_FEATURES = (
+    "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxPopup,WebUIReloadButton,"
+    "SpareRendererForSitePerProcess,RenderDocument,PaintHolding,Translate,HttpsUpgrades,"
+    "AutofillServerCommunication,DialMediaRouteProvider,MediaRouter,OptimizationHints"
+)
+
+REGISTER = """name,lat,lon,flowering,email
+Secret Acre,-34.951234,-20.051234,2024-09-15,grower@example.org
 """
 
 
@@ -49,12 +78,12 @@ def fill(folder):
     workspace = Workspace.open(settings)
     train(workspace, date(2024, 9, 1))
     for day in ("2023-09-20", "2024-08-20", "2024-09-13"):
-        run(workspace, date.fromisoformat(day))
+        undrawn(workspace, date.fromisoformat(day))
     run(workspace, now=datetime(2024, 9, 20, 6))
     # Without that morning's weather forecast, the hindcast differs from what was issued.
     forecasts("2024-09-13").to_csv(folder / "forecasts.csv", index=False)
     for day in ("2024-09-20", "2024-10-25", "2025-09-20"):  # the stations end in 2024
-        run(Workspace.open(settings), date.fromisoformat(day))
+        undrawn(Workspace.open(settings), date.fromisoformat(day))
     verify(workspace)
 
 
@@ -76,19 +105,65 @@ def ask(home, phytocast):
 
 @pytest.fixture(scope="session")
 def address(home):
-    with page_server(home / "web", 0) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with served(home) as address:
+        yield address
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
+def week(tmp_path_factory):
+    """A replayed week with its PDFs. A costly spray mixes the decisions, and the stations fall
+    silent before the end."""
+    folder = tmp_path_factory.mktemp("week")
+    districts = synthetic.districts()
+    districts.loc[4, "wheat_ha"] = 0
+    settings = write_region(
+        folder,
+        districts=districts,
+        weather=stations().query("date <= '2024-09-17'"),
+        resolution=4000,
+        more=COSTLY,
+    )
+    # With past seasons' forecasts, the model can earn the right to advise against spraying.
+    past = [f"{year}-{day}" for year in (2021, 2022, 2023) for day in PAST_MORNINGS]
+    forecasts(*past, *WEEK[:4]).query("member < 3").to_csv(folder / "forecasts.csv", index=False)
+    (folder / "fields.csv").write_text(REGISTER)
+    train(Workspace.open(settings), date(2024, 9, 1))
+    forecasts(*WEEK[:4]).to_csv(folder / "forecasts.csv", index=False)
+    workspace = Workspace.open(settings)
+    for day in WEEK:
+        run(workspace, date.fromisoformat(day))
+    refresh_pages(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def week_address(week):
+    with served(week) as address:
+        yield address
+
+
+@pytest.fixture(params=SIZES)
+def size(request):
+    return request.param
+
+
+@pytest.fixture
+def page(browser, address):
+    """The map of the shared archive, on a desktop."""
+    with opened(browser, address, "map.html") as page:
+        yield page
+
+
+@pytest.fixture(scope="package")
 def browser():
+    """It closes after this folder's tests, since others cannot run beside its event loop."""
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):
         lacking("chromium")
     flags = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
     flags += ["--disable-background-networking", "--disable-component-update"]
+    flags += [f"--disable-features={UNUSED_FEATURES}"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=flags)

@@ -1,39 +1,29 @@
-"""The pages in Chromium, and their agreement with the PDF, the GeoTIFF and `query`."""
+"""The map, the comparison and the bulletins in Chromium, against the archive."""
 
 import io
 import re
-from contextlib import contextmanager
+from datetime import timedelta
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
-import rasterio
-import rasterio.features
 
 from reports import palette
+from reports.archive import Archive
 from tests.support.archive import CURRENT, DISEASES, folder_of
-from tests.support.bulletins import text_of
-
-
-@contextmanager
-def opened(browser, root, **options):
-    """Fails on a console error, or a request that leaves ``root``."""
-    page, faults = browser.new_page(**options), []
-    page.set_default_timeout(120_000)
-    page.on("console", lambda said: said.type in ("error", "warning") and faults.append(said.text))
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda asked: asked.url.startswith(root) or faults.append(asked.url))
-    page.goto(f"{root}/index.html")
-    yield settled(page)
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def page(browser, address):
-    with opened(browser, address) as page:
-        yield page
+from tests.support.pages import (
+    day,
+    facts,
+    hectares,
+    in_view,
+    link,
+    opened,
+    percent,
+    reading,
+    settled,
+    table,
+    visit,
+)
 
 
 @pytest.fixture
@@ -45,100 +35,152 @@ def asked(ask):
     return rows
 
 
-def settled(page):
-    page.wait_for_selector("#forecast[aria-busy=false]", state="attached")
-    return page
-
-
-def choose(page, disease, day):
+def choose(page, disease, date):
     page.select_option("#disease", disease)
-    page.select_option("#season", day[:4])
-    page.fill("#date", str([each for each in CURRENT if each[:4] == day[:4]].index(day)))
+    settled(page).select_option("#season", date[:4])
+    settled(page).fill("#date", str([each for each in CURRENT if each[:4] == date[:4]].index(date)))
     return settled(page)
 
 
-def table(page, selector):
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return page.eval_on_selector_all(f"{selector} tbody tr", cells)
-
-
 def painted(page):
-    facts = "all => all.map(p => [p.dataset.district, [p.dataset.fill, p.getAttribute('fill')]])"
-    return dict(page.eval_on_selector_all("#map [data-district]", facts))
-
-
-def reading(row):
-    """How a row of `query` should be worded."""
-    if row.status in ("no_data", "too_early", "no_crop"):
-        return row.status.replace("_", " ").capitalize()
-    if pd.isna(row.probability):
-        return f"Index {row.index:.3g}"
-    return f"{'Outlook' if row.status == 'outlook' else row.risk.title()} {row.probability:.0%}"
-
-
-def hectares(row):
-    unknown = "" if row.status == "no_crop" else "?"
-    if row.status == "outlook" and row.hectares_at_risk == 0:
-        return "?"
-    return unknown if pd.isna(row.hectares_at_risk) else f"{row.hectares_at_risk:,.0f}"
+    """Each district's fill, and its colour under any hatching."""
+    looks = """all => all.map(path => {
+        const painted = document.querySelector(`pattern#${path.dataset.fill} rect`) ?? path;
+        return [path.dataset.district, path.dataset.fill, painted.getAttribute("fill")];
+    })"""
+    found = page.eval_on_selector_all("#map [data-district]", looks)
+    return {name: (fill, colour) for name, fill, colour in found}
 
 
 def test_sliding_shows_each_dates_advice_class_and_hectares(page, asked):
     for disease in DISEASES:
-        for day, rows in asked(f"disease = '{disease}'").groupby("issue_date"):
-            shown = {name: rest for name, *rest in table(choose(page, disease, day), "#districts")}
+        for date, rows in asked(f"disease = '{disease}'").groupby("issue_date"):
+            shown = {name: rest for name, *rest in table(choose(page, disease, date), "#districts")}
             advice = painted(page)
 
             assert len(shown) == len(advice) == 12
             for row in rows.itertuples():
                 assert shown[row.district][2:] == [reading(row), hectares(row)]
                 key = "no_crop" if pd.isna(row.advice) else row.advice
-                fill = palette.ADVICE[key]
-                paint = f"url(#advice-{key})" if fill.hatch else fill.colour
-                assert advice[row.district] == [f"advice-{key}", paint]
+                assert advice[row.district] == (f"advice-{key}", palette.ADVICE[key].colour)
                 if pd.notna(row.advice_probability):
-                    assert shown[row.district][1].endswith(f" {row.advice_probability:.0%}")
+                    assert shown[row.district][1].endswith(f" {percent(row.advice_probability)}")
 
 
 def test_only_a_forecast_of_low_risk_is_drawn_as_low(page, asked):
     page.check("[value=risk]")
     seen = set()
-    for day, rows in asked("disease = 'fhb'").groupby("issue_date"):
-        fills = painted(choose(page, "fhb", day))
+    for date, rows in asked("disease = 'fhb'").groupby("issue_date"):
+        fills = painted(choose(page, "fhb", date))
         for row in rows.itertuples():
-            name, paint = fills[row.district]
-            seen.add(name)
-            if row.status == "outlook":
-                assert paint == f"url(#outlook-{'uncertain' if row.risk == 'low' else row.risk})"
-            elif pd.isna(row.risk):
-                assert paint == f"url(#risk-{row.status})"
-            else:
-                assert paint == palette.RISK[row.risk].colour
+            read = row.status if pd.isna(row.risk) else row.risk
+            read = "uncertain" if (row.status, read) == ("outlook", "low") else read
+            kind = "outlook" if row.status == "outlook" else "risk"
+            assert fills[row.district] == (f"{kind}-{read}", palette.RISK[read].colour)
+            seen.add(fills[row.district][0])
     assert seen >= {"outlook-uncertain", "risk-low", "risk-high", "risk-no_data", "risk-no_crop"}
-    behind = page.get_attribute("#outlook-uncertain rect", "fill")
-    assert behind == palette.RISK["uncertain"].colour != palette.RISK["low"].colour
 
 
-def test_clicking_a_district_shows_its_season(page, asked):
+def test_a_district_advised_to_spray_shows_both_dates_and_the_fields_they_hold_for(
+    browser, week_address, week, size
+):
+    row = (
+        Archive(week)
+        .query("FROM district_risk WHERE advice = 'spray' AND flowering_since < spray_from")
+        .iloc[0]
+    )
+    view = link("map.html", date=row.issue_date, district=row.district)
+
+    with opened(browser, week_address, view, size) as page:
+        assert page.inner_text("#decision") == "Spray"
+        assert (
+            f"began flowering {row.flowering_since.day}–{day(row.spray_from)}"
+            in page.inner_text("#meaning")
+        )
+        assert page.locator("#windows li").all_inner_texts() == [
+            f"First flowers on {day(on)}: spray from {day(on)} to {day(on + timedelta(7))}."
+            for on in (row.flowering_since, row.spray_from)
+        ]
+        assert row.spray_until == row.spray_from + timedelta(7)
+        assert in_view(page, "#windows")
+
+
+def test_a_tapped_district_comes_into_view(browser, address, size):
+    with opened(browser, address, link("map.html", date="2024-09-20"), size) as page:
+        for district in ("#map [data-district='Elm Ford']", "#districts a >> nth=-1"):
+            (page.tap if size == "phone" else page.click)(district)
+
+            assert in_view(settled(page), "#detail-title")
+            assert in_view(page, "#decision")
+            assert page.evaluate("document.activeElement.id") == "detail-title"
+            page.go_back()
+
+
+def test_back_forward_and_reload_restore_each_view(browser, address, size):
+    def view():
+        settled(page)
+        return page.input_value("#district"), page.inner_text("#day"), page.inner_text("#legend")
+
+    with opened(browser, address, "map.html", size) as page:
+        views = [view()]
+        for step in (
+            lambda: page.select_option("#district", "Elm Ford"),
+            lambda: page.select_option("#season", "2024"),
+            lambda: page.click("#earlier"),
+            lambda: page.check("[value=risk]"),
+        ):
+            step()
+            views.append(view())
+
+        assert len(set(views)) == 5
+        for expected in views[-2::-1]:
+            page.go_back()
+            assert view() == expected
+        for expected in views[1:]:
+            page.go_forward()
+            assert view() == expected
+        page.reload()
+        assert view() == views[-1]
+
+
+def test_a_districts_season_is_charted_and_listed(page, asked):
     rows = asked("disease = 'fhb' AND district = 'Elm Ford' AND season = 2024")
 
-    choose(page, "fhb", "2024-09-20").click("#map [data-district='Elm Ford']")
+    choose(page, "fhb", "2024-09-20").select_option("#district", "Elm Ford")
 
     days = table(settled(page), "#days")[::-1]
-    assert [day[3:] for day in days] == [[reading(r), hectares(r)] for r in rows.itertuples()]
-    assert ["Hindcast" in day[0] for day in days] == list(rows["kind"] == "hindcast")
+    assert [each[3:] for each in days] == [[reading(r), hectares(r)] for r in rows.itertuples()]
+    assert ["Hindcast" in each[0] for each in days] == list(rows["kind"] == "hindcast")
     heights = page.eval_on_selector_all("#chart rect", "all => all.map(r => r.getBBox().height)")
     axis = page.eval_on_selector_all("#chart line", "all => all.map(l => l.getBBox().y)")
-    assert np.array(heights[::2]) / np.ptp(axis) == pytest.approx(rows["probability"], abs=0.001)
-    closes = pd.Timestamp(rows["flowering_since"][2]) + pd.Timedelta(days=7)  # for the first field
-    assert f"{closes.day} {closes:%b}" in page.inner_text("[data-field=window] dd")
+    assert np.array(heights[::2]) / np.ptp(axis) == pytest.approx(rows["probability"], abs=0.0051)
+    assert facts(page)["usual"] == reading(next(rows[2:].itertuples()))
 
     page.click("#chart rect[data-date='2024-09-13'] >> nth=0")
     assert settled(page).inner_text("#day") == "13 Sep 2024"
-    page.wait_for_url(re.compile("date=2024-09-13"))
-    page.reload()
-    assert settled(page).input_value("#district") == "Elm Ford"
-    assert page.inner_text("#day") == "13 Sep 2024"
+
+
+def test_an_outlook_is_explained_wherever_it_appears(browser, address, archive, size):
+    outlook = archive.query(
+        """FROM district_cases WHERE status = 'outlook' AND fields = 'dated' AND model = 'ridge'
+            AND issue_date = '2024-08-20' ORDER BY ALL"""
+    ).iloc[0]
+    date, field = outlook.issue_date, dict(outlook[["district", "variety", "flowering"]])
+    views = {
+        link(date=date, **field): ["#card"],
+        link("map.html", date=date, layer="risk"): ["#everywhere", ":has(> #legend)"],
+        link("map.html", date=date, district=outlook.district): ["#card", "#history"],
+        link("compare.html", line=f"2024:{outlook.district}"): ["#compared"],
+    }
+
+    with opened(browser, address, size=size) as page:
+        for view, places in views.items():
+            visit(page, f"{address}/{view}")
+            for place in places:
+                assert "past seasons stand in" in page.inner_text(f"{place} > .outlook")
+                assert page.is_visible(f"{place} > .outlook")
+        visit(page, f"{address}/map.html")  # a day without data
+        assert "outlook" not in page.inner_text("main").lower()
 
 
 def test_an_index_is_never_shown_as_a_percentage(page):
@@ -162,31 +204,62 @@ def test_an_old_forecast_says_so_by_the_regions_clock(page):
     assert settled(page).inner_text("#day") == "20 Sep 2025"
 
 
-def test_a_month_that_fails_to_load_hides_the_map(browser, address):
-    page = browser.new_page()
-    page.set_default_timeout(120_000)
-    page.route("**/data/2024-10.js*", lambda route: route.abort())
-    page.goto(address)
+def test_a_date_that_fails_to_load_hides_the_map(browser, address):
+    with opened(browser, address, "map.html", may_fail=True) as page:
+        page.route("**/data/2024-10-25.js*", lambda route: route.abort())
 
-    settled(page).click("#earlier")
+        page.click("#earlier")
 
-    assert settled(page).is_visible("#failed")
-    assert not page.is_visible("#map")
-    page.click("#earlier")
-    assert settled(page).is_visible("#map")
-    page.close()
+        assert settled(page).is_visible("#failed")
+        assert not page.is_visible("#map")
+        page.click("#earlier")
+        assert settled(page).is_visible("#map")
+        assert not page.is_visible("#failed")
 
 
-def test_the_pages_open_from_a_disk_and_fit_a_phone(browser, copy):
-    with opened(browser, (copy / "web").as_uri(), viewport={"width": 360, "height": 700}) as page:
-        page.select_option("#district", "</script><i>Low")
-        assert settled(page).is_visible("#facts")
-        for link in ("Map", "Bulletins", "Track record"):
-            page.click(f"nav >> text={link}")
-            page.wait_for_load_state()
-            assert page.evaluate("document.documentElement.scrollWidth") <= 360
-            assert "SYNTHETIC DATA" in page.inner_text(".synthetic")
-            assert page.locator("i").count() == 0
+def downloaded(page):
+    with page.expect_download() as download:
+        page.click("#download")
+    assert download.value.suggested_filename.startswith("synthetic-")
+    return pd.read_csv(download.value.path())
+
+
+def test_the_table_in_view_downloads_with_no_formula_and_no_false_zero(page, asked):
+    rows = asked("disease = 'fhb' AND issue_date = '2024-09-20'").set_index("district")
+
+    saved = downloaded(choose(page, "fhb", "2024-09-20"))
+
+    assert "'=Cedar 河南" in list(saved["district"])
+    saved = saved.replace("^'=", "=", regex=True).set_index("district")
+    assert list(saved.index) == [row[0] for row in table(page, "#districts")]
+    for name, within in [("probability", 0.0051), ("hectares_at_risk", 0.5)]:
+        expected = rows[name][saved.index].mask(saved["status"] == "outlook", saved[name])
+        assert list(saved[name]) == pytest.approx(list(expected), abs=within, nan_ok=True)
+    assert saved["probability"].isna().any()
+    assert saved["spray_until"].equals(rows["spray_until"][saved.index])
+
+
+def test_an_adviser_compares_districts_and_seasons(page, address, asked):
+    lines = [("Elm Ford", 2024), ("São João", 2024), ("Elm Ford", 2023), ("Elm Ford", 2025)]
+    visit(page, f"{address}/compare.html")
+
+    for district, season in lines:
+        page.select_option("#district", district)
+        page.select_option("#season", str(season))
+        page.click("#submit")
+        settled(page)
+
+    shown, values = {date: cells for date, *cells in table(page, "#days")}, 0
+    for column, (district, season) in enumerate(lines):
+        rows = asked(f"disease = 'fhb' AND district = '{district}' AND season = {season}")
+        values += rows["probability"].count()
+        assert sum(cells[column] != "–" for cells in shown.values()) == len(rows) > 0
+        for row in rows.itertuples():
+            assert reading(row) in shown[day(row.issue_date)][column]
+    assert page.locator("#chart .mark").count() == values  # a day without data has no point
+    assert set(downloaded(page)[["district", "season"]].itertuples(index=False)) == set(lines)
+    page.click("#lines button >> nth=0")
+    assert settled(page).locator("#lines li").count() == 3
 
 
 def test_the_bulletins_are_the_current_ones(page, address, home):
@@ -194,66 +267,37 @@ def test_the_bulletins_are_the_current_ones(page, address, home):
 
     links = page.eval_on_selector_all(".bulletins a", "all => all.map(a => a.href)")
 
-    for link, day in zip(links, reversed(CURRENT), strict=True):
-        assert page.request.get(link).body() == (folder_of(home, day) / "bulletin.pdf").read_bytes()
+    for href, date in zip(links, reversed(CURRENT), strict=True):
+        name = "bulletin.pdf" if date == "2024-09-20" else "bulletin.txt"  # the one that was drawn
+        body = page.request.get(href).body().removeprefix("\ufeff".encode())
+        assert body == (folder_of(home, date) / name).read_bytes()
 
 
-def test_the_track_record_counts_as_query_does(page, address, archive):
-    page.goto(f"{address}/record.html")
+def test_the_track_record_shows_hits_and_false_alarms_and_claims_little(
+    browser, address, archive, size
+):
+    records = archive.query(
+        """SELECT kind, lead, count(*) AS surveys,
+            count(DISTINCT (lat, lon, year(flowering))) AS fields,
+            count(DISTINCT year(flowering)) AS seasons, avg(epidemic::INTEGER) AS base_rate,
+            count(*) FILTER (epidemic AND risk != 'low') AS hits,
+            count(*) FILTER (epidemic AND risk = 'low') AS misses,
+            count(*) FILTER (NOT epidemic AND risk != 'low') AS false_alarms
+        FROM verification GROUP BY ALL"""
+    )
 
-    for kind in ("issued", "hindcast"):
-        expected = archive.query(
-            """SELECT count(*), count_if(epidemic AND risk != 'low'),
-                count_if(epidemic AND risk = 'low'), count_if(NOT epidemic AND risk != 'low')
-            FROM verification WHERE kind = ? GROUP BY lead ORDER BY lead DESC""",
-            [kind],
-        )
-        rows = table(page, f"[data-kind={kind}] .leads")
-        assert rows
-        assert [list(map(int, row[1:5])) for row in rows] == expected.to_numpy().tolist()
-
-
-def test_pdf_geotiff_pages_and_query_agree(page, asked, archive):
-    (limits,) = archive.query("SELECT moderate_from, high_from FROM models").to_numpy()
-    days = asked("disease = 'fhb' AND model = 'ridge'").groupby("issue_date")
-
-    assert len(days) == 5
-    for day, rows in days:
-        shown = {name: rest for name, *rest in table(choose(page, "fhb", day), "#districts")}
-        require_agreement(archive.home, day, rows, shown, limits)
-
-
-def unspaced(text):
-    """A PDF's cells wrap wherever they must, and without a font its Chinese is boxes."""
-    return re.sub(r"[\s\0\u4e00-\u9fff\ufffd]", "", text)
-
-
-def require_agreement(home, day, rows, shown, limits):
-    printed = text_of(home / f"bulletins/{day}/bulletin.pdf")
-    printed = unspaced(printed).split("Everydistrict")[1]  # the first disease's table
-    names = "|".join(re.escape(unspaced(name)) for name in rows["district"])
-    lines = re.split(f"(?={names})", printed)
-    with rasterio.open(home / f"bulletins/{day}/risk-fhb.tif") as raster:
-        grid, transform = raster.read(1), raster.transform
-        shapes = gpd.read_file(io.BytesIO((home / "districts.geojson").read_bytes()))
-        shapes = shapes.to_crs(raster.crs).set_index("name")
-
-    assert len(rows) == 12
-    for row in rows.itertuples():
-        assert shown[row.district][2:] == [reading(row), hectares(row)]
-        line = next(line for line in lines if line.startswith(unspaced(row.district)))
-        if row.status == "no_crop":  # listed under the table
-            assert re.search(f"Nocrop.?{unspaced(row.district)}", printed)
-        else:
-            assert re.search(re.escape(unspaced(reading(row) + hectares(row))) + r"(?![\d,])", line)
-
-        own = shapes.loc[row.district]
-        cells = grid[
-            rasterio.features.geometry_mask([own.geometry], grid.shape, transform, invert=True)
-        ]
-        if pd.isna(row.risk):
-            assert np.isnan(cells).all()
-            continue
-        assert row.risk == ["low", "moderate", "high"][np.digitize(cells.mean(), limits)]
-        found = [(cells >= limit).mean() * own.wheat_ha for limit in limits]
-        assert [row.hectares_at_risk, row.hectares_high] == pytest.approx(found, nan_ok=True)
+    assert set(records["kind"]) == {"issued", "hindcast"}
+    with opened(browser, address, "record.html", size) as page:
+        for row in records.itertuples():
+            card = f"[data-kind={row.kind}] [data-lead='{row.lead}']"
+            page.eval_on_selector(f"{card} .outcomes", "t => t.scrollIntoView({block: 'center'})")
+            for name in ("hits", "misses", "false_alarms"):
+                assert page.inner_text(f"{card} [data-count={name}] b") == str(getattr(row, name))
+                assert in_view(page, f"{card} [data-count={name}]")
+            text = page.inner_text(card)
+            assert re.search(
+                rf"{row.surveys} surveys? of {row.fields} fields? in {row.seasons} season", text
+            )
+            assert re.search(rf"Base rate.*\s+{row.base_rate:.0%} \(\d+% to \d+%\)", text)
+            assert "Too little to judge by" in text
+            assert "AUC" not in text

@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,9 +16,9 @@ import pytest
 
 from forecast.errors import InputError
 from reports.archive.revisions import new_revision
-from reports.bulletin.wording import Wording
 from reports.web.server import page_server
 from reports.web.site import refresh_pages
+from reports.web.wording import page_wording
 from tests.support.archive import folder_of
 
 
@@ -29,7 +30,7 @@ def files(site):
     }
 
 
-def test_a_correction_rewrites_only_its_month_and_replaces_its_bulletin(copy):
+def test_a_correction_rewrites_only_what_it_changes_and_replaces_its_bulletin(copy):
     before = files(site := refresh_pages(copy))
     assert files(refresh_pages(copy)) == before
     with new_revision(copy, date(2024, 10, 25), "issued") as draft:
@@ -38,25 +39,35 @@ def test_a_correction_rewrites_only_its_month_and_replaces_its_bulletin(copy):
 
     after = files(refresh_pages(copy))
 
-    assert {name for name in after if after[name] != before[name]} == {
-        *("index.html", "bulletins.html", "bulletins/2024-10-25.pdf"),
-        *("data/2024-10.js", "data/2024-10.json"),
+    changed = {name for name in after if after[name] != before.get(name)}
+    assert {name for name in changed if not name.startswith("bulletins.")} == {
+        *(".phytocast", "data/now.js", "data/2024-10-25.js", "bulletins/2024-10-25.pdf"),
+        *(f"api/v1/{name}.json" for name in ("index", "dates/2024-10-25", "decisions/2024-10-25")),
     }
+    assert set(before) - set(after) == {"bulletins/2024-10-25.txt"}
     assert (site / "bulletins" / "2024-10-25.pdf").read_bytes() == b"corrected"
-    assert (folder_of(copy, "2024-10-25") / "bulletin.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_a_refresh_mends_and_prunes_the_site_but_keeps_the_users_files(copy):
     site = copy / "web"
     (site / "CNAME").write_text("mine")
-    (site / "data" / "2024-09.js").unlink()
-    (site / "data" / "2024-08.json").write_text("{")
+    lost = ["data/2024-09-20.js", "data/season-2025-3.js", "api/v1/districts.geojson"]
+    for name in lost:
+        (site / name).unlink()
+    (site / "data" / "2024-08.json").write_text("{")  # as the last release wrote
     shutil.rmtree(copy / "archive" / "2023-09-20")
 
     names = files(refresh_pages(copy))
 
-    assert {"CNAME", "data/2024-09.js"} <= set(names)
-    assert [name for name in names if "2023-09" in name] == []
+    assert {"CNAME", *lost} <= set(names)
+    assert [name for name in names if re.search(r"2023(-|\.json)|2024-08\.json", name)] == []
+
+
+def test_a_damaged_list_of_contents_costs_only_time(copy):
+    before = files(site := copy / "web")
+    (site / ".phytocast").write_text("{")
+
+    assert set(files(refresh_pages(copy))) == set(before)
 
 
 def test_someone_elses_web_folder_is_left_alone(tmp_path):
@@ -74,7 +85,7 @@ def test_an_empty_archive_has_pages_that_say_so(tmp_path):
 
 def test_the_site_holds_no_path_setting_or_survey_position(home):
     pages = [path for path in (home / "web").rglob("*") if path.suffix not in ("", ".pdf")]
-    text = "".join(path.read_text("utf-8") for path in pages)
+    text = "".join(path.read_text("utf-8") for path in pages if path.name != "schema.json")
     positions = pd.read_parquet(home / "archive" / "verification.parquet")["lat"].astype(str)
 
     assert "Test Island" in text
@@ -101,7 +112,7 @@ def fetch(copy):
 def test_only_the_pages_are_served(copy, fetch):
     (copy / "web" / "out").symlink_to(copy)
 
-    assert [fetch(path) for path in ("/", "/record.html", "/data/2024-09.js?v=1")] == [200] * 3
+    assert [fetch(path) for path in ("/", "/record.html", "/data/now.js?v=1")] == [200] * 3
     assert fetch("/", host="elsewhere.invalid") == 403
     for path in (
         *("/../phytocast.toml", "/%2e%2e/phytocast.toml", "/..%2fphytocast.toml", "/%00"),
@@ -140,7 +151,7 @@ def test_the_pages_speak_the_language_of_the_last_run(copy, language):
     run["settings"] = run["settings"].str.replace('"language":"en"', f'"language":"{language}"')
     run.to_parquet(path)
 
-    site, say = refresh_pages(copy), Wording(language)
+    site, say = refresh_pages(copy), page_wording(language)
 
-    assert say("web.scores.misses") in (site / "record.html").read_text("utf-8")
+    assert say("web.scores.intro") in (site / "record.html").read_text("utf-8")
     assert say.day(date(2024, 9, 13), year=True) in (site / "bulletins.html").read_text("utf-8")

@@ -5,15 +5,13 @@ const FIELDS = `phytocast fields ${new URL(".", location).pathname}`; // a host 
 const FIELD = ["disease", "district", "variety", "flowering"];
 const MOST_MATCHES = 6, ROUGH_M = 2000, LAST_SEASON_DAYS = 120;
 
-let answered; // the answer on the screen
-
 const districtNames = () => shown.rows.map((row) => row.district);
 const isWhole = (forecast, field) =>
   Boolean(field.district) && (forecast.output === "index" || isDate(field.flowering));
 
 function askedField(forecast) {
   const [district, variety, flowering] = FIELD.slice(1).map((name) => asked().get(name) ?? "");
-  return { disease: forecast.key, district, variety: variety || forecast.variety, flowering };
+  return { disease: forecast.key, district, variety: variety || forecast.variety || "", flowering };
 }
 
 async function prepareField() {
@@ -22,12 +20,11 @@ async function prepareField() {
   const saved = await Promise.all(savedFields().map(withAnswer));
   return ({ moved }) => {
     const field = askedField(forecast), editing = $("answer").hidden && !moved;
-    answered = isWhole(forecast, field) && !editing ? answerFor(forecast, field) : undefined;
     showForecast(forecast);
     showSaved(saved);
     if (moved) showForm(forecast, field);
-    $("answer").hidden = !answered;
-    if (answered) showAnswer(forecast, field, answered);
+    $("answer").hidden = editing || !isWhole(forecast, field);
+    if (!$("answer").hidden) showAnswer(forecast, field, answerFor(forecast, field));
   };
 }
 
@@ -158,6 +155,7 @@ function showAnswer(forecast, field, answer) {
   $("answer-title").textContent = field.district;
   $("about").textContent = describe(forecast, field);
   showDecision(answer);
+  $("late").dataset.until = hasWindow(answer) ? answer.until : "";
   $("meaning").textContent = meaning(forecast, field, answer).filter(Boolean).join(say("space"));
   showFacts($("facts"), {
     decide_on: answer.decide_on && day(answer.decide_on),
@@ -169,13 +167,6 @@ function showAnswer(forecast, field, answer) {
   });
   showRain(forecast, answer);
   $("reasons").replaceChildren(...reasons(forecast, answer).map((line) => html("li", {}, line)));
-}
-
-/** The card may be all that is on the screen, so it says for itself that it is not today's. */
-function showLateness() {
-  const old = answered && shown.date < today(), over = old && hasWindow(answered) && answered.until < today();
-  const lines = [old && say("web.field.old", { date: fullDay(shown.date) }), over && say("web.field.over")];
-  setText("late", lines.filter(Boolean).join(say("space")));
 }
 
 function showRain({ spray_days: days, date: issued }, answer) {
@@ -204,7 +195,7 @@ function reasons(forecast, { kind, advice, doubt, rests_on: basis, chance }) {
   return [
     open && why && say(doubted, { why }),
     open && !why && basis === "chance" && say("web.trust.tested"),
-    open && basis && forecast.break_even && say("web.trust.break_even", { chance: forecast.break_even }),
+    open && basis && forecast.break_even !== null && say("web.trust.break_even", { chance: forecast.break_even }),
     chance !== undefined && say("web.trust.district"),
     forecast.disease.record[language],
   ].filter(Boolean);
@@ -260,8 +251,7 @@ function showSaved(saved) {
 /** A name that is in use is that field's new entry. One left empty is made up, and replaces none. */
 async function save(event) {
   event.preventDefault();
-  const field = { ...askedField(shown) }, fields = savedFields();
-  field.variety ??= "";
+  const field = askedField(shown), fields = savedFields();
   let name = $("name").value.trim();
   for (let count = 1; !name; count++) {
     const made = count > 1 ? `${field.district} (${count})` : field.district;
@@ -287,5 +277,4 @@ $("keep").onsubmit = save;
 $("locate").onclick = locate;
 $("pick").onclick = () => showPicker($("picker").hidden);
 $("map").onclick = ({ target }) => target.dataset.district && chosen(target.dataset.district);
-document.addEventListener("aged", showLateness);
 start(prepareField);

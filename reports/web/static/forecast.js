@@ -50,6 +50,7 @@ async function render({ moved }) {
     $("view").hidden = failed = false;
     showDiseases();
     draw({ moved });
+    if (shown) showAge();
     explainOutlooks();
   } catch (error) {
     if (own !== turn) return;
@@ -64,16 +65,18 @@ function start(own) {
   prepare = own;
   addEventListener("popstate", () => render({ moved: true }));
   watchForNews(async (changed) => {
-    if (!turn || failed) await render({ moved: true });
-    else if (changed) await showNews();
-    else if (shown) showAge();
+    const before = shown, opening = !turn;
+    if (opening || failed || changed) await render({ moved: opening || failed });
+    if (failed || !shown) return;
+    showAge();
+    if (before) announceChange(before);
+    // A link to a field or a district opens at its card.
+    else if ($("card").offsetParent) reveal($("card").querySelector("h2"));
   });
 }
 
-async function showNews() {
-  const before = shown;
-  await render({ moved: false });
-  if (failed || !shown) return;
+function announceChange(before) {
+  if (shown.key !== before.key) return;
   const about = { date: day(shown.date), count: shown.revision };
   if (shown.date !== before.date) announce(say("web.news.newer", about));
   else if (shown.revision !== before.revision) announce(say("web.news.revised", about));
@@ -139,7 +142,6 @@ function showForecast(forecast) {
   $("shared").hidden = true;
   $("share").onclick = share;
   $("newest").onclick = () => go({ date: "" });
-  showAge();
 }
 
 /** A tab left open overnight must own up to its age. */
@@ -148,7 +150,13 @@ function showAge() {
   $("past").hidden = date >= newest;
   $("past-text").textContent = say("web.past", { date: fullDay(date), newest: fullDay(newest) });
   setText("stale", date >= newest && date < today() && say("web.stale", { date: fullDay(date) }));
-  document.dispatchEvent(new Event("aged"));
+  // The card may be all that is on the screen, so it says for itself that it is not today's.
+  const lines = [
+    (date < newest || date < today()) && say("web.old", { date: fullDay(date) }),
+    date < newest && say("web.superseded"),
+    $("late").dataset.until && $("late").dataset.until < today() && say("web.over"),
+  ];
+  setText("late", lines.filter(Boolean).join(say("space")));
 }
 
 async function share() {

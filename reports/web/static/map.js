@@ -108,7 +108,7 @@ function showDistrict(forecast, district, days) {
   });
   $("to-field").href = `${$("to-field").dataset.page}#${link}`;
   $("to-field").hidden = !row || !spraying;
-  $("by-date").hidden = !row || !spraying || !forecast.answers.some(({ advice }) => advice && advice !== "no_crop");
+  $("by-date").hidden = !row || !spraying || !forecast.answers.some(({ advice }) => advice);
   if (!$("by-date").hidden) showDecisions(forecast, district);
   const dated = ({ issue_date: date, kind }) => day(date) + (kind === "hindcast" ? ` (${say("web.hindcast")})` : "");
   $("days").tBodies[0].replaceChildren(...days.map((each) => tableRow(dated(each), each)).reverse());

@@ -1,0 +1,129 @@
+"""The web pages in a browser."""
+
+import threading
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+import pandas as pd
+
+from reports.web.server import page_server
+
+WEEK = [f"2024-09-{day}" for day in range(17, 24)]
+
+SIZES = {
+    "phone": {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True},
+    "desktop": {"viewport": {"width": 1280, "height": 720}},
+}
+
+
+@contextmanager
+def served(home):
+    with page_server(home / "web", 0) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@contextmanager
+def opened(browser, root, path="index.html", size="desktop", *, at=None, may_fail=False, **options):
+    """Fails on a console error, or a request that leaves ``root``. ``at`` sets the clock going."""
+    page, faults = browser.new_page(**SIZES[size], **options), []
+    page.set_default_timeout(60_000)
+    if not may_fail:
+        page.on(
+            "console", lambda said: said.type in ("error", "warning") and faults.append(said.text)
+        )
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("request", lambda asked: asked.url.startswith(root) or faults.append(asked.url))
+    if at:
+        page.clock.install(time=at)
+    try:
+        yield visit(page, f"{root}/{path}")
+    finally:
+        page.close()
+    assert faults == []
+
+
+def visit(page, url):
+    page.goto(url)
+    return settled(page)
+
+
+def settled(page):
+    page.wait_for_selector("main[aria-busy=false], main:not(:has(#view))", state="attached")
+    return page
+
+
+def link(file="index.html", **view):
+    return f"{file}#{urlencode(view, doseq=True)}"
+
+
+def ask_for(page, district, variety, flowering):
+    """Fill in My field as a grower would."""
+    page.fill("#district", district)
+    page.select_option("#variety", variety)
+    page.fill("#flowering", str(flowering))
+    page.click("#submit")
+    return settled(page)
+
+
+def facts(page):
+    pairs = "all => all.map(fact => [fact.dataset.fact, fact.lastChild.textContent])"
+    return dict(page.eval_on_selector_all("#facts > div", pairs))
+
+
+def table(page, selector):
+    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    return page.eval_on_selector_all(f"{selector} tbody tr", cells)
+
+
+def in_view(page, selector):
+    """Whether all of an element is on the screen, with nothing over it."""
+    return page.eval_on_selector(
+        selector,
+        """element => {
+            const { left, right, top, bottom } = element.getBoundingClientRect();
+            const onTop = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
+            return left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight
+                && element.contains(onTop);
+        }""",
+    )
+
+
+def day(date):
+    date = pd.Timestamp(date)
+    return f"{date.day} {date:%b}"
+
+
+def percent(chance):
+    return f"{min(max(chance, 0.01), 0.99):.0%}"
+
+
+def reading(row):
+    """How a row of ``district_risk`` should be worded."""
+    if row.status in ("no_data", "too_early", "no_crop"):
+        return row.status.replace("_", " ").capitalize()
+    if pd.isna(row.probability):
+        return f"Index {row.index:.3g}"
+    word = "Outlook" if row.status == "outlook" else row.risk.title()
+    return f"{word} {percent(row.probability)}"
+
+
+def hectares(row):
+    unknown = "" if row.status == "no_crop" else "?"
+    if row.status == "outlook" and row.hectares_at_risk == 0:
+        return "?"
+    return unknown if pd.isna(row.hectares_at_risk) else f"{row.hectares_at_risk:,.0f}"
+
+
+def decisions(archive):
+    """Each date's decision for each district, variety and flowering date, by SQL alone."""
+    return archive.query(
+        """SELECT * FROM district_cases
+            JOIN (SELECT DISTINCT issue_date, disease, model FROM district_risk)
+            USING (issue_date, disease, model)
+        WHERE fields IN ('in_window', 'dated') AND flowering IS NOT NULL
+        QUALIFY row_number() OVER (
+            PARTITION BY issue_date, disease, district, variety, flowering ORDER BY fields DESC) = 1
+        ORDER BY issue_date, disease, district, variety, flowering"""
+    )
