@@ -21,8 +21,7 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.archive import measure
 from benchmarks.cases import settings
-from jobs.run import run
-from jobs.surveys import train
+from jobs.run import archive, forecast
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision
 from reports.web.server import page_server
@@ -92,9 +91,10 @@ def report(home: Path, archived: str) -> None:
 
 def main(home: Path) -> None:
     if not (home / "archive").exists():
-        workspace = Workspace.open(settings(home, "state", members=5, resolution=4000))
-        train(workspace, date(2024, 1, 1))
-        run(workspace, TODAY)
+        workspace = Workspace.open(
+            settings(home, "state", model="us-humidity", members=5, resolution=4000)
+        )
+        archive(workspace, forecast(workspace, TODAY))
     refresh_pages(home)
     report(home, "one date")
     add_days(home, [*PAST_SEASONS, *THIS_SEASON])

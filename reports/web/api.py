@@ -135,7 +135,7 @@ def schema() -> dict[str, Any]:
     disease = dict.fromkeys(["disease", "name", "output", "headline"], text)
     rain = {"date": day, "kind": {"enum": list(palette.RAIN)}, "rain_mm": whole}
     decision = {"prefixItems": [columns[name] for name in _DECISION], "minItems": len(_DECISION)}
-    files = {
+    files: dict[str, dict[str, Any]] = {
         "index": {
             "region": text,
             "timezone": text,

@@ -37,8 +37,8 @@ class Issue:
     def decisions(self) -> pd.DataFrame:
         """One row for each disease, district, variety and flowering date that was forecast.
 
-        A date may be there twice. Then the row for fields in their window counts, as it does in
-        the bulletin's table of districts.
+        An older revision may hold a date twice. The row for fields in their window then counts,
+        since it was made from more of the district's cells.
         """
         cases = self.revision.read("cases")
         cases = cases[cases["fields"].isin([IN_WINDOW, DATED]) & cases["flowering"].notna()]
@@ -62,7 +62,7 @@ class Issue:
 
     def season(self, disease: str) -> int:
         """That of most districts."""
-        years = [day.year for day in self.of(disease)["flowering"].dropna()]
+        years: list[int] = [day.year for day in self.of(disease)["flowering"].dropna()]
         return mode(years or [self.revision.issue_date.year])
 
     @cached_property

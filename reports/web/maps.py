@@ -6,6 +6,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
+from forecast.arrays import Ints
 from reports import palette
 from reports.bulletin.wording import Wording
 from reports.drawing import scale_bar, with_dots
@@ -28,7 +29,7 @@ _NAME_OFFSET = 18  # from a dot, which it would hide
 
 _DETAIL = 0.3  # of a unit of the drawing, which is about a pixel
 
-_BORDER_M = 50
+_BORDER_DETAIL = 1e-4  # of the region's width: 80 m for a state
 
 # The bulletin tells these from their neighbours by shade alone, which fails on a phone in the sun.
 _MORE_HATCHES = {"moderate": "+", "prepare": "+", "scout": "+", "unclassed": "-"}
@@ -81,23 +82,24 @@ def outlines(districts: gpd.GeoDataFrame) -> dict[str, Any]:
 
 
 def borders(districts: gpd.GeoDataFrame) -> list[dict[str, Any]]:
-    """Each district's rings in degrees, among which a device finds its own position."""
-    shapes = districts.geometry.simplify(_BORDER_M).to_crs(4326)
+    """Each district's rings, among which a device finds its own position.
+
+    A ring is a flat list of ``_steps``, in ten-thousandths of a degree east and north.
+    """
+    west, south, east, north = districts.total_bounds
+    shapes = districts.geometry.simplify(_BORDER_DETAIL * max(east - west, north - south))
     return [
-        {
-            "name": name,
-            "rings": [shapely.get_coordinates(r).round(4).tolist() for r in _rings(shape)],
-        }
-        for name, shape in zip(districts["district"], shapes, strict=True)
+        {"name": name, "rings": [steps.ravel().tolist() for steps in _steps(shape, 10_000)]}
+        for name, shape in zip(districts["district"], shapes.to_crs(4326), strict=True)
     ]
 
 
-def _rings(shape: Any) -> Any:
-    return shapely.get_rings(shapely.get_parts(shape))
+def _steps(shape: Any, per_unit: int) -> list[Ints]:
+    """Each ring as its first point, then the steps to the others, which compress far better."""
+    rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(shape)))
+    return [np.diff(np.rint(ring * per_unit).astype(int), axis=0, prepend=0) for ring in rings]
 
 
 def _path(shape: Any) -> str:
-    return "".join(
-        "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring.coords[:-1]) + "Z"
-        for ring in _rings(shape)
-    )
+    rings = ([f"{x:g},{y:g}" for x, y in (steps / 10).tolist()] for steps in _steps(shape, 10))
+    return "".join(f"M{start}l{' '.join(steps)}Z" for start, *steps in rings)

@@ -182,7 +182,7 @@ class _Site:
             "districts": [[name, part_of(name)] for name in names],
         }
         self._script("calendar", calendar)
-        for path in (_SOURCE / "static").iterdir():
+        for path in (_SOURCE / "static").glob("[!.]*"):
             self._text(path.name, path.read_text("utf-8"))
         for name, text in pages(region, days, record, _edition()):
             self._text(name, text)

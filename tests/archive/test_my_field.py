@@ -1,5 +1,7 @@
 """My field, as a grower uses it."""
 
+import json
+import re
 import tarfile
 from datetime import timedelta
 
@@ -153,6 +155,30 @@ def test_a_district_is_found_on_the_map_or_by_position(field, week):
     field.context.set_geolocation({"latitude": point.y, "longitude": point.x + 180})
     field.tap("#locate")
     field.wait_for_selector("#found:has-text('in none of the districts')")
+
+
+def test_a_tap_among_hundreds_of_districts_offers_the_neighbours(field):
+    grid = [
+        {"name": f"{x} {y}", "path": f"M{x * 20},{y * 20}h20v20h-20Z", "centre": [x * 20, y * 20]}
+        for x in range(20)
+        for y in range(20)
+    ]
+    shapes = {"width": 400, "height": 400, "bar": {"length": 9, "label": ""}, "districts": grid}
+
+    def answer(route):
+        name = re.search(r"data/(.*)\.js", route.request.url)[1]
+        route.fulfill(
+            body=f"received['{name}'] = {json.dumps(shapes)}", content_type="text/javascript"
+        )
+
+    field.route("**/*-outlines-*", answer)
+    field.tap("#pick")
+    field.tap("#map [data-district='7 7']")
+
+    field.wait_for_selector("#matches button")
+    offered = field.locator("#matches button").all_inner_texts()
+    assert offered[0] == field.input_value("#district") == "7 7"
+    assert set(offered[1:5]) == {"6 7", "8 7", "7 6", "7 8"}
 
 
 def test_fields_are_remembered_and_nothing_is_sent(field, week, week_address, spray):

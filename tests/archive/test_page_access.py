@@ -18,7 +18,7 @@ MARKUP = "</script><i>Low"
 
 CLIPPED = """() => [...document.querySelectorAll("header *, main *")].filter(element => {
     const box = element.getBoundingClientRect(), drawing = element.ownerSVGElement;
-    if (!box.width || element.closest(".patterns, #decisions, #compared table")) return false;
+    if (!box.width || element.closest(".patterns")) return false;
     if (drawing) {
         const frame = drawing.getBoundingClientRect();
         return element.tagName === "text" && (box.left < frame.left || box.right > frame.right + 1);
@@ -29,8 +29,7 @@ CLIPPED = """() => [...document.querySelectorAll("header *, main *")].filter(ele
         return pen.measureText(element.selectedOptions[0].text).width > box.width - 36;
     }
     const spills = element.clientWidth && element.scrollWidth > element.clientWidth + 1;
-    const scrolls = element.matches(".wide:has(#decisions), #compared .wide");
-    return box.right > screen.width || (spills && !scrolls);
+    return box.right > screen.width || spills;
 }).map(element => element.outerHTML.slice(0, 120))"""
 
 

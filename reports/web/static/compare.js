@@ -84,15 +84,14 @@ function showLines({ output }, lines, dates) {
 
 function showTable(lines, dates) {
   const byDay = lines.map(({ rows }) => new Map(rows.map((row) => [sameDay(row), row])));
-  const cell = (row) => (row
-    ? html("td", {}, labelled(adviceFill(row)), " ", usualReading(row)
-      + (row.kind === "hindcast" ? ` (${say("web.hindcast")})` : ""))
-    : html("td", {}, "–"));
+  const told = (row) => [labelled(adviceFill(row)), " ", usualReading(row),
+    row.kind === "hindcast" ? ` (${say("web.hindcast")})` : ""];
+  const cell = (row, { name }) => html("td", { "data-name": name }, html("div", {}, ...(row ? told(row) : "–")));
   const heads = [say("web.date"), ...lines.map(({ name }) => name)];
   $("days").replaceChildren(
     html("thead", {}, html("tr", {}, ...heads.map((text) => html("th", { scope: "col" }, text)))),
     html("tbody", {}, ...dates.map((date) => html("tr", {},
-      html("th", { scope: "row" }, day(date)), ...byDay.map((rows) => cell(rows.get(date)))))));
+      html("th", { scope: "row" }, day(date)), ...byDay.map((rows, place) => cell(rows.get(date), lines[place]))))));
 }
 
 $("disease").onchange = ({ target }) => go({ disease: target.value });

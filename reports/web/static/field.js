@@ -69,14 +69,18 @@ function chosen(name, note) {
   ($("crop").hidden ? $("submit") : $("variety")).focus();
 }
 
-function showMatches() {
-  const text = $("district").value, found = matching(districtNames(), text);
-  const choices = found.slice(0, MOST_MATCHES).map((name) => {
+function offer(names) {
+  const choices = names.slice(0, MOST_MATCHES).map((name) => {
     const button = html("button", { type: "button" }, name);
     button.onclick = () => chosen(name);
     return html("li", {}, button);
   });
   $("matches").replaceChildren(...choices);
+}
+
+function showMatches() {
+  const text = $("district").value, found = matching(districtNames(), text);
+  offer(found);
   const key = found.length ? "web.field.matches" : "web.field.no_match";
   $("found").textContent = text.trim() && say(key, { count: found.length });
 }
@@ -92,6 +96,18 @@ async function showPicker(open) {
     showPicker(false);
     $("found").textContent = say("web.field.no_map");
   }
+}
+
+/** Among hundreds of districts a finger covers several, so the neighbours are offered too. */
+async function picked(name) {
+  const { districts } = await shapesOf(shown, "outlines");
+  if (districts.length <= MOST_NAMED) return chosen(name);
+  const [x, y] = districts.find((each) => each.name === name).centre;
+  const distance = ({ centre }) => Math.hypot(centre[0] - x, centre[1] - y);
+  chooseDistrict(name, say("web.field.nearby"));
+  withdrawAnswer();
+  offer([...districts].sort((a, b) => distance(a) - distance(b)).map((each) => each.name));
+  $("matches").querySelector("button").focus();
 }
 
 async function locate() {
@@ -276,5 +292,5 @@ $("ask").onsubmit = ask;
 $("keep").onsubmit = save;
 $("locate").onclick = locate;
 $("pick").onclick = () => showPicker($("picker").hidden);
-$("map").onclick = ({ target }) => target.dataset.district && chosen(target.dataset.district);
+$("map").onclick = ({ target }) => target.dataset.district && picked(target.dataset.district);
 start(prepareField);

@@ -118,7 +118,8 @@ function showDistrict(forecast, district, days) {
 
 function showDecisions(forecast, district) {
   const { varieties, dates } = forecast.decisions;
-  const heads = [say("web.fact.flowering"), ...varieties.map(({ names }) => names[language])];
+  const heads = [say("web.fact.flowering"), ...varieties.map(({ code }) => code)];
+  $("varieties").textContent = varieties.map(({ names }) => names[language]).join(" · ");
   const cell = (flowering, { code }) =>
     html("td", {}, answerLabel(answerFor(forecast, { district, variety: code, flowering })));
   $("decisions").replaceChildren(

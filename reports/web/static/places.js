@@ -20,14 +20,17 @@ function named(names, text) {
 
 /** A line due east from a point inside a shape crosses its rings an odd number of times. */
 function holds(rings, { latitude, longitude }) {
+  const PER_DEGREE = 10_000, TURN = 360 * PER_DEGREE;
+  const shortest = (east) => east - TURN * Math.round(east / TURN); // across 180°, if need be
   let inside = false;
-  for (const ring of rings) {
-    const near = (lon, other) => lon - 360 * Math.round((lon - other) / 360); // across 180°
-    const origin = ring[0][0], x = near(longitude, origin);
-    for (let end = 1; end < ring.length; end++) {
-      const [[x1, y1], [x2, y2]] = [ring[end - 1], ring[end]].map(([lon, lat]) => [near(lon, origin), lat]);
-      const crosses = y1 > latitude !== y2 > latitude;
-      if (crosses && x < x1 + ((latitude - y1) / (y2 - y1)) * (x2 - x1)) inside = !inside;
+  for (const steps of rings) {
+    // The point is the origin. A ring is its first corner, then the steps to the others.
+    let x = shortest(steps[0] - longitude * PER_DEGREE), y = steps[1] - latitude * PER_DEGREE;
+    for (let next = 2; next < steps.length; next += 2) {
+      const east = shortest(steps[next]), north = steps[next + 1];
+      if (y > 0 !== y + north > 0 && x - (y / north) * east > 0) inside = !inside;
+      x += east;
+      y += north;
     }
   }
   return inside;
