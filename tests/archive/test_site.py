@@ -89,8 +89,10 @@ def test_the_site_holds_no_path_setting_or_survey_position(home):
     positions = pd.read_parquet(home / "archive" / "verification.parquet")["lat"].astype(str)
 
     assert "Test Island" in text
-    for private in ["neill", "districts.geojson", "value_column", "://", *positions]:
+    for private in ["neill", "districts.geojson", "value_column", "://"]:
         assert private not in text
+    # Whole numbers, since a corner of a district may begin with the same digits.
+    assert set(positions).isdisjoint(re.findall(r"-?\d+\.\d+", text))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The scheduler keeps the site level with the archive."""
 
 import json
+import shutil
 from datetime import date
 
 import pytest
@@ -13,6 +14,7 @@ from tests.support.scheduling import running
 @pytest.fixture
 def listed(service):
     """The days of the month that the site has."""
+    shutil.copytree(service.model.folder.parents[1] / "shapes", service.home / "archive/shapes")
     index = refresh_pages(service.home) / "api/v1/index.json"
     return lambda: [
         int(each["issue_date"][-2:]) for each in json.loads(index.read_bytes())["dates"]
