@@ -189,11 +189,6 @@ def packs_folder(home: Path) -> Path:
     return home / "archive" / "packs"
 
 
-def months(home: Path) -> list[Period]:
-    """Oldest first."""
-    return _grouped(home, revisions(home), lambda day: day.isoformat()[:7])
-
-
 def periods(home: Path) -> list[Period]:
     """Whole years, then the months of the newest year."""
     found = revisions(home)

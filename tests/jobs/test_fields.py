@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from datetime import date
 
 import geopandas as gpd
@@ -85,7 +86,7 @@ def test_no_field_is_in_the_bulletin_or_the_pages(phytocast, project):
         json.dumps(content_of(project.home, DAY)).encode()
     ]
     assert len(texts) > 8
-    assert [text for text in texts if b"Closing" in text or b"-20.05" in text] == []
+    assert [text for text in texts if re.search(rb"Closing|-20\.05\b", text)] == []
 
 
 def test_a_field_at_a_cells_centre_with_the_usual_sowing_and_variety_is_that_cell(project):
