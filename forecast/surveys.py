@@ -16,12 +16,14 @@ from forecast.crops.crop import Crop, Season
 from forecast.crops.stages import Calendar, Morning
 from forecast.crops.wheat import heading_day
 from forecast.diseases.disease import Disease
+from forecast.diseases.shipped import Shipped
 from forecast.factors import SPAN, Factor, factor_values, library, smooth_basis, variables_of
 from forecast.fields import RESISTANCE, Fields, Stages, resistance_score
 from forecast.grid import Locations, Region
 from forecast.knowledge import Inputs
 from forecast.learning.predictors import Roles
 from forecast.learning.trained import Epidemic
+from forecast.learning.updating import Prior
 from forecast.progress import Progress
 from forecast.weather.history import (
     FORECAST_LIFE_DAYS,
@@ -66,9 +68,10 @@ def labelled_surveys(
     rows: pd.DataFrame, crop: Crop, epidemic: Epidemic
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The rows to learn from, with ``season`` and ``epidemic``, and the rest counted by reason."""
+    rows = with_earlier_sprays(rows.assign(season=season_years(rows, crop)))
     scouted = rows[~rows["detected"]]
     valued = scouted.dropna(subset="value")
-    last = last_visits(valued.assign(season=season_years(valued, crop)))
+    last = last_visits(valued)
     surveys = last[~last["sprayed"]].copy()
     surveys["epidemic"] = epidemic.among(surveys["value"].to_numpy())
     surveys["resistance"] = surveys["resistance"].fillna(resistance_score(crop.variety))
@@ -103,6 +106,18 @@ def last_visits(surveys: pd.DataFrame) -> pd.DataFrame:
     surveys = with_shared_traits(surveys)
     latest = surveys.groupby([*_PLACE, *_TRAITS], dropna=False)["date"].transform("max")
     return surveys[surveys["date"].isna() | (surveys["date"] == latest)]
+
+
+def with_earlier_sprays(surveys: pd.DataFrame) -> pd.DataFrame:
+    """A field that was marked as ``sprayed`` on one visit stays so for the rest of its ``season``.
+
+    A visit that marks some rows at the position itself is of several plots, and keeps its marks.
+    """
+    surveys, field = with_shared_traits(surveys), [*_PLACE, *_TRAITS]
+    marks = surveys.assign(marked=surveys["date"].where(surveys["sprayed"]))
+    first = marks.groupby(field, dropna=False)["marked"].transform("min")
+    own_marks = marks.groupby([*field, "date"], dropna=False)["sprayed"].transform("any")
+    return surveys.assign(sprayed=surveys["sprayed"] | ((first < surveys["date"]) & ~own_marks))
 
 
 def with_shared_traits(surveys: pd.DataFrame) -> pd.DataFrame:
@@ -299,7 +314,7 @@ def factor_roles(
     published = {}
     for model in disease.published:
         readable = columns.keys() >= set(model.factors) and (traits or not model.uses_resistance)
-        if readable and model.name not in barred:
+        if readable and model.name not in barred and not isinstance(model, Shipped):
             published[model.name] = (*(columns[each] for each in model.factors), resistance or 0)
     signs = dict.fromkeys(columns.values(), int(disease.warm_and_wet))
     return Roles(
@@ -314,7 +329,33 @@ def factor_roles(
 def barred_models(disease: Disease, surveys: pd.DataFrame) -> list[str]:
     """The published models that may have been fitted to any ``lat``, ``lon`` and ``season``."""
     lat, lon, season = surveys[["lat", "lon", "season"]].to_numpy(float).T
-    return [model.name for model in disease.published if model.may_have_seen(lat, lon, season)]
+    competing = [model for model in disease.published if not isinstance(model, Shipped)]
+    return [model.name for model in competing if model.may_have_seen(lat, lon, season)]
+
+
+def shipped_for(
+    disease: Disease, surveys: pd.DataFrame, factors: Collection[Factor]
+) -> Shipped | None:
+    """The disease's shipped model, if these factors can feed it, in a fit that cannot have seen
+    any of the surveys' ``lat``, ``lon`` and ``season``."""
+    lat, lon, season = surveys[["lat", "lon", "season"]].to_numpy(float).T
+    for model in disease.published:
+        if isinstance(model, Shipped) and set(model.factors) <= set(factors):
+            return model.blind_to(lat, lon, season)
+    return None
+
+
+def prior_of(
+    model: Shipped,
+    columns: Mapping[Factor, int],
+    resistance: int,
+    seasons: Ints,
+    *,
+    same_epidemic: bool,
+) -> Prior:
+    """A shipped model as the prior for a table, given its columns' numbers: see ``Prior.of``."""
+    read = [*(columns[factor] for factor in model.factors), resistance]
+    return Prior.of(read, model.intercept, model.slopes, seasons, same_epidemic=same_epidemic)
 
 
 def forecast_members(

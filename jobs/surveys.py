@@ -32,8 +32,8 @@ from forecast.surveys import (
     season_years,
     survey_fields,
     usable_surveys,
+    with_earlier_sprays,
     with_flowering,
-    with_shared_traits,
 )
 from forecast.training import train_model
 from forecast.verification import LEADS, verified
@@ -57,7 +57,7 @@ def train(workspace: Workspace, before: date | None = None) -> list[Path]:
     if not folders:
         raise InputError(
             f"{workspace.path} names no surveys. Add surveys under [disease.fhb], or just run: "
-            "without training, the published model is used."
+            "without training, the shipped model is used."
         )
     return folders
 
@@ -86,6 +86,7 @@ def _train(workspace: Workspace, key: str, before: date) -> Path:
         known_from=known_from,
         before=before,
         created=datetime.now(UTC),
+        settings=workspace.model_settings(key),
     )
     report = training_report(
         card, training, left_out, synthetic=workspace.settings.region.synthetic
@@ -103,7 +104,7 @@ def factors(workspace: Workspace, source: TableSource, key: str | None = None) -
     key = one_of(key or learning[0], learning, "a disease here that has factors")
     own, crop, now = workspace.settings.disease[key], workspace.crop(key), workspace.now()
     rows = read_fields(source, own.survey_layout, workspace.region).reset_index(drop=True)
-    rows = with_shared_traits(rows.assign(season=season_years(rows, crop)))
+    rows = with_earlier_sprays(rows.assign(season=season_years(rows, crop)))
     morning = _morning(workspace, key, now)
     fields = with_flowering(fields_of(workspace, rows), rows["season"].to_numpy(), morning)
     dated = np.isfinite(fields.stage("flowering"))
