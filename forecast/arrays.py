@@ -8,6 +8,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from forecast.errors import InputError
@@ -66,3 +67,20 @@ def ratio(numerator: Any, denominator: Any) -> Floats:
 def mean_of_known(values: Floats, axis: int = 0) -> Floats:
     """The mean of the values that are not NaN; NaN where there is none."""
     return ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))
+
+
+def group_numbers(*keys: NDArray[Any]) -> Ints:
+    """Number the rows from 0, so that those alike in every key share one. NaN is like NaN."""
+    group = np.zeros(len(keys[0]), dtype=np.int64)
+    for key in keys:
+        if len(key) and not (key == key[0]).all():
+            codes, distinct = pd.factorize(key, use_na_sentinel=False)
+            group = pd.factorize(group * len(distinct) + codes)[0]
+    return group
+
+
+def distinct_rows(table: Bools) -> tuple[Bools, Ints]:
+    """A table's distinct rows, and the number of each row among them."""
+    numbers: dict[bytes, int] = {}
+    which = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in table], dtype=int)
+    return table[np.unique(which, return_index=True)[1]], which

@@ -9,19 +9,19 @@ predicting is one matrix product per range.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dpotri
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from forecast.arrays import Bools, Floats, Ints
-
-Shape = tuple[Literal["exponential", "spherical"], float]
-"""A correlation function and its range [m]. The exponential is exp(-h / range), as in gstat."""
+from forecast.arrays import Bools, Floats, Ints, distinct_rows, ratio
+from forecast.weather.targets import SAME_PLACE_M, Shape, Targets, correlation, trend_terms
 
 MOST_SITES_TO_CHOOSE = 240
-_SAME_PLACE_M = 1e-3
+_FIELDS_AT_ONCE = 400
 
 
 @dataclass(frozen=True)
@@ -30,34 +30,6 @@ class Variogram:
 
     shape: Shape
     nugget: float = 0.0
-
-
-def correlation(shape: Shape, distance: Floats) -> Floats:
-    if shape[0] == "exponential":
-        scaled = distance * (-1 / shape[1])
-        return np.asarray(np.exp(scaled, out=scaled))
-    scaled = np.minimum(distance / shape[1], 1)
-    return np.asarray(1 - 1.5 * scaled + 0.5 * scaled**3)
-
-
-class Targets:
-    """Points to predict at. Correlations with the sites are computed once and shared by fields."""
-
-    def __init__(
-        self, sites: Floats, xy: Floats, drift: Floats | None = None, dtype: Any = np.float64
-    ) -> None:
-        self.distance: Floats = cdist(sites, xy).astype(dtype, copy=False)
-        self.design: Floats = _design(len(xy), drift).T.astype(dtype)
-        touched = np.flatnonzero(self.distance.min(axis=1, initial=np.inf) < _SAME_PLACE_M)
-        site, target = np.nonzero(self.distance[touched] < _SAME_PLACE_M)
-        self.on_site = touched[site], target
-        self._blocks: dict[Shape, Floats] = {}
-
-    def block(self, shape: Shape) -> Floats:
-        """The correlations, and below them the design."""
-        if shape not in self._blocks:
-            self._blocks[shape] = np.vstack([correlation(shape, self.distance), self.design])
-        return self._blocks[shape]
 
 
 @dataclass(frozen=True)
@@ -77,12 +49,12 @@ class KrigingFit:
     def predict(self, targets: Targets, which: Any = slice(None)) -> Floats:
         """Values of shape (fields, targets), in the targets' precision."""
         shapes, shape_of, nuggets = self._shapes_and_nuggets
-        choice, weights, dtype = self.choice[which], self.weights[which], targets.distance.dtype
-        nugget, shape = nuggets[choice, None], shape_of[choice]
-        terms = np.hstack([(1 - nugget) * weights, self.trend[which]], dtype=dtype)
-        values = np.empty((len(choice), targets.distance.shape[1]), dtype)
-        for each in np.unique(shape):
-            values[shape == each] = terms[shape == each] @ targets.block(shapes[each])
+        choice, weights, trend = self.choice[which], self.weights[which], self.trend[which]
+        nugget, values = nuggets[choice, None], np.empty((len(choice), len(targets)), targets.dtype)
+        for number, shape in enumerate(shapes):
+            if len(rows := np.flatnonzero(shape_of[choice] == number)):
+                smooth = (1 - nugget[rows]) * weights[rows]
+                values[rows] = targets.weighted(shape, smooth, trend[rows])
         site, target = targets.on_site
         if len(site):
             values[:, target] += nugget * weights[:, site]
@@ -98,13 +70,13 @@ class KrigingFit:
         """One field's kriging variance, under its fitted sill unless another is given."""
         present, terms = self.present[field], self.terms[field]
         if not present.any():
-            return np.full(targets.distance.shape[1], np.nan)
+            return np.full(len(targets), np.nan)
         variogram, sites = self.variograms[self.choice[field]], self.sites[present]
         design = self.design[present, :terms]
         among = _covariance(variogram, cdist(sites, sites))
         system = np.block([[among, design], [design.T, np.zeros((terms, terms))]])
         right = np.vstack(
-            [_covariance(variogram, targets.distance[present]), targets.design[:terms]]
+            [_covariance(variogram, cdist(sites, targets.xy)), targets.design[:terms]]
         )
         unexplained = 1 - (np.linalg.solve(system, right) * right).sum(axis=0)
         return np.asarray(np.maximum(unexplained, 0) * (self.sill[field] if sill is None else sill))
@@ -132,7 +104,7 @@ def fit_kriging(
         One value per site, such as its height, and which fields take it (all by default).
     """
     present = np.isfinite(values)
-    design = _design(len(sites), drift)
+    design = trend_terms(len(sites), drift)
     terms = np.full(len(values), design.shape[1])
     if use_drift is not None:
         terms[~use_drift] = 1
@@ -181,62 +153,82 @@ def _solve_rows(
 ) -> None:
     variograms = [fields.variograms[each] for each in among]
     system = _System(fields.sites[used], fields.design[used, :terms], variograms)
-    by_gaps: dict[bytes, list[int]] = {}
-    for row in rows:
-        by_gaps.setdefault(fields.present[row].tobytes(), []).append(row)
-    for group in map(np.array, by_gaps.values()):
-        choice, sill, weights, trend = system.solve(values[group[:, None], used])
-        fields.choice[group], fields.sill[group] = among[choice], sill
-        fields.weights[group[:, None], used] = weights
-        fields.trend[group, :terms], fields.trend[group, terms:] = trend, 0
+    for start in range(0, len(rows), _FIELDS_AT_ONCE):
+        some = rows[start : start + _FIELDS_AT_ONCE]
+        choice, sill, weights, trend = system.solve(values[some[:, None], used])
+        fields.choice[some], fields.sill[some] = among[choice], sill
+        fields.weights[some[:, None], used] = weights
+        fields.trend[some, :terms], fields.trend[some, terms:] = trend, 0
 
 
 class _System:
     """The inverted kriging matrices of every candidate variogram, for one set of sites."""
 
     def __init__(self, sites: Floats, design: Floats, variograms: Sequence[Variogram]) -> None:
-        distance = cdist(sites, sites)
-        covariance = np.stack([_covariance(variogram, distance) for variogram in variograms])
-        inverse = np.linalg.inv(covariance)
-        weighted = design.T @ inverse
-        information = weighted @ design
-        self.to_trend = np.linalg.solve(information, weighted)
-        self.to_weights = inverse - weighted.transpose(0, 2, 1) @ self.to_trend
-        self.log_det = np.linalg.slogdet(information)[1]
-        if len(variograms) > 1:
-            self.log_det += np.linalg.slogdet(covariance)[1]
+        distance, count = cdist(sites, sites), len(variograms)
+        self.to_weights = np.empty((count, len(sites), len(sites)))
+        self.to_trend, self.log_det = np.empty((count, *design.T.shape)), np.empty(count)
+        for each, variogram in enumerate(variograms):
+            inverse, log_det = _inverse(_covariance(variogram, distance))
+            weighted = design.T @ inverse
+            information = weighted @ design
+            self.to_trend[each] = np.linalg.solve(information, weighted)
+            np.subtract(inverse, weighted.T @ self.to_trend[each], out=self.to_weights[each])
+            self.log_det[each] = log_det + np.linalg.slogdet(information)[1]
 
     def solve(self, values: Floats) -> tuple[Ints, Floats, Floats, Floats]:
-        """Choice, sill, weights and trend of fields that all lack the same sites.
+        """Each field's choice of variogram, and its sill, weights and trend under that.
 
         A missing site is given the value that the others predict for it, which zeroes its weight.
         """
-        gaps = np.flatnonzero(np.isnan(values[0]))
-        level = np.nanmin(values, axis=1)  # makes a constant field exactly zero
-        filled = np.repeat(np.nan_to_num(values.T - level)[None], len(self.log_det), axis=0)
-        log_det = self.log_det
-        if len(gaps):
-            of_gaps = self.to_weights[:, gaps]
-            among_gaps = of_gaps[:, :, gaps]
-            filled[:, gaps] = -np.linalg.solve(among_gaps, of_gaps @ filled)
-            log_det = log_det + np.linalg.slogdet(among_gaps)[1]
-        weights = self.to_weights @ filled
-        weights[:, gaps] = 0
-        squares = (weights * filled).sum(axis=1)
-        spare = values.shape[1] - len(gaps) - self.to_trend.shape[1]
-        deviance = log_det[:, None] + spare * np.log(np.maximum(squares, 1e-300))
+        missing, each = np.isnan(values), np.arange(len(values))
+        level = np.nanmin(values, axis=1, keepdims=True)  # makes a constant field exactly zero
+        known = np.where(missing, 0, values - level)
+        pull = known @ self.to_weights  # (variograms, fields, sites)
+        guesses, log_det = self._guesses(pull, missing)
+        squares = ((known + guesses) * pull).sum(axis=2)
+        spare = (~missing).sum(axis=1) - self.to_trend.shape[1]
+        deviance = log_det + spare * np.log(np.maximum(squares, 1e-300))
         choice = np.where((spare >= 5) & (squares[0] > 1e-12), deviance.argmin(axis=0), 0)
-        each = np.arange(len(values))
-        trend = (self.to_trend @ filled)[choice, :, each]
-        trend[:, 0] += level
-        sill = np.maximum(squares[choice, each], 0) / (spare or np.nan)
-        return choice, sill, weights[choice, :, each], trend
+
+        filled = known + guesses[choice, each]
+        weights, trend = np.empty(values.shape), np.empty((len(values), self.to_trend.shape[1]))
+        for chosen in np.unique(choice):
+            own = choice == chosen
+            weights[own] = filled[own] @ self.to_weights[chosen]
+            trend[own] = filled[own] @ self.to_trend[chosen].T
+        weights[missing] = 0
+        trend[:, :1] += level
+        return choice, ratio(np.maximum(squares[choice, each], 0), spare), weights, trend
+
+    def _guesses(self, pull: Floats, missing: Bools) -> tuple[Floats, Floats]:
+        """Under each variogram: the missing sites' values, and each field's log determinant."""
+        guesses = np.zeros(pull.shape)
+        log_det = np.repeat(self.log_det[:, None], len(missing), axis=1)
+        patterns, pattern = distinct_rows(missing)
+        for number in np.flatnonzero(patterns.any(axis=1)):
+            gaps, rows = np.flatnonzero(patterns[number]), np.flatnonzero(pattern == number)
+            among_gaps = self.to_weights[:, gaps[:, None], gaps]
+            guesses[:, rows, gaps[:, None]] = -np.linalg.solve(
+                among_gaps, pull[:, rows, gaps[:, None]]
+            )
+            if len(among_gaps) > 1:  # a lone variogram needs no likelihood
+                log_det[:, rows] += np.linalg.slogdet(among_gaps)[1][:, None]
+        return guesses, log_det
 
 
-def _design(count: int, drift: Floats | None) -> Floats:
-    return np.ones((count, 1)) if drift is None else np.column_stack([np.ones(count), drift])
+def _inverse(covariance: Floats) -> tuple[Floats, float]:
+    """The inverse and the log determinant, by Cholesky's method. It overwrites its argument."""
+    lower = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+    log_det = 2 * float(np.log(lower.diagonal()).sum())
+    half = dpotri(lower, lower=True, overwrite_c=True)[0]
+    inverse = half + half.T
+    np.fill_diagonal(inverse, half.diagonal())
+    return inverse, log_det
 
 
 def _covariance(variogram: Variogram, distance: Floats) -> Floats:
-    smooth = (1 - variogram.nugget) * correlation(variogram.shape, distance)
-    return np.where(distance < _SAME_PLACE_M, 1.0, smooth)
+    covariance = correlation(variogram.shape, distance)
+    covariance *= 1 - variogram.nugget
+    covariance[distance < SAME_PLACE_M] = 1
+    return covariance

@@ -15,16 +15,14 @@ from pyproj import CRS
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from forecast.arrays import Bools, Floats, Ints, day_numbers, ratio
+from forecast.arrays import Bools, Floats, Ints, day_numbers, group_numbers, ratio
 from forecast.errors import InputError
 from forecast.grid import Locations
-from forecast.weather.kriging import KrigingFit, Targets, Variogram, fit_kriging
+from forecast.weather.kriging import KrigingFit, Variogram, fit_kriging
+from forecast.weather.targets import Targets
 from forecast.weather.variables import SITE, WET_DAY_MM, variable
 
 Method = Literal["drift", "ordinary"]
-
-_InReach = tuple[Bools, Bools, Floats]
-"""The sites within reach of all locations; those within reach of some; and of which."""
 
 REACH_M = 100_000
 MOST_SITES = 3000
@@ -129,26 +127,50 @@ def _none(values: Floats) -> Bools:
 
 
 class PredictionPoints:
-    """Locations at which surfaces are read. Keeps what every surface of a network shares."""
+    """Locations at which surfaces are read. Keeps what every surface of a network shares.
 
-    def __init__(self, places: Locations, dtype: Any = np.float64, reach: float = REACH_M) -> None:
-        self.places, self.dtype, self.reach = places, dtype, reach
-        self._by_network: dict[Network, tuple[Targets, Floats, _InReach]] = {}
+    ``repeats`` says that many of them coincide, so that each distinct one is kriged just once.
+    """
+
+    def __init__(
+        self,
+        places: Locations,
+        dtype: Any = np.float64,
+        reach: float = REACH_M,
+        *,
+        repeats: bool = False,
+    ) -> None:
+        self.places, self.dtype, self.reach, self.repeats = places, dtype, reach, repeats
+        self._by_network: dict[Network, tuple[Targets, Floats]] = {}
 
     def __len__(self) -> int:
         return len(self.places)
 
-    def towards(self, network: Network) -> tuple[Targets, Floats, _InReach]:
-        """The kriging targets, their heights [km], and which sites are within reach of each."""
+    def towards(self, network: Network) -> tuple[Targets, Floats]:
+        """The distinct locations as kriging's targets, and their heights [km]."""
         if network not in self._by_network:
-            heights = network.heights_at(self.places)
-            targets = Targets(network.places.xy, self.places.xy, network.drift(heights), self.dtype)
-            within = targets.distance <= self.reach
-            always = np.asarray(within.all(axis=1))
-            sometimes = within.any(axis=1) & ~always
-            reach = always, sometimes, within[sometimes].astype(np.float32)
-            self._by_network[network] = targets, heights.astype(self.dtype), reach
+            places = self._distinct[0]
+            heights = network.heights_at(places)
+            targets = Targets(network.places.xy, places.xy, network.drift(heights), self.dtype)
+            self._by_network[network] = targets, heights.astype(self.dtype)
         return self._by_network[network]
+
+    def spread(self, values: Any) -> Any:
+        """From a column for each distinct location to one for each location."""
+        return values if (which := self._distinct[1]) is None else values.take(which, axis=-1)
+
+    def reached(self, network: Network, present: Bools, reach: float = REACH_M) -> Bools:
+        """As (fields, locations): whether a site that is ``present`` lies within reach [m]."""
+        reached = self.towards(network)[0].reached(present, reach)
+        reached = reached if reached.shape[1] == 1 else self.spread(reached)
+        return np.broadcast_to(reached, (len(present), len(self)))
+
+    @cached_property
+    def _distinct(self) -> tuple[Locations, Ints | None]:
+        if not self.repeats:
+            return self.places, None
+        which = group_numbers(*self.places.xy.T, self.places.elevation)
+        return self.places[np.unique(which, return_index=True)[1]], which
 
 
 @dataclass(frozen=True)
@@ -163,7 +185,7 @@ class Surfaces:
 
     def at(self, points: PredictionPoints, which: Any = slice(None)) -> Floats:
         """Values of shape (fields, locations); NaN beyond the reach of every reporting site."""
-        targets, heights, _ = points.towards(self.network)
+        targets, heights = points.towards(self.network)
         values = self.fields.predict(targets, which)
         if self.lapse:
             values += self.lapse * heights
@@ -177,12 +199,11 @@ class Surfaces:
     def _within_reach(
         self, values: Floats, points: PredictionPoints, which: Any = slice(None)
     ) -> Floats:
-        always, sometimes, within = points.towards(self.network)[2]
-        present = self.fields.present[which]
-        if (doubtful := ~present[:, always].any(axis=1)).any():
-            reached = present[doubtful][:, sometimes].astype(np.float32) @ within > 0
-            values[doubtful] = np.where(reached, values[doubtful], np.nan)
-        return values
+        """From the distinct locations to all, with NaN where no reporting site is near."""
+        reached = points.towards(self.network)[0].reached(self.fields.present[which], points.reach)
+        if not reached.all():
+            np.copyto(values, np.nan, where=~reached)
+        return np.asarray(points.spread(values))
 
     def variance(self, points: PredictionPoints) -> Floats:
         """Kriging variance of shape (fields, locations); for rain, that of the amount."""

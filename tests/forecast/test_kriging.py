@@ -7,7 +7,8 @@ from pykrige.ok import OrdinaryKriging
 from pykrige.uk import UniversalKriging
 from scipy.spatial.distance import cdist
 
-from forecast.weather.kriging import Targets, Variogram, fit_kriging
+from forecast.weather.kriging import Variogram, fit_kriging
+from forecast.weather.targets import Targets
 from forecast.weather.surfaces import VARIOGRAMS
 
 

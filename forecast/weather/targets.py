@@ -1,0 +1,154 @@
+"""The points that kriging predicts at, and their correlations with the sites.
+
+A kriged field is a weighted sum of correlations, one for each site. Over a tile, a distant site's
+correlation is so smooth that a polynomial can stand in for it. All distant sites then add up to one
+polynomial, and a cell costs the same among 2,000 stations as among 40.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
+from scipy.spatial.distance import cdist
+
+from forecast.arrays import Bools, Floats, Ints, distinct_rows
+
+Shape = tuple[Literal["exponential", "spherical"], float]
+"""A correlation function and its range [m]. The exponential is exp(-h / range), as in gstat."""
+
+SAME_PLACE_M = 1e-3
+
+_DEGREE = 7
+_NEAR = 1.25  # half-widths of the points' box: sites nearer than this to its edge stay exact
+_FEWEST_POINTS = 400  # for the polynomial to be worth fitting
+
+
+def correlation(shape: Shape, distance: Floats) -> Floats:
+    if shape[0] == "exponential":
+        scaled = distance * (-1 / shape[1])
+        return np.asarray(np.exp(scaled, out=scaled))
+    scaled = np.minimum(distance / shape[1], 1)
+    return np.asarray(1 - 1.5 * scaled + 0.5 * scaled**3)
+
+
+def trend_terms(count: int, drift: Floats | None) -> Floats:
+    """The terms of the trend at some places, as (places, terms)."""
+    return np.ones((count, 1)) if drift is None else np.column_stack([np.ones(count), drift])
+
+
+class Targets:
+    """Points to predict at. Correlations with the sites are computed once and shared by fields.
+
+    In double precision every site is exact. In single precision distant ones become a polynomial,
+    which errs by about as much as the rounding does.
+    """
+
+    def __init__(
+        self, sites: Floats, xy: Floats, drift: Floats | None = None, dtype: Any = np.float64
+    ) -> None:
+        self.sites, self.xy, self.dtype = sites, xy, np.dtype(dtype)
+        self.design: Floats = trend_terms(len(xy), drift).T.astype(dtype)
+        self._box = _Box.around(xy)
+        far = self._box.gap_to(sites) > _NEAR * self._box.half.max()
+        worthwhile = len(xy) >= _FEWEST_POINTS and far.sum() > len(_powers()[0]) / 2
+        far &= worthwhile and self.dtype == np.float32
+        self._near, self._far = np.flatnonzero(~far), np.flatnonzero(far)
+        self._distance = cdist(sites[self._near], xy).astype(dtype, copy=False)
+        touched = np.flatnonzero(self._distance.min(axis=1, initial=np.inf) < SAME_PLACE_M)
+        site, target = np.nonzero(self._distance[touched] < SAME_PLACE_M)
+        self.on_site = self._near[touched[site]], target
+        self._by_shape: dict[Shape, tuple[Floats, Floats]] = {}
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    def weighted(self, shape: Shape, weights: Floats, trend: Floats) -> Floats:
+        """Fields as (fields, targets), from their weight for each site and their trend."""
+        if shape not in self._by_shape:
+            self._by_shape[shape] = self._basis(shape)
+        basis, to_polynomial = self._by_shape[shape]
+        terms = [weights, trend]
+        if len(self._far):
+            terms = [weights[:, self._near], trend, weights @ to_polynomial]
+        return np.asarray(np.hstack(terms, dtype=self.dtype) @ basis)
+
+    def reached(self, present: Bools, reach: float) -> Bools:
+        """As (fields, targets): whether a site that is ``present`` lies within ``reach`` [m].
+
+        Where that holds at every target alike, there is one column.
+        """
+        everywhere = present[:, self._box.span_to(self.sites) <= reach].any(axis=1)
+        some = np.flatnonzero((self._box.gap_to(self.sites) <= reach) & present.any(axis=0))
+        if everywhere.all() or not len(some):
+            return np.asarray(everywhere[:, None])
+        rows = np.flatnonzero(~everywhere & present[:, some].any(axis=1))
+        if not len(rows):
+            return np.asarray(everywhere[:, None])
+        reached = np.repeat(everywhere[:, None], len(self), axis=1)
+        patterns, pattern = distinct_rows(present[np.ix_(rows, some)])
+        within = cdist(self.sites[some], self.xy) <= reach
+        reached[rows] = (patterns.astype(np.float32) @ within.astype(np.float32) > 0)[pattern]
+        return reached
+
+    def _basis(self, shape: Shape) -> tuple[Floats, Floats]:
+        """What the terms multiply, as (terms, targets), and each far site's polynomial."""
+        rows = [correlation(shape, self._distance), self.design]
+        if not len(self._far):
+            return np.vstack(rows), np.empty(0)
+        to_polynomial = np.zeros((len(self.sites), len(self._polynomials)))
+        to_polynomial[self._far] = correlation(shape, self._far_distance) @ _nodes_and_fit()[1]
+        return np.vstack([*rows, self._polynomials]), to_polynomial
+
+    @cached_property
+    def _polynomials(self) -> Floats:
+        return _chebyshev(((self.xy - self._box.centre) / self._box.half).astype(self.dtype))
+
+    @cached_property
+    def _far_distance(self) -> Floats:
+        nodes = self._box.centre + _nodes_and_fit()[0] * self._box.half
+        return np.asarray(cdist(self.sites[self._far], nodes))
+
+
+@dataclass(frozen=True)
+class _Box:
+    """A rectangle, by its centre and half its sides [m]."""
+
+    centre: Floats
+    half: Floats
+
+    @classmethod
+    def around(cls, xy: Floats) -> "_Box":
+        if not len(xy) or not np.isfinite(xy).all():
+            return cls(np.zeros(2), np.full(2, np.inf))
+        low, high = (np.array([end(xy[:, 0]), end(xy[:, 1])]) for end in (np.min, np.max))
+        return cls((low + high) / 2, np.maximum((high - low) / 2, 1))
+
+    def gap_to(self, sites: Floats) -> Floats:
+        """From each site to the box's nearest point."""
+        return np.asarray(np.hypot(*np.maximum(np.abs(sites - self.centre) - self.half, 0).T))
+
+    def span_to(self, sites: Floats) -> Floats:
+        """From each site to the box's farthest point."""
+        return np.asarray(np.hypot(*(np.abs(sites - self.centre) + self.half).T))
+
+
+@cache
+def _powers() -> tuple[Ints, ...]:
+    """The degrees in x and in y of each polynomial."""
+    each = np.arange(_DEGREE + 1)
+    return np.nonzero(each[:, None] + each <= _DEGREE)
+
+
+def _chebyshev(xy: Floats) -> Floats:
+    """Every polynomial at points of the square from −1 to 1, as (polynomials, points)."""
+    across, up = (chebvander(values, _DEGREE).T for values in xy.T)
+    return np.asarray(across[_powers()[0]] * up[_powers()[1]])
+
+
+@cache
+def _nodes_and_fit() -> tuple[Floats, Floats]:
+    """Points of that square, and the matrix that fits the polynomials to values at them."""
+    nodes = np.stack(np.meshgrid(*[chebpts1(_DEGREE + 1)] * 2), axis=-1).reshape(-1, 2)
+    return nodes, np.linalg.pinv(_chebyshev(nodes))
