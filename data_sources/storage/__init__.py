@@ -31,6 +31,45 @@ class BusyError(InputError):
     """Another process holds the lock."""
 
 
+class DamagedError(InputError):
+    """A file that phytocast wrote can no longer be read."""
+
+
+class WriteError(OSError):
+    """A file could not be written. The message has its path and the cause."""
+
+    def __str__(self) -> str:
+        return f"{self.filename} cannot be written: {self.strerror}"
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Name ``target`` in any failure of the system's, which names a draft or nothing at all."""
+    try:
+        yield
+    except OSError as error:
+        named = str(error.filename or _UNFINISHED)
+        if isinstance(error, WriteError) and _UNFINISHED not in named:
+            raise
+        if _UNFINISHED not in named and not target.absolute().is_relative_to(
+            Path(named).absolute()
+        ):
+            raise  # it is about another file
+        cause = error.strerror if isinstance(error, WriteError) else _cause(error)
+        raise WriteError(error.errno, cause, str(target)) from error
+
+
+def _cause(error: OSError) -> str:
+    cause = os.strerror(error.errno) if error.errno else str(error).rstrip(".")
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{cause}. Free some space on that disk."
+    if error.errno in (errno.EEXIST, errno.ENOTDIR):
+        return f"{error.filename} is in the way of a folder. Move it."
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return f"{cause}. Let this user write there, or choose another folder."
+    return cause if cause.endswith("?") else f"{cause}."
+
+
 def require_version(kind: str, found: object, path: Path) -> None:
     if found != FORMAT_VERSIONS[kind]:
         raise InputError(
@@ -42,13 +81,14 @@ def require_version(kind: str, found: object, path: Path) -> None:
 @contextmanager
 def locked(home: Path, busy: str | None = None) -> Iterator[None]:
     """Be the only writer of a home folder. The system frees the lock if the process dies."""
-    home.mkdir(parents=True, exist_ok=True)
     lock = FileLock(home / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        usual = f"Another phytocast is writing to {home}. Wait for it to end."
-        raise BusyError(busy or usual) from None
+    with writing(home / ".lock"):
+        home.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            usual = f"Another phytocast is writing to {home}. Wait for it to end."
+            raise BusyError(busy or usual) from None
     try:
         sweep(home)
         yield
@@ -65,8 +105,10 @@ def sweep(folder: Path, *, deep: bool = False) -> None:
 @contextmanager
 def scratch(parent: Path) -> Iterator[Path]:
     """A temporary folder from which things can be moved into ``parent`` in one step."""
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=parent, prefix=_UNFINISHED) as folder:
+    with writing(parent):
+        parent.mkdir(parents=True, exist_ok=True)
+        temporary = tempfile.TemporaryDirectory(dir=parent, prefix=_UNFINISHED)
+    with temporary as folder:
         yield Path(folder)
 
 
@@ -92,7 +134,7 @@ def publish(finished: Path, target: Path, *, over_folder: bool = False) -> None:
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """A path to write to, which replaces ``target`` only if the block ends without error."""
-    with scratch(target.parent) as folder:
+    with writing(target), scratch(target.parent) as folder:
         yield folder / target.name
         publish(folder / target.name, target)
 
@@ -115,7 +157,7 @@ def read_record(path: Path, kind: str, shape: type[Record]) -> Record | None:
     except InputError:
         raise
     except (ValueError, LookupError, TypeError):
-        raise InputError(f"{path} is damaged. Restore it from a backup, or delete it.") from None
+        raise DamagedError(f"{path} is damaged. Restore it from a backup, or delete it.") from None
 
 
 def digest(*things: object) -> str:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -10,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
 
-from data_sources.storage import BusyError, read_record, write_record
+from data_sources.storage import BusyError, DamagedError, read_record, write_record
 from forecast.arrays import day_number
 from forecast.crops.crop import Season
 from forecast.errors import InputError
@@ -22,6 +23,7 @@ DAYS_BEFORE, DAYS_AFTER = 45, 30
 """The season's margins around the usual flowering of the earliest and the latest sowing."""
 
 CATCH_UP_DAYS = 60
+REPLACED = "was damaged, and a new one takes its place."
 
 _CROP_TO_PROTECT = ("wait", "prepare", "spray", "decide_later", "no_spray_needed", "no_advice")
 
@@ -74,8 +76,9 @@ def _still_flowering(workspace: Workspace, key: str, day: date) -> bool:
     """Whether the last forecast of the week before left any spray window open or to come."""
     for back in range(1, 8):
         if revision := current_revision(workspace.home, day - timedelta(days=back)):
-            table = revision.read("districts")
-            return bool(table["advice"][table["disease"] == key].isin(_CROP_TO_PROTECT).any())
+            with suppress(DamagedError):
+                table = revision.read("districts")
+                return bool(table["advice"][table["disease"] == key].isin(_CROP_TO_PROTECT).any())
     return False
 
 
@@ -115,6 +118,16 @@ class Journal(BaseModel):
     @classmethod
     def read(cls, home: Path, today: date) -> Self:
         return read_record(_path(home), "journal", cls) or cls(since=today)
+
+    @classmethod
+    def read_or_begin(cls, home: Path, today: date) -> Self:
+        """A damaged journal must not stop the work. The ledger keeps mail from going twice."""
+        try:
+            return cls.read(home, today)
+        except DamagedError:
+            lost = f"{_path(home)} {REPLACED}"
+            log.warning("%s", lost)
+            return cls(since=today, day=today, warnings=[lost])
 
     def write(self, home: Path) -> None:
         write_record(_path(home), "journal", self)

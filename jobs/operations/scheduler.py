@@ -23,9 +23,11 @@ from data_sources.storage import BusyError, digest, locked
 from forecast.errors import InputError
 from forecast.knowledge import Inputs, morning_of
 from jobs.check import font_gap
-from jobs.fetch import fetch
+from jobs.clock import require_sound_clock
+from jobs.fetch import fetch_imagery, fetch_weather
 from jobs.fields import field_faults
 from jobs.operations.journal import (
+    REPLACED,
     Attempts,
     Journal,
     Postponed,
@@ -39,13 +41,15 @@ from jobs.operations.journal import (
 from jobs.operations.logs import log, logging_to, redact
 from jobs.operations.readers import has_readers
 from jobs.operations.send import read_outbox, send, send_note
-from jobs.operations.status import disk_gaps, forecast_gaps, source_days, source_gaps
+from jobs.operations.status import disk_gaps, forecast_gaps, outages, source_days, source_gaps
 from jobs.run import run
 from jobs.settings.file import load_settings
 from jobs.surveys import train
 from jobs.workspace import Workspace
+from reports.archive.forecasts import recent_damage
 from reports.archive.revisions import Revision, current_revision
 from reports.mail.delivery import MailError
+from reports.mail.ledger import Ledger
 from reports.web.site import refresh_after_run
 
 _LEARNING = {"epidemic_at", "epidemic_above", "model", "variables", "stages"}
@@ -58,7 +62,7 @@ class Daily:
 
     def __init__(self, workspace: Workspace, stop: Event, *, once: bool) -> None:
         self._opened, self._stop, self._once = replace(workspace, progress=self._steps), stop, once
-        self._journal = Journal.read(workspace.home, workspace.now().date())
+        self._journal = Journal.read_or_begin(workspace.home, workspace.now().date())
         self._attempts = Attempts(workspace.home, self._journal, self._delay, eager=once)
         self._mail_problems: list[str] = []
         self._attempts.note_crashes()
@@ -70,7 +74,10 @@ class Daily:
             if any(job.crashes for job in self._journal.jobs.values()):
                 self._alert()  # now, in case the next try goes the same way
             if self._once or datetime.now(UTC) >= due_at(self._opened, self._today):
-                self._attempts.guard("schedule", self._work)
+                worked = self._attempts.guard("schedule", self._work)
+                if worked and self._wants_imagery():
+                    self._alert()  # which need not wait for it either
+                    self._attempts.run("imagery", self._imagery)
             finished = True
         except Postponed:
             finished = False
@@ -81,6 +88,7 @@ class Daily:
         return finished and not self._problems()
 
     def _work(self) -> None:
+        require_sound_clock(self._opened)
         today, journal = self._today, self._journal
         season = in_season(self._opened, today)
         if journal.day != today:
@@ -112,7 +120,7 @@ class Daily:
     def _fetch(self) -> None:
         """The bulletin does not wait for a dead source, and is made again if one comes back."""
         journal = self._journal
-        results = fetch(self._workspace)
+        results = fetch_weather(self._workspace)
         for result in results:
             if result.ok:
                 log.info("fetch: %s: %s", result.name, result.message)
@@ -123,6 +131,23 @@ class Daily:
         journal.failed_sources = list(failed)
         if failed:
             raise InputError("\n".join(f"{name}: {error}" for name, error in failed.items()))
+
+    def _wants_imagery(self) -> bool:
+        fetched = any(entry.KIND == "imagery" for entry in self._opened.settings.services)
+        return (
+            fetched and "imagery" not in self._journal.done and in_season(self._opened, self._today)
+        )
+
+    def _imagery(self) -> None:
+        """For tomorrow's bulletin, a few minutes at each check, so that no mail waits long."""
+        results = fetch_imagery(self._workspace)
+        for result in results:
+            if result.ok:
+                log.info("imagery: %s: %s", result.name, result.message)
+        if failed := [f"{result.name}: {result.message}" for result in results if not result.ok]:
+            raise InputError("\n".join(failed))
+        if not any(result.unfinished for result in results):
+            self._journal.done.append("imagery")
 
     def _train(self) -> None:
         workspace, journal = self._workspace, self._journal
@@ -144,6 +169,10 @@ class Daily:
         assert revision
         days = source_days(workspace, workspace.sources.known(now))
         self._journal.warnings = [
+            *(warning for warning in self._journal.warnings if warning.endswith(REPLACED)),
+            *workspace.sources.damaged,
+            *recent_damage(workspace.home, now.date()),
+            *outages(workspace, revision),
             *source_gaps(workspace, days, now.date()),
             *forecast_gaps(revision),
             *field_faults(revision.read("fields")),
@@ -176,7 +205,7 @@ class Daily:
         except InputError:
             return True  # the attempt will report it
         self._mail_problems = outbox.problems
-        return bool(outbox.letters or outbox.quiet)
+        return bool(outbox.letters or outbox.quiet) or Ledger(self._opened.home).damaged
 
     def _catch_up(self, days: list[date]) -> None:
         workspace = self._workspace

@@ -11,25 +11,19 @@ from functools import partial
 from pathlib import Path
 
 from data_sources.recipients import plain_address
-from data_sources.storage import locked, publish, scratch
+from data_sources.storage import DamagedError, locked, publish, scratch
 from forecast.errors import InputError
+from jobs.clock import require_sound_clock
 from jobs.operations.logs import log, redact
 from jobs.operations.readers import Reader, read_readers
-from jobs.settings.sections import PASSWORD_VARIABLE, MailSettings
+from jobs.settings.sections import OAUTH_VARIABLES, PASSWORD_VARIABLE, MailSettings
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision, repair_bulletins, revisions
-from reports.mail.delivery import (
-    PORTS,
-    Entry,
-    Ledger,
-    MailError,
-    Receipt,
-    Security,
-    Server,
-    SmtpConnection,
-)
+from reports.mail.delivery import PORTS, MailError, Receipt, Security, Server, SmtpConnection
+from reports.mail.ledger import Entry, Ledger
 from reports.mail.letter import Letter, Sender, compose, new_message
 from reports.mail.news import Advice, ArchivedBulletin, Interests, Reason, Topic, change, rise
+from reports.mail.oauth import Tokens
 
 _MOST_BREAKS = 3  # messages in a row that lose the connection, before the server counts as down
 
@@ -40,7 +34,8 @@ MEMORY = timedelta(days=7)
 @dataclass
 class Outbox:
     """``quiet`` lists readers for whom there is no news, where the ledger does not yet say so.
-    ``stuck`` holds what is not tried again unless a person asks."""
+    ``stuck`` holds what is not tried again unless a person asks, and ``unknown`` counts the
+    readers who may have had it before the ledger was lost."""
 
     revision: Revision
     faults: list[str]
@@ -49,11 +44,18 @@ class Outbox:
     stuck: list[Entry] = field(default_factory=list)
     deferred: list[Entry] = field(default_factory=list)
     served: int = 0
+    unknown: int = 0
 
     @property
     def problems(self) -> list[str]:
         """What only a person can put right."""
         day, problems = self.revision.issue_date, list(self.faults)
+        if self.unknown:
+            problems.append(
+                f"The ledger no longer says whether the bulletin of {day} reached {self.unknown} "
+                "of its readers, so it is not sent to them. Check the mail server's log; "
+                "`phytocast send --resend-unconfirmed` sends it. Later bulletins go out as usual."
+            )
         for entry in self.stuck:
             if entry.state == "refused":
                 problems.append(
@@ -83,7 +85,10 @@ def send(
     """Send what is owed of a day's bulletin. Returns how many went, and what is left."""
     mail_settings(workspace)
     with locked(workspace.home):
+        if day is None:
+            require_sound_clock(workspace)
         repair_bulletins(workspace.home)
+        Ledger(workspace.home).recover(workspace.now().date())
         revision = _revision(workspace, day)
         outbox = read_outbox(workspace, revision, by_hand=by_hand, resend=resend)
         sent = _deliver(workspace, outbox, by_hand=by_hand)
@@ -131,23 +136,42 @@ def send_note(workspace: Workspace, address: str, subject: str, text: str) -> Re
     return _send_one(workspace, address, bytes(message))
 
 
+def rehearse(workspace: Workspace, timeout_s: float) -> str:
+    """Log in and address a message to the operator, but send nothing. Says what was tried."""
+    operator = mail_settings(workspace).operators[0]
+    with closing(_connection(workspace, timeout_s)) as connection:
+        if refusal := connection.rehearse(operator):
+            raise MailError(f"A message to {operator} would be {refusal.state}: {refusal.detail}.")
+    return f"it would take a message from {connection.sender} to {operator}; none was sent"
+
+
 def _deliver(workspace: Workspace, outbox: Outbox, *, by_hand: bool) -> int:
     day, number = outbox.revision.issue_date, outbox.revision.number
-    record = partial(Ledger(workspace.home).record, day, number)
+    ledger = Ledger(workspace.home)
+    record = partial(ledger.record, day, number)
     if outbox.quiet:
         record(outbox.quiet, "quiet")
     if not outbox.letters:
         return 0
     sent, breaks, sender = 0, 0, _sender(workspace)
+    doubtful = [entry for entry in ledger.entries(day, day) if entry.state == "unconfirmed"]
+    resent = {entry.address for entry in doubtful}
     with closing(_connection(workspace)) as connection:
-        for letter in workspace.progress(outbox.letters, "Sending"):
+        for done, letter in enumerate(workspace.progress(outbox.letters, "Sending")):
             today, address = workspace.now().date(), letter.address
             if breaks == _MOST_BREAKS or (today != day and not by_hand):
                 break
             message = bytes(compose(letter, sender, today))
             reader = {address: letter.interests.as_text()}
             in_doubt = partial(record, reader, "unconfirmed", "phytocast stopped while sending it")
-            state, detail = connection.deliver(address, message, in_doubt)
+            state, detail = receipt = connection.deliver(address, message, in_doubt)
+            if receipt.quota_spent:
+                # Whoever is being sent it again may have it already, and stays in doubt.
+                rest = [letter, *(e for e in outbox.letters[done + 1 :] if e.address not in resent)]
+                why = redact(f"the sender's quota is spent: {detail}")
+                record({each.address: each.interests.as_text() for each in rest}, "deferred", why)
+                log.warning("send: %s", why)
+                break
             record(reader, state, redact(detail))
             sent, breaks = sent + (state == "sent"), 0 if connection.connected else breaks + 1
             if state != "sent":
@@ -177,15 +201,21 @@ def _sender(workspace: Workspace) -> Sender:
     return Sender(name, plain_address(mail.sender), mail.reply_to)
 
 
-def _connection(workspace: Workspace) -> SmtpConnection:
+def _connection(workspace: Workspace, timeout_s: float | None = None) -> SmtpConnection:
     mail, password = mail_settings(workspace), os.environ.get(PASSWORD_VARIABLE, "")
-    if mail.username and not password:
+    timeout_s, tokens = min(timeout_s or mail.timeout_s, mail.timeout_s), None
+    if own := mail.oauth:
+        secret, refresh = (os.environ.get(name, "") for name in OAUTH_VARIABLES.values())
+        if not (secret or refresh):
+            names = " or ".join(OAUTH_VARIABLES.values())
+            raise MailError(f"[mail.oauth] needs a secret. Set {names}, or both.")
+        kept = workspace.home / "mail" / "oauth.json"
+        tokens = Tokens(own.token_url, own.client_id, own.scope, timeout_s, kept, secret, refresh)
+    elif mail.username and not password:
         raise MailError(f"mail.username needs a password. Set {PASSWORD_VARIABLE}.")
     security: Security = mail.security or ("tls" if mail.port == PORTS["tls"] else "starttls")
-    port = mail.port or PORTS[security]
-    server = Server(
-        mail.host, port, security, mail.timeout_s, mail.ca_file, mail.username, password
-    )
+    port, login = mail.port or PORTS[security], (mail.username, password, tokens)
+    server = Server(mail.host, port, security, timeout_s, mail.ca_file, *login)
     return SmtpConnection(server, plain_address(mail.sender))
 
 
@@ -208,23 +238,35 @@ def read_outbox(
         for each in revisions(workspace.home, day - timedelta(days=back))
     }
     entries: dict[str, list[Entry]] = defaultdict(list)
-    for entry in Ledger(workspace.home).entries(day - MEMORY, day):
+    ledger, today = Ledger(workspace.home), workspace.now().date()
+    lost = day <= (ledger.lost_until(today) or date.min)
+    if ledger.damaged or ledger.found_damaged_on() == today:
+        faults.append(f"{ledger.path} was damaged or lost, and a new one takes its place.")
+    for entry in ledger.entries(day - MEMORY, day):
         entries[entry.address].append(entry)
     taken = ("sent",) if resend else ("sent", "unconfirmed")
-    timely = day == workspace.now().date()
+    timely = day == today
 
     def known(reader: Reader, entry: Entry | None) -> dict[Topic, Advice]:
         """What a bulletin told a reader, of the districts and fields that they followed then."""
         if entry is None or (bulletin := bulletins.get((entry.issue_date, entry.revision))) is None:
             return {}
-        return bulletin.advice(Interests.from_text(entry.interests or reader.interests.as_text()))
+        try:
+            return bulletin.advice(
+                Interests.from_text(entry.interests or reader.interests.as_text())
+            )
+        except DamagedError:  # a warning told twice does less harm than one left out
+            return {}
 
     def reason(reader: Reader, told: Entry | None) -> Reason | None:
         if told:
             if (sent := bulletins.get((day, told.revision))) is None:
                 return "correction"
             figures = by_hand and not reader.only_rises
-            why = change(sent, new, reader.interests, figures=figures)
+            try:
+                why = change(sent, new, reader.interests, figures=figures) if sent != new else None
+            except DamagedError:  # what they were told is unknown
+                return "correction"
             if why or not reader.only_rises:
                 return why
         elif not reader.only_rises:
@@ -241,6 +283,9 @@ def read_outbox(
         told = next((entry for entry in reversed(own) if entry.state in taken), None)
         if this and this.state in taken:
             told = this
+        if lost and not own and not resend:
+            outbox.unknown += 1
+            continue
         why = reason(reader, told)
         if why and this and this.state == "refused" and not by_hand:
             outbox.stuck.append(this)

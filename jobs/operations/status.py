@@ -8,21 +8,27 @@ from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import pandas as pd
+
 from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
 from forecast.assess import MOST_MISSING_DAYS
-from forecast.conditions import WeatherSummary
+from forecast.conditions import SHOWN, WeatherSummary
 from forecast.errors import InputError
 from forecast.knowledge import Inputs
+from forecast.weather.bias import STAND_IN
+from forecast.weather.variables import VARIABLES
+from jobs.clock import clock_fault
 from jobs.fetch import source_states
 from jobs.operations.journal import PATIENCE, Journal, due_at, in_season, local
 from jobs.operations.logs import redact
 from jobs.operations.readers import has_readers
 from jobs.operations.send import read_outbox
 from jobs.workspace import Workspace
-from reports.archive.revisions import Revision, revisions
+from reports.archive.forecasts import recent_damage
+from reports.archive.revisions import Revision, read_table, revisions
 from reports.bulletin.wording import Wording
-from reports.mail.delivery import Ledger
+from reports.mail.ledger import Ledger
 from reports.mail.letter import one_line
 from reports.models import newest_model
 
@@ -76,12 +82,14 @@ class _Inspection:
 
     def forecast(self) -> list[str]:
         workspace, newest = self.workspace, self._issued
+        self.problems += filter(None, [clock_fault(workspace.home, self.today)])
+        self.problems += recent_damage(workspace.home, self.today)
         late = self.now >= due_at(workspace, self.today) + PATIENCE
         owed = self.today if late else self.today - timedelta(days=1)
         if in_season(workspace, owed) and (newest is None or newest.issue_date < owed):
             self.problems.append(f"No forecast was issued on {owed}. Is the scheduler running?")
         if self._fresh:
-            self.problems += forecast_gaps(self._fresh)
+            self.problems += forecast_gaps(self._fresh) + outages(workspace, self._fresh)
         at, zone = workspace.settings.schedule.at, workspace.settings.region.timezone
         return [
             f"in season: due daily at {at:%H:%M}, {zone}" if self._season else "out of season",
@@ -97,7 +105,8 @@ class _Inspection:
             newest_model(workspace.home, key, self.today) for key in workspace.settings.disease
         ]
         made = self._issued.read("runs")["created_at"].iloc[0] if self._issued else None
-        fetched = [self._zoned(state.last_success) for state in source_states(workspace)]
+        states = [state for state in source_states(workspace) if state.kind != "imagery"]
+        fetched = [self._zoned(state.last_success) for state in states]
         successes = {
             "fetch": min(filter(None, fetched), default=None) if all(fetched) else None,
             "train": max((card.created for card in cards if card), default=None),
@@ -125,6 +134,8 @@ class _Inspection:
         workspace = self.workspace
         days = source_days(workspace, self._known)
         lines = {name: f"{name}: {self._age(day)}" for name, day in days.items()}
+        lines |= {entry.label: f"{entry.label}: a map" for entry in workspace.settings.maps}
+        self.problems += workspace.sources.damaged
         problems = source_gaps(workspace, days, self.today)
         for state in source_states(workspace):
             lines[state.name] += f"; fetched {self._time(self._zoned(state.last_success))}"
@@ -225,6 +236,27 @@ def forecast_gaps(revision: Revision) -> list[str]:
     return [
         f"The {key} forecast of {revision.issue_date} has no data for {Wording().names([*names])}."
         for key, names in blank
+    ]
+
+
+def outages(workspace: Workspace, revision: Revision) -> list[str]:
+    """A model fills the days that the stations miss, so the forecast itself shows no gap."""
+    days = read_table(revision.folder / "weather.parquet").to_pandas()
+    modelled = days["station"].str.startswith(STAND_IN)
+    lately = days["date"] >= pd.Timestamp(revision.issue_date - timedelta(days=MOST_MISSING_DAYS))
+    silent = not days.loc[~modelled & lately, list(SHOWN)].notna().any(axis=None)
+    names = [
+        VARIABLES[name].label
+        for name in SHOWN
+        if (given := days[name].notna())[modelled & lately].any()
+        and not given[~modelled & lately].any()
+        and (silent or given[~modelled].any())  # or no station ever measures it
+    ]
+    if not (names and workspace.settings.stations):
+        return []
+    return [
+        f"No station has reported {' or '.join(names)} in the three days before "
+        f"{revision.issue_date}. A weather model stands in, so the forecast is less sure."
     ]
 
 

@@ -1,122 +1,29 @@
-"""Delivery over SMTP, and the ledger of what became of each message.
+"""Delivery over SMTP.
 
-An entry is on disk before the step that it guards is taken. ``SMTP.sendmail`` cannot tell a
-connection lost before a message's last line, which is safe to retry, from one lost after it, which
-is not (RFC 1047). So the commands are given one by one.
+``SMTP.sendmail`` cannot tell a connection lost before a message's last line, which is safe to
+retry, from one lost after it, which is not (RFC 1047). So the commands are given one by one.
 """
 
 import re
 import smtplib
 import socket
-import sqlite3
 import ssl
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from data_sources.storage import FORMAT_VERSIONS, require_version
 from forecast.errors import InputError
-
-State = Literal["sent", "unconfirmed", "deferred", "refused", "quiet"]
-"""``unconfirmed``: the server may have taken it. ``quiet``: it held no news for this reader."""
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE deliveries (
-    issue_date TEXT, revision INTEGER, address TEXT, state TEXT, at TEXT, detail TEXT,
-    interests TEXT,
-    PRIMARY KEY (issue_date, revision, address)
-);
-PRAGMA user_version = {FORMAT_VERSIONS["ledger"]};
-COMMIT;
-"""
-_FROM_VERSION_1 = """
-BEGIN;
-ALTER TABLE deliveries ADD COLUMN interests TEXT;
-PRAGMA user_version = 2;
-COMMIT;
-"""
-
-
-@dataclass(frozen=True)
-class Entry:
-    """``interests`` are what the reader then followed; None if the ledger did not yet keep them."""
-
-    issue_date: date
-    revision: int
-    address: str
-    state: State
-    at: datetime
-    detail: str
-    interests: str | None = None
-
-
-class Ledger:
-    """Reading needs no lock and creates nothing. To write, hold the home folder's lock."""
-
-    def __init__(self, home: Path) -> None:
-        self.path = home / "mail" / "ledger.sqlite"
-
-    def entries(self, first: date, last: date) -> list[Entry]:
-        """Those for these issue dates, oldest first."""
-        return self._select(
-            "WHERE issue_date BETWEEN ? AND ? ORDER BY issue_date, revision", str(first), str(last)
-        )
-
-    def last_sent(self) -> datetime | None:
-        newest = self._select("WHERE state = 'sent' ORDER BY at DESC LIMIT 1")
-        return newest[0].at if newest else None
-
-    def record(
-        self, day: date, revision: int, readers: Mapping[str, str], state: State, detail: str = ""
-    ) -> None:
-        """``readers`` gives each address's interests, as text."""
-        now = datetime.now(UTC).isoformat()
-        rows = [(str(day), revision, to, state, now, detail, own) for to, own in readers.items()]
-        self.path.parent.mkdir(mode=0o700, exist_ok=True)
-        with self._open() as database, database:
-            if script := {0: _SCHEMA, 1: _FROM_VERSION_1}.get(self._version(database)):
-                database.executescript(script)
-            database.executemany("REPLACE INTO deliveries VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-
-    def _select(self, clause: str, *values: str) -> list[Entry]:
-        if not self.path.exists():
-            return []
-        with self._open() as database:
-            if not self._version(database):
-                return []
-            rows = database.execute(f"SELECT * FROM deliveries {clause}", values).fetchall()
-        return [
-            Entry(date.fromisoformat(day), number, to, state, datetime.fromisoformat(at), *rest)
-            for day, number, to, state, at, *rest in rows
-        ]
-
-    def _version(self, database: sqlite3.Connection) -> int:
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version > 1:
-            require_version("ledger", version, self.path)
-        return int(version)
-
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self.path, timeout=60)) as database:
-                database.execute("PRAGMA synchronous = EXTRA")
-                yield database
-        except sqlite3.Error as error:
-            raise InputError(
-                f"{self.path} cannot be used: {error}. No mail goes out without it. Check the "
-                "disk and its permissions, or restore the file from a backup."
-            ) from None
-
+from reports.mail.ledger import State
+from reports.mail.oauth import TokenError, Tokens
 
 Security = Literal["starttls", "tls", "none"]
 PORTS: dict[Security, int] = {"starttls": 587, "tls": 465, "none": 25}
 
 _CLOSING = 421
+_QUOTA_SPENT = re.compile(r"^[45]\d\d ([45]\.4\.5|5\.7\.23[23])\b|SubmissionQuotaExceeded")
+"""Gmail's and Microsoft 365's ways of saying that the sender may send no more today."""
 
 
 class MailError(InputError):
@@ -125,6 +32,8 @@ class MailError(InputError):
 
 @dataclass(frozen=True)
 class Server:
+    """With ``tokens``, the login is by XOAUTH2 and needs no password."""
+
     host: str
     port: int
     security: Security
@@ -132,6 +41,7 @@ class Server:
     ca_file: Path | None = None
     username: str | None = None
     password: str = field(default="", repr=False)
+    tokens: Tokens | None = None
 
     def __str__(self) -> str:
         return f"The mail server {self.host}:{self.port}"
@@ -140,6 +50,11 @@ class Server:
 class Receipt(NamedTuple):
     state: State
     detail: str
+
+    @property
+    def quota_spent(self) -> bool:
+        """The refusal is about the sender, and would be the same for every other reader."""
+        return self.state != "sent" and bool(_QUOTA_SPENT.search(self.detail))
 
 
 class SmtpConnection:
@@ -157,6 +72,8 @@ class SmtpConnection:
         self, address: str, message: bytes, committing: Callable[[], None] = lambda: None
     ) -> Receipt:
         """``committing`` is called just before the line that makes the server take the message."""
+        if self.server.tokens and self.server.tokens.expired:  # the session ends with its token
+            self.close()
         for _ in range(2):  # many servers hang up after some number of messages
             smtp = self._smtp = self._smtp or _connect(self.server)
             try:
@@ -175,6 +92,15 @@ class SmtpConnection:
                 raise
         return lost
 
+    def rehearse(self, address: str) -> Receipt | None:
+        """Log in and address a message, but send none. Returns any refusal."""
+        smtp = self._smtp = self._smtp or _connect(self.server)
+        try:
+            code, words = self._address(smtp, address)
+        except OSError as error:
+            return Receipt("deferred", f"the connection was lost: {error}")
+        return None if code in (250, 251) else _refusal(code, words)
+
     def close(self) -> None:
         if self._smtp:
             with suppress(OSError):
@@ -186,17 +112,21 @@ class SmtpConnection:
             self._smtp.close()
         self._smtp = None
 
-    def _offer(self, smtp: smtplib.SMTP, address: str, message: bytes) -> Receipt | None:
-        """Send all but the last line, or return why the server would not have it."""
+    def _address(self, smtp: smtplib.SMTP, address: str) -> tuple[int, bytes]:
         smtp.rset()
         code, words = smtp.mail(self.sender)
-        if code not in (250, _CLOSING):
+        if code == 250:
+            return smtp.rcpt(address)
+        if code != _CLOSING and not _refusal(code, words).quota_spent:
             raise MailError(
                 f"{self.server} refused the sender {self.sender}: {_reply(code, words)}. Check "
                 "sender and username under [mail]."
             )
-        if code == 250:
-            code, words = smtp.rcpt(address)
+        return code, words
+
+    def _offer(self, smtp: smtplib.SMTP, address: str, message: bytes) -> Receipt | None:
+        """Send all but the last line, or return why the server would not have it."""
+        code, words = self._address(smtp, address)
         if code in (250, 251):
             code, words = smtp.docmd("DATA")
         if code == _CLOSING or code < 0:
@@ -221,7 +151,8 @@ class SmtpConnection:
 
 
 def _refusal(code: int, words: bytes) -> Receipt:
-    return Receipt("refused" if code >= 500 else "deferred", _reply(code, words))
+    deferred = Receipt("deferred", _reply(code, words))
+    return deferred if code < 500 or deferred.quota_spent else Receipt("refused", deferred.detail)
 
 
 def _reply(code: int, words: bytes | str) -> str:
@@ -244,17 +175,46 @@ def _connect(server: Server) -> smtplib.SMTP:
         if server.security == "starttls":
             smtp.starttls(context=context)
         smtp.ehlo_or_helo_if_needed()
-        if server.username:
+        if server.username and server.tokens:
+            _log_in_with_token(smtp, server.username, server.tokens)
+        elif server.username:
             smtp.login(server.username, server.password)
         return smtp
-    except (OSError, UnicodeError) as error:
+    except (OSError, UnicodeError, TokenError) as error:
         if smtp:
             smtp.close()
-        raise MailError(f"{server} {_explain(error)}") from None
+        raise MailError(f"{server} {_explain(error, server)}") from None
 
 
-def _explain(error: Exception) -> str:
+def _log_in_with_token(smtp: smtplib.SMTP, username: str, tokens: Tokens) -> None:
+    """A token can be withdrawn before it expires, so a refusal is tried again with a new one."""
+    if "XOAUTH2" not in smtp.esmtp_features.get("auth", "").upper().split():
+        raise smtplib.SMTPNotSupportedError("It does not offer XOAUTH2.")
+
+    def attempt(token: str) -> None:
+        def answer(challenge: bytes | None = None) -> str:
+            # A challenge only describes a refusal, and is owed an empty line.
+            return f"user={username}\1auth=Bearer {token}\1\1" if challenge is None else ""
+
+        smtp.auth("XOAUTH2", answer)
+
+    try:
+        attempt(tokens.access_token())
+    except smtplib.SMTPAuthenticationError:
+        attempt(tokens.access_token(renew=True))
+
+
+def _explain(error: Exception, server: Server) -> str:
     match error:
+        case TokenError():
+            return f"needs a token, and {error}"
+        case smtplib.SMTPAuthenticationError() if server.tokens:
+            return (
+                f"refused the token ({error.smtp_code}). Check username and oauth.scope under "
+                "[mail], and that the mailbox allows authenticated SMTP."
+            )
+        case smtplib.SMTPAuthenticationError() if "basic auth" in str(error.smtp_error).lower():
+            return "no longer takes passwords. Set up [mail.oauth]."
         case ssl.SSLCertVerificationError():
             return (
                 f"has a certificate that cannot be trusted: {error.verify_message}. Check host "

@@ -177,7 +177,9 @@ def test_an_alert_that_cannot_go_is_tried_again(settings, server, runs):
 
 def test_a_source_that_comes_back_corrects_the_days_advice(settings, server, runs, monkeypatch):
     up = iter([False, False, True])
-    monkeypatch.setattr(scheduler, "fetch", lambda _: [SourceResult("Net", next(up), "503", None)])
+    monkeypatch.setattr(
+        scheduler, "fetch_weather", lambda _: [SourceResult("Net", next(up), "503", None)]
+    )
     runs.advice = {"Elm Ford": "no_advice"}
 
     with running(settings, "2024-09-20T07:00Z") as move:
@@ -261,7 +263,7 @@ def test_too_few_surveys_are_reported_once_and_cost_no_bulletin(service, setting
 
 def test_out_of_season_nothing_happens(service, server, runs, clock, monkeypatch):
     clock("2024-03-01T12:00Z")
-    monkeypatch.setattr(scheduler, "fetch", lambda _: runs.append("fetch"))
+    monkeypatch.setattr(scheduler, "fetch_weather", lambda _: runs.append("fetch"))
 
     result = service("schedule", "--once")
 

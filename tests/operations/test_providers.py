@@ -1,0 +1,121 @@
+"""Microsoft's and Google's ways: tokens in place of passwords, and a daily quota."""
+
+from urllib.parse import parse_qsl
+
+import pytest
+
+from jobs.operations.send import send
+from jobs.settings.sections import OAUTH_VARIABLES, PASSWORD_VARIABLE
+from reports.mail.ledger import Ledger
+from tests.services.server import Services
+
+SECRET_VARIABLE, REFRESH_VARIABLE = OAUTH_VARIABLES.values()
+GMAIL = "550 5.4.5 Daily user sending limit exceeded"
+MICROSOFT = "554 5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException"
+
+
+class Identity:
+    """A token endpoint. Each refresh token serves once, and is answered with the next."""
+
+    def __init__(self, server):
+        self.server, self.forms, self.refresh, self.withdrawn = server, [], "refresh-0", 0
+
+    def token(self, path, request):
+        self.forms.append(form := dict(parse_qsl(request.body.decode())))
+        given = form.get("refresh_token") or form["client_secret"]
+        if given not in (self.refresh, "app-secret"):
+            return 400, {"error": "invalid_grant", "error_description": f"{given} expired"}, {}
+        reply = {"access_token": f"access-{len(self.forms)}", "expires_in": 3599}
+        if len(self.forms) > self.withdrawn:
+            self.server.valid_tokens = {reply["access_token"]}
+        if "refresh_token" in form:
+            self.refresh = reply["refresh_token"] = f"refresh-{len(self.forms)}"
+        return reply
+
+
+@pytest.fixture
+def identity(service, server, monkeypatch):
+    monkeypatch.delenv(PASSWORD_VARIABLE)
+    with Services() as services:
+        services.others.append(identity := Identity(server))
+        with (service.home / "phytocast.toml").open("a") as settings:
+            settings.write(f'[mail.oauth]\ntoken_url = "{services.url}/token"\nclient_id = "app"\n')
+            settings.write('scope = "mail"\n')
+        service.issue()
+        yield identity
+
+
+def test_an_application_logs_in_with_its_secret(service, server, identity, monkeypatch):
+    assert SECRET_VARIABLE in service("send").err
+    monkeypatch.setenv(SECRET_VARIABLE, "app-secret")
+
+    assert service("send").status == 0
+
+    assert server.counts() == {"a": 1, "b": 1, "c": 1}
+    form = {"grant_type": "client_credentials", "client_id": "app", "scope": "mail"}
+    assert identity.forms == [form | {"client_secret": "app-secret"}]
+
+
+def test_a_refresh_token_that_is_replaced_is_kept_until_the_operator_gives_another(
+    service, server, identity, monkeypatch
+):
+    monkeypatch.setenv(REFRESH_VARIABLE, "refresh-0")
+    assert [service("send", "--to", "a@example.org").status for _ in range(2)] == [0, 0]
+    monkeypatch.setenv(REFRESH_VARIABLE, "granted-anew")
+
+    refused = service("send")
+
+    given = [form["refresh_token"] for form in identity.forms]
+    assert given == ["refresh-0", "refresh-1", "granted-anew"]
+    assert "gave no token: 400 invalid_grant *** expired" in refused.err
+    assert (service.home / "mail" / "oauth.json").stat().st_mode & 0o077 == 0
+
+
+def test_a_token_is_renewed_when_it_is_refused_and_when_it_runs_out(
+    service, server, identity, monkeypatch, clock
+):
+    monkeypatch.setenv(SECRET_VARIABLE, "app-secret")
+    identity.withdrawn = 1
+    server.after_keeping = lambda: len(server.received) == 2 and clock("2024-09-20T08:30Z")
+
+    assert service("send").status == 0
+
+    assert server.logins == ["access-1", "access-2", "access-3"]
+    assert server.counts() == {"a": 1, "b": 1, "c": 1}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ('token_url = "http://login.invalid"', "starts with https://"),
+        ('token_url = "https://localhost"\nclient_secret = "hunter22"', SECRET_VARIABLE),
+    ],
+)
+def test_secrets_stay_out_of_the_settings_and_off_plain_http(service, keys, message):
+    with (service.home / "phytocast.toml").open("a") as settings:
+        settings.write(f'[mail.oauth]\nclient_id = "app"\n{keys}')
+
+    said = service("send").err
+
+    assert (message in said, "hunter22" in said) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("stage", "reply"),
+    [("sender", GMAIL), ("replies", GMAIL), ("endings", GMAIL), ("endings", MICROSOFT)],
+)
+def test_a_spent_quota_defers_the_rest_and_refuses_nobody(service, server, stage, reply):
+    day = service.issue().issue_date
+    if stage == "sender":
+        server.sender_replies = ["250 OK", reply]
+    else:
+        getattr(server, stage)["b@example.org"] = [reply]
+
+    result = service("send")
+
+    states = [entry.state for entry in Ledger(service.home).entries(day, day)]
+    assert (sorted(states), server.counts()) == (["deferred", "deferred", "sent"], {"a": 1})
+    assert "unsent for 2 of its readers" in result.err
+    assert "the sender's quota is spent" in result.err
+    assert send(service.workspace)[0] == 2  # as the scheduler does, without being asked
+    assert server.counts() == {"a": 1, "b": 1, "c": 1}
