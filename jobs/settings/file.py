@@ -17,10 +17,12 @@ from pydantic import (
 from data_sources.imagery.files import ImageFiles
 from data_sources.register import FieldSettings
 from data_sources.services import services
+from data_sources.services.land import LandService
 from data_sources.services.service import Service
 from data_sources.settings import Section, settings_context
 from data_sources.sources import SourceEntry
 from data_sources.weather.files import WeatherFiles
+from data_sources.weather.gridded import ReanalysisFiles
 from forecast.errors import InputError, one_of
 from jobs.settings.sections import (
     ComputeSettings,
@@ -59,7 +61,11 @@ ForecastEntry = Annotated[
     SourceEntry, _entries("forecasts", "files", files=WeatherFiles), SerializeAsAny()
 ]
 
-ReanalysisEntry = Annotated[SourceEntry, _entries("reanalysis", "open_meteo"), SerializeAsAny()]
+ReanalysisEntry = Annotated[
+    SourceEntry, _entries("reanalysis", "open_meteo", files=ReanalysisFiles), SerializeAsAny()
+]
+
+LandEntry = Annotated[SourceEntry, _entries("land", "copernicus_dem"), SerializeAsAny()]
 
 ImageEntry = Annotated[
     SourceEntry, _entries("imagery", "files", files=ImageFiles), SerializeAsAny()
@@ -80,14 +86,21 @@ class Settings(Section):
     stations: tuple[StationEntry, ...] = ()
     forecasts: tuple[ForecastEntry, ...] = ()
     reanalysis: tuple[ReanalysisEntry, ...] = ()
+    land: tuple[LandEntry, ...] = ()
     imagery: tuple[ImageEntry, ...] = ()
     disease: dict[DiseaseKey, DiseaseSettings] = Field(min_length=1)
 
     @property
     def services(self) -> list[Service]:
         """The entries that are fetched, the most urgent kinds first."""
-        entries = [*self.forecasts, *self.stations, *self.reanalysis, *self.imagery]
+        entries = [*self.forecasts, *self.stations, *self.reanalysis, *self.maps, *self.imagery]
         return [entry for entry in entries if isinstance(entry, Service)]
+
+    @property
+    def maps(self) -> list[LandService]:
+        """The services of ``[[land]]``, less those for which ``[region]`` names a file."""
+        services = [entry for entry in self.land if isinstance(entry, LandService)]
+        return [entry for entry in services if getattr(self.region, entry.GIVES) is None]
 
     @model_validator(mode="after")
     def _each_service_once(self) -> Self:

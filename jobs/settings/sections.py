@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import replace
 from datetime import time
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pyproj import CRS
@@ -222,6 +223,10 @@ class ComputeSettings(Section):
 
 
 PASSWORD_VARIABLE = "PHYTOCAST_SMTP_PASSWORD"
+OAUTH_VARIABLES = {
+    "client_secret": "PHYTOCAST_OAUTH_CLIENT_SECRET",
+    "refresh_token": "PHYTOCAST_OAUTH_REFRESH_TOKEN",
+}
 
 
 def _address(text: str) -> str:
@@ -258,12 +263,38 @@ Addresses = Annotated[
 ]
 
 
+def _token_url(text: str) -> str:
+    parts = urlsplit(text)
+    local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+    if not (local or (parts.scheme == "https" and parts.hostname)) or parts.username:
+        raise ValueError("secrets are sent there, so give an address that starts with https://.")
+    return text
+
+
+class OAuthSettings(Section):
+    token_url: Annotated[str, AfterValidator(_token_url)]
+    client_id: str = Field(min_length=1)
+    scope: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_secret(cls, given: Any) -> Any:
+        for key, variable in OAUTH_VARIABLES.items():
+            if isinstance(given, dict) and key in given:
+                raise ValueError(
+                    f"{key} does not belong in this file. Remove it, and set {variable} in the "
+                    "environment."
+                )
+        return given
+
+
 class MailSettings(Section):
     host: Annotated[str, AfterValidator(_host)]
     port: int | None = Field(None, ge=1, le=65535)
     security: Literal["starttls", "tls", "none"] | None = None
     ca_file: File | None = None
     username: str | None = None
+    oauth: OAuthSettings | None = None
     timeout_s: float = Field(120, gt=0, le=3600)
     sender: Annotated[str, AfterValidator(_sender)]
     reply_to: Address | None = None
@@ -285,6 +316,8 @@ class MailSettings(Section):
     def _consistent(self) -> Self:
         for name in self.columns:
             one_of(name, RECIPIENT_COLUMNS, "a column of ours (ours go on the left)")
+        if self.oauth and not self.username:
+            raise ValueError("oauth needs username, the address of the mailbox that sends. Add it.")
         if self.username and self.security == "none":
             raise ValueError(
                 'security = "none" would send the password in the clear. Remove it or username.'
