@@ -12,7 +12,14 @@ from rasterio.warp import Resampling, transform
 from rasterio.windows import Window
 from scipy.ndimage import map_coordinates
 
-from data_sources.rasters import RasterPatch, open_map, read_patch, window_under
+from data_sources.rasters import (
+    RasterPatch,
+    mosaic,
+    open_map,
+    patches_under,
+    read_patch,
+    windows_under,
+)
 from forecast.arrays import Bools, Floats, Ints, ratio
 from forecast.errors import InputError
 from forecast.fields import Fields
@@ -24,12 +31,16 @@ _MOST_PIXELS_A_SIDE = 4000  # a tile of 250 m cells holds 3,200 pixels of 10 m
 
 @dataclass(frozen=True)
 class Land:
-    """A crop mask holds each pixel's share of crop, or class codes of which some are the crop."""
+    """A crop mask holds each pixel's share of crop, or class codes of which some are the crop.
+
+    A mask of ``any_crop`` shows all cropland. It tells where the crop may be, but not its area.
+    """
 
     region: Region
     elevation: Path | None = None
     crop_mask: Path | None = None
     crop_codes: Sequence[int] = ()
+    any_crop: bool = False
 
     def cells(self, part: Grid) -> tuple[Fields, Bools]:
         """The cells of a part of the grid that lie in a district, and their places in it."""
@@ -64,8 +75,10 @@ class Land:
         unknown = np.flatnonzero(np.isnan(heights) & np.isfinite(places.xy).all(axis=1))
         if self.elevation is not None and len(unknown):
             with open_map(self.elevation) as raster:
-                there = transform(self.region.crs, raster.crs, *places.xy[unknown].T)
-                pixels = np.transpose(~raster.transform @ tuple(np.array(there)))
+                x, y = np.array(transform(self.region.crs, raster.crs, *places.xy[unknown].T))
+                if raster.crs.is_geographic:
+                    x = (x - raster.bounds.left) % 360 + raster.bounds.left
+                pixels = np.transpose(~raster.transform @ (x, y))
                 heights[unknown] = _heights_at(raster, pixels)
         return Locations(places.xy, places.lat, heights)
 
@@ -73,29 +86,30 @@ class Land:
         """Stop at a raster that misses the whole region."""
         for path in filter(None, [self.elevation, self.crop_mask]):
             with open_map(path) as raster:
-                if window_under(raster, self.region.grid) is None:
+                if not windows_under(raster, self.region.grid):
                     raise InputError(f"{path} does not cover the region. Give a raster that does.")
 
     def _heights(self, part: Grid) -> Floats:
-        if self.elevation is None or (heights := _under(self.elevation, part)) is None:
-            return np.full((part.height, part.width), np.nan)
-        heights = replace(heights, values=_without_voids(heights.values))
-        return heights.on(part, Resampling.bilinear, float)
+        patches = _under(self.elevation, part)
+        heights = (replace(each, values=_without_voids(each.values)) for each in patches)
+        return mosaic(heights, part, Resampling.bilinear, float)
 
     def crop_share(self, part: Grid) -> Floats:
         """Each cell's share under the crop, from 0 to 1; NaN where no mask says."""
         # Masks often declare 0 as nodata only so that it draws transparent.
-        if self.crop_mask is None or (mask := _under(self.crop_mask, part, keep_zero=True)) is None:
-            return np.full((part.height, part.width), np.nan)
-        values = mask.values
+        patches = _under(self.crop_mask, part, keep_zero=True)
+        shares = (replace(each, values=self._shares(each.values)) for each in patches)
+        return mosaic(shares, part, Resampling.average, float)
+
+    def _shares(self, values: Floats) -> Floats:
         if self.crop_codes:
-            values = np.where(np.isnan(values), np.nan, np.isin(values, self.crop_codes))
-        elif (outside := (values < 0) | (values > 1)).any():
+            return np.where(np.isnan(values), np.nan, np.isin(values, self.crop_codes))
+        if (outside := (values < 0) | (values > 1)).any():
             raise InputError(
                 f"{self.crop_mask} has values outside 0 to 1, such as {values[outside][0]:g}. Give "
                 "shares from 0 to 1, or list the crop's class codes in region.crop_mask_values."
             )
-        return replace(mask, values=values).on(part, Resampling.average, float)
+        return values
 
     def locate(self, table: pd.DataFrame) -> Locations:
         """The places of a table's ``lat``, ``lon`` and ``elevation_m``, which may be missing."""
@@ -103,11 +117,13 @@ class Land:
         return self.with_heights(Locations.from_degrees(self.region.crs, *position))
 
 
-def _under(path: Path, part: Grid, *, keep_zero: bool = False) -> RasterPatch | None:
+def _under(path: Path | None, part: Grid, *, keep_zero: bool = False) -> list[RasterPatch]:
     """A raster far finer than the grid is sampled, so that a tile's memory stays bounded."""
+    if path is None:
+        return []
     with open_map(path) as raster:
-        under = window_under(raster, part, _MOST_PIXELS_A_SIDE)
-        return under and _scaled(raster, read_patch(raster, *under, keep_zero=keep_zero))
+        patches = patches_under(raster, part, _MOST_PIXELS_A_SIDE, keep_zero=keep_zero)
+        return [_scaled(raster, patch) for patch in patches]
 
 
 def _scaled(raster: DatasetReader, stored: RasterPatch) -> RasterPatch:

@@ -1,17 +1,18 @@
 """Reading a raster onto the region's grid: only the pixels under a part, at the detail needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from math import ceil
+from math import ceil, floor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
+import shapely.affinity
 from affine import Affine
-from pyproj import Transformer
+from pyproj import CRS, Transformer
 from rasterio import DatasetReader
 from rasterio.warp import Resampling, reproject, transform_bounds
 from rasterio.windows import Window
@@ -61,30 +62,63 @@ def open_map(path: Path, name: str | None = None) -> Iterator[DatasetReader]:
         yield raster
 
 
-def window_under(
+def windows_under(
     raster: DatasetReader, part: Grid, most_pixels: int | None = None
-) -> tuple[Window, int] | None:
-    """The pixels under a part, and the step at which to read them; None if the raster misses it.
+) -> list[tuple[Window, int]]:
+    """The pixels under a part, and the step at which to read them. There is no window if the raster
+    misses the part, and one each side where the part lies across a world map's edge.
 
     The step is a power of two, which a file's overviews serve. It leaves ``most_pixels`` a side or
     fewer or, by default, at least one for each cell.
     """
     west, south, east, north = transform_bounds(part.crs, raster.crs, *part.bounds)
-    corners = np.array([[west, west, east, east], [south, north, south, north]])
-    columns, rows = ~raster.transform @ tuple(corners)
-    if not np.isfinite([columns, rows]).all():
-        return None
-    if most_pixels:
-        halvings = np.ceil(np.log2(max(np.ptp(columns), np.ptp(rows)) / most_pixels))
-    else:
-        halvings = np.floor(np.log2(min(np.ptp(columns) / part.width, np.ptp(rows) / part.height)))
-    step = 2 ** int(max(halvings, 0))
-    left, top = (max(int(each.min()) // step - _MARGIN, 0) * step for each in (columns, rows))
-    right = min((int(columns.max()) // step + 1 + _MARGIN) * step, raster.width)
-    bottom = min((int(rows.max()) // step + 1 + _MARGIN) * step, raster.height)
-    if right <= left or bottom <= top:
-        return None
-    return Window(left, top, right - left, bottom - top), step
+    turns = [0]
+    if raster.crs.is_geographic:  # whose longitudes may run from −180 or from 0, or past either
+        east, turns = east + 360 * (east < west), [0, -360, 360]
+    windows = []
+    for turn in turns:
+        corners = np.array([[west, west, east, east], [south, north, south, north]])
+        columns, rows = ~raster.transform @ (corners[0] + turn, corners[1])
+        if not np.isfinite([columns, rows]).all():
+            return []
+        if most_pixels:
+            halvings = np.ceil(np.log2(max(np.ptp(columns), np.ptp(rows)) / most_pixels))
+        else:
+            per_cell = min(np.ptp(columns) / part.width, np.ptp(rows) / part.height)
+            halvings = np.floor(np.log2(per_cell))
+        step = 2 ** int(max(halvings, 0))
+        left, top = (max(int(each.min()) // step - _MARGIN, 0) * step for each in (columns, rows))
+        right = min((int(columns.max()) // step + 1 + _MARGIN) * step, raster.width)
+        bottom = min((int(rows.max()) // step + 1 + _MARGIN) * step, raster.height)
+        if right > left and bottom > top:
+            windows.append((Window(left, top, right - left, bottom - top), step))
+    return windows
+
+
+def patches_under(
+    raster: DatasetReader,
+    part: Grid,
+    most_pixels: int | None = None,
+    band: int = 1,
+    *,
+    keep_zero: bool = False,
+) -> list[RasterPatch]:
+    """The stored values in each of ``windows_under``."""
+    windows = windows_under(raster, part, most_pixels)
+    return [read_patch(raster, *each, band, keep_zero=keep_zero) for each in windows]
+
+
+def mosaic(
+    patches: Iterable[RasterPatch],
+    part: Grid,
+    how: Resampling = Resampling.nearest,
+    dtype: Any = np.float32,
+) -> Floats:
+    """Patches at the cells of a part; NaN where none has a value."""
+    result = np.full((part.height, part.width), np.nan, dtype=dtype)
+    for patch in patches:
+        np.copyto(result, patch.on(part, how, dtype), where=np.isnan(result))
+    return result
 
 
 def read_patch(
@@ -102,10 +136,8 @@ def read_patch(
 
 def sample(raster: DatasetReader, band: int, part: Grid) -> Floats:
     """A satellite band's stored values at the centres of a part's cells; NaN where it has none."""
-    if (under := window_under(raster, part)) is None:
-        return np.full((part.height, part.width), np.nan, dtype=np.float32)
     # 0 is a good pixel's flag. Where it is a fill, the products' own rules mask it.
-    return read_patch(raster, *under, band, keep_zero=True).on(part)
+    return mosaic(patches_under(raster, part, band=band, keep_zero=True), part)
 
 
 @lru_cache(maxsize=32)
@@ -115,7 +147,44 @@ def _transformer(source: Any, target: Any) -> Transformer:
 
 def outline(shape: shapely.Geometry, source: Any, target: Any) -> shapely.Geometry:
     """A shape in another projection, with enough corners to follow its bent edges."""
+    if _is_geographic(source):
+        shape = _unwrapped(shape)
     dense = shapely.segmentize(shape, max(shape.length / 100, 1e-9))
     moved = shapely.transform(dense, _transformer(source, target).transform, interleaved=False)
     finite = np.isfinite(shapely.get_coordinates(moved)).all()
+    if finite and _is_geographic(target):
+        moved = _unwrapped(moved)
     return shapely.make_valid(moved) if finite else shapely.Polygon()
+
+
+def degree_parts(shape: shapely.Geometry, crs: Any) -> list[shapely.Geometry]:
+    """A projected shape in degrees: one part, or one on each side of the antimeridian."""
+    whole, world = outline(shape, crs, 4326), shapely.box(-180, -90, 180, 90)
+    parts = (shapely.affinity.translate(whole, turn).intersection(world) for turn in (0, -360))
+    return [part for part in parts if part.area]
+
+
+def grid_under(grid: Grid, box: shapely.Geometry) -> Grid:
+    """The cells of a grid that a shape in degrees reaches, as a grid of their own."""
+    west, south, east, north = outline(box, 4326, grid.crs).bounds
+    top = min(max(floor((grid.north - north) / grid.size), 0), grid.height - 1)
+    left = min(max(floor((west - grid.west) / grid.size), 0), grid.width - 1)
+    bottom = min(ceil((grid.north - south) / grid.size), grid.height)
+    right = min(ceil((east - grid.west) / grid.size), grid.width)
+    first = grid.part(top, left, 1)
+    return Grid(
+        grid.crs, first.west, first.north, grid.size, max(bottom - top, 1), max(right - left, 1)
+    )
+
+
+@lru_cache(maxsize=32)
+def _is_geographic(crs: Any) -> bool:
+    return bool(CRS(crs).is_geographic)
+
+
+def _unwrapped(shape: shapely.Geometry) -> shapely.Geometry:
+    """A shape in degrees that lies across the antimeridian, with its longitudes run on past 180."""
+    lon = shapely.get_coordinates(shape)[:, 0]
+    if not len(lon) or np.ptp(lon) <= 180 or not 0 < np.ptp(lon % 360) < 180:
+        return shape
+    return shapely.transform(shape, lambda x, y: (x % 360, y), interleaved=False)

@@ -14,9 +14,8 @@ import numpy as np
 import pandas as pd
 from pyarrow import ArrowInvalid
 
-from data_sources.storage import FORMAT_VERSIONS, atomic, require_version
-from forecast.errors import InputError
-from forecast.weather.variables import variables_in
+from data_sources.storage import FORMAT_VERSIONS, DamagedError, atomic, require_version
+from forecast.weather.variables import MEASURED, variables_in
 
 _ATTEMPTS_KEPT = 1000
 
@@ -90,7 +89,7 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes())) if path.exists() else {}
     except ValueError:
-        raise InputError(f"{path} is damaged. Delete it, and fetch again.") from None
+        raise DamagedError(f"{path} is damaged. Delete it, and fetch again.") from None
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -127,19 +126,32 @@ def append(
     return len(new)
 
 
-def read_tables(paths: Iterable[Path], timezone: str) -> pd.DataFrame | None:
-    """The files' rows in the order they were stored, with ``known_at`` in local time."""
-    if not (tables := [_read_parquet(path) for path in sorted(paths)]):
+def read_tables(paths: Iterable[Path], timezone: str, damaged: list[str]) -> pd.DataFrame | None:
+    """The files' rows in the order they were stored, with ``known_at`` in local time.
+
+    A file that cannot be read must not cost the bulletin: it is left out, and named in ``damaged``.
+    """
+    tables = []
+    for path in sorted(paths):
+        try:
+            tables.append(_read_parquet(path))
+        except DamagedError as error:
+            damaged += [str(error)] * (str(error) not in damaged)
+    if not tables:
         return None
     table = pd.concat(tables, ignore_index=True)
-    return table.assign(known_at=to_local(table["known_at"], timezone))
+    # Rows stored before a variable was added lack its column.
+    lacking = {name: np.nan for name in MEASURED if name not in table}
+    return table.assign(known_at=to_local(table["known_at"], timezone), **lacking)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     try:
         return pd.read_parquet(path)
-    except ArrowInvalid:
-        raise InputError(
+    except (ArrowInvalid, OSError) as error:
+        if getattr(error, "errno", None):  # the system's trouble, not the file's
+            raise
+        raise DamagedError(
             f"{path} is damaged. Restore it, or delete it and its receipt and fetch again."
         ) from None
 

@@ -46,6 +46,8 @@ _SERVICES = {
     "iem": ("stations", "iem"),
     "ensemble": ("forecasts", "open_meteo"),
     "archive": ("reanalysis", "open_meteo"),
+    "copernicus_dem": ("land", "copernicus_dem"),
+    "worldcover": ("land", "worldcover"),
     "earth_search": ("imagery", "earth_search"),
     "planetary_computer": ("imagery", "planetary_computer"),
 }
@@ -112,7 +114,11 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
             f"The crop is a guess: {kind.replace('_', ' ')}, sown on {sowing} (month-day). Correct "
             "[crop] before you rely on a bulletin."
         )
-    return [*notes, NON_COMMERCIAL, "Next: `phytocast fetch`, then `phytocast run`."]
+    steps = (
+        "Next: `phytocast check --live` tries the services, `phytocast fetch` downloads the "
+        "weather, elevation and cropland, and `phytocast run` makes a bulletin."
+    )
+    return [*notes, NON_COMMERCIAL, steps]
 
 
 def _local_layout(boundaries: Path, given: Answers) -> Layout:

@@ -15,6 +15,7 @@ import rasterio
 import shapely
 from pydantic import AfterValidator
 
+from data_sources.imagery.parcels import Parcels
 from data_sources.imagery.scenes import (
     COMPOSITE_DAYS,
     SENTINEL_BANDS,
@@ -23,6 +24,7 @@ from data_sources.imagery.scenes import (
     Scene,
     modis_pixels,
     record_path,
+    save_parcels,
     save_scene,
     sentinel_pixels,
     stored_scenes,
@@ -225,17 +227,25 @@ def folder_scenes(
     gridder: Gridder,
     timezone: str,
     progress: Progress,
+    parcels: Parcels | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The scenes now in the folder, and the files that had to be skipped, each with its reason."""
     found, skipped = find_scenes(path), {}
     ids = {name: scene_id(files, bands) for name, files in found.items()}
-    new = [name for name in found if not record_path(folder, ids[name]).exists()]
+    unseen = {name for name in found if not record_path(folder, ids[name]).exists()}
+    part, edition = f"fields-{digest(path)}", digest(parcels and parcels.edition, ids)
+    remeasure = parcels is not None and folder.receipt(part).get("of") != edition
+    new = [name for name in found if name in unseen or remeasure]
     folder.create()
     for name in progress(new, f"Reading {path.name}") if new else ():
         try:
             scene = file_scene(found[name], bands, gridder.land.region.grid, timezone)
-            save_scene(folder, scene, gridder(scene), scene.published)
+            if name in unseen:
+                save_scene(folder, scene, gridder(scene), scene.published)
+            save_parcels(folder, scene, parcels)
         except InputError as error:
             skipped[name] = f"{name}: {str(error).rstrip('.')}."
+    if remeasure:
+        folder.mark_fetched(part, pd.Timestamp.now("UTC"), of=edition)
     usable = [each for name, each in ids.items() if name not in skipped]
     return stored_scenes(folder, timezone, usable), list(skipped.values())

@@ -1,12 +1,12 @@
 """Satellite scenes, from their pixels to the grid's clear cells, and from the store to indices.
 
-The store keeps a GeoTIFF of each scene's clear cells, and a record.
+The store keeps a GeoTIFF of each scene's clear cells, a table of its fields, and a record.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ import rasterio
 import shapely
 from rasterio.windows import Window
 
+from data_sources.imagery.parcels import Parcels, parcel_layers, point_keys
 from data_sources.land import Land
 from data_sources.storage import digest
 from data_sources.storage.geotiff import open_raster, write_geotiff
@@ -161,12 +162,18 @@ class Gridder:
         if offset is None:
             raise InputError("neither its metadata nor its pixels tell whether it holds the offset")
         whole, layers = _joined(self.land.region.grid, means)
-        for name in layers.keys() - {"cover", "day", "ndvi"}:
-            layers[name] = np.maximum(layers[name] - np.float32(offset), _DARKEST)
-        if "blue" in layers and "red" in layers:
-            haze = hazy(layers["blue"], layers["red"])
-            layers = {name: np.where(haze, np.nan, values) for name, values in layers.items()}
+        layers = _corrected(offset, layers)
         return Gridded(whole, layers, offset) if np.isfinite(layers["cover"]).any() else None
+
+
+def _corrected(offset: float, layers: dict[str, Floats]) -> dict[str, Floats]:
+    """Mean bands less the offset, and blank under haze."""
+    bands = layers.keys() - {"cover", "day", "ndvi"}
+    layers = layers | {n: np.maximum(layers[n] - np.float32(offset), _DARKEST) for n in bands}
+    if "blue" in layers and "red" in layers:
+        haze = hazy(layers["blue"], layers["red"])
+        return {name: np.where(haze, np.nan, values) for name, values in layers.items()}
+    return layers
 
 
 def _window(grid: Grid, top: int, left: int, bottom: int, right: int) -> Grid:
@@ -249,6 +256,31 @@ def save_scene(
     write_json(path, record)
 
 
+def _parcels_path(record: Path) -> Path:
+    return record.with_suffix(".parquet")
+
+
+def lacks_parcels(folder: SourceFolder, scene: Scene, parcels: Parcels | None) -> bool:
+    """Whether a stored scene has yet to be measured in some field. MODIS is too coarse for that."""
+    path = record_path(folder, scene.id)
+    if parcels is None or scene.sensor == "modis" or not read_json(path).get("height"):
+        return False
+    return bool(len(parcels.lacking(_parcels_path(path), scene.footprint)))
+
+
+def save_parcels(folder: SourceFolder, scene: Scene, parcels: Parcels | None) -> None:
+    """Measure a stored scene in the fields that it lacks."""
+
+    def read(part: Grid) -> tuple[dict[str, Floats], Bools] | None:
+        pixels = scene.read(part)
+        return pixels and (pixels.bands, pixels.clear)
+
+    if parcels and lacks_parcels(folder, scene, parcels):
+        path = record_path(folder, scene.id)
+        corrected = partial(_corrected, read_json(path)["offset"])
+        parcels.measure(_parcels_path(path), scene.footprint, read, corrected)
+
+
 def stored_scenes(
     folder: SourceFolder, timezone: str, ids: list[str] | None = None
 ) -> pd.DataFrame:
@@ -277,7 +309,8 @@ class Imagery:
     grid: Grid
 
     def at(self, places: Locations, first: int, last: int) -> Canopy:
-        """The indices of the cell that holds each location, from day ``first`` to ``last``.
+        """The indices at each location, from day ``first`` to ``last``: those of the registered
+        field that is forecast at that very point, or else those of its cell.
 
         Where scenes of one day overlap, one counts: Sentinel-2 before MODIS, then the one that saw
         most of the cell, then the newest processing.
@@ -286,9 +319,10 @@ class Imagery:
         rows = ((self.grid.north - xy[:, 1]) // self.grid.size).astype(int)
         columns = ((xy[:, 0] - self.grid.west) // self.grid.size).astype(int)
         found: dict[int, Floats] = {}  # each day's indices and, last, their rank
+        points = point_keys(xy)
         with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
             for scene in self._during(first, last):
-                for which, layers in _read(scene, rows - scene.row, columns - scene.column):
+                for which, layers in _read(scene, rows - scene.row, columns - scene.column, points):
                     for day, own, values in _by_day(scene, which, layers):
                         if first <= day <= last:
                             if day not in found:
@@ -309,9 +343,16 @@ class Imagery:
         return sorted(found, key=lambda scene: scene.version)
 
 
-def _read(scene: Any, rows: Ints, columns: Ints) -> Iterator[tuple[Ints, dict[str, Floats]]]:
+def _read(
+    scene: Any, rows: Ints, columns: Ints, points: Ints
+) -> Iterator[tuple[Ints, dict[str, Floats]]]:
     """Groups of locations within a scene, and its layers there."""
     inside = (rows >= 0) & (rows < scene.height) & (columns >= 0) & (columns < scene.width)
+    if (table := _parcels_path(Path(scene.path))).exists():
+        fields, layers = parcel_layers(table, points)
+        inside[fields] = False
+        if len(fields):
+            yield fields, layers
     if not inside.any():
         return
     block = rows // _BLOCK * scene.width + columns // _BLOCK

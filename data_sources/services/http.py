@@ -11,6 +11,9 @@ from typing import Any
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
+from data_sources.services.allowance import Allowance
+from data_sources.storage import WriteError
+
 _LONGEST_WAIT_S = 120
 _REPLY_TIMEOUTS = 10  # a reply that trickles in may take this many time-outs in all
 _certificates = cache(httpx.create_ssl_context)
@@ -32,7 +35,7 @@ class Unavailable(ServiceError):
 
 @dataclass(frozen=True)
 class Limits:
-    """``retry_wait_s`` doubles with each retry; ``pause_s`` separates requests."""
+    """``retry_wait_s`` doubles with each retry; ``pause_s`` separates the starts of requests."""
 
     timeout_s: float = 60
     retries: int = 3
@@ -63,10 +66,10 @@ class Reply:
 
 
 class Http:
-    """One request at a time, which is what these services ask for. ``spent`` sums their cost."""
+    """A client that threads may share. Every try is counted in the provider's ``allowance``."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits, self.spent, self._free_at = limits, 0.0, 0.0
+    def __init__(self, limits: Limits, allowance: Allowance | None = None) -> None:
+        self.limits, self.allowance = limits, allowance or Allowance()
         self._client = httpx.Client(
             timeout=limits.timeout_s,
             follow_redirects=True,
@@ -79,11 +82,10 @@ class Http:
 
     def request(self, url: str, method: str = "GET", *, cost: float = 1, **options: Any) -> Reply:
         """``cost`` is the number of calls that the service counts this request as."""
-        self.spent += cost
         return self.limits.retrying()(self._once, url, method, cost, options)
 
     def _once(self, url: str, method: str, cost: float, options: dict[str, Any]) -> Reply:
-        time.sleep(max(self._free_at - time.monotonic(), 0))
+        self.allowance.spend(cost, self.limits.pause_s)
         deadline, body = time.monotonic() + _REPLY_TIMEOUTS * self.limits.timeout_s, bytearray()
         host = httpx.URL(url).host
         try:
@@ -96,8 +98,6 @@ class Http:
             raise Unavailable(f"{host} did not answer in time") from None
         except httpx.RequestError as error:
             raise Unavailable(f"the connection to {host} failed: {error}") from None
-        finally:
-            self._free_at = time.monotonic() + self.limits.pause_s * cost
         if (status := response.status_code) < 400:
             return Reply(status, response.headers, bytes(body))
         reason = " ".join(body[:200].decode(errors="replace").split())
@@ -111,7 +111,8 @@ class Http:
 
 def explain(error: Exception, secrets: tuple[str, ...] = ()) -> str:
     """One line on a failure, with no secret and no address's query, where tokens travel."""
-    text = str(error) if isinstance(error, ServiceError) else f"{type(error).__name__}: {error}"
+    worded = isinstance(error, ServiceError | WriteError)
+    text = str(error) if worded else f"{type(error).__name__}: {error}"
     for secret in filter(None, secrets):
         text = text.replace(secret, "***")
     return " ".join(re.sub(r"\?[^\s'\"]+", "", text).split())[:300]

@@ -19,11 +19,11 @@ _CORRECTIONS_WITHIN = pd.Timedelta(days=7)
 class Iem(StationService):
     SOURCE, TITLE = "iem", "Iowa Mesonet"
     CREDIT = "Iowa Environmental Mesonet."
-    LAG = pd.Timedelta(hours=1)
+    LAG, SENSORS, AT_ONCE = pd.Timedelta(hours=1), ("air",), 2
 
     url: Address = "https://mesonet.agron.iastate.edu"
     years: int = Field(1, ge=0, le=30)
-    pause_s: float = Field(1.1, ge=0, le=120)
+    pause_s: float = Field(1.2, ge=0, le=120)
 
     def stations(self, http: Http) -> pd.DataFrame:
         reply = http.request(f"{self.url}/geojson/network/AZOS.geojson")

@@ -2,25 +2,25 @@
 
 from datetime import date
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-import shapely
 from pydantic import Field
-from pyproj import Transformer
 
 from data_sources.services.http import Http, ServiceError
 from data_sources.services.service import Download, Service
+from data_sources.storage import digest
 from data_sources.store import append
 from forecast.diseases import HOURLY_RULES
-from forecast.grid import Region
 from forecast.weather.daily import daily_from_hours, local_day
-from forecast.weather.variables import SITE
+from forecast.weather.thinning import model_points
+from forecast.weather.variables import MEASURED, SITE
 
 _DAY = pd.Timedelta(days=1)
 _MODEL_RUNS_EVERY = pd.Timedelta(hours=6)
 _REVISED_WITHIN = pd.Timedelta(days=14)
-_POINTS, _SPACING_M = 10, (20_000, 100_000)
+_LONGEST_LAG = pd.Timedelta(days=7)
 _NEEDED = ["tmean_c", "rh_pct", "rain_mm"]
 
 
@@ -48,11 +48,23 @@ class ForecastService(Service):
         download.added += _store(download, part, hours.assign(**issue), days.assign(**issue))
         download.folder.mark_fetched(part, download.now)
 
+    def sample(self, download: Download) -> str:
+        hours = self.forecast(download.http, model_points(download.land.region)[:1])
+        hours = hours.dropna(subset=_NEEDED)
+        if not (hours["time"] > download.now + _DAY).any():
+            raise ServiceError("the forecast holds no whole day ahead: its values are missing")
+        return f"members {hours['member'].nunique()}, until {hours['time'].max():%Y-%m-%d}"
+
 
 class ReanalysisService(Service):
-    """A service of modelled past weather."""
+    """A service of modelled past weather, from its ``FIRST_YEAR`` on.
+
+    ``MODEL`` names what is asked for. Years that came from another are fetched again.
+    """
 
     KIND = "reanalysis"
+    MODEL: ClassVar[str] = ""
+    FIRST_YEAR: ClassVar[int] = 1940
 
     years: int = Field(21, ge=0, le=30)
 
@@ -65,44 +77,43 @@ class ReanalysisService(Service):
         return True
 
     def update(self, download: Download) -> None:
-        """The newest years come first, and what the quota leaves waits for the next fetch."""
-        newest, waiting = (download.today - _DAY).year, []
+        """The newest years come first. What quota and time leave waits for a later fetch."""
+        newest, unaffordable = (download.today - _DAY).year, []
         points = model_points(download.land.region)
 
         def take(year: int) -> int:
-            if not self.affords_a_year(download.http, points):
-                waiting.append(year)
+            if year < newest and not self.affords_a_year(download.http, points):
+                unaffordable.append(year)
                 return 0
             return _take_year(download, self, points, year)
 
         def is_open(year: int) -> bool:
-            end = pd.Timestamp(year + 1, 1, 1, tz="UTC")
-            return not download.settled(str(year), end) or "gap" in download.folder.receipt(
-                str(year)
-            )
+            receipt = download.folder.receipt(str(year))
+            settled = download.settled(str(year), pd.Timestamp(year + 1, 1, 1, tz="UTC"))
+            return not settled or "gap" in receipt or receipt.get("content") != self.content
 
-        wanted = filter(is_open, range(newest, newest - self.years - 1, -1))
-        download.take({str(year): partial(take, year) for year in wanted})
-        if waiting:
-            download.remarks.append(f"years left for a fetch in an hour or more: {len(waiting)}")
+        years = range(newest, max(newest - self.years, self.FIRST_YEAR) - 1, -1)
+        items = [(str(year), partial(take, year)) for year in years if is_open(year)]
+        download.take(dict(items[:2]))
+        download.take(dict(items[2:]), can_wait=True, what="(earlier years)")
+        download.left += len(unaffordable)
+        if download.left:
+            when = "a fetch in an hour or more" if unaffordable else "a later fetch"
+            download.remarks.append(f"years left for {when}: {download.left}")
 
+    def sample(self, download: Download) -> str:
+        point, today = model_points(download.land.region)[:1], download.now.floor("D")
+        hours = self.reanalysis(
+            download.http, point, (today - 2 * _LONGEST_LAG).date(), today.date()
+        )
+        if (hours := hours.dropna(subset=_NEEDED)).empty:
+            raise ServiceError("its values of the last two weeks are missing")
+        return f"weather until {min(hours['time'].max(), download.now):%Y-%m-%d}"
 
-def model_points(region: Region) -> pd.DataFrame:
-    """A point in each square of a lattice over the region, leaving out slivers near others."""
-    whole = region.districts.union_all()
-    step = float(np.clip(np.sqrt(whole.area / _POINTS), *_SPACING_M))
-    west, south, east, north = whole.bounds
-    x, y = np.meshgrid(np.arange(west, east, step), np.arange(south, north, step))
-    pieces = shapely.intersection(shapely.box(x, y, x + step, y + step).ravel(), whole)
-    kept: list[shapely.Point] = []
-    for piece in sorted(pieces[shapely.area(pieces) > 0], key=lambda piece: -round(piece.area)):
-        point = piece.representative_point()
-        if all(point.distance(other) > 0.6 * step for other in kept):
-            kept.append(point)
-    to_degrees = Transformer.from_crs(region.crs, 4326, always_xy=True)
-    lon, lat = np.round([to_degrees.transform(point.x, point.y) for point in kept], 3).T
-    names = [f"{north:g} {east:g}" for north, east in zip(lat, lon, strict=True)]
-    return pd.DataFrame({"station": names, "lat": lat, "lon": lon})
+    @property
+    def content(self) -> str:
+        """Changes with what a stored year should hold: the model, variables and counts of hours."""
+        return digest(self.MODEL, MEASURED, [rule.name for rule in HOURLY_RULES])
 
 
 def _take_year(
@@ -110,8 +121,9 @@ def _take_year(
 ) -> int:
     part, first = str(year), pd.Timestamp(year, 1, 1)
     last = min(pd.Timestamp(year, 12, 31), download.today - _DAY)
-    if (asked := download.folder.fetched_at(part)) is not None:
-        since = pd.Timestamp(download.folder.receipt(part).get("gap", last))
+    receipt, asked = download.folder.receipt(part), download.folder.fetched_at(part)
+    if asked is not None and receipt.get("content") == service.content:
+        since = pd.Timestamp(receipt.get("gap", last))
         first = max(first, min(since, asked.tz_localize(None).normalize()) - _REVISED_WITHIN)
     until = min((last + _DAY).date(), download.now.date())
     hours = service.reanalysis(download.http, points, (first - _DAY).date(), until)
@@ -119,6 +131,8 @@ def _take_year(
     hours = hours[hours["date"].between(first, last)].reset_index(drop=True)
     days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=_NEEDED)
     if days.empty:
+        if download.today - first <= _LONGEST_LAG:  # the year has only just begun
+            return 0
         raise ServiceError("its values are missing")
 
     def dated(rows: pd.DataFrame) -> pd.DataFrame:
@@ -130,7 +144,8 @@ def _take_year(
     added = _store(download, part, dated(hours.dropna(subset=_NEEDED)), dated(days))
     count = days["date"].value_counts().reindex(pd.date_range(first, last), fill_value=0)
     gaps = count.index[count < len(points)]
-    download.folder.mark_fetched(part, download.now, **({"gap": gaps[0]} if len(gaps) else {}))
+    gap = {"gap": gaps[0]} if len(gaps) else {}
+    download.folder.mark_fetched(part, download.now, content=service.content, **gap)
     return added
 
 

@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from data_sources.services.allowance import DAY, HOUR
 from data_sources.services.http import Http, ServiceError
 from data_sources.services.modelled import ForecastService, ReanalysisService
 from data_sources.services.service import Address, Service
@@ -23,16 +24,17 @@ _VARIABLES = {
     "precipitation": ("rain_mm", "mm"),
 }
 _SERIES = re.compile(rf"({'|'.join(_VARIABLES)})(?:_member(\d+))?")
-_MEMBERS, _DAYS_AHEAD, _DAYS_BACK = 51, 15, 7
+_MEMBERS, _DAYS_AHEAD, _DAYS_BACK = 51, 15, 3  # members are kept for three past days
 _POINTS_AT_ONCE = 10
-_FREE_CALLS = 4000  # of 5,000 an hour, leaving room for the forecast
+_FREE_CALLS = {HOUR: 4000, DAY: 7000}  # of 5,000 and 10,000, leaving room for the forecasts
+_ERA5_LAG = timedelta(days=7)  # usually five
 
 
 class _OpenMeteo(Service):
     """Its pause is per call as the service counts them, of which 600 a minute are free."""
 
     CREDIT = "Open-Meteo.com, from ECMWF (CC BY 4.0)."
-    SECRETS = (KEY_VARIABLE,)
+    SECRETS, RATIONED = (KEY_VARIABLE,), True
 
     timeout_s: float = Field(120, gt=0, le=3600)
     retry_wait_s: float = Field(10, ge=0, le=120)  # three retries outlast the minute's quota
@@ -81,15 +83,32 @@ class OpenMeteoForecast(_OpenMeteo, ForecastService):
 
 class OpenMeteoReanalysis(_OpenMeteo, ReanalysisService):
     SOURCE, TITLE = "open_meteo", "Open-Meteo reanalysis"
+    MODEL = "era5_seamless"  # the default changes model in 2017
 
     url: Address = "https://archive-api.open-meteo.com"
 
     def reanalysis(self, http: Http, points: pd.DataFrame, first: date, last: date) -> pd.DataFrame:
-        query = {"start_date": str(first), "end_date": str(last)}
-        return self._hours(http, "archive", points, query, _cost((last - first).days + 1, 1))
+        """The days that ERA5 has yet to reach come from the default model, until it does."""
+
+        def since(start: date, **model: str) -> pd.DataFrame:
+            query = {"start_date": str(start), "end_date": str(last), **model}
+            return self._hours(http, "archive", points, query, _cost((last - start).days + 1, 1))
+
+        hours = since(first, models=self.MODEL)
+        start, keys = max(first, last - _ERA5_LAG), ["station", "time"]
+        lacking = hours[[name for name, _ in _VARIABLES.values()]].isna().any(axis=1)
+        lacking &= hours["time"] >= pd.Timestamp(start, tz="UTC")
+        if not lacking.any():
+            return hours
+        filled = since(start).merge(hours.loc[lacking, keys])
+        return pd.concat([hours[~lacking], filled]).sort_values(keys, ignore_index=True)
 
     def affords_a_year(self, http: Http, points: pd.DataFrame) -> bool:
-        return bool(_key()) or http.spent + len(points) * _cost(368, 1) <= _FREE_CALLS
+        cost = len(points) * _cost(368, 1)
+        return bool(_key()) or all(
+            http.allowance.spent_within(period) + cost <= calls
+            for period, calls in _FREE_CALLS.items()
+        )
 
 
 def _key() -> str | None:

@@ -1,6 +1,7 @@
 """MODIS 250 m vegetation composites from ORNL DAAC's subset service."""
 
 import json
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
@@ -16,7 +17,7 @@ from pydantic import Field
 from pyproj import CRS, Transformer
 
 from data_sources.imagery.scenes import COMPOSITE_DAYS, Pixels, Scene, modis_pixels
-from data_sources.rasters import RasterPatch, outline
+from data_sources.rasters import RasterPatch, degree_parts, outline
 from data_sources.services.http import Http
 from data_sources.services.scenes import Catalogue, ImageService
 from data_sources.services.service import Address, Download
@@ -42,7 +43,7 @@ Layer = tuple[Floats, Affine]
 
 class Modis(ImageService):
     SOURCE, TITLE = "modis", "MODIS"
-    CREDIT = "NASA LP DAAC and ORNL DAAC, MODIS."
+    CREDIT, AT_ONCE = "NASA LP DAAC and ORNL DAAC, MODIS.", 2
 
     url: Address = "https://modis.ornl.gov/rst/api/v1"
     product: Literal["MOD13Q1", "MYD13Q1"] = "MOD13Q1"
@@ -59,6 +60,9 @@ class Modis(ImageService):
     def catalogue(self, download: Download) -> Catalogue:
         return Ornl(self.url, self.product, download.http, download.land.region)
 
+    def read_a_cell(self, scene: Scene, region: Region) -> None:
+        """A block takes minutes, and comes from the same host as the list of dates."""
+
 
 @dataclass
 class Ornl:
@@ -69,7 +73,7 @@ class Ornl:
     product: str
     http: Http
     region: Region
-    _held: dict[str, dict[str, Layer]] = field(default_factory=dict)
+    _thread: threading.local = field(default_factory=threading.local)
 
     def scenes(self, first: date, last: date) -> Iterator[Scene]:
         for start in filter(lambda start: first <= start <= last, self._starts):
@@ -92,11 +96,14 @@ class Ornl:
     @cached_property
     def _blocks(self) -> list[shapely.Geometry]:
         hull = self.region.districts.union_all().convex_hull.buffer(self.region.grid.size)
-        whole = outline(hull, self.region.crs, SINUSOIDAL)
-        west, south, east, north = whole.bounds
-        x, y = np.meshgrid(np.arange(west, east, _BLOCK_M), np.arange(south, north, _BLOCK_M))
-        pieces = shapely.intersection(shapely.box(x, y, x + _BLOCK_M, y + _BLOCK_M).ravel(), whole)
-        return [piece.envelope for piece in pieces if piece.area]
+        blocks = []
+        for side in degree_parts(hull, self.region.crs):
+            whole = outline(side, 4326, SINUSOIDAL)
+            west, south, east, north = whole.bounds
+            x, y = np.meshgrid(np.arange(west, east, _BLOCK_M), np.arange(south, north, _BLOCK_M))
+            squares = shapely.box(x, y, x + _BLOCK_M, y + _BLOCK_M).ravel()
+            blocks += [each.envelope for each in shapely.intersection(squares, whole) if each.area]
+        return blocks
 
     @cached_property
     def _starts(self) -> list[date]:
@@ -104,11 +111,12 @@ class Ornl:
         return [date.fromisoformat(each["calendar_date"]) for each in listed]
 
     def _read(self, name: str, block: shapely.Geometry, start: date, part: Grid) -> Pixels:
-        if name not in self._held:
-            self._held = {name: {ours: self._subset(block, start, ours) for ours in _BANDS}}
+        held = self._thread  # a thread keeps its scene for all the tiles
+        if getattr(held, "name", None) != name:
+            held.layers = {ours: self._subset(block, start, ours) for ours in _BANDS}
+            held.name = name
         layers = {
-            ours: RasterPatch(*layer, SINUSOIDAL).on(part)
-            for ours, layer in self._held[name].items()
+            ours: RasterPatch(*layer, SINUSOIDAL).on(part) for ours, layer in held.layers.items()
         }
         return modis_pixels(layers | {ours: layers[ours] / 10_000 for ours in _SCALED}, start)
 

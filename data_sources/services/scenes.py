@@ -3,20 +3,29 @@
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from functools import partial
-from typing import ClassVar, Protocol
+from math import ceil
+from typing import Any, ClassVar, Protocol
 
 import pandas as pd
 import shapely
 from pydantic import Field
 
-from data_sources.imagery.scenes import Gridder, Scene, save_scene, stored_scenes
+from data_sources.imagery.scenes import (
+    Gridder,
+    Scene,
+    lacks_parcels,
+    record_path,
+    save_parcels,
+    save_scene,
+    stored_scenes,
+)
 from data_sources.land import Land
-from data_sources.rasters import outline
+from data_sources.rasters import degree_parts, outline
 from data_sources.services.http import ServiceError, explain
 from data_sources.services.service import Download, Service
 from forecast.arrays import as_date, day_number
 from forecast.crops.crop import Crop, Season
-from forecast.grid import Grid
+from forecast.grid import Grid, Region
 
 MOST_CLOUD_PCT = 95
 MOST_ITEMS = 20_000
@@ -36,47 +45,101 @@ class ImageService(Service):
     """A service of satellite scenes. Those that are ``INTERCHANGEABLE`` hold the same scenes, and
     each scene is fetched from only one of them."""
 
-    KIND = "imagery"
+    KIND, AT_ONCE = "imagery", 4
     INTERCHANGEABLE: ClassVar[bool] = False
 
     years: int = Field(1, ge=0, le=30)
+    minutes: float = Field(1, ge=0)
 
     def catalogue(self, download: Download) -> Catalogue:
         """A client that lists and reads the region's scenes."""
         raise NotImplementedError
 
     def update(self, download: Download) -> None:
-        """Fetch the newest version of each acquisition that no other source gave."""
-        catalogue, gridder = self.catalogue(download), Gridder(download.land)
-        held = stored_scenes(download.folder, "UTC").groupby("group")["version"].max().to_dict()
-
-        def take(scene: Scene) -> int:
-            known_at = download.now if scene.group in held else min(scene.published, download.now)
-            save_scene(download.folder, scene, gridder(scene), known_at)
-            return 1
-
-        listed = {
-            month: newest_versions(catalogue.scenes(month.start_time.date(), month.end_time.date()))
+        """Fetch the newest version of each acquisition that no other source gave: the newest
+        first, for as long as there is time."""
+        catalogue, stored, folder = self.catalogue(download), _Stored(download), download.folder
+        fields = download.parcels.edition if download.parcels else None
+        months = [
+            month
             for month in _months(download.crops, download.today.date(), self.years)
             if not download.settled(str(month), month.end_time.tz_localize("UTC"))
-        }
-        failed = download.take(
-            {
-                scene.id: partial(take, scene)
-                for scenes in listed.values()
-                for scene in scenes
-                if scene.group not in download.elsewhere
-                and (scene.group not in held or scene.version > held[scene.group])
-            }
-        )
-        for month, scenes in listed.items():  # an empty month may be a catalogue's outage
-            if scenes and failed.isdisjoint(scene.id for scene in scenes):
-                download.folder.mark_fetched(str(month), download.now)
+            or (fields and folder.receipt(str(month)).get("fields") != fields)
+        ]
+        wanted, days_listed = 0, 0
+        for number, month in enumerate(months):
+            if number and download.out_of_time:
+                days_left = sum(each.days_in_month for each in months[number:])
+                download.left += max(round(wanted * days_left / days_listed), 1)
+                break
+            first, last = month.start_time.date(), month.end_time.date()
+            scenes = newest_versions(catalogue.scenes(first, last))
+            scenes.sort(key=lambda scene: scene.date, reverse=True)
+            items = {each.id: partial(stored.take, each) for each in scenes if stored.wants(each)}
+            lacking = download.take(items, at_once=self.AT_ONCE, can_wait=True, what=str(month))
+            if scenes and not lacking:  # an empty month may be a catalogue's outage
+                folder.mark_fetched(str(month), download.now, fields=fields)
+            wanted += len(scenes)
+            days_listed += (min(last, download.today.date()) - first).days + 1
+        if download.left:
+            download.remarks.append(_estimate(download))
+
+    def sample(self, download: Download) -> str:
+        today, region = download.today.date(), download.land.region
+        catalogue = self.catalogue(download)
+        for days in (10, 90):
+            if scenes := list(catalogue.scenes(today - timedelta(days), today)):
+                break
+        else:
+            raise ServiceError("it lists no scene of the region in the last 90 days")
+        newest = max(scenes, key=lambda scene: scene.date)
+        self.read_a_cell(newest, region)
+        return f"scenes in the last {days} days: {len(scenes)}, the newest of {newest.date}"
+
+    def read_a_cell(self, scene: Scene, region: Region) -> None:
+        """Raise if its pixels cannot be read."""
+        seen = scene.footprint.intersection(shapely.box(*region.grid.bounds))
+        point = (scene.footprint if seen.is_empty else seen).representative_point()
+        scene.read(Grid(region.crs, point.x, point.y, scene.pixel_m, 3, 3))
+
+
+class _Stored:
+    """The scenes that a source has in the store, and how another joins them."""
+
+    def __init__(self, download: Download) -> None:
+        self.download, self.folder, self.gridder = download, download.folder, Gridder(download.land)
+        self.versions = stored_scenes(self.folder, "UTC").groupby("group")["version"].max()
+
+    def wants(self, scene: Scene) -> bool:
+        if record_path(self.folder, scene.id).exists():
+            return lacks_parcels(self.folder, scene, self.download.parcels)
+        # Stores of the first release name an acquisition without its datastrip.
+        if any(
+            name in self.download.elsewhere for name in (scene.group, scene.group.split("/")[0])
+        ):
+            return False
+        return scene.group not in self.versions or bool(scene.version > self.versions[scene.group])
+
+    def take(self, scene: Scene) -> int:
+        if not record_path(self.folder, scene.id).exists():
+            now = self.download.now
+            known_at = now if scene.group in self.versions else min(scene.published, now)
+            save_scene(self.folder, scene, self.gridder(scene), known_at)
+        save_parcels(self.folder, scene, self.download.parcels)
+        return 1
+
+
+def _estimate(download: Download) -> str:
+    left = f"scenes left for a later fetch: about {download.left:,}"
+    if not download.added:
+        return left
+    minutes = ceil(download.left * download.minutes_used / download.added)
+    return f"{left}, which `phytocast fetch --only imagery --minutes {minutes}` should take"
 
 
 def sentinel_pixel_m(land: Land) -> float:
     """The coarsest pixel that serves the grid."""
-    usual = _PIXEL_UNDER_MASK_M if land.crop_mask else _PIXEL_M
+    usual = _PIXEL_UNDER_MASK_M if land.crop_mask and not land.any_crop else _PIXEL_M
     return max(min(usual, land.region.grid.size / 3), 10)
 
 
@@ -108,6 +171,14 @@ def unreadable(name: str, day: date, grid: Grid, error: Exception) -> Scene:
     )
 
 
-def degree_box(grid: Grid) -> list[float]:
-    """West, south, east and north."""
-    return [round(edge, 5) for edge in outline(shapely.box(*grid.bounds), grid.crs, 4326).bounds]
+def degree_boxes(grid: Grid) -> list[list[float]]:
+    """West, south, east and north: of one box, or of one on each side of the antimeridian."""
+    parts = degree_parts(shapely.box(*grid.bounds), grid.crs)
+    return [[round(edge, 5) for edge in part.bounds] for part in parts]
+
+
+def footprint_of(geometry: dict[str, Any] | None, grid: Grid) -> shapely.Geometry:
+    """A listed item's GeoJSON in the grid's projection. Without any, it may cover all the grid."""
+    if not geometry:
+        return shapely.box(*grid.bounds)
+    return outline(shapely.geometry.shape(geometry), 4326, grid.crs)

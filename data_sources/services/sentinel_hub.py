@@ -19,14 +19,15 @@ from pydantic import model_validator
 from rasterio.warp import transform_bounds
 
 from data_sources.imagery.scenes import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
-from data_sources.rasters import RasterPatch, outline
+from data_sources.rasters import RasterPatch, degree_parts
 from data_sources.services.http import ServiceError, Unavailable
 from data_sources.services.scenes import (
     COPERNICUS,
     MOST_CLOUD_PCT,
     Catalogue,
     ImageService,
-    degree_box,
+    degree_boxes,
+    footprint_of,
     sentinel_pixel_m,
 )
 from data_sources.services.service import Address, Download
@@ -51,6 +52,7 @@ _TOKEN_MARGIN_S = 60
 class SentinelHub(ImageService):
     SOURCE, TITLE = "sentinel_hub", "Sentinel-2 at Sentinel Hub"
     CREDIT, SECRETS = COPERNICUS, ("SH_CLIENT_ID", "SH_CLIENT_SECRET")
+    AT_ONCE = 1  # its client has threads of its own, and a quota by the minute
     HOSTS: ClassVar[dict[str, tuple[str, str]]] = {
         "copernicus": (
             "https://sh.dataspace.copernicus.eu",
@@ -123,9 +125,10 @@ class SentinelHubClient:
         def search(client: Any) -> list[dict[str, Any]]:
             catalog = sh.SentinelHubCatalog(self.config)
             catalog.client = client
-            box = sh.BBox(tuple(degree_box(self.grid)), sh.CRS.WGS84)
-            clear = f"eo:cloud_cover <= {MOST_CLOUD_PCT}"
-            return list(catalog.search(self.collection, time=(first, last), bbox=box, filter=clear))
+            wanted = {"time": (first, last), "filter": f"eo:cloud_cover <= {MOST_CLOUD_PCT}"}
+            boxes = [sh.BBox(tuple(box), sh.CRS.WGS84) for box in degree_boxes(self.grid)]
+            found = (catalog.search(self.collection, bbox=box, **wanted) for box in boxes)
+            return list({item["id"]: item for items in found for item in items}.values())
 
         days: dict[date, list[dict[str, Any]]] = {}
         for item in self._signed_in(search):
@@ -135,11 +138,7 @@ class SentinelHubClient:
 
     def _scene(self, day: date, items: list[dict[str, Any]]) -> Scene:
         times = [pd.Timestamp(item["properties"]["datetime"]) for item in items]
-        whole = shapely.box(*degree_box(self.grid))
-        shapes = [
-            shapely.geometry.shape(item["geometry"]) if item.get("geometry") else whole
-            for item in items
-        ]
+        shapes = [footprint_of(item.get("geometry"), self.grid) for item in items]
         # A tile that arrives late, or is reprocessed, makes a newer version of the day.
         version = f"{max(item['id'][-15:] for item in items)} {len(items):03}"
         margin = pd.Timedelta(minutes=1)
@@ -152,7 +151,7 @@ class SentinelHubClient:
             first=day,
             date=day,
             published=max(times) + _USUAL_LAG,
-            footprint=outline(shapely.union_all(shapes), 4326, self.grid.crs),
+            footprint=shapely.union_all(shapes),
             pixel_m=self.pixel_m,
             read=partial(self._read, during),
         )
@@ -161,7 +160,7 @@ class SentinelHubClient:
         """A tile has at most 1,536 pixels a side, within the service's 2,500."""
         import sentinelhub as sh
 
-        centre = outline(shapely.box(*part.bounds), part.crs, 4326).centroid
+        centre = degree_parts(shapely.box(*part.bounds), part.crs)[0].centroid
         utm = sh.CRS.get_utm_from_wgs84(centre.x, centre.y)
         west, south, east, north = transform_bounds(part.crs, utm.epsg, *part.bounds)
         width, height = ceil((east - west) / part.size), ceil((north - south) / part.size)

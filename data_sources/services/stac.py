@@ -1,29 +1,30 @@
 """Sentinel-2 L2A from a STAC catalogue, with no account: Earth Search or Planetary Computer."""
 
 import json
+import re
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
-from math import ceil
 from typing import Any, Literal
 
 import pandas as pd
-import rasterio
-import shapely
 from rasterio.errors import RasterioError
 from shapely.errors import ShapelyError
 
 from data_sources.imagery.scenes import SENTINEL_BANDS, Pixels, Scene, sentinel_pixels
-from data_sources.rasters import outline, sample
-from data_sources.services.http import ServiceError, Unavailable
+from data_sources.rasters import sample
+from data_sources.services.http import ServiceError
+from data_sources.services.remote import remote_access, remote_failure, remote_raster
 from data_sources.services.scenes import (
     COPERNICUS,
     MOST_CLOUD_PCT,
     MOST_ITEMS,
     Catalogue,
     ImageService,
-    degree_box,
+    degree_boxes,
+    footprint_of,
     sentinel_pixel_m,
     unreadable,
 )
@@ -71,7 +72,8 @@ class Stac:
     download: Download
     token_url: str | None = None
     _token: str | None = None
-    _open: dict[str, Any] = field(default_factory=dict)  # so that tiles share downloaded blocks
+    _token_lock: threading.Lock = field(default_factory=threading.Lock)
+    _thread: threading.local = field(default_factory=threading.local)
 
     def scenes(self, first: date, last: date) -> Iterator[Scene]:
         from pystac_client import ItemSearch
@@ -92,37 +94,39 @@ class Stac:
                 body: dict[str, Any] = {"json": parameters} if method == "POST" else {}
                 return http.request(href, method or "GET", headers=headers, **body).body.decode()
 
-        search = ItemSearch(
-            f"{self.url}/search",
-            stac_io=Transport(),
-            collections=[self.collection],
-            bbox=degree_box(grid),
-            datetime=f"{first}/{last}",
-            query={"eo:cloud_cover": {"lte": MOST_CLOUD_PCT}},  # Earth Search ignores `filter`
-            limit=100,
-            max_items=MOST_ITEMS,
-        )
-        for item in search.items_as_dicts():
-            try:
-                yield self._scene(item)
-            except (KeyError, TypeError, ValueError, AttributeError, ShapelyError) as error:
-                yield unreadable(str(item.get("id")), first, grid, error)
+        for box in degree_boxes(grid):
+            search = ItemSearch(
+                f"{self.url}/search",
+                stac_io=Transport(),
+                collections=[self.collection],
+                bbox=box,
+                datetime=f"{first}/{last}",
+                query={"eo:cloud_cover": {"lte": MOST_CLOUD_PCT}},  # Earth Search ignores `filter`
+                limit=100,
+                max_items=MOST_ITEMS,
+            )
+            for item in search.items_as_dicts():
+                try:
+                    yield self._scene(item)
+                except (KeyError, TypeError, ValueError, AttributeError, ShapelyError) as error:
+                    yield unreadable(str(item.get("id")), first, grid, error)
 
     def _scene(self, item: Item) -> Scene:
         own, grid = item["properties"], self.download.land.region.grid
         acquired = pd.Timestamp(own["datetime"])
         tile = own.get("s2:mgrs_tile") or own.get("grid:code", item["id"]).removeprefix("MGRS-")
-        day, shape = acquired.tz_convert(self.download.timezone).date(), item["geometry"]
-        footprint = shapely.geometry.shape(shape) if shape else shapely.box(*degree_box(grid))
+        day = acquired.tz_convert(self.download.timezone).date()
+        # Where a datastrip ends, two products of one tile and day each hold a part of it.
+        strip = re.search(r"_S(\d{8}T\d{6})", own.get("s2:datastrip_id", ""))
         return Scene(
             id=item["id"],
-            group=f"{item['id'][:3]} {tile} {day}",
+            group=f"{item['id'][:3]} {tile} {day}" + (f"/{strip[1]}" if strip else ""),
             version=own.get("s2:generation_time", "")[:19],
             sensor="sentinel-2",
             first=day,
             date=day,
             published=published(own),
-            footprint=outline(footprint, 4326, grid.crs),
+            footprint=footprint_of(item["geometry"], grid),
             pixel_m=sentinel_pixel_m(self.download.land),
             read=partial(self._read, item),
             offset=declared_offset(own),
@@ -144,27 +148,26 @@ class Stac:
         return sentinel_pixels(bands, scl)
 
     def _sample(self, href: str, part: Grid) -> Floats:
-        if self.token_url and not self._token:
-            self._token = json.loads(self.download.http.request(self.token_url).body)["token"]
-        options = {
-            "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
-            "GDAL_HTTP_TIMEOUT": ceil(self.download.http.limits.timeout_s),
-            "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",  # or a failure would be remembered
-        }
+        """A thread keeps its scene's files open, so that tiles share the downloaded blocks."""
+        opened: dict[str, Any] = vars(self._thread).setdefault("opened", {})
+        with self._token_lock:
+            if self.token_url and not self._token:
+                self._token = json.loads(self.download.http.request(self.token_url).body)["token"]
+            token = self._token
         try:
-            address = f"{href}?{self._token}" if self._token else href
-            with rasterio.Env(**options):
-                if href not in self._open:
-                    if len(self._open) == len(_ASSETS):
-                        self._open.pop(next(iter(self._open))).close()
-                    self._open[href] = rasterio.open(address, driver="GTiff")
-                return sample(self._open[href], 1, part)
+            with remote_access(self.download.http.limits):
+                if href not in opened:
+                    if len(opened) == len(_ASSETS):
+                        opened.pop(next(iter(opened))).close()
+                    opened[href] = remote_raster(f"{href}?{token}" if token else href)
+                return sample(opened[href], 1, part)
         except RasterioError as error:
-            if href in self._open:
-                self._open.pop(href).close()
-            self._token = None  # it may have expired
-            kind = ServiceError if "response code: 404" in str(error) else Unavailable
-            raise kind(f"{href.rsplit('/', 1)[-1]} cannot be read: {error}") from None
+            if href in opened:
+                opened.pop(href).close()
+            with self._token_lock:
+                if self._token == token:
+                    self._token = None  # it may have expired
+            raise remote_failure(href, error) from None
 
 
 def declared_offset(properties: Item) -> float | None:

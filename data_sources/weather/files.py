@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import time
 from pathlib import Path
@@ -12,7 +12,15 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
-from data_sources.points import POSITION, listed_positions, positions, refuse_misplaced
+from data_sources.land import Land
+from data_sources.points import (
+    FAR_M,
+    POSITION,
+    distance_from,
+    listed_positions,
+    positions,
+    refuse_misplaced,
+)
 from data_sources.settings import Clock, File, Pattern, TableSettings
 from data_sources.tables.sheets import SUFFIXES
 from data_sources.tables.summary import column_lines, shown
@@ -21,6 +29,7 @@ from data_sources.tables.units import UNITS, read_quantity, stated_unit
 from data_sources.tables.values import value_key
 from data_sources.weather.columns import (
     WEATHER,
+    refuse_feet,
     refuse_no_weather,
     refuse_repeats,
     refuse_wrong_units,
@@ -50,6 +59,7 @@ from forecast.errors import InputError, one_of
 from forecast.grid import Region
 from forecast.progress import Progress
 from forecast.weather.daily import local_day
+from forecast.weather.surfaces import refuse_too_many
 from forecast.weather.variables import HUMIDITY_EXTREMES, MEASURED, SITE, humidity_from_extremes
 
 STATION_COLUMNS = ("station", *STAMP_COLUMNS, "known_at", *POSITION, *WEATHER)
@@ -125,8 +135,7 @@ class WeatherFiles(TableSettings):
     @property
     def files(self) -> list[Path]:
         """Its tables, less its list of positions, which may lie in the same folder."""
-        listed = self.positions.resolve() if self.positions not in (None, self.path) else None
-        return [file for file in find_files(self.path) if file.resolve() != listed]
+        return self._less_positions(find_files(self.path))
 
     def read(
         self,
@@ -139,29 +148,72 @@ class WeatherFiles(TableSettings):
     ) -> list[pd.DataFrame]:
         """A table for each file, with the entry's name as ``source``. A station keeps its first
         spelling, so that 007 and 7 are one. ``understood`` is filled in, if it is given."""
-        read = read_forecasts if forecast else read_observations
-        tables, spellings = [], dict[str, str]()
-        for file in progress(self.files, f"Reading {self.path.name}"):
-            table = read(file, timezone, self.weather_layout, understood)
-            refuse_misplaced(self.positions or file, table, region)
-            for name in table["station"].unique():
-                if (first := spellings.setdefault(value_key(name), name)) != name:
-                    table["station"] = table["station"].replace(name, first)
-            tables.append(table.assign(source=self.label))
+        read = self._read_forecasts if forecast else self.read_file
+        files = progress(self.files, f"Reading {self.path.name}")
+        tables = [read(file, region, timezone, understood) for file in files]
+        if spellings := first_spellings(tables):
+            tables = [table.assign(station=table["station"].replace(spellings)) for table in tables]
         if forecast or len(tables) > 1:
-            # Judged together, since one file may have too few wet days, or one dry issue.
-            series = _FORECAST_SERIES if forecast else SITE
-            wet = pd.concat(t.loc[t["rain_mm"] > 0, [*series, "date", "rain_mm"]] for t in tables)
-            refuse_unlikely_rain(self.path, wet, series, self.units)
+            self.refuse_odd_rain(tables, forecast=forecast)
         return tables
 
+    def read_file(
+        self, file: Path, region: Region, timezone: str, understood: Understood | None = None
+    ) -> pd.DataFrame:
+        """One of its files of observations."""
+        table = read_observations(file, timezone, self.weather_layout, understood)
+        refuse_misplaced(self.positions or file, table, region)
+        return table.assign(source=self.label)
 
-def find_files(path: Path) -> list[Path]:
+    def refuse_odd_rain(self, tables: list[pd.DataFrame], *, forecast: bool = False) -> None:
+        """The files are judged together: one may have too few wet days, or one dry issue."""
+        series = _FORECAST_SERIES if forecast else SITE
+        wet = pd.concat(t.loc[t["rain_mm"] > 0, [*series, "date", "rain_mm"]] for t in tables)
+        refuse_unlikely_rain(self.path, wet, series, self.units)
+
+    def refuse_odd_sites(self, tables: list[pd.DataFrame], land: Land) -> None:
+        """Sites that all lie far from the region, are too many, or have their heights in feet."""
+        near = [table[is_near(table, land.region)] for table in tables]
+        if any(map(len, tables)) and not any(map(len, near)):
+            raise InputError(
+                f"{self.path}: no position lies within 1,000 km of the region. Check lat and lon: "
+                "south and west are negative."
+            )
+        refuse_too_many(near, f"{self.path} has")
+        if not self.position:
+            refuse_feet(self.positions or self.path, near, land, self.units)
+
+    def _read_forecasts(
+        self, file: Path, region: Region, timezone: str, understood: Understood | None
+    ) -> pd.DataFrame:
+        table = read_forecasts(file, timezone, self.weather_layout, understood)
+        refuse_misplaced(self.positions or file, table, region)
+        return table.assign(source=self.label)
+
+    def _less_positions(self, files: list[Path]) -> list[Path]:
+        listed = self.positions.resolve() if self.positions not in (None, self.path) else None
+        return [file for file in files if file.resolve() != listed]
+
+
+def first_spellings(tables: Iterable[pd.DataFrame]) -> dict[str, str]:
+    """For each station's name that is another spelling of an earlier one, that one."""
+    firsts: dict[str, str] = {}
+    names = [name for table in tables for name in table["station"].unique()]
+    spellings = {name: firsts.setdefault(value_key(name), name) for name in names}
+    return {name: first for name, first in spellings.items() if name != first}
+
+
+def is_near(table: pd.DataFrame, region: Region) -> pd.Series:
+    """Which rows are from sites close enough to tell anything about the region."""
+    return distance_from(region, table["lat"], table["lon"]) <= FAR_M
+
+
+def find_files(path: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
     """A file, the tables in and below a folder, or the matches of a pattern such as ``*.csv``."""
     if path.is_file():
         return [path]
     if path.is_dir():
-        found = [file for file in path.rglob("*") if file.suffix.lower() in SUFFIXES]
+        found = [file for file in path.rglob("*") if file.suffix.lower() in suffixes]
     else:
         found = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     files = sorted(file for file in found if file.is_file() and file.name[0] not in ".~")

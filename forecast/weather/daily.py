@@ -11,10 +11,13 @@ import pandas as pd
 from pyproj import CRS
 
 from forecast.grid import Locations
-from forecast.weather.variables import MEASURED, SITE, fill_derived
+from forecast.weather.variables import MEASURED, SITE, fill_derived, variables_in
+
+_HOUR = pd.Timedelta(hours=1)
 
 HOURS_NEEDED = 22
 LONGEST_STEP_HOURS = 6
+_SYNOPTIC_STEP_HOURS = 3
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def daily_from_hours(
     """One row per series and local ``date``; a value needs readings that cover 22 hours.
 
     Each reading stands for the series' usual interval on that day, so ten-minute and three-hourly
-    records work too.
+    records work too. A three-hourly record may also lack a report: see ``_bridged``.
 
     Parameters
     ----------
@@ -77,14 +80,22 @@ def daily_from_hours(
     hours["tmax_c"] = hours["tmax_c"].fillna(hours["tmean_c"])
     day = hours.groupby(keys, sort=False).ngroup()
     cover = pd.DataFrame({name: _hours_covered(hours, name, day) for name in MEASURED})
+    weights = {name: _bridged(hours, name, day, cover[name]) for name in _states(hours)}
+    for name, own in weights.items():
+        cover.loc[own.index, name] = own
     counts = {}
     for rule in rules:
         span = cover[rule.name] = cover[list(rule.needs)].min(axis=1)
         counts[rule.name] = rule.test(hours.assign(span=span)) * span
     how = dict.fromkeys(MEASURED, "mean") | dict.fromkeys(["rain_mm", *counts], "sum")
     how |= {"tmin_c": "min", "tmax_c": "max"}
-    values = hours.assign(**counts).groupby(day).agg(how).round(4)
-    complete = cover.groupby(day).sum() >= HOURS_NEEDED - 1e-6
+    values = hours.assign(**counts).groupby(day).agg(how)
+    for name, own in weights.items():
+        if how[name] == "mean" and len(own):
+            rows = own.index
+            means = (hours.loc[rows, name] * own).groupby(day[rows]).sum() / 24
+            values.loc[means.index, name] = means
+    values, complete = values.round(4), cover.groupby(day).sum() >= HOURS_NEEDED - 1e-6
     sites = hours.groupby(day)[[*keys, "elevation_m"]].first()
     return pd.concat([sites, values.where(complete)], axis=1).reset_index(drop=True)
 
@@ -97,57 +108,75 @@ def _hours_covered(hours: pd.DataFrame, name: str, day: pd.Series) -> pd.Series:
     """
     known = hours[name].notna()
     rows = hours.index if name == "rain_mm" else hours.index[known]
-    gap = hours.loc[rows, "time"].groupby(day[rows]).diff() / pd.Timedelta(hours=1)
+    gap = hours.loc[rows, "time"].groupby(day[rows]).diff() / _HOUR
     step = gap.groupby(day[rows]).transform("median").reindex(hours.index)
     return step.where(known & (step <= LONGEST_STEP_HOURS), 0.0)
+
+
+def _states(hours: pd.DataFrame) -> list[str]:
+    """The variables that a reading between two others can be told from."""
+    return [name for name in MEASURED if name != "rain_mm" and hours[name].notna().any()]
+
+
+def _bridged(hours: pd.DataFrame, name: str, day: pd.Series, covered: pd.Series) -> pd.Series:
+    """The hours that each reading stands for, on the three-hourly days that lack one report.
+
+    Its two neighbours share its hours, as if it lay on the line between them. The day's first and
+    last readings count as neighbours, so that no day depends on another.
+    """
+    synoptic = covered[np.isclose(covered, _SYNOPTIC_STEP_HOURS, atol=0.01)]
+    reports = synoptic.groupby(day[synoptic.index]).transform("count")
+    rows = reports.index[reports == 24 // _SYNOPTIC_STEP_HOURS - 1]
+    time = hours.loc[rows, "time"].groupby(day[rows])
+    around = 24 - (time.transform("last") - time.transform("first")) / _HOUR
+    before, after = (time.diff(1) / _HOUR).fillna(around), (-time.diff(-1) / _HOUR).fillna(around)
+    longest = before.groupby(day[rows]).transform("max")
+    return ((before + after) / 2)[longest <= LONGEST_STEP_HOURS + 1]  # clocks may have gone back
 
 
 SAME_STATION_M = 3000
 """Directories round positions to a minute of arc or two, and an airport is about this wide."""
 
-_SAME_HEIGHT_M = 100
+SAME_HEIGHT_M = 100
 _PLACE = [*SITE, "elevation_m"]
-_SENSORS = (["tmean_c", "tmin_c", "tmax_c", "rh_pct", "dew_point_c"], ["rain_mm"])
+_TOGETHER = (["tmean_c", "tmin_c", "tmax_c"], ["rh_pct", "dew_point_c"])
+
+READINGS = ("air_readings", "rain_readings")
+"""Columns of a day made from hours: how many readings of temperature and moisture, and of rain."""
 
 
 def merge_services(
     own: Sequence[pd.DataFrame], fetched: Sequence[pd.DataFrame], crs: CRS
 ) -> pd.DataFrame | None:
-    """The services' hours, a table each, as one table in which no station counts twice.
+    """The services' days, a table each, as one table in which no station counts twice.
 
-    Corrections replace what they correct. A day that the user's ``own`` tables have is theirs.
-    Otherwise a station's air readings, and apart from them its rain, come each day from the service
-    with the most hours, or the first listed: services stamp hours differently, so mixing them
-    within a day could count one shower twice.
+    What the user's ``own`` tables give of a day is theirs. Otherwise a station's air readings, and
+    apart from them its rain, come each day from the service with the most hours, or the first
+    listed: services stamp hours differently, so mixing hours could count one shower twice.
     """
     if not (fetched := [table for table in fetched if len(table)]):
         return None
     own = [table.dropna(subset=list(MEASURED), how="all") for table in own]
     sites = pd.concat([table[_PLACE].drop_duplicates(SITE) for table in [*own, fetched[0][:0]]])
     tables = []
-    for order, table in enumerate(fetched):
-        table = table.drop_duplicates(["station", "time"], keep="last").reset_index(drop=True)
-        theirs = table[_PLACE].drop_duplicates(SITE)
-        ours = _known_as(theirs, sites, crs)
+    for table in fetched:
+        table = table.sort_values([*SITE, "date"], ignore_index=True)
+        ours = _known_as(table[_PLACE].drop_duplicates(SITE), sites, crs)
         sites = pd.concat([sites, ours]).drop_duplicates(SITE)
-        site = table.groupby(SITE, sort=False).ngroup()
-        table[_PLACE] = ours.iloc[site].set_axis(table.index)
-        tables.append(table.assign(order=order + site / len(theirs)))
-    hours = pd.concat(tables, ignore_index=True)
-    day = hours.groupby([*SITE, "date"]).ngroup()
-    for names in _SENSORS:
-        readings = hours[names[0]].notna().astype(int)
-        if "rh_pct" in names:
-            readings += hours[["rh_pct", "dew_point_c"]].notna().any(axis=1)
-        score = readings.groupby([day, hours["order"]]).transform("sum") - hours["order"] / len(
-            fetched
-        )
-        hours.loc[score < score.groupby(day).transform("max"), names] = np.nan
-    hours = hours.groupby([*SITE, "time"], as_index=False).first().drop(columns="order")
+        table[_PLACE] = ours.iloc[table.groupby(SITE).ngroup()].set_axis(table.index)
+        tables.append(table)
+    offered, keys = pd.concat(tables, ignore_index=True), [*SITE, "date"]
+    by_air, by_rain = (
+        offered.sort_values(count, ascending=False, kind="stable").groupby(keys)
+        for count in READINGS
+    )
+    days = by_air.first().assign(rain_mm=by_rain["rain_mm"].first())
+    alone = [[name] for name in variables_in(days) if not any(name in each for each in _TOGETHER)]
     for table in own:
-        taken = pd.MultiIndex.from_frame(table[[*SITE, "date"]].drop_duplicates())
-        hours = hours[~pd.MultiIndex.from_frame(hours[[*SITE, "date"]]).isin(taken)]
-    return _without_patchy_rain(hours)
+        for names in (*_TOGETHER, *alone):
+            given = table.loc[table.reindex(columns=names).notna().any(axis=1), keys]
+            days.loc[days.index.isin(pd.MultiIndex.from_frame(given)), names] = np.nan
+    return days.reset_index()
 
 
 def _known_as(new: pd.DataFrame, known: pd.DataFrame, crs: CRS) -> pd.DataFrame:
@@ -157,14 +186,8 @@ def _known_as(new: pd.DataFrame, known: pd.DataFrame, crs: CRS) -> pd.DataFrame:
     same = np.arange(len(sites))
     for each in range(max(len(known), 1), len(sites)):
         distance = np.linalg.norm(places.xy[:each] - places.xy[each], axis=1)
-        distance[np.abs(places.elevation[:each] - places.elevation[each]) > _SAME_HEIGHT_M] = np.inf
+        distance[np.abs(places.elevation[:each] - places.elevation[each]) > SAME_HEIGHT_M] = np.inf
         distance[same[:each] != np.arange(each)] = np.inf  # or a chain of sites would be one
         if distance.min() <= SAME_STATION_M:
             same[each] = distance.argmin()
     return sites.iloc[same[len(known) :]]
-
-
-def _without_patchy_rain(hours: pd.DataFrame) -> pd.DataFrame:
-    """A service's rain is always one hour's, so amounts every third hour are not a day's rain."""
-    count = hours.groupby([*SITE, "date"])["rain_mm"].transform("count")
-    return hours.assign(rain_mm=hours["rain_mm"].where(count >= HOURS_NEEDED))

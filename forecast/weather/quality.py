@@ -14,8 +14,13 @@ from scipy.spatial import KDTree
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.grid import Locations
-from forecast.weather.daily import HourlyRule, daily_from_hours
+from forecast.weather.daily import HOURS_NEEDED, READINGS, HourlyRule, daily_from_hours
 from forecast.weather.variables import MEASURED, RAIN_CODES, SITE, VARIABLES, fill_derived, too_hot
+
+STUCK_WITHIN = pd.Timedelta(days=4)
+"""Longer than any run of hours that it takes to call a sensor stuck."""
+
+_NO_READINGS = dict.fromkeys(READINGS, 0)
 
 
 def check_stations(
@@ -26,7 +31,8 @@ def check_stations(
     Parameters
     ----------
     tables
-        Readings in our units. A table is hourly if it has a ``time``.
+        Readings in our units. A table is hourly if it has a ``time``. Days that come from
+        ``days_from_hours`` are spared the checks that their hours have had.
     crs
         A projection in metres, for finding neighbours.
     rules
@@ -41,8 +47,7 @@ def check_stations(
     days, stuck_log = drop(days, _whole_sensor(stuck(days), rules))
     days = fill_derived(days)
     days, unlike_log = drop(days, _whole_sensor(unlike_neighbours(days, crs), rules))
-    dropped = pd.concat([*logs, stuck_log, unlike_log])
-    return days, dropped.sort_values(["date", "station"], kind="stable", ignore_index=True)
+    return days, joined_logs([*logs, stuck_log, unlike_log])
 
 
 def daily_series(
@@ -50,6 +55,48 @@ def daily_series(
 ) -> pd.DataFrame:
     """Merge modelled weather. It has no sensors to fail, so only its range is checked."""
     return fill_derived(_merge(tables, by, rules, [], sensors=False))
+
+
+def days_from_hours(
+    hours: pd.DataFrame, rules: Sequence[HourlyRule], *, sensors: bool, hourly_rain: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The part of quality control that needs the hours. No day depends on another site, nor on
+    any hour more than ``STUCK_WITHIN`` outside its month.
+
+    Parameters
+    ----------
+    sensors
+        Whether the readings were measured, so that a sensor may have stuck.
+    hourly_rain
+        Whether the rows are a service's. Each then replaces any earlier row of its hour, and its
+        rain is one hour's, so amounts every third hour are not a day's rain.
+
+    Returns
+    -------
+    A row per site and day, with the counts of ``READINGS`` and the last ``known_at`` of its hours;
+    and the log of values dropped.
+    """
+    if hours.empty:
+        return _no_days(SITE, rules).assign(known_at=pd.Timestamp(0), **_NO_READINGS), empty_log()
+    logs: list[pd.DataFrame] = []
+    if hourly_rain:
+        hours = hours.drop_duplicates(["station", "time"], keep="last")
+        count = hours.groupby([*SITE, "date"])["rain_mm"].transform("count")
+        hours = hours.assign(rain_mm=hours["rain_mm"].where(count >= HOURS_NEEDED))
+    hours = _checked_hours([_in_range(hours, logs)], SITE, rules, logs, sensors=sensors)
+    moisture = hours[["rh_pct", "dew_point_c"]].notna().any(axis=1)
+    air, rain = hours["tmean_c"].notna().astype(int) + moisture, hours["rain_mm"].notna()
+    counted = hours[[*SITE, "date", "known_at"]].assign(air_readings=air, rain_readings=rain)
+    counts = counted.groupby([*SITE, "date"]).agg(
+        dict.fromkeys(READINGS, "sum") | {"known_at": "max"}
+    )
+    return daily_from_hours(hours, SITE, rules).join(counts, on=[*SITE, "date"]), joined_logs(logs)
+
+
+def joined_logs(logs: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """One log, by date and station."""
+    joined = pd.concat([empty_log(), *logs])
+    return joined.sort_values(["date", "station"], kind="stable", ignore_index=True)
 
 
 def _merge(
@@ -61,25 +108,48 @@ def _merge(
     sensors: bool,
 ) -> pd.DataFrame:
     hours: list[pd.DataFrame] = []
-    days: list[pd.DataFrame] = []
+    made: list[pd.DataFrame] = []
+    reported: list[pd.DataFrame] = []
     for table in tables:
-        if not table.empty:
-            table = saturate(table)
-            table, log = drop(table, out_of_range(table))
-            logs.append(log)
-            (hours if "time" in table else days).append(table)
+        if READINGS[0] in table:
+            made.append(table)
+        elif not table.empty:
+            (hours if "time" in table else reported).append(_in_range(table, logs))
     if hours:
-        table = _latest(hours, [*by, "time"], logs)
-        if sensors:
-            table, log = drop(table, _whole_sensor(stuck(table), rules))
-            logs.append(log)
-        # Days made from hours yield to days that were reported as such.
-        days.insert(0, daily_from_hours(table, by, rules).assign(known_at=pd.Timestamp(0)))
+        checked = _checked_hours(hours, by, rules, logs, sensors=sensors)
+        made.append(daily_from_hours(checked, by, rules))
+    # Days made from hours yield to days that were reported as such.
+    days = [table.assign(known_at=pd.Timestamp(0)) for table in made if len(table)] + reported
+    none = _no_days(by, rules)
+    return _latest(days, [*by, "date"], logs).reindex(columns=none.columns) if days else none
+
+
+def _no_days(by: Sequence[str], rules: Sequence[HourlyRule]) -> pd.DataFrame:
     columns = [*by, "date", "elevation_m", *MEASURED, *(rule.name for rule in rules)]
-    if not days:
-        types = {"station": "str", "date": "datetime64[s]"}
-        return pd.DataFrame(columns=columns, dtype=float).astype(types)
-    return _latest(days, [*by, "date"], logs).reindex(columns=columns)
+    types = {"station": "str", "date": "datetime64[s]"}
+    return pd.DataFrame(columns=columns, dtype=float).astype(types)
+
+
+def _in_range(table: pd.DataFrame, logs: list[pd.DataFrame]) -> pd.DataFrame:
+    table = saturate(table)
+    table, log = drop(table, out_of_range(table))
+    logs.append(log)
+    return table
+
+
+def _checked_hours(
+    tables: list[pd.DataFrame],
+    by: Sequence[str],
+    rules: Sequence[HourlyRule],
+    logs: list[pd.DataFrame],
+    *,
+    sensors: bool,
+) -> pd.DataFrame:
+    hours = _latest(tables, [*by, "time"], logs)
+    if sensors:
+        hours, log = drop(hours, _whole_sensor(stuck(hours), rules))
+        logs.append(log)
+    return hours
 
 
 def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame]) -> pd.DataFrame:
@@ -166,13 +236,15 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
     stamp = table["time" if hourly else "date"]
     limit = pd.Timedelta(hours=23) if hourly else pd.Timedelta(days=4)
     site = table.groupby(SITE, sort=False).ngroup()
+    # Hours are checked a month at a time, so whether a station rounds is judged by the month.
+    spell = 10_000 * site + table["date"].to_numpy().astype("datetime64[M]").astype(int) * hourly
     for name in MEASURED:
         values = table[name].dropna()
         starts = (values.diff() != 0) | (site[values.index].diff() != 0)
         starts |= stamp[values.index].diff() > limit / 2
         runs = stamp[values.index].groupby(starts.cumsum())
         lasted = runs.transform("last") - runs.transform("first")
-        repeats = (values % 1 == 0).groupby(site[values.index]).transform("mean") > 0.9
+        repeats = (values % 1 == 0).groupby(spell[values.index]).transform("mean") > 0.9
         if name == "rh_pct":
             repeats |= values >= 95
         if name == "rain_mm":

@@ -1,12 +1,16 @@
 """Commands that set up a region, bring its inputs up to date, and read them at points."""
 
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
+from forecast.progress import Progress
 from jobs.commands.common import (
     Csv,
     First,
@@ -17,6 +21,7 @@ from jobs.commands.common import (
     open_project,
     open_workspace,
     print_table,
+    show_progress,
 )
 
 app = typer.Typer()
@@ -51,8 +56,20 @@ def init(
 
 
 @app.command()
-def check(context: typer.Context) -> None:
+def check(
+    context: typer.Context,
+    live: Annotated[
+        bool, typer.Option("--live", help="Instead, try each service and the mail server.")
+    ] = False,
+) -> None:
     """Read the settings and inputs, and say what was understood and what is missing."""
+    if live:
+        from jobs.live import try_services
+
+        outcomes = try_services(open_workspace(context))
+        print(*outcomes or ["The settings name no service and no mail server."], sep="\n")
+        raise typer.Exit(int(not all(each.ok for each in outcomes)))
+
     from jobs.check import check
 
     found = check(open_workspace(context))
@@ -61,17 +78,55 @@ def check(context: typer.Context) -> None:
 
 
 @app.command()
-def fetch(context: typer.Context) -> None:
+def fetch(
+    context: typer.Context,
+    only: Annotated[
+        Literal["weather", "imagery"] | None, typer.Option(help="The weather includes the land.")
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=0, help="Each source's time for earlier years and imagery.")
+    ] = None,
+) -> None:
     """Bring the store up to date. The exit status is 1 if any source failed."""
-    from jobs.fetch import fetch
+    from jobs.fetch import fetch_imagery, fetch_weather
 
-    results = fetch(open_workspace(context))
-    for each in results:
-        state = "ok" if each.ok else "FAILED"
-        print(f"{each.name}: {state}; newest {each.newest or 'none'}; {each.message}")
+    workspace, results = open_workspace(context), []
+    for name, step in {"weather": fetch_weather, "imagery": fetch_imagery}.items():
+        if only not in (None, name):
+            continue
+        if results and any(entry.KIND == "imagery" for entry in workspace.settings.services):
+            print("The weather is in: `phytocast run` need not wait for the rest.", file=sys.stderr)
+        with _bars() as progress:
+            results += (own := step(replace(workspace, progress=progress), minutes))
+        for each in own:
+            newest = f"newest {each.newest}; " if each.newest else ""
+            print(
+                f"{each.name}: {'ok' if each.ok else 'FAILED'}; {newest}{each.message}", flush=True
+            )
     if not results:
-        print("The settings name no service, so there is nothing to fetch.")
+        print("The settings name no such service, so there is nothing to fetch.")
     raise typer.Exit(int(not all(each.ok for each in results)))
+
+
+@contextmanager
+def _bars() -> Iterator[Progress]:
+    """On a terminal, a bar with the time left for each of the downloads that run at once."""
+    from rich import progress
+    from rich.console import Console
+    from rich.markup import escape
+
+    if not (console := Console(stderr=True)).is_terminal:
+        yield show_progress
+        return
+    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
+    with progress.Progress(*columns, console=console, transient=True) as bars:
+
+        def track(steps: Sequence[Any], description: str) -> Iterator[Any]:
+            task = bars.add_task(escape(description), total=len(steps))
+            yield from bars.track(steps, task_id=task)
+            bars.remove_task(task)
+
+        yield track
 
 
 @app.command()

@@ -15,6 +15,7 @@ WHEAT_NDVI = (0.4 - 0.04) / (0.4 + 0.04)
 EARTH_SEARCH = ["blue", "green", "red", "rededge1", "rededge2", "rededge3", "nir", "scl"]
 UTM, WEST, NORTH, SIDE = 32722, 354_000, 6_885_000, 1024  # pixels of 20 m
 CLOUD_EAST_OF = 366_000
+BARE_FIELD, BARE_NDVI = np.s_[500:506, 400:406], (0.12 - 0.04) / (0.12 + 0.04)
 MODIS_PIXEL = 231.656358264
 SECRET = "correct-horse"
 
@@ -32,7 +33,7 @@ def geotiff(values, transform, crs=UTM, driver="GTiff", names=(), **options):
 
 
 @cache
-def _band(code, added, cloudy):
+def _band(code, added, cloudy, strip=None):
     """Noise keeps a file from compressing, so that the bytes read tell the resolution."""
     cloud = cloudy & (WEST + 20 * np.arange(SIDE) > CLOUD_EAST_OF) & np.ones((SIDE, 1), bool)
     if code == "SCL":
@@ -40,14 +41,19 @@ def _band(code, added, cloudy):
     else:
         noise = np.random.default_rng(0).integers(-30, 31, cloud.shape)
         values = (np.where(cloud, 6000, WHEAT[code] * 10_000) + noise + added).astype("uint16")
+        if code == "B08":  # a bare field, too small to show in a cell of 250 m
+            values[BARE_FIELD] = 1200 + added
         how = "average"
+    if strip:
+        values[:, (WEST + 20 * np.arange(SIDE) > CLOUD_EAST_OF) == (strip == "west")] = 0
     options = {"nodata": 0, "blocksize": 128, "overview_resampling": how, "compress": "none"}
     return geotiff(values, Affine(20, 0, WEST, 0, -20, NORTH), driver="COG", **options)
 
 
 class Satellites:
     """``passes`` are dicts of ``day`` and optionally ``cloudy`` (in the east), ``added`` to the
-    stored values, ``generated``, ``only`` (one catalogue), and more ``properties``."""
+    stored values, ``generated``, ``strip`` (the "west" or "east" half alone),
+    ``only`` (one catalogue), and more ``properties``."""
 
     def __init__(self, services):
         self.services, self.tokens, self.expired = services, 0, 0
@@ -80,6 +86,8 @@ class Satellites:
                     "s2:processing_baseline": "05.11",
                     "s2:generation_time": f"{made.isoformat()}Z",
                 }
+                sensed = f"{day.replace('-', '')}T{1335 if own.get('strip') == 'east' else 1325}00"
+                properties["s2:datastrip_id"] = f"S2A_DS_2APS_{made:%Y%m%dT%H%M%S}_S{sensed}_N05.11"
                 if catalogue == "earth_search":
                     properties |= {"grid:code": "MGRS-22JCP", "created": f"{made.isoformat()}Z"}
                 else:
@@ -119,7 +127,7 @@ class Satellites:
         if catalogue == "planetary_computer" and not self._valid(request.query.get("sig", [""])[0]):
             return 403
         own = self.passes[int(number)]
-        return _band(name[:3], own.get("added", 1000), own.get("cloudy", False))
+        return _band(name[:3], own.get("added", 1000), own.get("cloudy", False), own.get("strip"))
 
     def sentinel_hub(self, path, request):
         if path == "token":

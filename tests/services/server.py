@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, urlsplit
 import pandas as pd
 
 from tests.services.imagery import Satellites
+from tests.services.land import Maps
 from tests.services.weather import Weather
 
 HOSTS = {
@@ -22,6 +23,8 @@ HOSTS = {
     "https://mesonet.agron.iastate.edu": "iem",
     "https://ensemble-api.open-meteo.com": "ensemble",
     "https://archive-api.open-meteo.com": "archive",
+    "https://copernicus-dem-90m.s3.amazonaws.com": "copernicus_dem",
+    "https://esa-worldcover.s3.eu-central-1.amazonaws.com": "worldcover",
     "https://earth-search.aws.element84.com/v1": "earth_search",
     "https://planetarycomputer.microsoft.com/api": "planetary_computer",
 }
@@ -57,7 +60,8 @@ class Services:
     def __init__(self, now="2024-09-20 11:00Z"):
         self.now = pd.Timestamp(now)
         self.log, self.faults, self.closing = [], [], threading.Event()
-        self.weather, self.satellites = Weather(self), Satellites(self)
+        self.weather, self.satellites, self.maps = Weather(self), Satellites(self), Maps()
+        self.others = []  # anything else with a method for each first part of a path
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.services = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -79,21 +83,28 @@ class Services:
 
     def entry(self, kind, source, more="", timeout=20):
         """An entry of the settings that points here."""
-        path = {"forecasts": "ensemble", "reanalysis": "archive"}.get(kind, source)
+        path = source
+        if source == "open_meteo":
+            path = {"forecasts": "ensemble", "reanalysis": "archive"}[kind]
         if source == "sentinel_hub":
             more += f'\ntoken_url = "{self.url}/sentinel_hub/token"'
         quick = QUICK.format(timeout=timeout)
         return f'[[{kind}]]\nsource = "{source}"\nurl = "{self.url}/{path}"\n{quick}\n{more}\n'
 
-    def point(self, text):
+    def point(self, text, more=QUICK.format(timeout=20)):  # noqa: B008
         for host, path in HOSTS.items():
-            text = text.replace(f'"{host}"', f'"{self.url}/{path}"\n{QUICK.format(timeout=20)}')
+            text = text.replace(f'"{host}"', f'"{self.url}/{path}"\n{more}')
         assert "https://" not in text
         return text
 
+    def in_transit(self, request):
+        """Called before a reply's body is sent. Here it takes no time."""
+
     def answer(self, request):
         service, _, rest = request.path[1:].partition("/")
-        owner = self.weather if hasattr(self.weather, service) else self.satellites
+        owners = self.weather, self.maps, self.satellites, *self.others
+        if (owner := next((each for each in owners if hasattr(each, service)), None)) is None:
+            return 404
         return getattr(owner, service)(rest, request)
 
 
@@ -128,6 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, str(value))
         self.end_headers()
+        services.in_transit(request)
         if self.command != "HEAD":
             self.wfile.write(body[: len(body) // 2] if how == "cut" else body)
 

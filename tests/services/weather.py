@@ -1,6 +1,7 @@
 """Synthetic weather in each weather service's own format."""
 
 import gzip
+import io
 import sqlite3
 from contextlib import closing
 
@@ -11,6 +12,7 @@ from forecast.weather.variables import dew_point_from_humidity
 
 AIRPORT, NORTH, EAST = (-28.244, -52.327), (-28.05, -52.45), (-28.3, -52.1)
 HEIGHT = 600.0
+GHCNH_LAG_H, DAYS_AHEAD = 6 * 24, pd.Timedelta(days=2)
 MODEL_WARMER_C, MODEL_DRIER_PCT = 3.0, 10.0
 
 
@@ -28,20 +30,27 @@ def truth(times):
     return table.assign(dew=dew_point_from_humidity(table["t"], table["rh"])).round(1)
 
 
+def as_parquet(table):
+    table.to_parquet(file := io.BytesIO(), index=False)
+    return file.getvalue()
+
+
 class Weather:
     """Every directory lists the airport, each at a slightly different position.
 
-    ``corrections`` replace Meteostat's temperature at some hours; None withdraws it.
+    ``corrections`` replace Meteostat's temperature at some hours; None withdraws it. ``late``
+    holds back every station's hours, and ``extra`` adds (id, lat, lon) to GHCNh's directory. Of
+    those, an id that starts with X has no file, and one that starts with D has no rain gauge.
     """
 
     def __init__(self, services):
         self.services, self.corrections, self.nulls, self.members = services, {}, False, 5
         self.first = pd.Timestamp("2024-05-01", tz="UTC")
-        self.metres_per_degree = 0
+        self.metres_per_degree, self.late, self.extra = 0, pd.Timedelta(0), []
 
     def _hours(self, year, behind):
         start = max(pd.Timestamp(int(year), 1, 1, tz="UTC"), self.first)
-        end = self.services.now - pd.Timedelta(hours=behind)
+        end = self.services.now - max(pd.Timedelta(hours=behind), self.late or -DAYS_AHEAD)
         return truth(pd.date_range(start, min(end, pd.Timestamp(f"{year}-12-31 23:00Z")), freq="h"))
 
     def meteostat(self, path, request):
@@ -69,19 +78,22 @@ class Weather:
         if path.endswith("list.txt"):
             rows = [("BRI0000SBPF", *AIRPORT, "AIRPORT"), ("BRM00083914", *EAST, "EAST")]
             rows.append(("BRU00083915", EAST[0] + 0.01, EAST[1], "EAST AGAIN"))
+            rows += [(f"{name:0<11}", lat, lon, "") for name, lat, lon in self.extra]
             lines = [f"{i} {a:8.4f} {o:9.4f} {HEIGHT:6.1f}    {name:30}" for i, a, o, name in rows]
             return "\n".join(lines).encode()
-        if (hours := self._hours(path.split("/")[2], 48)).empty:
+        _, _, year, form, name = path.split("/")
+        if (hours := self._hours(year, GHCNH_LAG_H)).empty or form != "parquet" or "h_X" in name:
             return 404
         columns = {
             "DATE": (hours.index - pd.Timedelta(minutes=9)).strftime("%Y-%m-%dT%H:%M:%S"),
-            "precipitation": hours["rain"],
+            "precipitation": np.nan if "h_D" in name else hours["rain"],
             "temperature": hours["t"],
             "temperature_Quality_Code": "5",
+            "temperature_Source_Code": "343",
             "dew_point_temperature": hours["dew"],
             "relative_humidity": hours["rh"],
         }
-        return pd.DataFrame(columns).to_csv(sep="|", index=False).encode()
+        return as_parquet(pd.DataFrame(columns))
 
     def iem(self, path, request):
         if path.endswith("AZOS.geojson"):
@@ -104,15 +116,34 @@ class Weather:
         today, day = self.services.now.floor("D"), pd.Timedelta(days=1)
         first, end = today - int(request["past_days"]) * day, int(request["forecast_days"]) * day
         times = pd.date_range(first, today + end, freq="h", inclusive="left")
-        return self._modelled(request, times, self.members)
+        return self._modelled(request, times, self.members, times < today - 3 * day)
 
     def archive(self, path, request):
         if pd.Timestamp(request["end_date"], tz="UTC") > self.services.now:
             return 400, {"error": True, "reason": "end_date is out of allowed range"}, {}
         times = pd.date_range(request["start_date"], f"{request['end_date']} 23:00", freq="h")
-        return self._modelled(request, times.tz_localize("UTC"), 1)
+        times, era5 = times.tz_localize("UTC"), request.query.get("models") == ["era5_seamless"]
+        lacking = era5 & (times >= self.services.now.floor("D") - pd.Timedelta(days=5))
+        return self._modelled(request, times, 1, lacking)
 
-    def _modelled(self, request, times, members):
+    def nasa_power(self, path, request):
+        """Three days behind, with hours stamped at their start and rain as a daily rate."""
+        starts = pd.date_range(request["start"], f"{request['end']} 23:00", freq="h", tz="UTC")
+        if request["time-standard"] != "UTC" or starts[0].year < 2001:
+            return 422, {"messages": ["bad request"]}, {}
+        hours = truth(starts + pd.Timedelta(hours=1)).set_axis(starts.strftime("%Y%m%d%H"))
+        values = {"T2M": hours["t"] - 2, "RH2M": hours["rh"], "PRECTOTCORR": 24 * hours["rain"]}
+        known = starts < self.services.now.floor("D") - pd.Timedelta(days=3)
+        units = {"T2M": "C", "RH2M": "%", "PRECTOTCORR": "mm/day"}
+        return {
+            "geometry": {"coordinates": [request["longitude"], request["latitude"], HEIGHT]},
+            "properties": {
+                "parameter": {n: v.where(known, -999).to_dict() for n, v in values.items()}
+            },
+            "parameters": {name: {"units": unit} for name, unit in units.items()},
+        }
+
+    def _modelled(self, request, times, members, lacking):
         """Too warm and too dry, with drizzle every day."""
         hours, hourly, units = truth(times), {}, {}
         for member in range(members):
@@ -123,7 +154,7 @@ class Weather:
                 ("precipitation", "mm", hours["rain"] + 0.4 * (times.hour == 9)),
             ):
                 key = f"{name}_member{member:02}" if member else name
-                hourly[key] = [None] * len(times) if self.nulls else values.round(1).tolist()
+                hourly[key] = np.where(lacking | self.nulls, None, values.round(1)).tolist()
                 units[key] = unit
         hourly["time"] = np.datetime_as_string(times.tz_localize(None), "m").tolist()
         place = {"latitude": -28.25, "longitude": -52.5, "elevation": HEIGHT}

@@ -1,14 +1,24 @@
+import json
 import pickle
+from dataclasses import replace
 from datetime import date, datetime
+from types import SimpleNamespace
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
+import shapely.affinity
 
 from data_sources.imagery.scenes import Imagery
+from data_sources.services.service import Download
+from data_sources.services.stac import EarthSearch
+from data_sources.storage import locked
 from forecast.arrays import as_date
 from jobs.fetch import fetch
-from tests.services.imagery import SECRET, SIDE, WHEAT_NDVI
+from jobs.fields import placed
+from tests.services.imagery import BARE_FIELD, BARE_NDVI, NORTH, SECRET, SIDE, UTM, WEST, WHEAT_NDVI
 from tests.services.site import canopy_of, open_site
 
 CLEAR_THEN_HALF_CLOUD = np.array([[WHEAT_NDVI, WHEAT_NDVI], [WHEAT_NDVI, np.nan]])
@@ -192,3 +202,91 @@ def test_sentinel_2_outranks_modis_on_the_same_day(services, site):
     np.testing.assert_allclose(ndvi(workspace), [[np.nan, 0.7], [WHEAT_NDVI] * 2], atol=0.005)
     imagery = Imagery(workspace.sources.known(workspace.now()).scenes, workspace.region.grid)
     assert pickle.loads(pickle.dumps(imagery)).grid == imagery.grid
+
+
+def test_both_products_are_kept_where_a_datastrip_ends(services, site):
+    services.satellites.passes = [
+        {"day": "2024-09-01", "strip": "west", "generated": "2024-09-01 16:00"},
+        {"day": "2024-09-01", "strip": "east", "generated": "2024-09-01 17:00"},
+    ]
+    fetch(workspace := site("earth_search", "planetary_computer"))
+    np.testing.assert_allclose(ndvi(workspace), [[WHEAT_NDVI] * 2], atol=0.005)
+    assert not services.asked("/files/planetary_computer")
+
+
+def test_nothing_looks_for_aws_credentials(services, site, monkeypatch):
+    """With boto3 installed, rasterio would ask it for some whenever an address names Amazon."""
+    sessions = []
+    monkeypatch.setattr(
+        "rasterio.session.boto3", SimpleNamespace(Session=lambda **_: sessions.append(1))
+    )
+    answer = services.answer
+
+    def at_amazon(request):
+        request.path = request.path.replace("/s3.amazonaws.com", "")
+        reply = answer(request)
+        moved = json.dumps(reply, default=str).replace("/files/", "/s3.amazonaws.com/files/")
+        return json.loads(moved) if "search" in request.path and isinstance(reply, dict) else reply
+
+    monkeypatch.setattr(services, "answer", at_amazon)
+    fetch(workspace := site("earth_search"))
+
+    assert (sessions, len(ndvi(workspace))) == ([], 2)
+    assert not any("Authorization" in request.headers for request in services.log)
+
+
+def test_the_newest_scenes_come_first_and_the_rest_wait_with_an_estimate(
+    services, site, monkeypatch
+):
+    days = ["2024-08-05", "2024-08-20", "2024-09-04", "2024-09-14"]
+    services.satellites.passes = [{"day": day} for day in days]
+    workspace = site("earth_search", "planetary_computer")
+    with monkeypatch.context() as slow:  # each scene takes a minute, which is all the time there is
+        slow.setattr(Download, "minutes_used", property(lambda download: download.added))
+        slow.setattr(EarthSearch, "AT_ONCE", 1)
+        first, second = fetch(workspace)
+
+    assert list(map(as_date, canopy_of(workspace).days)) == [date(2024, 9, 14)]
+    assert (first.unfinished, "fetch --only imagery --minutes" in first.message) == (True, True)
+    assert "fills the gaps" in second.message
+    assert not any(result.unfinished for result in fetch(workspace))
+    assert len(ndvi(workspace)) == 4
+
+
+def test_a_run_does_not_wait_for_imagery(services, site, monkeypatch):
+    workspace, answer, free = site("earth_search"), services.answer, []
+
+    def try_the_lock(request):
+        if "search" in request.path:
+            with locked(workspace.home):
+                free.append(True)
+        return answer(request)
+
+    monkeypatch.setattr(services, "answer", try_the_lock)
+    assert fetch(workspace)[0].ok
+    assert free
+
+
+@pytest.mark.parametrize("registered", ["before the fetch", "afterwards"])
+def test_a_registered_field_has_the_series_of_its_own_pixels(services, tmp_path, registered):
+    """The bare field is 120 m a side, so its cell of 250 m reads mostly as wheat."""
+    (top, bottom), (left, right) = ((each.start, each.stop) for each in BARE_FIELD)
+    bare = shapely.box(WEST + 20 * left, NORTH - 20 * bottom, WEST + 20 * right, NORTH - 20 * top)
+    shapes = [bare, shapely.affinity.translate(bare, 6000)]
+    register = gpd.GeoDataFrame({"name": ["Bare", "Under cloud"]}, geometry=shapes, crs=UTM)
+    register.to_file(tmp_path / "fields.gpkg")
+    imagery = services.entry("imagery", "earth_search", "years = 0")
+    if registered == "afterwards":
+        fetch(open_site(tmp_path, imagery))
+    fetch(workspace := open_site(tmp_path, imagery, '[fields]\npath = "fields.gpkg"'))
+
+    fields = placed(workspace, tmp_path / "fields.gpkg").places
+    beside = replace(fields, xy=fields.xy + 5)
+    source = Imagery(workspace.sources.known(workspace.now()).scenes, workspace.region.grid)
+    own, cells = (source.at(each, 0, 30_000).indices["ndvi"] for each in (fields, beside))
+
+    np.testing.assert_allclose(own, [[BARE_NDVI, WHEAT_NDVI], [BARE_NDVI, np.nan]], atol=0.02)
+    assert (cells[:, 0] > 0.75).all()
+    services.log.clear()
+    fetch(workspace)
+    assert not services.asked("/files/")

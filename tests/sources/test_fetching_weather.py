@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from data_sources.services import open_meteo
+from data_sources.services.allowance import DAY, HOUR
 from data_sources.services.http import Http, Limits, ServiceError, Unavailable
 from data_sources.storage import locked
 from forecast.arrays import day_number
@@ -15,7 +16,7 @@ from forecast.errors import InputError
 from jobs.fetch import fetch
 from reports.bulletin.text import weather_gaps
 from reports.bulletin.wording import Wording
-from tests.services.site import TIMEZONE, open_site
+from tests.services.site import open_site
 from tests.services.weather import AIRPORT, truth
 
 TODAY = day_number(date(2024, 9, 20))
@@ -43,7 +44,7 @@ def test_three_services_give_one_airport_and_its_rain_once(services, tmp_path):
 
     days = history_of(workspace).days
 
-    assert sorted(days["station"].unique()) == ["86000", "AIRPORT SBPF", "EAST BRM00083914"]
+    assert sorted(days["station"].unique()) == ["86000", "AIRPORT SBPF", "EAST AGAIN BRU00083915"]
     airport = days[(days["station"] == "AIRPORT SBPF") & (days["date"] >= "2024-09-01")]
     expected = true_days("2024-09-01", 19)
     assert list(airport["rain_mm"]) == list(expected["rain"])
@@ -98,8 +99,8 @@ def test_corrections_and_late_hours_count_only_from_when_they_came(services, tmp
 def test_backfilled_hours_are_known_after_the_services_usual_lag(services, tmp_path):
     workspace = open_site(tmp_path, *stations(services, "ghcnh"))
     fetch(workspace)
-    (hours,) = workspace.sources.known(datetime(2024, 8, 10, 9)).fetched
-    assert hours["time"].max() == pd.Timestamp("2024-08-08 09:00", tz=TIMEZONE)
+    (days,) = workspace.sources.known(datetime(2024, 8, 10, 9)).fetched
+    assert days.dropna(subset="tmean_c")["date"].max() == pd.Timestamp("2024-08-03")
 
 
 def test_later_fetches_ask_only_for_what_can_have_changed(services, tmp_path):
@@ -110,7 +111,9 @@ def test_later_fetches_ask_only_for_what_can_have_changed(services, tmp_path):
 
     assert all("hours: 0" in result.message for result in fetch(workspace))
 
-    assert [(r.path[-8:], r.status) for r in services.asked("psv")] == [("2024.psv", 304)] * 3
+    assert [(r.path[-12:], r.status) for r in services.asked("ghcnh")] == [
+        ("2024.parquet", 304)
+    ] * 2
     assert [request["sts"] for request in services.asked("asos.py")] == ["2024-09-13T00:01Z"]
 
 
@@ -191,14 +194,62 @@ def test_reanalysis_does_not_hide_an_outage_but_stands_in_for_a_missing_gauge(se
     assert np.isfinite(weather["rain_mm"]).all()
 
 
-def test_reanalysis_stops_within_the_free_quota_and_resumes(services, tmp_path, monkeypatch):
-    monkeypatch.setattr(open_meteo, "_FREE_CALLS", 16)  # a year at one point counts as 7.9
-    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 2"))
-    assert "years left for a fetch in an hour or more: 1" in fetch(workspace)[0].message
-    assert "years left" not in fetch(workspace)[0].message
-    assert workspace.sources.known(workspace.now()).reanalysis[0]["date"].min() == pd.Timestamp(
-        "2022-01-01"
-    )
+def test_the_quota_is_remembered_across_fetches_and_restarts(services, tmp_path, monkeypatch):
+    """A year at one point counts as 7.9 calls, and this one's 265 days as 5.7."""
+    monkeypatch.setattr(open_meteo, "_FREE_CALLS", {HOUR: 16, DAY: 30})
+    entry = services.entry("reanalysis", "open_meteo", "years = 3")
+
+    def left_after(minutes):
+        services.now += pd.Timedelta(minutes=minutes)
+        return fetch(open_site(tmp_path, entry))[0].message.partition("an hour or more: ")[2]
+
+    assert [left_after(minutes) for minutes in (0, 5, 65, 65, 24 * 60)] == ["2", "2", "1", "1", ""]
+
+
+def test_era5_serves_every_day_that_it_has_and_the_default_model_the_rest(services, tmp_path):
+    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 1"))
+    fetch(workspace)
+
+    asked = [(each["start_date"], each.query.get("models")) for each in services.log]
+
+    era5 = ["era5_seamless"]
+    assert asked == [("2023-12-31", era5), ("2024-09-13", None), ("2022-12-31", era5)]
+    assert len(workspace.sources.known(workspace.now()).reanalysis[0]) == 365 + 263
+
+
+def test_years_from_another_model_are_fetched_again_once(services, tmp_path, monkeypatch):
+    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 1"))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(open_meteo.OpenMeteoReanalysis, "MODEL", "best_match")
+        fetch(workspace)
+    services.log.clear()
+
+    fetch(workspace), fetch(workspace)
+
+    assert [each["start_date"] for each in services.log].count("2022-12-31") == 1
+
+
+def test_nasa_power_gives_true_days_from_its_rates_and_stamps(services, tmp_path):
+    workspace = open_site(tmp_path, services.entry("reanalysis", "nasa_power", "years = 0"))
+    (result,) = fetch(workspace)
+
+    days = workspace.sources.known(workspace.now()).reanalysis[0].query("date >= '2024-09-01'")
+
+    expected = true_days("2024-09-01", 15)
+    assert (result.ok, result.newest) == (True, date(2024, 9, 15))
+    assert list(days["rain_mm"]) == pytest.approx(list(expected["rain"]), abs=1e-3)
+    assert list(days["tmean_c"]) == pytest.approx(list(expected["t"] - 2), abs=1e-3)
+
+
+def test_earlier_years_wait_when_time_is_up_but_the_latest_never_do(services, tmp_path):
+    services.weather.first = pd.Timestamp("2023-12-01", tz="UTC")
+    workspace = open_site(tmp_path, services.entry("stations", "iem", "years = 1"))
+
+    (hurried,) = fetch(workspace, minutes=0)
+    (later,) = fetch(workspace)
+
+    assert (hurried.newest, hurried.message[-14:]) == (date(2024, 9, 20), "later fetch: 1")
+    assert f"hours: {31 * 24}" in later.message
 
 
 def test_a_year_of_nulls_is_asked_for_again(services, tmp_path):
@@ -263,11 +314,11 @@ def test_a_service_that_answers_but_has_stalled_is_named(services, tmp_path):
     workspace = open_site(tmp_path, *stations(services, "ghcnh"))
     fetch(workspace)
     services.now += pd.Timedelta(days=20)
-    services.fail("psv", (304, b"", {}))
+    services.fail("parquet", (304, b"", {}))
     assert fetch(workspace)[0].ok
 
     notes = workspace.sources.notes(workspace.sources.known(workspace.now()))
 
     weather = WeatherSummary(pd.DataFrame(), [], [], None, 0, None)
     gaps = weather_gaps(weather, notes, TODAY + 20, Wording())
-    assert "The source NOAA GHCNh has nothing after 18 Sep 2024." in gaps
+    assert "The source NOAA GHCNh has nothing after 13 Sep 2024." in gaps

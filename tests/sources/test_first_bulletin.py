@@ -23,13 +23,13 @@ def test_init_fetch_run(services, phytocast, tmp_path):
     assert fetched.status == 0, fetched.out
     assert "skipped" not in fetched.out
     assert services.asked("/files/earth_search")
-    stored = {path: path.read_bytes() for path in tmp_path.rglob("*.parquet")}
+    stored = {path: path.read_bytes() for path in tmp_path.glob("store/**/*.parquet")}
 
     services.log.clear()
     assert phytocast("-c", settings, "fetch").status == 0
-    assert not services.asked("/files/")
-    assert len(services.asked("/archive/")) == 1  # this year's last days, and no other year
-    assert stored == {path: path.read_bytes() for path in tmp_path.rglob("*.parquet")}
+    assert not services.asked("/files/|/worldcover/|/copernicus_dem/")
+    assert len(services.asked("/archive/")) == 2  # this year's last days, from two models
+    assert stored == {path: path.read_bytes() for path in tmp_path.glob("store/**/*.parquet")}
 
     understood = phytocast("-c", settings, "check").out
     assert "Distinct stations within 100 km: 3." in understood
@@ -37,7 +37,7 @@ def test_init_fetch_run(services, phytocast, tmp_path):
     assert "Scenes from Sentinel-2 at Earth Search: 2" in understood
 
     text = text_of(phytocast("-c", settings, "run").out.strip())
-    assert "3 stations within 100 km reported" in text
+    assert "2 stations within 100 km reported" in text  # the third is GHCNh's, days behind
     assert "a guess from the latitude" in text
     assert "could not be" not in text
     assert "no clear image" not in text

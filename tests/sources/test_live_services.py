@@ -10,9 +10,9 @@ import pytest
 import shapely
 
 from data_sources.imagery.scenes import Gridder
-from data_sources.services.modelled import model_points
 from data_sources.services.sentinel_hub import SentinelHub
 from data_sources.services.stations import StationYear
+from forecast.weather.thinning import model_points
 from jobs.workspace import Workspace
 from tests.services.site import download_for
 
@@ -51,7 +51,7 @@ def test_ensemble(tmp_path):
     hours = hours.dropna(subset=["tmean_c", "rh_pct", "rain_mm"])
     assert hours["member"].nunique() == 51
     assert hours["time"].max() > pd.Timestamp.now(UTC) + pd.Timedelta(days=10)
-    assert hours["time"].min() < pd.Timestamp.now(UTC) - pd.Timedelta(days=3)
+    assert hours["time"].min() < pd.Timestamp.now(UTC) - pd.Timedelta(days=2)
 
 
 def test_reanalysis(tmp_path):

@@ -15,7 +15,7 @@ from data_sources.services.scenes import newest_versions
 from forecast.weather.daily import daily_from_hours, local_day
 from tests.services.imagery import SECRET
 from tests.services.site import download_for, open_site
-from tests.services.weather import HEIGHT
+from tests.services.weather import HEIGHT, as_parquet
 
 MONTH = date(2020, 3, 1), date(2020, 3, 31)
 
@@ -94,11 +94,17 @@ def test_meteostat_drops_model_values_per_variable_whatever_its_columns():
     assert hours.iloc[0].dropna().to_dict() == {"tmean_c": 9}
 
 
-def test_ghcnh_rain_is_not_summed_within_an_hour(reply):
+def ghcnh_hours(text, dtype=None):
+    """From the Parquet twin of some pipe-separated text, with its numbers as such or as text."""
+    return ghcnh.parse_hours(as_parquet(pd.read_csv(BytesIO(text), sep="|", dtype=dtype)))
+
+
+@pytest.mark.parametrize("dtype", [None, str])
+def test_ghcnh_rain_is_not_summed_within_an_hour(reply, dtype):
     """The station's own six-hour total, to 05:51, is the reference."""
     body = reply("ghcnh/GHCNh_USW00094789_2025.psv")
     raw = pd.read_csv(BytesIO(body), sep="|", index_col="DATE")
-    hours = ghcnh.parse_hours(body)
+    hours = ghcnh_hours(body, dtype)
     total = raw.loc["2025-01-01T05:51:00", "precipitation_6_hour"]
     assert hours["rain_mm"]["2025-01-01 01:00":"2025-01-01 06:00"].sum() == pytest.approx(total)
     assert hours["tmean_c"].notna().all()
@@ -114,9 +120,23 @@ def test_ghcnh_synoptic_totals_doubtful_values_and_late_special_reports():
         "2024-05-01T06:51:00||13|5|4.0|FM15|",
         "2024-05-01T06:58:00||14|5|0.3|FM16|",
     ]
-    hours = ghcnh.parse_hours("\n".join(rows).encode())
+    hours = ghcnh_hours("\n".join(rows).encode())
     assert list(hours["rain_mm"][1:]) == [0.5, 0.5, 0.5, 2, 2, 2, 4]
     assert list(hours["tmean_c"].dropna()) == [10, 14]
+
+
+@pytest.mark.parametrize(
+    ("source", "kept"), [(343, "0145A"), (223, "014"), (348, "014"), (401, "0145"), ("", "0145")]
+)
+def test_ghcnh_quality_codes_are_read_by_source(source, kept):
+    """Table 3 of its documentation: 5 is passed in one group of sources, and removed in another."""
+    codes = "01234567As"
+    rows = [f"2024-05-01T{hour:02}:00:00|{hour}|{code}|{source}" for hour, code in enumerate(codes)]
+    header = "DATE|temperature|temperature_Quality_Code|temperature_Source_Code"
+
+    hours = ghcnh_hours("\n".join([header, *rows]).encode())
+
+    assert "".join(codes[int(value)] for value in hours["tmean_c"].dropna()) == kept
 
 
 def test_iem_agrees_with_the_airports_own_reports(reply):

@@ -1,6 +1,7 @@
 """A real SMTP server on loopback, which can be told to misbehave."""
 
 import asyncio
+import base64
 import ssl
 from collections import Counter
 from email import message_from_bytes, policy
@@ -27,6 +28,7 @@ class MailServer:
     def __init__(self, folder, security="starttls", certified="127.0.0.1"):
         self.received, self.replies, self.endings, self.logins = [], {}, {}, []
         self.security, self.after_keeping = security, None
+        self.valid_tokens, self.sender_replies = set(), []
         authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert(certified).configure_cert(context)
         self.ca_file = folder / "authority.pem"
@@ -83,6 +85,19 @@ class MailServer:
         self.logins.append(given.login.decode())
         right = (given.login.decode(), given.password.decode()) == (USERNAME, PASSWORD)
         return AuthResult(success=right, handled=False)
+
+    async def auth_XOAUTH2(self, server, arguments):
+        """As Microsoft and Google do, a refusal is first described in a challenge."""
+        user, token, *_ = base64.b64decode(arguments[1]).decode().split("\1")
+        self.logins.append(token := token.removeprefix("auth=Bearer "))
+        if not (right := user == f"user={USERNAME}" and token in self.valid_tokens):
+            await server.challenge_auth('{"status": "401"}')
+        return AuthResult(success=right, handled=False)
+
+    async def handle_MAIL(self, server, session, envelope, address, options):
+        if (reply := (self.sender_replies or ["250 OK"]).pop(0)).startswith("250"):
+            envelope.mail_from = address
+        return reply
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         reply = (self.replies.get(address) or ["250 OK"]).pop(0)

@@ -1,0 +1,62 @@
+"""NASA POWER's hourly reanalysis (MERRA-2), which allows commercial use."""
+
+import json
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from data_sources.services.http import Http, ServiceError
+from data_sources.services.modelled import ReanalysisService
+from data_sources.services.service import Address
+from forecast.weather.variables import MEASURED
+
+_VARIABLES = {
+    "T2M": ("tmean_c", {"C": 1.0}),
+    "RH2M": ("rh_pct", {"%": 1.0}),
+    "PRECTOTCORR": ("rain_mm", {"mm/hour": 1.0, "mm/day": 1 / 24}),
+}
+"""Our name for each, and what to multiply each of its units by. An hour's rain can be a rate."""
+
+_FILL = -999
+
+
+class NasaPower(ReanalysisService):
+    SOURCE, TITLE = "nasa_power", "NASA POWER"
+    CREDIT = "NASA Langley Research Center, POWER project (CC BY 4.0)."
+    MODEL, FIRST_YEAR = "merra2", 2001
+
+    url: Address = "https://power.larc.nasa.gov/api"
+    timeout_s: float = Field(120, gt=0, le=3600)
+    pause_s: float = Field(1, ge=0, le=120)
+
+    def reanalysis(self, http: Http, points: pd.DataFrame, first: date, last: date) -> pd.DataFrame:
+        query = {
+            "parameters": ",".join(_VARIABLES),
+            "community": "ag",
+            "start": f"{max(first, date(self.FIRST_YEAR, 1, 1)):%Y%m%d}",
+            "end": f"{last:%Y%m%d}",
+            "format": "json",
+            "time-standard": "UTC",  # the default is local solar time
+        }
+        tables = []
+        for point in points.to_dict("records"):
+            place = {"latitude": point["lat"], "longitude": point["lon"]}
+            reply = http.request(f"{self.url}/temporal/hourly/point", params=query | place)
+            tables.append(parse_hours(reply.body).assign(**point))
+        return pd.concat(tables, ignore_index=True)
+
+
+def parse_hours(body: bytes) -> pd.DataFrame:
+    """``member, time, elevation_m`` and the weather. POWER stamps an hour with its start."""
+    reply = json.loads(body)
+    given = pd.DataFrame(reply["properties"]["parameter"], dtype=float).replace(_FILL, np.nan)
+    hours = pd.DataFrame(np.nan, given.index, list(MEASURED))
+    for theirs, (ours, factors) in _VARIABLES.items():
+        if (unit := reply["parameters"][theirs]["units"]) not in factors:
+            raise ServiceError(f"{theirs} came in {unit}, not {' or '.join(factors)}")
+        hours[ours] = (given[theirs] * factors[unit]).round(4)
+    time = pd.to_datetime(given.index, format="%Y%m%d%H", utc=True) + pd.Timedelta(hours=1)
+    height = float(reply["geometry"]["coordinates"][2])
+    return hours.assign(member="00", time=time.as_unit("us"), elevation_m=height)

@@ -1,0 +1,170 @@
+"""The user's own reanalysis: hourly NetCDF such as ERA5's, or any table of weather."""
+
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from data_sources.tables.sheets import SUFFIXES
+from data_sources.weather.files import Understood, WeatherFiles, find_files
+from forecast.arrays import Floats
+from forecast.errors import InputError
+from forecast.grid import Locations, Region
+from forecast.weather.daily import local_day
+from forecast.weather.thinning import model_points
+from forecast.weather.variables import MEASURED
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_NETCDF = {".nc", ".nc4", ".netcdf"}
+_AXES = {"valid_time": "time", "latitude": "lat", "longitude": "lon"}
+_DEGREES = {"k": (1, -273.15), "degc": (1, 0), "celsius": (1, 0), "degree_celsius": (1, 0)}
+_VARIABLES: dict[str, tuple[tuple[str, ...], dict[str, tuple[float, float]]]] = {
+    "tmean_c": (("t2m", "2t", "tas"), _DEGREES),
+    "dew_point_c": (("d2m", "2d", "tdps"), _DEGREES),
+    "rh_pct": (("hurs",), {"%": (1, 0), "1": (100, 0)}),
+    "rain_mm": (
+        ("tp", "pr"),
+        {"m": (1000, 0), "mm": (1, 0), "kg m-2": (1, 0), "kg m-2 s-1": (3600, 0)},
+    ),
+}
+"""The names that each goes by, and for each of its units the factor and offset that give ours."""
+
+_GRAVITY = 9.80665
+_CELL_WITHIN_M = 60_000
+_PACKING_MM = 0.01  # the noise of values that are stored as whole numbers
+_HOUR = pd.Timedelta(hours=1)
+
+
+class ReanalysisFiles(WeatherFiles):
+    """An entry of the settings that names the user's own files of modelled past weather."""
+
+    @property
+    def files(self) -> list[Path]:
+        return self._less_positions(find_files(self.path, SUFFIXES | _NETCDF))
+
+    def read_file(
+        self, file: Path, region: Region, timezone: str, understood: Understood | None = None
+    ) -> pd.DataFrame:
+        if file.suffix.lower() not in _NETCDF:
+            return super().read_file(file, region, timezone, understood)
+        hours = read_netcdf(file, region)
+        hours["date"] = local_day(hours["time"], timezone)
+        if understood is not None:
+            names = ", ".join(name for name in MEASURED if hours[name].notna().any())
+            span = f"{hours['date'].min():%Y-%m-%d} to {hours['date'].max():%Y-%m-%d}"
+            understood[file] = [f"grid cells {hours['station'].nunique()}, {span}; {names}."]
+        return hours.assign(known_at=hours["date"] + pd.Timedelta(days=1), source=self.label)
+
+    def refuse_odd_rain(self, tables: list[pd.DataFrame], *, forecast: bool = False) -> None:
+        """A model's fine drizzle can look like inches, and NetCDF states its unit."""
+        if not any(file.suffix.lower() in _NETCDF for file in self.files):
+            super().refuse_odd_rain(tables)
+
+
+def read_netcdf(path: Path, region: Region) -> pd.DataFrame:
+    """The hours, in our units, of the grid cells nearest the region's ``model_points``."""
+    import xarray as xr  # slow to import
+
+    if zipfile.is_zipfile(path):
+        raise InputError(f"{path} is a ZIP archive of NetCDF files. Unpack it, and name those.")
+    try:
+        with xr.open_dataset(path, engine="netcdf4") as whole:
+            return _hours(path, _on_our_axes(path, whole), region)
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path} cannot be read as NetCDF ({error}). Download it again.") from None
+
+
+def _on_our_axes(path: Path, whole: "xr.Dataset") -> "xr.Dataset":
+    whole = whole.rename(
+        {a: b for a, b in _AXES.items() if a in whole.variables and b not in whole}
+    )
+    for name in ("time", "lat", "lon"):
+        if name not in whole.variables or whole[name].ndim > 1:
+            raise InputError(f"{path} has no axis {name}. It needs time, latitude and longitude.")
+        if name not in whole.dims:
+            whole = whole.expand_dims(name)
+    if whole["time"].dtype.kind != "M":
+        raise InputError(f"{path} has times that are not dates of the usual calendar.")
+    return whole.sortby("time")
+
+
+def _hours(path: Path, whole: "xr.Dataset", region: Region) -> pd.DataFrame:
+    found = {
+        ours: whole[name]
+        for ours, (names, _) in _VARIABLES.items()
+        for name in names
+        if name in whole
+    }
+    if not found:
+        raise InputError(f"{path} has none of ERA5's t2m, d2m and tp, nor tas, hurs or pr.")
+    time = pd.DatetimeIndex(whole["time"].to_numpy(), tz="UTC").as_unit("us")
+    step = time.to_series().diff().min()
+    if not step <= (1 if "rain_mm" in found else 6) * _HOUR:
+        raise InputError(
+            f"{path} does not hold every hour, and each of ERA5's amounts of rain is one hour's. "
+            "Download all 24 hours, or give daily values as a table."
+        )
+    tables = []
+    for cell in _nearest_cells(path, next(iter(found.values())), region):
+        lat, lon = (
+            float(whole["lat"][cell["lat"]]),
+            (float(whole["lon"][cell["lon"]]) + 180) % 360 - 180,
+        )
+        table = pd.DataFrame({"time": time, **dict.fromkeys(MEASURED, np.nan)})
+        for ours, values in found.items():
+            table[ours] = _in_our_unit(path, ours, values.isel(cell))
+        height = float(whole["z"].isel(cell).mean()) / _GRAVITY if "z" in whole else np.nan
+        lat, lon = round(lat, 3), round(lon, 3)
+        tables.append(
+            table.assign(station=f"{lat:g} {lon:g}", lat=lat, lon=lon, elevation_m=height)
+        )
+    return _amounts(pd.concat(tables, ignore_index=True))
+
+
+def _nearest_cells(path: Path, values: "xr.DataArray", region: Region) -> list[dict[str, int]]:
+    """ERA5-Land has no values at sea, so only cells that have them count."""
+    first = values.isel(time=0).notnull()
+    has = first.any([name for name in first.dims if name not in ("lat", "lon")])
+    rows, columns = np.nonzero(has.transpose("lat", "lon").to_numpy())
+    lat, lon = values["lat"].to_numpy()[rows], values["lon"].to_numpy()[columns]
+    points = model_points(region)
+    close = np.abs(lat - points["lat"].mean()) < np.ptp(points["lat"]) + 1
+    cells = np.nan_to_num(
+        Locations.from_degrees(region.crs, lat[close], lon[close]).xy, posinf=1e12
+    )
+    wanted = Locations.from_degrees(region.crs, points["lat"], points["lon"]).xy
+    distance, nearest = KDTree(cells).query(wanted)
+    if not len(chosen := np.unique(nearest[distance <= _CELL_WITHIN_M])):
+        raise InputError(f"{path} has no values in the region. Download an area that covers it.")
+    return [{"lat": rows[close][each], "lon": columns[close][each]} for each in chosen]
+
+
+def _in_our_unit(path: Path, name: str, series: "xr.DataArray") -> Floats:
+    units, unit = _VARIABLES[name][1], str(series.attrs.get("units", "")).replace("**", "")
+    if unit.lower() not in units:
+        raise InputError(
+            f"{path}: {series.name} is in {unit!r}. Convert it to {next(iter(units))}."
+        )
+    if "expver" in series.dims:  # the final analysis, and then the early one of the last months
+        series = series.sortby("expver")
+        series = series.isel(expver=0).fillna(series.isel(expver=-1))
+    if (series := series.squeeze(drop=True)).ndim > 1:
+        raise InputError(f"{path}: {series.name} has several levels or members. Keep one.")
+    factor, offset = units[unit.lower()]
+    return np.asarray(series.to_numpy().astype(float) * factor + offset).round(4)
+
+
+def _amounts(hours: pd.DataFrame) -> pd.DataFrame:
+    """ERA5-Land's rain adds up from one midnight, UTC, to the next: it never falls in between."""
+    day = (hours["time"] - _HOUR).dt.floor("D")
+    rise = hours.groupby(["station", day])["rain_mm"].diff()
+    if hours["rain_mm"].max() > _PACKING_MM and not (rise < -_PACKING_MM).any():
+        hours["rain_mm"] = rise.mask(hours["time"].dt.hour == 1, hours["rain_mm"]).round(4)
+    return hours.assign(rain_mm=hours["rain_mm"].clip(lower=0))
