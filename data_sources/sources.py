@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
@@ -11,30 +11,30 @@ from pathlib import Path
 import pandas as pd
 
 from data_sources.imagery.files import ImageFiles, folder_scenes
+from data_sources.imagery.parcels import Parcels
 from data_sources.imagery.scenes import Gridder, stored_scenes
 from data_sources.land import Land
-from data_sources.points import FAR_M, distance_from
-from data_sources.services.modelled import model_points
+from data_sources.points import distance_from
+from data_sources.services.land import map_path
 from data_sources.services.service import Service
 from data_sources.services.stations import StationService
 from data_sources.storage import digest, file_digest
 from data_sources.store import SourceFolder, read_tables, to_utc
-from data_sources.weather.columns import refuse_feet
-from data_sources.weather.files import Understood, WeatherFiles
+from data_sources.weather.checked import DayCache
+from data_sources.weather.files import Understood, WeatherFiles, is_near
+from data_sources.weather.records import OwnRecord, StoredRecord
 from forecast.arrays import day_number
 from forecast.conditions import SourceNote
 from forecast.crops.crop import Crop
-from forecast.errors import InputError
 from forecast.grid import Region
 from forecast.knowledge import Inputs
 from forecast.progress import Progress, silently
-from forecast.weather.daily import local_day
 from forecast.weather.history import FILL_DAYS
-from forecast.weather.surfaces import refuse_too_many
+from forecast.weather.thinning import model_points
 from forecast.weather.variables import MEASURED
 
 SourceEntry = Service | WeatherFiles | ImageFiles
-KINDS = ("stations", "forecasts", "reanalysis", "imagery")
+KINDS = ("stations", "forecasts", "reanalysis", "land", "imagery")
 
 _REPLAYED_WITHIN_DAYS = 45  # of flowering: the forecasts that training scores the model on
 
@@ -55,6 +55,10 @@ class Sources:
         By entry, the user's scenes that were skipped at the last reading.
     understood
         If it is set before the user's tables are read, it is told how each was understood.
+    read_parcels
+        Gives the outlines of the registered fields, if there are any.
+    damaged
+        A sentence for each file of the store that had to be left out.
     """
 
     home: Path
@@ -65,14 +69,19 @@ class Sources:
     progress: Progress = silently
     unreadable: dict[str, list[str]] = field(default_factory=dict)
     understood: Understood | None = None
+    read_parcels: Callable[[], Parcels | None] = lambda: None
+    damaged: list[str] = field(default_factory=list)
 
     def known(self, moment: datetime) -> Inputs:
         """Everything that was known at a moment on the region's clocks."""
+        own = [record.known(moment) for record in self._own_records["stations"]]
+        fetched = [self._fetched(entry, moment) for entry in self._services("stations")]
         return Inputs(
-            stations=self._own_stations,
+            stations=tuple(table for tables, _ in own for table in tables),
             forecasts=self._own_forecasts + self._stored_forecasts(moment.date()),
-            fetched=self._stored("stations"),
-            reanalysis=self._stored("reanalysis"),
+            fetched=tuple(days for days, _ in fetched),
+            reanalysis=tuple(self._reanalysis(moment)),
+            dropped=tuple(log for _, log in (*own, *fetched)),
             scenes=self.scenes(),
         ).known(moment)
 
@@ -85,7 +94,13 @@ class Sources:
         folder = self.folder(entry)
         if isinstance(entry, ImageFiles):
             table, self.unreadable[entry.label] = folder_scenes(
-                entry.path, entry.bands, folder, Gridder(self.land), self.timezone, self.progress
+                entry.path,
+                entry.bands,
+                folder,
+                Gridder(self.land),
+                self.timezone,
+                self.progress,
+                self.parcels,
             )
         else:
             table = stored_scenes(folder, self.timezone)
@@ -95,6 +110,8 @@ class Sources:
         """Where a service, or the user's own scenes, are kept in the store."""
         if not isinstance(entry, Service):
             return SourceFolder(self.home, "imagery", "files", self._grid_edition)
+        if entry.KIND == "land":
+            return land_folder(self.home, entry, self.land.region)
         edition = ""
         if entry.KIND == "imagery":
             edition = self._grid_edition
@@ -107,8 +124,25 @@ class Sources:
         if entry.KIND == "forecasts":
             paths = self._paths(entry, "days")
             return date.fromisoformat(paths[-1].stem) if paths else None
-        table = self.scenes_of(entry) if entry.KIND == "imagery" else self._table(entry)
+        if entry.KIND == "stations":
+            return self._stored_record(entry).newest()
+        if entry.KIND == "imagery":
+            return last_day(self.scenes_of(entry))
+        table = read_tables(self._paths(entry, "days")[-2:], self.timezone, self.damaged)
         return None if table is None else last_day(table)
+
+    def check_hours(self, entry: Service, moment: datetime) -> None:
+        """Turn a station service's new hours into days now, so that the next run need not."""
+        self._stored_record(entry).known(moment)
+
+    @cached_property
+    def parcels(self) -> Parcels | None:
+        return self.read_parcels()
+
+    def file_digests(self) -> dict[Path, str]:
+        """The SHA-256 of the user's files of stations and reanalysis, as they were read."""
+        records = [record for own in self._own_records.values() for record in own]
+        return {file: own for record in records for file, own in record.digests.items()}
 
     def notes(self, known: Inputs) -> tuple[SourceNote, ...]:
         """How every source stood when ``known`` was cut."""
@@ -134,6 +168,7 @@ class Sources:
     def credits(self, known: Inputs) -> list[str]:
         """Those of the services that gave anything."""
         gave = {table["source"].iloc[0] for table in _growing(known)}
+        gave |= {e.label for e in self._services("land") if map_path(self.folder(e)).exists()}
         return [
             each.CREDIT for kind in KINDS for each in self._services(kind) if each.label in gave
         ]
@@ -150,32 +185,54 @@ class Sources:
         return last
 
     @cached_property
-    def _own_stations(self) -> tuple[pd.DataFrame, ...]:
-        return self._own("stations")
+    def _own_records(self) -> dict[str, list[OwnRecord]]:
+        records: dict[str, list[OwnRecord]] = {"stations": [], "reanalysis": []}
+        for kind, own in records.items():
+            for number, entry in enumerate(self.entries[kind]):
+                if isinstance(entry, WeatherFiles):
+                    cache = DayCache(self._cache(kind, f"files-{number + 1}"), kind == "stations")
+                    own.append(OwnRecord(entry, self.land, self.timezone, cache, self.progress))
+                    own[-1].read(self.understood)
+        return records
 
     @cached_property
     def _own_forecasts(self) -> tuple[pd.DataFrame, ...]:
-        return self._own("forecasts")
-
-    def _own(self, kind: str) -> tuple[pd.DataFrame, ...]:
         region, tables = self.land.region, []
-        for entry in self.entries[kind]:
+        for entry in self.entries["forecasts"]:
             if isinstance(entry, WeatherFiles):
                 read = entry.read(
-                    region,
-                    self.timezone,
-                    self.progress,
-                    forecast=kind == "forecasts",
-                    understood=self.understood,
+                    region, self.timezone, self.progress, forecast=True, understood=self.understood
                 )
-                near = _near_region(entry, read, region)
-                if not entry.position:
-                    refuse_feet(entry.positions or entry.path, near, self.land, entry.units)
-                tables += near
+                entry.refuse_odd_sites(read, self.land)
+                tables += [table[is_near(table, region)] for table in read]
         return tuple(tables)
 
-    def _stored(self, kind: str) -> tuple[pd.DataFrame, ...]:
-        return tuple(table for table in map(self._table, self._services(kind)) if table is not None)
+    def _stored_record(self, entry: Service) -> StoredRecord:
+        cache = DayCache(self._cache(entry.KIND, entry.folder), hourly_rain=True)
+        paths = self._paths(entry, "hours")
+        return StoredRecord(paths, self.timezone, cache, self.progress, self.damaged)
+
+    def _fetched(self, entry: Service, moment: datetime) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A station service's days, and the values dropped from their hours."""
+        assert isinstance(entry, StationService)
+        days, log = self._stored_record(entry).known(moment)
+        away = distance_from(self.land.region, days["lat"], days["lon"])
+        days = days[away <= entry.within_km * 1000]
+        return days.assign(source=entry.label), log[log["station"].isin(days["station"].unique())]
+
+    def _reanalysis(self, moment: datetime) -> Iterator[pd.DataFrame]:
+        """In the order of the settings, which is that of preference."""
+        records = iter(self._own_records["reanalysis"])
+        for entry in self.entries["reanalysis"]:
+            if not isinstance(entry, Service):
+                yield from next(records).known(moment)[0]
+                continue
+            table = read_tables(self._paths(entry, "days"), self.timezone, self.damaged)
+            if table is not None:
+                yield table.assign(source=entry.label)
+
+    def _cache(self, kind: str, name: str) -> Path:
+        return self.home / "cache" / kind / name
 
     def _stored_forecasts(self, today: date) -> tuple[pd.DataFrame, ...]:
         """The issues that a run on that day can use, the newest before it, and those that training
@@ -184,7 +241,7 @@ class Sources:
         for entry in self._services("forecasts"):
             paths = [path for path in self._paths(entry, "days") if path.stem <= str(today)]
             useful = [path for path in paths[:-2] if self._useful(path, today)] + paths[-2:]
-            if (table := read_tables(useful, self.timezone)) is not None:
+            if (table := read_tables(useful, self.timezone, self.damaged)) is not None:
                 tables.append(table.assign(source=entry.label))
         return tuple(tables)
 
@@ -193,15 +250,6 @@ class Sources:
 
     def _paths(self, entry: Service, part: str) -> list[Path]:
         return sorted((self.folder(entry).path / part).glob("*.parquet"))
-
-    def _table(self, entry: Service) -> pd.DataFrame | None:
-        hourly = isinstance(entry, StationService)
-        table = read_tables(self._paths(entry, "hours" if hourly else "days"), self.timezone)
-        if table is not None and isinstance(entry, StationService):
-            away = distance_from(self.land.region, table["lat"], table["lon"])
-            table = table[away <= entry.within_km * 1000]
-            table = table.assign(date=local_day(table["time"], self.timezone))
-        return None if table is None else table.assign(source=entry.label)
 
     def _useful(self, path: Path, today: date) -> bool:
         issue = day_number(date.fromisoformat(path.stem))
@@ -243,15 +291,7 @@ def last_day(table: pd.DataFrame) -> date | None:
     return table["date"][shown].max().date() if shown.any() else None
 
 
-def _near_region(
-    entry: WeatherFiles, tables: list[pd.DataFrame], region: Region
-) -> list[pd.DataFrame]:
-    """Less the sites too far away to tell anything about the region."""
-    near = [t[distance_from(region, t["lat"], t["lon"]) <= FAR_M] for t in tables]
-    if any(map(len, tables)) and not any(map(len, near)):
-        raise InputError(
-            f"{entry.path}: no position lies within 1,000 km of the region. Check lat and lon: "
-            "south and west are negative."
-        )
-    refuse_too_many(near, f"{entry.path} has")
-    return near
+def land_folder(home: Path, entry: Service, region: Region) -> SourceFolder:
+    """A map is made for one grid, and only around the districts."""
+    grid, outline = region.grid, region.districts.bounds.round().to_numpy().tolist()
+    return SourceFolder(home, entry.KIND, entry.folder, digest(grid.crs.srs, grid.size, outline))

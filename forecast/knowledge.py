@@ -27,8 +27,9 @@ def morning_of(day: date) -> datetime:
 class Inputs:
     """Tables as read. A weather table is hourly if it has a ``time`` column.
 
-    ``fetched`` holds the hours of each station service, and ``scenes`` a row per satellite scene.
-    ``moment`` is when they were cut.
+    ``fetched`` holds the days of each station service, and ``scenes`` a row per satellite scene.
+    ``dropped`` logs the values that were dropped as hours became days. ``moment`` is when they were
+    cut.
     """
 
     stations: tuple[pd.DataFrame, ...] = ()
@@ -40,6 +41,7 @@ class Inputs:
     reanalysis: tuple[pd.DataFrame, ...] = ()
     scenes: tuple[pd.DataFrame, ...] = ()
     moment: datetime | None = None
+    dropped: tuple[pd.DataFrame, ...] = ()
 
     def known(self, moment: datetime) -> Self:
         """Only the rows known at that moment. The day itself is never yet observed."""
@@ -61,4 +63,5 @@ class Inputs:
             reanalysis=observed(self.reanalysis),
             scenes=observed(self.scenes),
             moment=moment,
+            dropped=tuple(log[log["date"] < today] for log in self.dropped),
         )

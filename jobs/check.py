@@ -50,6 +50,7 @@ def check(workspace: Workspace) -> Findings:
     for key in workspace.settings.disease:
         _disease(workspace, key, history, today, found)
     _register(workspace, found)
+    found.missing += sources.damaged
     for state in source_states(workspace):
         if state.last_attempt is None:
             found.missing.append(f"{state.name} has never been fetched. Run `phytocast fetch`.")
@@ -90,8 +91,10 @@ def _region(workspace: Workspace, found: Findings) -> None:
         found.missing.append(
             f"Districts with no crop area: {unknown}. Set region.crop_area_column or crop_mask."
         )
-    if not own.elevation:
+    if not workspace.land.elevation:
         found.missing.append("No elevation: hills get the stations' temperatures.")
+    if workspace.land.any_crop:
+        found.understood.append("  The crop is taken to lie on cropland of any kind.")
     if problem := font_gap(workspace):
         found.missing.append(problem)
     if workspace.settings.crop_is_a_guess:
@@ -126,7 +129,8 @@ def _stations(workspace: Workspace, known: Inputs, history: History, found: Find
         )
     for table in filter(len, known.reanalysis):
         found.understood.append(
-            f"Reanalysis: points {table['station'].nunique()}, {_span(table['date'])}."
+            f"Reanalysis from {table['source'].iloc[0]}: points {table['station'].nunique()}, "
+            f"{_span(table['date'])}."
         )
 
 

@@ -1,5 +1,6 @@
 """The daily run in three steps: forecast, archive and draw. Each can be taken without the next."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from data_sources.sources import row_digests
-from data_sources.storage import file_digest, locked
+from data_sources.storage import file_digest, locked, sweep
 from data_sources.tables.table import TableSource
 from forecast.arrays import day_number
 from forecast.conditions import WeatherSummary
@@ -22,14 +23,17 @@ from forecast.learning.trained import ModelCard
 from forecast.regional import Forecast, Provenance, RegionalCrop, forecast_disease
 from forecast.tables import typed
 from forecast.weather.history import History
+from jobs.clock import clock_fault
 from jobs.compute import workers
 from jobs.fields import placed, registered, warn_of_faults
 from jobs.workspace import Workspace
-from reports.archive.forecasts import corrected_revision, write_forecast
+from reports.archive.forecasts import corrected_revision, recent_damage, write_forecast
 from reports.archive.revisions import Revision, new_revision, newest_bulletin, revisions
 from reports.archive.schema import SCHEMAS
 from reports.bulletin.content import Bulletin
 from reports.models import newest_model
+
+log = logging.getLogger("phytocast")
 
 
 def run(workspace: Workspace, issue_date: date | None = None, now: datetime | None = None) -> Path:
@@ -38,7 +42,10 @@ def run(workspace: Workspace, issue_date: date | None = None, now: datetime | No
     The revision joins the archive only once it is whole, pictures included.
     """
     with locked(workspace.home):
+        sweep(workspace.home / "cache", deep=True)
         made = forecast(workspace, issue_date, now)
+        for damage in [*workspace.sources.damaged, *recent_damage(workspace.home, made.issue_date)]:
+            log.warning("%s", damage)
         with _archiving(workspace, made) as (revision, bulletin):
             bulletin.draw(revision.folder)
         return newest_bulletin(workspace.home, made.issue_date)
@@ -103,6 +110,9 @@ class _Day:
         if issue_date > now.date():
             raise InputError(f"{issue_date} is in the future: it is {now.date()} in the region.")
         kind: Kind = "issued" if issue_date == now.date() else "hindcast"
+        if kind == "issued" and (fault := clock_fault(workspace.home, issue_date)):
+            log.warning("%s This run counts as a hindcast.", fault)
+            kind = "hindcast"
         workspace.require_stations()
         known = workspace.sources.known(now if kind == "issued" else morning_of(issue_date))
         return cls(workspace, issue_date, kind, known, workspace.history(known))
@@ -152,7 +162,8 @@ def _archiving(workspace: Workspace, made: Forecast) -> Iterator[tuple[Revision,
 
 def _provenance(workspace: Workspace, known: Inputs) -> Provenance:
     settings, sources = workspace.settings, workspace.sources
-    files = {str(path): file_digest(path) for path in workspace.files() if path.is_file()}
+    read, paths = sources.file_digests(), filter(Path.is_file, workspace.files())
+    files = {str(path): read.get(path) or file_digest(path) for path in paths}
     return Provenance(
         created=datetime.now(UTC),
         # Analysts read these, and [mail] holds addresses and an account's name.

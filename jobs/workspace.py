@@ -8,10 +8,12 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from data_sources.imagery.parcels import Parcels
 from data_sources.imagery.scenes import Imagery
 from data_sources.land import Land
+from data_sources.services.land import map_path
 from data_sources.shapes import read_region
-from data_sources.sources import KINDS, Sources
+from data_sources.sources import KINDS, Sources, land_folder
 from data_sources.surveys import read_scouts, read_surveys
 from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
@@ -58,19 +60,37 @@ class Workspace:
     @cached_property
     def land(self) -> Land:
         """The region's elevation, and its cover of the main crop."""
-        own = self.settings.region
-        land = Land(self.region, own.elevation, own.crop_mask, own.crop_mask_values)
+        own, fetched = self.settings.region, self._fetched_maps()
+        land = Land(
+            self.region,
+            own.elevation or fetched.get("elevation"),
+            own.crop_mask or fetched.get("crop_mask"),
+            own.crop_mask_values if own.crop_mask else (),
+            any_crop="crop_mask" in fetched,
+        )
         land.check()
         return land
+
+    def notice_new_land(self) -> None:
+        """Take up the maps that have been fetched since the land was first read."""
+        if set(self._fetched_maps().values()) - {self.land.elevation, self.land.crop_mask}:
+            for name in ("land", "sources", "_lands"):
+                vars(self).pop(name, None)
 
     @cached_property
     def sources(self) -> Sources:
         """The weather and the images."""
         settings = self.settings
-        entries = {kind: getattr(settings, kind) for kind in KINDS}
+        entries = {kind: getattr(settings, kind) for kind in KINDS} | {"land": settings.maps}
         surveyed = [crop for key, crop in self.crops.items() if settings.disease[key].surveys]
         return Sources(
-            self.home, settings.region.timezone, self.land, entries, surveyed, self.progress
+            self.home,
+            settings.region.timezone,
+            self.land,
+            entries,
+            surveyed,
+            self.progress,
+            read_parcels=self._parcels,
         )
 
     @property
@@ -104,7 +124,7 @@ class Workspace:
         if main and column is None:
             return self.land
         if (column, main) not in self._lands:
-            mask = self.land.crop_mask if main else None
+            mask = self.land.crop_mask if main or self.land.any_crop else None
             self._lands[column, main] = replace(
                 self.land, region=self._read_region(column), crop_mask=mask
             )
@@ -154,9 +174,9 @@ class Workspace:
     def files(self) -> list[Path]:
         """The user's files that a run reads, scenes apart."""
         own, settings = self.settings.region, self.settings
-        files = [own.boundaries, own.elevation, own.crop_mask]
+        files = [own.boundaries, own.elevation, own.crop_mask, *self._fetched_maps().values()]
         files.append(settings.fields.path if settings.fields else None)
-        for entry in (*settings.stations, *settings.forecasts):
+        for entry in (*settings.stations, *settings.forecasts, *settings.reanalysis):
             files += [entry.positions, *entry.files] if isinstance(entry, WeatherFiles) else []
         files += [self.crop_settings(key).scouts for key in self.crops]
         return list(filter(None, files))
@@ -176,6 +196,19 @@ class Workspace:
         """Whether a disease is of the crop that [region], the scenes and the register describe."""
         main = self.settings.crop or self.crop_settings(next(iter(self.settings.disease)))
         return self.crop(key).kind.species == main.definition().kind.species
+
+    def _fetched_maps(self) -> dict[str, Path]:
+        """By the key of [region] that each stands in for."""
+        paths = {
+            entry.GIVES: map_path(land_folder(self.home, entry, self.region))
+            for entry in self.settings.maps
+        }
+        return {key: path for key, path in paths.items() if path.exists()}
+
+    def _parcels(self) -> Parcels | None:
+        if (own := self.settings.fields) is None:
+            return None
+        return Parcels.read(own.path, own.crs, own.layer, own.layout, self.region)
 
     def _read_region(self, area_column: str | None) -> Region:
         own = self.settings.region

@@ -273,7 +273,7 @@ def save_parcels(folder: SourceFolder, scene: Scene, parcels: Parcels | None) ->
 
     def read(part: Grid) -> tuple[dict[str, Floats], Bools] | None:
         pixels = scene.read(part)
-        return pixels and (pixels.bands, pixels.clear)
+        return None if pixels is None else (pixels.bands, pixels.clear)
 
     if parcels and lacks_parcels(folder, scene, parcels):
         path = record_path(folder, scene.id)

@@ -116,7 +116,8 @@ class Ornl:
             held.layers = {ours: self._subset(block, start, ours) for ours in _BANDS}
             held.name = name
         layers = {
-            ours: RasterPatch(*layer, SINUSOIDAL).on(part) for ours, layer in held.layers.items()
+            ours: RasterPatch(values, transform, SINUSOIDAL).on(part)
+            for ours, (values, transform) in held.layers.items()
         }
         return modis_pixels(layers | {ours: layers[ours] / 10_000 for ours in _SCALED}, start)
 

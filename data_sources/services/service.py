@@ -199,7 +199,7 @@ class Service(Section):
     retries: int = Field(3, ge=0, le=8)
     retry_wait_s: float = Field(5, ge=0, le=120)
     pause_s: float = Field(0, ge=0, le=120)
-    minutes: float = Field(8, ge=0)
+    minutes: float = Field(3, ge=0)
 
     @property
     def label(self) -> str:

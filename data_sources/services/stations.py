@@ -73,7 +73,6 @@ class StationService(Service):
     within_km: float = Field(100, ge=0, le=500)
     spacing_km: float | None = Field(None, ge=0, le=200)
     years: int = Field(2, ge=0, le=30)
-    minutes: float = Field(3, ge=0)
 
     def stations(self, http: Http) -> pd.DataFrame:
         """``id, name, lat, lon, elevation_m`` of every station, and any columns of its own."""
@@ -103,7 +102,8 @@ class StationService(Service):
             )
 
     def sample(self, download: Download) -> str:
-        listed = self.near(download).sort_values("away_m")
+        if (listed := self.near(download).sort_values("away_m")).empty:
+            return f"it answers, but lists no station within {self.within_km:g} km"
         year = (download.now - 2 * self.LAG - pd.Timedelta(days=1)).year
         for _, station in listed.head(_SAMPLED_STATIONS).iterrows():
             hours = self.hours(download.http, StationYear(station, year, asked=download.now))
@@ -178,7 +178,7 @@ class _Network:
     def fill_gaps(self) -> None:
         """Try stations, in rounds, until a working one lies near each or none is left to try."""
         download, ids = self.download, self.listed["id"]
-        for row in np.flatnonzero(self.followed):
+        for row in np.flatnonzero(self.followed).tolist():
             for year in self.recent:
                 self._note(row, download.folder.receipt(self._part(row, year)).get("last", {}))
         memory = download.folder.path / "passed-over.json"

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _NETCDF = {".nc", ".nc4", ".netcdf"}
 _AXES = {"valid_time": "time", "latitude": "lat", "longitude": "lon"}
-_DEGREES = {"k": (1, -273.15), "degc": (1, 0), "celsius": (1, 0), "degree_celsius": (1, 0)}
+_DEGREES = {"k": (1.0, -273.15)} | dict.fromkeys(["degc", "celsius", "degree_celsius"], (1.0, 0.0))
 _VARIABLES: dict[str, tuple[tuple[str, ...], dict[str, tuple[float, float]]]] = {
     "tmean_c": (("t2m", "2t", "tas"), _DEGREES),
     "dew_point_c": (("d2m", "2d", "tdps"), _DEGREES),

@@ -135,7 +135,7 @@ class OwnRecord:
     def _load(
         self,
         names: Sequence[str],
-        filters: list[tuple[str, str, object]],
+        filters: Sequence[tuple[str, str, object]],
         columns: list[str] | None = None,
     ) -> pd.DataFrame:
         tables = []
@@ -149,7 +149,7 @@ class OwnRecord:
         return self._respelt(pd.concat(tables, ignore_index=True))
 
     def _rows(
-        self, stamp: str, filters: list[tuple[str, str, object]], columns: list[str] | None
+        self, stamp: str, filters: Sequence[tuple[str, str, object]], columns: list[str] | None
     ) -> pd.DataFrame:
         if stamp in self._unsaved:
             table = pa.Table.from_pandas(

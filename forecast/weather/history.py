@@ -23,7 +23,7 @@ from forecast.arrays import (
 from forecast.knowledge import Inputs, morning_of
 from forecast.weather.bias import BIAS_DAYS, local_bias, with_reanalysis
 from forecast.weather.daily import HourlyRule, merge_services
-from forecast.weather.quality import check_stations, daily_series, empty_log
+from forecast.weather.quality import check_stations, daily_series, empty_log, joined_logs
 from forecast.weather.surfaces import Method, Network, PredictionPoints, Surfaces, refuse_too_many
 from forecast.weather.variables import MEASURED, SITE, Weather, variables_in
 
@@ -99,6 +99,7 @@ class History:
         tables = [*known.stations, *([] if fetched is None else [fetched])]
         refuse_too_many(tables, "Together, the stations have")
         days, dropped = check_stations(tables, crs, rules)
+        dropped = joined_logs([*known.dropped, dropped])
         if known.reanalysis and known.moment:
             reanalysis = daily_series(known.reanalysis, rules=rules)
             days = with_reanalysis(days, reanalysis, crs, method, day_number(known.moment.date()))

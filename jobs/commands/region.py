@@ -67,7 +67,7 @@ def check(
         from jobs.live import try_services
 
         outcomes = try_services(open_workspace(context))
-        print(*outcomes or ["The settings name no service and no mail server."], sep="\n")
+        print("\n".join(map(str, outcomes)) or "The settings name no service and no mail server.")
         raise typer.Exit(int(not all(each.ok for each in outcomes)))
 
     from jobs.check import check
@@ -88,9 +88,9 @@ def fetch(
     ] = None,
 ) -> None:
     """Bring the store up to date. The exit status is 1 if any source failed."""
-    from jobs.fetch import fetch_imagery, fetch_weather
+    from jobs.fetch import SourceResult, fetch_imagery, fetch_weather
 
-    workspace, results = open_workspace(context), []
+    workspace, results = open_workspace(context), list[SourceResult]()
     for name, step in {"weather": fetch_weather, "imagery": fetch_imagery}.items():
         if only not in (None, name):
             continue

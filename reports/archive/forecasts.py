@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache
 from importlib.metadata import version
@@ -11,11 +12,11 @@ from pathlib import Path
 import pandas as pd
 import pyarrow.parquet as pq
 
-from data_sources.storage import atomic
+from data_sources.storage import DamagedError, atomic
 from forecast.regional import Forecast
 from forecast.tables import typed
 from reports.archive.grids import store_shapes, write_grids
-from reports.archive.revisions import Revision, current, revisions
+from reports.archive.revisions import Revision, current, damage_in, read_table, revisions
 from reports.archive.schema import SCHEMAS
 
 _RECENT_DAYS, _WEATHER_DAYS = 7, 35
@@ -46,7 +47,10 @@ def corrected_revision(home: Path, draft: Revision) -> int | None:
         return revision.read("districts").drop(columns="revision")
 
     for earlier in reversed(revisions(home, draft.issue_date)):
-        if earlier.kind == "issued" and not forecast(earlier).equals(forecast(draft)):
+        try:
+            if earlier.kind == "issued" and not forecast(earlier).equals(forecast(draft)):
+                return earlier.number
+        except DamagedError:  # it may have said anything
             return earlier.number
     return None
 
@@ -55,15 +59,29 @@ def previous_issue(home: Path, disease: str, issue: date) -> pd.DataFrame | None
     """A disease's districts in the newest forecast of the week before a date, if there is one."""
     for back in range(1, _RECENT_DAYS + 1):
         for revision in current(revisions(home, issue - timedelta(days=back))):
-            table = revision.read("districts")
-            if (own := table["disease"] == disease).any():
-                return table[own]
+            with suppress(DamagedError):  # see ``recent_damage``
+                table = revision.read("districts")
+                if (own := table["disease"] == disease).any():
+                    return table[own]
     return None
+
+
+def recent_damage(home: Path, issue: date) -> list[str]:
+    """A sentence for each damaged file among those that a day's bulletin and mail look back on.
+    They are made without it."""
+    days = [issue - timedelta(days=back) for back in range(_RECENT_DAYS + 1)]
+    found = damage_in(revision for day in days for revision in revisions(home, day))
+    try:
+        if verification_file(home).exists():
+            read_table(verification_file(home))
+    except DamagedError:
+        found.append(f"{verification_file(home)} is damaged. `phytocast verify` makes it anew.")
+    return found
 
 
 def recent_weather(revision: Revision, days: pd.DataFrame) -> pd.DataFrame:
     """Station days, with the recent ones as that run had them."""
-    kept = pd.read_parquet(revision.folder / "weather.parquet")
+    kept = read_table(revision.folder / "weather.parquet").to_pandas()
     return pd.concat(
         [days[days["date"] < _weather_since(revision.issue_date)], kept], ignore_index=True
     )
@@ -84,9 +102,10 @@ def save_verification(home: Path, table: pd.DataFrame) -> None:
 
 def track_record(home: Path, disease: str, issue: date) -> pd.DataFrame | None:
     """A disease's verified forecasts, of the surveys that were known by a date."""
-    if not verification_file(home).exists():
+    try:
+        table = read_table(verification_file(home)).to_pandas()
+    except DamagedError:  # or there is none
         return None
-    table = pd.read_parquet(verification_file(home))
     return table[(table["disease"] == disease) & (table["known_at"] <= issue)]
 
 

@@ -4,24 +4,33 @@ A past period's small files are also packed into one, for speed. A pack is named
 that it holds, so one that is out of date is never read.
 """
 
+import errno
 import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from data_sources.storage import FORMAT_VERSIONS, atomic, publish, require_version, scratch
-from forecast.errors import InputError
+from data_sources.storage import (
+    FORMAT_VERSIONS,
+    DamagedError,
+    atomic,
+    publish,
+    require_version,
+    scratch,
+    writing,
+)
 from forecast.knowledge import Kind
 from forecast.tables import typed
 from reports.archive.schema import SCHEMAS
@@ -51,6 +60,14 @@ class Revision:
         for name, table in tables.items():
             table = table.assign(issue_date=self.issue_date, revision=self.number, kind=self.kind)
             pq.write_table(typed(table, SCHEMAS[name]), self.folder / f"{name}.parquet")
+
+    def words(self) -> dict[str, Any]:
+        """All that its bulletin says."""
+        path = self.folder / "bulletin.json"
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (FileNotFoundError, ValueError):
+            raise DamagedError(_damaged(path)) from None
 
     def read(self, name: str) -> pd.DataFrame:
         """One of its tables. A column that it lacks is empty, and so are fields if it has none."""
@@ -93,7 +110,8 @@ def new_revision(home: Path, issue_date: date, kind: Kind) -> Iterator[Revision]
     repair_bulletins(home)
     earlier = revisions(home, issue_date)
     number = max((each.number for each in earlier), default=0) + 1
-    with scratch(home) as parent:
+    target = home / "archive" / str(issue_date) / f"{number:03d}-{kind}"
+    with writing(target), scratch(home) as parent:
         (folder := parent / "revision").mkdir()
         yield (draft := Revision(issue_date, number, kind, folder))
         # Whatever takes space is written first, so a full disk stops the run before it shows.
@@ -104,8 +122,9 @@ def new_revision(home: Path, issue_date: date, kind: Kind) -> Iterator[Revision]
             publish(parent / stamp.name, stamp)
         (parent / "mark").touch()
         publish(parent / "mark", mark := home / f"{_PENDING}{issue_date}")
-        publish(folder, home / "archive" / str(issue_date) / f"{number:03d}-{kind}")
-        publish(copy, home / "bulletins" / str(issue_date), over_folder=True)
+        publish(folder, target)
+        with writing(public := home / "bulletins" / str(issue_date)):
+            publish(copy, public, over_folder=True)
         mark.unlink()
 
 
@@ -141,7 +160,7 @@ def _check_format(home: Path) -> None:
         try:
             version = json.loads(stamp.read_bytes())["version"]
         except (ValueError, LookupError, TypeError):
-            raise InputError(f"{stamp} is damaged. Restore it from a backup.") from None
+            raise DamagedError(f"{stamp} is damaged. Restore it from a backup.") from None
         require_version("archive", version, stamp)
 
 
@@ -161,7 +180,10 @@ class Period:
         digest = hashlib.sha256()
         for each in self.revisions:
             # os.stat on text is several times faster than pathlib, and runs for every revision.
-            file = os.stat(f"{each.folder}/districts.parquet")  # noqa: PTH116
+            try:
+                file = os.stat(f"{each.folder}/districts.parquet")  # noqa: PTH116
+            except FileNotFoundError:  # whatever reads it will say so
+                continue
             facts = each.issue_date, each.number, each.kind, file.st_size, file.st_mtime_ns
             digest.update(repr(facts).encode())
         return digest.hexdigest()[:16]
@@ -181,8 +203,37 @@ class Period:
 
 def read_table(path: Path) -> pa.Table:
     """Opens the file once, so that it may be replaced meanwhile."""
-    with pq.ParquetFile(path) as file:
-        return file.read()
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read()
+    except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None) not in (None, errno.ENOENT):  # the system's trouble
+            raise
+        raise DamagedError(_damaged(path)) from None
+
+
+def damage_in(some: Iterable[Revision]) -> list[str]:
+    """A sentence for each table or text of these revisions that can no longer be read."""
+    found = []
+    for revision in some:
+        tables = {
+            *revision.folder.glob("*.parquet"),
+            *(revision.folder / f"{n}.parquet" for n in PACKED),
+        }
+        for path in sorted(tables):
+            try:
+                read_table(path)
+            except DamagedError as error:
+                found.append(str(error))
+        try:
+            revision.words()
+        except DamagedError as error:
+            found.append(str(error))
+    return found
+
+
+def _damaged(path: Path) -> str:
+    return f"{path} is damaged or missing. Restore it from a backup, or move its folder away."
 
 
 def packs_folder(home: Path) -> Path:
@@ -206,7 +257,10 @@ def pack_periods(home: Path) -> None:
     wanted = {each.pack(table): (each, table) for each in periods(home)[:-1] for table in PACKED}
     for path, (period, table) in wanted.items():
         if not path.exists():
-            rows = period.read(table)
+            try:
+                rows = period.read(table)
+            except DamagedError:  # a pack only saves time, and a query will name the file
+                continue
             if table == "districts":  # a district's rows together are read, and shrink, best
                 rows = rows.sort_by("district")
             with atomic(path) as draft:

@@ -55,7 +55,7 @@ class ArchivedBulletin:
 
     @cached_property
     def text(self) -> dict[str, Any]:
-        return dict(json.loads(self.file("bulletin.json")))
+        return self.revision.words()
 
     @cached_property
     def districts(self) -> list[str]:

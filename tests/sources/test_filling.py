@@ -1,0 +1,137 @@
+"""Late and patchy stations: the best other source fills in, and adding a source never harms."""
+
+from datetime import date, datetime
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import cases
+from benchmarks.reference import BRAZIL
+from forecast.arrays import day_number
+from forecast.weather.filling import lacking
+from jobs.fetch import fetch
+from jobs.operations.status import outages
+from jobs.run import forecast, run
+from jobs.workspace import Workspace
+from reports.archive.revisions import current_revision
+from tests.services.site import open_site
+from tests.sources.test_fetching_weather import true_days
+
+NOW = datetime(2024, 9, 28, 6)
+TRUTH = true_days("2024-05-01", 170).set_axis(["tmean_c", "rh_pct", "rain_mm"], axis=1).round(2)
+TRUTH["date"] = pd.date_range("2024-05-01", periods=170)
+ENTRIES = {
+    "late": '[[stations]]\npath = "late.csv"',
+    "patchy": '[[stations]]\npath = "patchy.csv"',
+    "punctual": '[[stations]]\npath = "punctual.csv"',
+    "model": '[[reanalysis]]\nsource = "files"\npath = "model.csv"',
+    "slow": '[[reanalysis]]\nsource = "files"\npath = "slow.csv"',
+    "ahead": '[[forecasts]]\npath = "ahead.csv"',
+}
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The model is 2 °C too warm and 8 points too dry, and the slow one 3 °C too cold."""
+
+    def save(name, days, lon=-52.4, **shifts):
+        days = days.assign(**{column: days[column] + by for column, by in shifts.items()})
+        days.assign(station=name, lat=-28.25, lon=lon).round(2).to_csv(
+            tmp_path / f"{name}.csv", index=False
+        )
+
+    save("punctual", TRUTH)
+    save("late", TRUTH[TRUTH["date"] < "2024-09-22"])
+    save("patchy", TRUTH[TRUTH.index % 3 == 0].drop(columns="rh_pct"), lon=-52.7)
+    save("model", TRUTH, -52.35, tmean_c=2, rh_pct=-8)
+    save("slow", TRUTH[TRUTH["date"] < "2024-09-23"], -52.3, tmean_c=-3)
+    issues = [
+        TRUTH[first : first + 15].assign(issue_date=TRUTH["date"][first])
+        for first in range(135, 151)
+    ]
+    save("ahead", pd.concat(issues), tmean_c=1)
+    return lambda *names: open_site(tmp_path, *(ENTRIES[name] for name in names), resolution=4000)
+
+
+def districts(workspace):
+    return forecast(workspace, now=NOW).districts
+
+
+def test_adding_a_source_never_takes_a_forecast_away(site):
+    names = ["late", "patchy", "model", "slow", "ahead"]
+    chosen = [
+        own for count in range(1, 6) for own in combinations(names, count) if own != ("ahead",)
+    ]
+    days = np.arange(-30, 0) + day_number(NOW.date())
+    has_weather, has_forecast = {}, {}
+    for own in chosen:
+        workspace = site(*own)
+        observed = workspace.history(workspace.sources.known(NOW)).observed(
+            ["tmean_c", "rh_pct"], days[0], days[-1]
+        )
+        weather = observed.at(workspace.land.overview.points, days)
+        has_weather[own] = np.isfinite(list(weather.values())).all(axis=(0, 2)).sum()
+        if "ahead" in own:
+            has_forecast[own] = districts(workspace)["probability"].notna().all()
+
+    for fewer, more in ((a, b) for a in chosen for b in chosen if set(a) < set(b)):
+        # A gap of up to three days is left to the forecast's members.
+        assert has_weather[more] >= min(has_weather[fewer], 27), (fewer, more)
+        assert has_forecast.get(more, True) >= has_forecast.get(fewer, False), (fewer, more)
+    assert (has_weather["late",], has_weather["late", "model"]) == (24, 30)
+    assert has_forecast["late", "ahead"]
+    assert has_forecast["late", "slow", "ahead"]
+
+
+@pytest.mark.parametrize("others", [["model"], ["slow", "model"], ["ahead"]])
+def test_the_filled_days_are_corrected_towards_the_stations(site, others):
+    workspace, days = site("late", *others), np.arange(-6, 0) + day_number(NOW.date())
+
+    observed = workspace.history(workspace.sources.known(NOW)).observed(
+        ["tmean_c"], days[0], days[-1]
+    )
+
+    filled = observed.at(workspace.land.overview.points, days)["tmean_c"][:, 0]
+    expected = TRUTH.set_index("date")["tmean_c"]["2024-09-22":"2024-09-27"]
+    assert filled == pytest.approx(expected.to_numpy(), abs=0.5 if others == ["ahead"] else 0.02)
+
+
+def test_filled_days_are_flagged_widen_the_members_and_reach_the_operator(site, no_pictures):
+    measured = districts(site("punctual", "model", "ahead"))
+    run(workspace := site("late", "model", "ahead"), now=NOW)
+
+    revision = current_revision(workspace.home, NOW.date())
+    filled = revision.read("districts")
+    assert filled["probability"].to_numpy() == pytest.approx(measured["probability"], abs=0.03)
+    assert (filled["spread"] > measured["spread"]).all()
+    assert ((filled["filled_days"] > 3) & (measured["filled_days"] == 0)).all()
+    assert "came from a weather model" in " ".join(revision.words()["gaps"])
+    assert "No station has reported mean temperature or humidity" in outages(workspace, revision)[0]
+
+
+def test_a_station_near_a_models_point_does_not_strand_the_land_beyond_it():
+    """Along a line, in km: a station at 0, the model's point at 60, and crop at 50 or at 110."""
+    station, point = np.array([[0.0, 0]]), np.array([[60e3, 0]])
+    needed = [
+        lacking(np.array([[True]]), station, point, np.array([[x, 0]])) for x in (50e3, 110e3)
+    ]
+    assert np.ravel(needed).tolist() == [False, True]
+
+
+def test_passo_fundo_has_a_forecast_with_its_stations_six_days_late(real_data, services, tmp_path):
+    settings = cases.settings(tmp_path, "passo-fundo", resolution=2000)
+    days = pd.read_csv(BRAZIL / "daily.csv.gz")
+    days[days["date"] < "2024-09-14"].to_csv(tmp_path / "late.csv", index=False)
+    text = settings.read_text().replace(f"{BRAZIL}/daily.csv.gz", "late.csv")
+
+    def forecasts(more):
+        settings.write_text(f"{text}\n{more}")
+        fetch(workspace := Workspace.open(settings))
+        return forecast(workspace, date(2024, 9, 20)).districts["probability"].count()
+
+    assert [forecasts(""), forecasts(services.entry("reanalysis", "open_meteo", "years = 0"))] == [
+        0,
+        26,
+    ]
