@@ -29,7 +29,7 @@ from forecast.crops.crop import Crop
 from forecast.grid import Region
 from forecast.knowledge import Inputs
 from forecast.progress import Progress, silently
-from forecast.weather.history import FILL_DAYS
+from forecast.weather.calibration import RECORD_DAYS
 from forecast.weather.thinning import model_points
 from forecast.weather.variables import MEASURED
 
@@ -78,12 +78,21 @@ class Sources:
         fetched = [self._fetched(entry, moment) for entry in self._services("stations")]
         return Inputs(
             stations=tuple(table for tables, _ in own for table in tables),
-            forecasts=self._own_forecasts + self._stored_forecasts(moment.date()),
+            forecasts=self.forecasts(moment.date()),
             fetched=tuple(days for days, _ in fetched),
             reanalysis=tuple(self._reanalysis(moment)),
             dropped=tuple(log for _, log in (*own, *fetched)),
             scenes=self.scenes(),
         ).known(moment)
+
+    def forecasts(self, day: date) -> tuple[pd.DataFrame, ...]:
+        """The user's own weather forecasts, and those in the store that matter on a day."""
+        return self._own_forecasts + self._stored_forecasts(day)
+
+    def stored_issues(self) -> list[int]:
+        """The day number of every weather forecast in the store."""
+        paths = [path for each in self._services("forecasts") for path in self._paths(each, "days")]
+        return [day_number(date.fromisoformat(path.stem)) for path in paths]
 
     def scenes(self) -> tuple[pd.DataFrame, ...]:
         """A table for each source of imagery, with a row per scene."""
@@ -253,7 +262,7 @@ class Sources:
 
     def _useful(self, path: Path, today: date) -> bool:
         issue = day_number(date.fromisoformat(path.stem))
-        return issue >= day_number(today) - FILL_DAYS or any(
+        return issue >= day_number(today) - RECORD_DAYS or any(
             abs(crop.season_flowering_near(issue).expected_flowering - issue)
             <= _REPLAYED_WITHIN_DAYS + crop.spread
             for crop in self.surveyed_crops

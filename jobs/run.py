@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -60,9 +60,11 @@ def forecast(
     with workers(workspace.settings.compute) as pool:
         for key in workspace.settings.disease:
             disease, own = workspace.disease(key), register if workspace.is_main_crop(key) else None
-            diseases[key] = forecast_disease(
+            each = forecast_disease(
                 disease, day.crop(key), day.model(key), pool.map, own, workspace.progress
             )
+            outdated = bool(each.card and workspace.changed_since(each.card))
+            diseases[key] = replace(each, model_is_outdated=outdated)
     region, overview = workspace.region, workspace.land.overview
     weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
     name, provenance = workspace.settings.region.name, _provenance(workspace, day.known)
@@ -127,7 +129,16 @@ class _Day:
 
     def model(self, key: str) -> ModelCard | Published | None:
         chosen = PUBLISHED.get(self.workspace.settings.disease[key].model)
-        return chosen or newest_model(self.workspace.home, key, self.issue_date)
+        if chosen or not (card := newest_model(self.workspace.home, key, self.issue_date)):
+            return chosen
+        if changed := self.workspace.changed_since(card):
+            log.warning(
+                "The model of %s was trained under other settings (%s), and is still in use. Run "
+                "`phytocast train`.",
+                key,
+                ", ".join(changed),
+            )
+        return card
 
 
 def archive(workspace: Workspace, made: Forecast) -> Revision:

@@ -1,7 +1,7 @@
-"""Canopy indices through time, and what they tell: factors, and the day of green-up.
+"""Canopy indices through time, and the factors made from them.
 
 A factor's window follows the crop, not the calendar, so a model carries over to the next season.
-Where the crop greened later than its weather explains, it was sown later.
+Only a study of one season ties a factor to the date of a scene.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,11 +10,13 @@ from typing import Protocol
 
 import numpy as np
 
-from forecast.arrays import Bools, Floats, Ints, mean_of_known
+from forecast.arrays import Bools, Floats, Ints, as_date, mean_of_known
 from forecast.canopy.indices import CANOPY_INDICES, computable, cover_from_ndvi
 from forecast.grid import Locations
 
 INDEX_NAMES = tuple(index.name for index in CANOPY_INDICES)
+
+_LONGEST_GAP_DAYS = 30  # between two clear days, for the days between to be told from them
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Canopy:
         """The locations of several parts that have the same days, one after another."""
         indices = {name: np.hstack([p.indices[name] for p in parts]) for name in parts[0].indices}
         return cls(parts[0].days, indices, np.hstack([part.coarse for part in parts]))
+
+    def before(self, day: int) -> "Canopy":
+        """Only the days before a day number."""
+        kept = self.days < day
+        indices = {name: values[kept] for name, values in self.indices.items()}
+        return Canopy(self.days[kept], indices, self.coarse[kept])
 
     def __getitem__(self, locations: Ints | Bools | slice) -> "Canopy":
         indices = {name: values[:, locations] for name, values in self.indices.items()}
@@ -95,49 +103,41 @@ def canopy_values(
     return values
 
 
-BARE_NDVI, GREEN_NDVI = 0.4, 0.55
-MOST_SHIFT_DAYS = 10
+@dataclass(frozen=True)
+class SceneFactor:
+    """An index on the day of one scene, as in the head blight paper. ``coarse`` is for MODIS."""
 
-_LONGEST_GAP_DAYS = 30
-_TRUST = 0.5  # a cell mixes fields, and late crops partly catch up
-_FEWEST_POINTS, _GREENED_SHARE = 10, 0.6
+    index: str
+    day: int
+    coarse: bool = False
 
+    @property
+    def name(self) -> str:
+        return f"{self.index}_{as_date(self.day)}"
 
-def green_up_day(canopy: Canopy, last: int) -> tuple[Floats, Bools]:
-    """When NDVI first rose through 0.55 after bare ground, by day ``last``, and where it was bare.
-
-    NaN where it has not, or where cloud hid the rise for over 30 days.
-    """
-    ndvi = canopy.indices["ndvi"]
-    day, before, before_day = np.full((3, ndvi.shape[1]), np.nan)
-    bare, green = np.zeros((2, ndvi.shape[1]), dtype=bool)
-    for today, value in zip(canopy.days[canopy.days <= last], ndvi, strict=False):
-        rises = bare & ~green & (value >= GREEN_NDVI)
-        seen = rises & (today - before_day <= _LONGEST_GAP_DAYS)
-        share = (GREEN_NDVI - before[seen]) / (value - before)[seen]
-        day[seen] = before_day[seen] + share * (today - before_day[seen])
-        green |= rises
-        bare |= value < BARE_NDVI
-        clear = np.isfinite(value)
-        before[clear], before_day[clear] = value[clear], today
-    return day, bare
-
-
-def warmth_until(day: Floats, tmean: Floats, days: Ints) -> Floats:
-    """Thermal time [°C d] from the first of ``days``."""
-    share = np.clip(day - days[:, None], 0, 1)
-    return np.asarray((np.clip(tmean, 0, 30) * share).sum(axis=0))
+    def values(self, canopy: Canopy) -> Floats:
+        """One value per location. Under cloud, it lies on the line between the same sensor's
+        clear days before and after; it is NaN if those are over 30 days apart."""
+        series = np.where(canopy.coarse == self.coarse, canopy.indices[self.index], np.nan)
+        before, after, days_before, days_after = np.full((4, series.shape[1]), np.nan)
+        for day, seen in zip(canopy.days, series, strict=True):
+            clear = np.isfinite(seen)
+            if day <= self.day:
+                before[clear], days_before[clear] = seen[clear], self.day - day
+            if day >= self.day:
+                first = clear & np.isnan(after)
+                after[first], days_after[first] = seen[first], day - self.day
+        gap = days_before + days_after
+        between = before + (after - before) * days_before / np.maximum(gap, 1)
+        return np.where(gap <= _LONGEST_GAP_DAYS, between, np.nan)
 
 
-def usual_warmth(warmth: Floats, bare: Bools) -> float:
-    """The region's median at green-up; NaN until most of the sown land has been seen to green."""
-    known = np.isfinite(warmth)
-    enough = known.sum() >= max(_FEWEST_POINTS, _GREENED_SHARE * bare.sum())
-    return float(np.median(warmth[known])) if enough else np.nan
-
-
-def shift_days(extra_warmth: Floats, tmean: Floats, days: Ints, flowering: int) -> Floats:
-    """The days that it takes, around flowering, to make up the thermal time. 0 where unknown."""
-    pace = np.maximum(mean_of_known(tmean[np.abs(days - flowering) <= 10]), 5)
-    shift = np.clip(_TRUST * extra_warmth / pace, -MOST_SHIFT_DAYS, MOST_SHIFT_DAYS)
-    return np.asarray(np.nan_to_num(shift).round())
+def scene_library(canopy: Canopy) -> list[SceneFactor]:
+    """Each index on each day on which one sensor saw it at over half of the locations."""
+    factors = []
+    for row, day in enumerate(canopy.days.tolist()):
+        for index, series in canopy.indices.items():
+            for coarse in (False, True):
+                if (np.isfinite(series[row]) & (canopy.coarse[row] == coarse)).mean() > 0.5:
+                    factors.append(SceneFactor(index, day, coarse))
+    return factors

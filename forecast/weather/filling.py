@@ -4,8 +4,10 @@ Each source fills only what the stations and the sources before it have left. It
 stations' as sites of their own, whose names start with ``STAND_IN``.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -16,17 +18,28 @@ from forecast.arrays import Bools, Floats, Ints, as_dates, day_numbers
 from forecast.weather.bias import STAND_IN, seasonal_bias, without_drizzle
 from forecast.weather.calibration import USUAL_SKILL, shared_errors
 from forecast.weather.surfaces import REACH_M, Method, Network, PredictionPoints
-from forecast.weather.variables import SITE, Weather, variable, variables_in
+from forecast.weather.variables import Weather, variable, variables_in
+
+if TYPE_CHECKING:
+    from forecast.weather.history import KrigedDays
+
+FORECAST_STAND_IN = f"{STAND_IN}forecast point "
+
+MOST_LEFT_TO_MEMBERS = 3
+"""A gap of so few days needs no stand-in from a forecast: its members serve as they are."""
 
 NEAR_M = 75_000
 """A station this close speaks for a place. It is short of a station's reach, so that no cell falls
 between the two."""
 
 MEMBERS = 20
+"""The fewest members that carry the errors of filled days."""
+
 _COMPARED_DAYS, _PRIOR_DAYS = 731, 14
 _USUAL_ERROR_SHARE = 0.5  # of the weather's own spread, where no station tells the error
 _RAIN_ERROR = 0.7  # the standard deviation of the logarithm of a wet day's amount
 _YEARS_DAYS = 366
+_BLOCK_M = 10_000
 
 
 def with_reanalysis(
@@ -50,6 +63,8 @@ def with_reanalysis(
     -------
     The days and, by variable, the root mean square error of the corrected values at the stations.
     """
+    if not any(map(len, sources)):
+        return stations, {}
     ours, names, days = Network.of(stations, crs, method), variables_in(stations), stations
     errors: dict[str, float] = {}
     for table in filter(len, sources):
@@ -70,7 +85,7 @@ def with_reanalysis(
             given = observed if days is stations else so_far.matrices(days, [name], numbers)[name]
             needed = lacking(np.isfinite(given), so_far.places.xy, model.places.xy, region)
             filled[name] = np.where(needed, values, np.nan)
-        days = with_stand_ins(days, table, model, numbers, filled)
+        days = with_stand_ins(days, model, numbers, filled)
     return days, errors
 
 
@@ -81,7 +96,10 @@ def lacking(
 
     A point is needed if no report is near it, or near some part of the region that it is nearest.
     """
-    places = points if region is None else np.vstack([points, region])
+    places = points
+    if region is not None:
+        one_a_block = np.unique(region // _BLOCK_M, axis=0, return_index=True)[1]
+        places = np.vstack([points, region[one_a_block]])
     patterns, pattern = np.unique(reported, axis=0, return_inverse=True)
     served = _any_of(patterns, cdist(sites, places) <= within)
     nearest = cdist(places, points).argmin(axis=1)
@@ -89,14 +107,13 @@ def lacking(
 
 
 def with_stand_ins(
-    days: pd.DataFrame, table: pd.DataFrame, model: Network, numbers: Ints, values: Weather
+    days: pd.DataFrame, model: Network, numbers: Ints, values: Weather, prefix: str = STAND_IN
 ) -> pd.DataFrame:
-    """Add ``values``, each as (days ``numbers``, positions), from the sites of a model's table."""
+    """Add ``values``, each as (days ``numbers``, positions), as sites at a model's points."""
     if not values:
         return days
-    sites = table.groupby(SITE, as_index=False)["elevation_m"].last()
-    sites = sites.iloc[np.unique(model.positions(sites), return_index=True)[1]]
-    sites["station"] = STAND_IN + sites["station"]
+    sites = model.site_of.drop_duplicates().sort_values().index.to_frame(index=False)
+    sites = sites.assign(station=prefix + sites["station"], elevation_m=model.places.elevation)
     day, site = np.nonzero(np.isfinite(list(values.values())).any(axis=0))
     columns = {name: own[day, site] for name, own in values.items()}
     rows = sites.iloc[site].assign(date=as_dates(numbers[day]), **columns)
@@ -130,13 +147,13 @@ def _usual_error(name: str) -> float:
 
 @dataclass(frozen=True)
 class Filled:
-    """Which of some days, from day ``first``, were modelled rather than measured.
+    """Which of some ``observed`` days were modelled rather than measured.
 
     ``measured`` and ``modelled`` hold, for each variable, the sites that gave it as (days, sites of
     the ``network``). ``errors`` are the model's, by variable.
     """
 
-    first: int
+    observed: "KrigedDays"
     network: Network
     measured: Mapping[str, Bools]
     modelled: Mapping[str, Bools]
@@ -147,36 +164,68 @@ class Filled:
         A variable that was measured throughout is left out."""
         found: dict[str, Bools] = {}
         for name, modelled in self.modelled.items():
-            held = np.flatnonzero((days >= self.first) & (days < self.first + len(modelled)))
-            held = held[modelled[days[held] - self.first].any(axis=1)]
+            held = np.flatnonzero(self.observed.holds(days))
+            held = held[modelled[days[held] - self.observed.first].any(axis=1)]
             if len(held):
-                rows, distance = days[held] - self.first, points.towards(self.network)[0].distance
+                rows, distance = (
+                    days[held] - self.observed.first,
+                    points.towards(self.network)[0].distance,
+                )
                 where = np.zeros((len(days), len(points)), dtype=bool)
                 where[held] = _any_of(modelled[rows], distance <= REACH_M)
                 where[held] &= ~_any_of(self.measured[name][rows], distance <= NEAR_M)
                 found |= {name: where} if where.any() else {}
         return found
 
-    def members(
-        self, weather: Weather, where: Mapping[str, Bools], days: Ints
-    ) -> Iterator[Weather]:
-        """What the weather may truly have been: it, with errors on the days that were filled.
+    def on(self, points: PredictionPoints, days: Ints, members: int) -> "FilledDays | None":
+        """Those of some days that were filled at any of the points, with each member's errors."""
+        if not (where := self.at(points, days)):
+            return None
+        rows = np.flatnonzero(np.any([own.any(axis=1) for own in where.values()], axis=0))
+        where = {name: own[rows] for name, own in where.items()}
+        weather = self.observed.at(points, days[rows])
+        whole = reduce(np.logical_and, map(np.isfinite, weather.values()))
+        errors = {}
+        for name in where.keys() & USUAL_SKILL.keys():
+            size = _RAIN_ERROR if name == "rain_mm" else self.errors.get(name, _usual_error(name))
+            errors[name] = size * _opposed_errors(name, members)[:, days[rows] % _YEARS_DAYS]
+        return FilledDays(
+            rows, whole & reduce(np.logical_or, where.values()), weather, where, errors
+        )
 
-        The errors come in opposite pairs, persist for a day or two and hold across the region. Rain
-        varies in amount only, and a count of hours not at all.
-        """
-        draws = {
-            name: shared_errors(name, MEMBERS // 2, _YEARS_DAYS, seed=1)[:, days % _YEARS_DAYS]
-            for name in where.keys() & weather.keys() & USUAL_SKILL.keys()
-        }
-        for member in range(MEMBERS):
-            own = dict(weather)
-            for name, errors in draws.items():
-                error = (-1) ** member * errors[member // 2, :, None]
-                if name == "rain_mm":
-                    moved = weather[name] * np.exp(_RAIN_ERROR * error - _RAIN_ERROR**2 / 2)
-                else:
-                    moved = weather[name] + self.errors.get(name, _usual_error(name)) * error
+
+def _opposed_errors(name: str, members: int) -> Floats:
+    """Standard errors as (members, days of the year). Each has its opposite two members on, so that
+    they cancel among the odd members, and among the even."""
+    draws = shared_errors(name, members // 2 + 1, _YEARS_DAYS, seed=1)
+    number = np.arange(members)
+    return np.asarray(draws[number // 4 * 2 + number % 2] * (-1) ** (number // 2)[:, None])
+
+
+@dataclass(frozen=True)
+class FilledDays:
+    """The ``weather`` of some ``rows`` of days, as (rows, locations), and what it may have been.
+
+    ``where`` tells by variable where it is a model's, and ``anywhere`` where any of a whole day is.
+    ``errors``, as (members, rows), persist for a day or two and hold across the region. Rain varies
+    in amount only, and a count of hours not at all.
+    """
+
+    rows: Ints
+    anywhere: Bools
+    weather: Weather
+    where: Mapping[str, Bools]
+    errors: Mapping[str, Floats]
+
+    def write_into(self, weather: Weather, member: int) -> None:
+        """Replace these days in one member's weather."""
+        for name, values in weather.items():
+            own = self.weather[name]
+            if name in self.errors:
+                error = self.errors[name][member, :, None]
+                moved = (
+                    own * np.exp(error - _RAIN_ERROR**2 / 2) if name == "rain_mm" else own + error
+                )
                 moved = np.clip(moved, variable(name).low, variable(name).high)
-                own[name] = np.where(where[name], moved, weather[name]).astype(weather[name].dtype)
-            yield own
+                own = np.where(self.where[name], moved, own)
+            values[self.rows] = np.where(self.anywhere, own, values[self.rows])

@@ -3,7 +3,7 @@
 import sys
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -17,7 +17,11 @@ from jobs.commands.common import (
     open_project,
     print_table,
     show_progress,
+    tell,
 )
+
+if TYPE_CHECKING:
+    from jobs.project import Project
 
 app = typer.Typer()
 
@@ -55,13 +59,63 @@ def factors(
         str | None, typer.Option(help="Whose factors; by default the first's.")
     ] = None,
 ) -> None:
-    """Every factor at fields or surveys, one row each."""
+    """Every factor at fields or surveys, one row each, with a dictionary of the columns."""
     from reports.exports import write_table
 
     project = open_project(context)
     project.workspace.require_writable(out, file)
-    write_table(project.factors(file, disease), out)
+    beside = out.with_name(f"{out.stem}-dictionary.csv")
+    project.workspace.require_writable(beside, file)
+    table = project.factors(file, disease)
+    dictionary = project.factor_dictionary(table)
+    write_table(table, out)
+    write_table(dictionary, beside)
+    weather = table[dictionary["name"][dictionary["kind"] == "weather"]]
+    if gaps := int(weather.isna().any(axis=1).sum()):
+        tell([f"{gaps} of {len(table)} rows lack weather in some window: those cells are empty."])
+    tell([f"The columns are described in {beside}"])
     print(out)
+
+
+@app.command()
+def study(
+    context: typer.Context,
+    day: Annotated[date, date_option("--date", "The date of the surveys.")],
+    last: Annotated[
+        date | None, date_option("--to", "Their last date, if the visit took several days.")
+    ] = None,
+    hindsight: Annotated[
+        bool,
+        typer.Option("--hindsight", help="Allow weather and scenes from after the survey."),
+    ] = False,
+    flowering: Annotated[
+        date | None, date_option("--flowering", "When fields with no date of their own flowered.")
+    ] = None,
+    severity: Annotated[
+        list[float] | None,
+        typer.Option(help="An amount of disease above which a worse class begins. Repeatable."),
+    ] = None,
+    model: Annotated[str, typer.Option(help="The model to set beside the paper's.")] = "auto",
+    disease: Annotated[
+        str | None, typer.Option(help="Whose surveys; by default the first that has any.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to write in; by default studies/DATE.")
+    ] = None,
+) -> None:
+    """Repeat the head blight paper's study on the surveys of one date. Prints its report."""
+    folder = open_project(context).study(
+        day,
+        last=last,
+        hindsight=hindsight,
+        flowering=flowering,
+        severity=severity or (),
+        model=model,
+        disease=disease,
+        out=out,
+    )
+    print((folder / "report.md").read_text(encoding="utf-8"))
+    print(f"Saved in {folder}")
 
 
 @app.command()
@@ -83,12 +137,33 @@ def run(
 
 
 @app.command()
-def verify(context: typer.Context, output: Output = Format.TABLE) -> None:
-    """Score the archive against the surveys, by days before flowering."""
+def verify(
+    context: typer.Context,
+    output: Output = Format.TABLE,
+    weather: Annotated[
+        bool, typer.Option("--weather", help="Score only the weather forecast, at the stations.")
+    ] = False,
+    first: Annotated[date | None, date_option("--from", "Its first issue date to score.")] = None,
+    last: Annotated[date | None, date_option("--to", "The last of them.")] = None,
+) -> None:
+    """Score the archive against the surveys, and the weather forecast against the stations."""
+    project = open_project(context)
+    settings = project.workspace.settings
+    surveyed = any(own.surveys for own in settings.disease.values())
+    weather = weather or bool(settings.forecasts and not surveyed)
+    if not weather:
+        _print_verification(project, output)
+    if weather or (settings.forecasts and output is Format.TABLE):
+        if output is Format.TABLE:
+            print("\n" * (not weather) + "The weather forecast at the stations, by days of lead")
+        print_table(project.verify_weather(first, last).round(3), output)
+
+
+def _print_verification(project: "Project", output: Format) -> None:
     from forecast.learning.scores import FEWEST_SURVEYS
     from forecast.verification import by_lead, reliability
 
-    rows = open_project(context).verify()
+    rows = project.verify()
     print_table(by_lead(rows).round(3), output)
     if output is Format.TABLE:
         print("\nReliability, over all leads")

@@ -27,7 +27,7 @@ from jobs.commands.common import (
 app = typer.Typer()
 canopy = typer.Typer(no_args_is_help=True, help="Canopy indices from satellite scenes.")
 
-weather = typer.Typer(no_args_is_help=True, help="Kriged station weather.")
+weather = typer.Typer(no_args_is_help=True, help="Kriged station weather, and the days ahead.")
 app.add_typer(weather, name="weather")
 app.add_typer(canopy, name="canopy")
 
@@ -201,6 +201,33 @@ def weather_at(
         if (never := empty.groupby("name").all()).any():
             why = f"points such as {never.idxmax()} have no readings within 100 km in this period"
         print(f"{empty.sum()} of {len(table)} rows are empty: {why}.", file=sys.stderr)
+    print(out)
+
+
+@weather.command()
+def ahead(
+    context: typer.Context,
+    points: Annotated[
+        Path, typer.Argument(help="A table of name, lat, lon and maybe elevation_m.")
+    ],
+    out: Csv,
+    day: Annotated[date | None, date_option("--date", "The issue date; by default today.")] = None,
+    members: Annotated[bool, typer.Option("--members", help="Write every member.")] = False,
+) -> None:
+    """The calibrated weather forecast at points: each day's mean and likely range."""
+    from jobs.points import likely_range
+    from reports.exports import write_table
+
+    project = open_project(context)
+    project.workspace.require_writable(out, points)
+    found = project.weather_ahead(points, day)
+    if members:
+        table = found.to_dataframe(["name", "date", "member"])
+    else:
+        table = likely_range(found).to_dataframe(["name", "date"])
+    write_table(table.round(3).reset_index(), out)
+    if empty := table.isna().all(axis=1).sum():
+        print(f"{empty} of {len(table)} rows have no forecast within 100 km.", file=sys.stderr)
     print(out)
 
 

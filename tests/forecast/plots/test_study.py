@@ -7,9 +7,10 @@ from forecast.errors import InputError
 from forecast.learning.labelled import Labelled
 from forecast.learning.scores import Confusion
 from forecast.plots.features import FeatureSet
+from forecast.plots.grader import unfamiliar
 from forecast.plots.measurements import Measurements
 from forecast.plots.pipeline import Reduction, classify, grid, mean_f1, nested_search
-from forecast.plots.study import Comparison, Method, assign_folds, compare, unfamiliar
+from forecast.plots.study import Method, assign_folds, compare
 
 IS_TEXTURE = np.arange(12) >= 4
 
@@ -110,17 +111,6 @@ def test_groups_stay_whole_and_ungraded_plots_stay_out():
 def test_one_group_is_refused_and_not_dealt_at_random():
     with pytest.raises(InputError, match="there are 1"):
         assign_folds(plots(np.arange(20) % 2, np.zeros(20, int)), None, 5)
-
-
-def test_skill_on_other_classes_is_no_skill_on_the_worst():
-    y, predicted = np.divmod(np.repeat(np.arange(9), [35, 0, 15, 0, 35, 15, 7, 7, 6]), 3)
-    graded = Labelled(y, y, classes=("healthy", "mild", "severe"))
-
-    found = Comparison(graded, {"svm": predicted}, "svm", b"")
-
-    assert found.scores["svm"].skilful
-    assert found.scores_of_worst().confusion.counts.tolist() == [[70, 30], [14, 6]]
-    assert not found.scores_of_worst().skilful
 
 
 def test_unfamiliar_plots():
