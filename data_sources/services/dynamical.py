@@ -43,6 +43,8 @@ _ENSEMBLES = {
 }
 _STEP = pd.Timedelta(hours=3)
 _WRITTEN_WITHIN = pd.Timedelta(days=2)
+_STALLED_AFTER = pd.Timedelta(days=3)
+_URGENT_ISSUES = 2  # the newest may be unfinished
 _BEFORE_FLOWERING_DAYS, _AFTER_FLOWERING_DAYS = 45, 14
 
 
@@ -71,7 +73,19 @@ class Dynamical(ForecastService):
             part = str(start.date())
             if self._wanted(start, download) and download.folder.fetched_at(part) is None:
                 items[part] = partial(self._take, download, dataset, start, points)
-        download.take(items)
+        issues = list(items.items())
+        download.take(dict(issues[:_URGENT_ISSUES]))
+        download.take(dict(issues[_URGENT_ISSUES:]), can_wait=True, what="(earlier issues)")
+        if download.left:
+            download.remarks.append(f"earlier issues left for a later fetch: {download.left}")
+
+    def sample(self, download: Download) -> str:
+        """Its metadata alone: the smallest piece of an issue is megabytes long."""
+        dataset = self.open(download.http)
+        newest = dataset.indexes["init_time"].max()
+        if download.now.tz_localize(None) - newest > _STALLED_AFTER:
+            raise ServiceError(f"its newest issue is that of {newest:%Y-%m-%d}. Try again later")
+        return f"members {dataset.sizes['ensemble_member']}, newest issue {newest:%Y-%m-%d}"
 
     def open(self, http: Http) -> "xr.Dataset":
         """The whole repository, lazily. Its address has a version, so the catalogue is asked."""

@@ -53,7 +53,8 @@ def _code_digest() -> str:
 
 def checking_version() -> str:
     """Changes with the variables, the hourly rules, or the code that reads and checks them."""
-    return digest(MEASURED, [rule.name for rule in HOURLY_RULES], _code_digest(), pd.__version__)
+    rules = [(rule.name, rule.needs) for rule in HOURLY_RULES]
+    return digest(MEASURED, rules, _code_digest(), pd.__version__)
 
 
 def summarise(hours: pd.DataFrame, stamp: str) -> Summary:

@@ -7,7 +7,6 @@ stations' as sites of their own, whose names start with ``STAND_IN``.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,13 +16,11 @@ from scipy.spatial.distance import cdist
 from forecast.arrays import Bools, Floats, Ints, as_dates, day_numbers
 from forecast.weather.bias import STAND_IN, seasonal_bias, without_drizzle
 from forecast.weather.calibration import USUAL_SKILL, shared_errors
-from forecast.weather.surfaces import REACH_M, Method, Network, PredictionPoints
+from forecast.weather.surfaces import REACH_M, Method, Network, PredictionPoints, Surfaces
 from forecast.weather.variables import Weather, variable, variables_in
 
-if TYPE_CHECKING:
-    from forecast.weather.history import KrigedDays
-
 FORECAST_STAND_IN = f"{STAND_IN}forecast point "
+"""What the name of a site starts with, if its weather is that of past forecasts."""
 
 MOST_LEFT_TO_MEMBERS = 3
 """A gap of so few days needs no stand-in from a forecast: its members serve as they are."""
@@ -120,6 +117,12 @@ def with_stand_ins(
     return pd.concat([days, rows], ignore_index=True)
 
 
+def median_of_members(values: Floats) -> Floats:
+    """Over the first axis, of the members that have a value. Their mean would drizzle every day."""
+    some = np.isfinite(values).any(axis=0)
+    return np.where(some, np.nanmedian(np.where(some, values, 0), axis=0), np.nan)
+
+
 def _any_of(chosen: Bools, links: Bools) -> Bools:
     """A product of boolean matrices, which numpy does far faster on floats."""
     return np.asarray(chosen.astype(np.float32) @ links.astype(np.float32) > 0)
@@ -147,13 +150,14 @@ def _usual_error(name: str) -> float:
 
 @dataclass(frozen=True)
 class Filled:
-    """Which of some ``observed`` days were modelled rather than measured.
+    """Which of some kriged days, from day ``first``, were modelled rather than measured.
 
     ``measured`` and ``modelled`` hold, for each variable, the sites that gave it as (days, sites of
     the ``network``). ``errors`` are the model's, by variable.
     """
 
-    observed: "KrigedDays"
+    first: int
+    surfaces: Mapping[str, Surfaces]
     network: Network
     measured: Mapping[str, Bools]
     modelled: Mapping[str, Bools]
@@ -164,11 +168,11 @@ class Filled:
         A variable that was measured throughout is left out."""
         found: dict[str, Bools] = {}
         for name, modelled in self.modelled.items():
-            held = np.flatnonzero(self.observed.holds(days))
-            held = held[modelled[days[held] - self.observed.first].any(axis=1)]
+            held = np.flatnonzero((days >= self.first) & (days < self.first + len(modelled)))
+            held = held[modelled[days[held] - self.first].any(axis=1)]
             if len(held):
                 rows, distance = (
-                    days[held] - self.observed.first,
+                    days[held] - self.first,
                     points.towards(self.network)[0].distance,
                 )
                 where = np.zeros((len(days), len(points)), dtype=bool)
@@ -183,7 +187,7 @@ class Filled:
             return None
         rows = np.flatnonzero(np.any([own.any(axis=1) for own in where.values()], axis=0))
         where = {name: own[rows] for name, own in where.items()}
-        weather = self.observed.at(points, days[rows])
+        weather = {n: own.at(points, days[rows] - self.first) for n, own in self.surfaces.items()}
         whole = reduce(np.logical_and, map(np.isfinite, weather.values()))
         errors = {}
         for name in where.keys() & USUAL_SKILL.keys():

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import reduce
+from itertools import groupby
 from math import ceil, lcm
 
 import numpy as np
@@ -31,6 +32,7 @@ from forecast.weather.filling import (
     MOST_LEFT_TO_MEMBERS,
     Filled,
     lacking,
+    median_of_members,
     with_reanalysis,
     with_stand_ins,
 )
@@ -140,7 +142,8 @@ class History:
         if known.moment is None:
             return cls(days, known.forecasts, crs, method, rules, dropped)
         today = day_number(known.moment.date())
-        sources = [daily_series([table], rules=rules) for table in known.reanalysis]
+        by_source = groupby(filter(len, known.reanalysis), lambda table: table["source"].iloc[0])
+        sources = [daily_series(own, rules=rules) for _, own in by_source]
         days, errors = with_reanalysis(days, sources, crs, method, today, region)
         history = cls(days, known.forecasts, crs, method, rules, dropped, errors)
         return history._filled_from_forecasts(today, region)
@@ -167,7 +170,7 @@ class History:
         model, first, members = self.forecast_at_sites(names, today)
         filled = {}
         for name, needed in gaps(names, model).items():
-            middle = np.ma.median(np.ma.masked_invalid(members[name]), axis=0).filled(np.nan)
+            middle = median_of_members(members[name])
             held = (days >= first) & (days < first + len(middle))
             filled[name] = np.full(needed.shape, np.nan)
             filled[name][held] = np.where(needed[held], middle[days[held] - first], np.nan)
@@ -217,7 +220,9 @@ class History:
             return {name: np.isfinite(own) for name, own in values.items()}
 
         measured, modelled = given(table[~stood_in]), given(table[stood_in])
-        return Filled(observed, self.network, measured, modelled, self.errors)
+        return Filled(
+            observed.first, observed.surfaces, self.network, measured, modelled, self.errors
+        )
 
     def years_back(self, first: int, last: int) -> list[int]:
         """How many years earlier these dates have any observation."""

@@ -15,6 +15,7 @@ import xarray as xr
 from data_sources.services.dynamical import Dynamical
 from forecast.weather.variables import dew_point_from_humidity
 from jobs.fetch import fetch
+from jobs.live import try_services
 from tests.services.site import open_site
 
 IFS = "ecmwf-ifs-ens-forecast-15-day-0-25-degree"
@@ -86,6 +87,26 @@ def test_an_issue_that_is_being_written_waits_and_past_seasons_come_on_request(
 
     assert "2024-09-20 is still being written" in result.message
     assert [path.stem for path in tmp_path.glob("store/*/*/days/*")] == ["2023-09-20"]
+
+
+def test_earlier_issues_wait_when_time_is_up(services, tmp_path, monkeypatch):
+    monkeypatch.setattr(Dynamical, "open", lambda self, http: ensemble("ifs"))
+
+    (result,) = fetch(site(services, tmp_path, "minutes = 0"))
+
+    assert "earlier issues left for a later fetch: 1" in result.message
+    stored = sorted(path.stem for path in tmp_path.glob("store/*/*/days/*"))
+    assert stored == ["2024-09-19", "2024-09-20"]
+
+
+@pytest.mark.parametrize(("newest", "ok"), [("2024-09-20", True), ("2024-09-10", False)])
+def test_the_live_check_names_the_newest_issue(services, tmp_path, monkeypatch, newest, ok):
+    monkeypatch.setattr(Dynamical, "open", lambda self, http: ensemble("ifs", [newest]))
+
+    (outcome,) = try_services(site(services, tmp_path))
+
+    assert outcome.ok == ok
+    assert newest in outcome.message
 
 
 def test_without_the_extra_the_fetch_names_it(services, tmp_path, monkeypatch):

@@ -141,9 +141,10 @@ def test_forecasts_join_the_observed_days_without_a_step(services, tmp_path):
     days, expected = np.arange(TODAY, TODAY + 14), true_days("2024-09-20", 14)
     middle = forecast.at(workspace.land.overview.points, days, 2)
     assert forecast.members == 5
-    # Later days fade towards the normal, since a week cannot show that they are exact.
+    # Three past days are all that a first fetch gets, and they leave 0.5 / 3.5 of a steady error.
+    # Later days fade towards the normal.
     assert middle["tmean_c"][:2, 0] == pytest.approx(expected["t"][:2], abs=0.3)
-    assert middle["rh_pct"][:2, 0] == pytest.approx(expected["rh"][:2], abs=1)
+    assert middle["rh_pct"][:2, 0] == pytest.approx(expected["rh"][:2], abs=10 * 0.5 / 3.5)
     assert services.asked("ensemble")[0]["timezone"] == "GMT"
 
 
@@ -179,7 +180,7 @@ def test_reanalysis_gives_past_seasons_corrected_to_the_stations(services, tmp_p
     assert list(last_year["rain_mm"][:, 0] > 0) == list(expected["rain"] > 0)  # no drizzle
 
 
-def test_reanalysis_does_not_hide_an_outage_but_stands_in_for_a_missing_gauge(services, tmp_path):
+def test_reanalysis_stands_in_for_an_outage_and_for_a_missing_gauge(services, tmp_path):
     entries = *stations(services, "iem"), services.entry("reanalysis", "open_meteo", "years = 0")
     workspace = open_site(tmp_path, *entries)
     fetch(workspace)
@@ -191,7 +192,7 @@ def test_reanalysis_does_not_hide_an_outage_but_stands_in_for_a_missing_gauge(se
     observed = history_of(workspace).observed(["rh_pct", "rain_mm"], days[0], days[-1])
 
     weather = observed.at(workspace.land.overview.points, days)
-    assert np.isnan(weather["rh_pct"]).all()
+    assert weather["rh_pct"][:, 0] == pytest.approx(true_days("2024-09-20", 10)["rh"], abs=0.5)
     assert np.isfinite(weather["rain_mm"]).all()
 
 

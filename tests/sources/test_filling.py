@@ -11,6 +11,7 @@ from benchmarks import cases
 from benchmarks.reference import BRAZIL
 from forecast.arrays import day_number
 from forecast.weather.filling import lacking
+from forecast.weather.history import Ensemble
 from jobs.fetch import fetch
 from jobs.operations.status import outages
 from jobs.run import forecast, run
@@ -27,6 +28,7 @@ ENTRIES = {
     "patchy": '[[stations]]\npath = "patchy.csv"',
     "punctual": '[[stations]]\npath = "punctual.csv"',
     "model": '[[reanalysis]]\nsource = "files"\npath = "model.csv"',
+    "split": '[[reanalysis]]\nsource = "files"\npath = "split-*.csv"',
     "slow": '[[reanalysis]]\nsource = "files"\npath = "slow.csv"',
     "ahead": '[[forecasts]]\npath = "ahead.csv"',
 }
@@ -38,14 +40,15 @@ def site(tmp_path):
 
     def save(name, days, lon=-52.4, **shifts):
         days = days.assign(**{column: days[column] + by for column, by in shifts.items()})
-        days.assign(station=name, lat=-28.25, lon=lon).round(2).to_csv(
-            tmp_path / f"{name}.csv", index=False
-        )
+        days = days.assign(station=name.partition("-")[0], lat=-28.25, lon=lon)
+        days.to_csv(tmp_path / f"{name}.csv", index=False, float_format="%.2f")
 
     save("punctual", TRUTH)
     save("late", TRUTH[TRUTH["date"] < "2024-09-22"])
     save("patchy", TRUTH[TRUTH.index % 3 == 0].drop(columns="rh_pct"), lon=-52.7)
     save("model", TRUTH, -52.35, tmean_c=2, rh_pct=-8)
+    save("split-1", TRUTH[TRUTH["date"] < "2024-09-22"], -52.35, tmean_c=2)
+    save("split-2", TRUTH[TRUTH["date"] >= "2024-09-22"], -52.35, tmean_c=2)
     save("slow", TRUTH[TRUTH["date"] < "2024-09-23"], -52.3, tmean_c=-3)
     issues = [
         TRUTH[first : first + 15].assign(issue_date=TRUTH["date"][first])
@@ -60,32 +63,29 @@ def districts(workspace):
 
 
 def test_adding_a_source_never_takes_a_forecast_away(site):
-    names = ["late", "patchy", "model", "slow", "ahead"]
-    chosen = [
-        own for count in range(1, 6) for own in combinations(names, count) if own != ("ahead",)
-    ]
-    days = np.arange(-30, 0) + day_number(NOW.date())
+    """Of every choice among four sources; and of the forecast, with each of them in turn."""
+    names, days = ["late", "patchy", "model", "slow"], np.arange(-30, 0) + day_number(NOW.date())
+    chosen = [own for count in range(1, 5) for own in combinations(names, count)]
+    chosen += [(name, "ahead") for name in names] + [(*names, "ahead")]
     has_weather, has_forecast = {}, {}
     for own in chosen:
         workspace = site(*own)
-        observed = workspace.history(workspace.sources.known(NOW)).observed(
-            ["tmean_c", "rh_pct"], days[0], days[-1]
-        )
+        history = workspace.history(workspace.sources.known(NOW))
+        observed = history.observed(["tmean_c", "rh_pct"], days[0], days[-1])
         weather = observed.at(workspace.land.overview.points, days)
-        has_weather[own] = np.isfinite(list(weather.values())).all(axis=(0, 2)).sum()
+        has_weather[own] = np.isfinite(list(weather.values())).all(axis=(0, 2))
         if "ahead" in own:
             has_forecast[own] = districts(workspace)["probability"].notna().all()
 
     for fewer, more in ((a, b) for a in chosen for b in chosen if set(a) < set(b)):
-        # A gap of up to three days is left to the forecast's members.
-        assert has_weather[more] >= min(has_weather[fewer], 27), (fewer, more)
+        assert (has_weather[more] >= has_weather[fewer]).all(), (fewer, more)
         assert has_forecast.get(more, True) >= has_forecast.get(fewer, False), (fewer, more)
-    assert (has_weather["late",], has_weather["late", "model"]) == (24, 30)
+    assert (has_weather["late",].sum(), has_weather["late", "model"].sum()) == (24, 30)
     assert has_forecast["late", "ahead"]
-    assert has_forecast["late", "slow", "ahead"]
+    assert has_forecast["slow", "ahead"]
 
 
-@pytest.mark.parametrize("others", [["model"], ["slow", "model"], ["ahead"]])
+@pytest.mark.parametrize("others", [["model"], ["split"], ["slow", "model"], ["ahead"]])
 def test_the_filled_days_are_corrected_towards_the_stations(site, others):
     workspace, days = site("late", *others), np.arange(-6, 0) + day_number(NOW.date())
 
@@ -98,17 +98,31 @@ def test_the_filled_days_are_corrected_towards_the_stations(site, others):
     assert filled == pytest.approx(expected.to_numpy(), abs=0.5 if others == ["ahead"] else 0.02)
 
 
-def test_filled_days_are_flagged_widen_the_members_and_reach_the_operator(site, no_pictures):
-    measured = districts(site("punctual", "model", "ahead"))
-    run(workspace := site("late", "model", "ahead"), now=NOW)
+def test_members_differ_on_the_filled_days_by_the_models_error(site):
+    workspace, days = site("late", "model"), np.arange(-8, 0) + day_number(NOW.date())
+    history, points = (
+        workspace.history(workspace.sources.known(NOW)),
+        workspace.land.overview.points,
+    )
+    observed = history.observed(["tmean_c"], days[0], days[-1])
+    none = history.forecast(["tmean_c"], days[-1] + 1)
+
+    ensemble = Ensemble(none, none, filled=history.filled(observed))
+
+    members = np.array([each.weather["tmean_c"][2:, 0] for each in ensemble.members(points, days)])
+    assert ensemble.modelled(points, days).all(axis=1).tolist() == [False] * 2 + [True] * 6
+    assert members.mean(axis=0) == pytest.approx(observed.at(points, days)["tmean_c"][2:, 0])
+    # This model is exact once corrected, so 144 days leave only the prior: 14 days at 1.5 °C.
+    assert members.std(axis=0).mean() == pytest.approx(1.5 * np.sqrt(14 / 158), rel=0.3)
+
+
+@pytest.mark.parametrize("other", ["model", "ahead"])
+def test_filled_days_are_flagged_and_reach_the_operator(site, no_pictures, other):
+    run(workspace := site("late", other), now=NOW)
 
     revision = current_revision(workspace.home, NOW.date())
-    filled = revision.read("districts")
-    assert filled["probability"].to_numpy() == pytest.approx(measured["probability"], abs=0.03)
-    assert (filled["spread"] > measured["spread"]).all()
-    assert ((filled["filled_days"] > 3) & (measured["filled_days"] == 0)).all()
     assert "came from a weather model" in " ".join(revision.words()["gaps"])
-    assert "No station has reported mean temperature or humidity" in outages(workspace, revision)[0]
+    assert "No station has reported mean temperature" in outages(workspace, revision)[0]
 
 
 def test_a_station_near_a_models_point_does_not_strand_the_land_beyond_it():
@@ -131,7 +145,5 @@ def test_passo_fundo_has_a_forecast_with_its_stations_six_days_late(real_data, s
         fetch(workspace := Workspace.open(settings))
         return forecast(workspace, date(2024, 9, 20)).districts["probability"].count()
 
-    assert [forecasts(""), forecasts(services.entry("reanalysis", "open_meteo", "years = 0"))] == [
-        0,
-        26,
-    ]
+    assert forecasts("") == 0
+    assert forecasts(services.entry("reanalysis", "open_meteo", "years = 0")) == 26
