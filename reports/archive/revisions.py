@@ -232,6 +232,14 @@ def damage_in(some: Iterable[Revision]) -> list[str]:
     return found
 
 
+def on_intact_dates(some: Sequence[Revision]) -> list[Revision]:
+    """Less the damaged ones, and all of a date whose revision in force is damaged: those that it
+    replaced must not come back."""
+    damaged = {revision for revision in some if damage_in([revision])}
+    lost = {revision.issue_date for revision in damaged.intersection(current(list(some)))}
+    return [each for each in some if each not in damaged and each.issue_date not in lost]
+
+
 def _damaged(path: Path) -> str:
     return f"{path} is damaged or missing. Restore it from a backup, or move its folder away."
 
