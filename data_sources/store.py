@@ -80,6 +80,11 @@ class SourceFolder:
     def fetched_at(self, part: str) -> pd.Timestamp | None:
         return pd.Timestamp(receipt["at"]) if (receipt := self.receipt(part)) else None
 
+    def asked_at(self, part: str) -> pd.Timestamp | None:
+        """When news of a part that has been fetched was last sought, if only in vain."""
+        fetched = self.fetched_at(part)
+        return fetched and max([fetched, *(attempt.at for attempt in self.attempts()[-1:])])
+
     def mark_fetched(self, part: str, at: pd.Timestamp, **notes: Any) -> None:
         write_json(self.path / "receipts" / f"{part}.json", {"at": at, **notes})
 

@@ -155,5 +155,5 @@ def store_weather(download: Download, part: str, hours: pd.DataFrame, days: pd.D
     for name, rows, stamp in (("hours", hours, "time"), ("days", days, "date")):
         path = folder.path / name / f"{part}.parquet"
         rows = rows.assign(date=rows["date"].dt.as_unit("ms"))
-        added = append(path, rows, ["member", *SITE, stamp], download.now, folder.fetched_at(part))
+        added = append(path, rows, ["member", *SITE, stamp], download.now, folder.asked_at(part))
     return added

@@ -242,7 +242,7 @@ class _Network:
                 time=time,
                 known_at=time + self.service.LAG,
             )
-            added = append(self._path(row, wanted.year), rows, ["time"], now, wanted.asked)
+            added = append(self._path(row, wanted.year), rows, ["time"], now, folder.asked_at(part))
         folder.mark_fetched(part, now, etag=wanted.etag, last=last)
         return added
 

@@ -96,6 +96,24 @@ def test_corrections_and_late_hours_count_only_from_when_they_came(services, tmp
     assert np.isfinite([now["2024-09-12"], then["2024-09-14"]]).all()
 
 
+@pytest.mark.parametrize("kind", ["stations", "reanalysis"])
+def test_a_hindcast_does_not_see_what_an_outage_held_back(services, tmp_path, kind):
+    source = {"stations": "meteostat", "reanalysis": "open_meteo"}[kind]
+    workspace = open_site(tmp_path, services.entry(kind, source, "years = 0"))
+    fetch(workspace)
+    services.now += pd.Timedelta(days=4)
+    services.fail("/", 503)
+    fetch(workspace)
+    during = workspace.now()
+    services.now += pd.Timedelta(days=1)
+    services.faults.clear()
+    fetch(workspace)
+
+    then, now = (history_of(workspace, at).days.dropna(subset="tmean_c") for at in (during, None))
+
+    assert (then["date"].max().day, now["date"].max().day) == (19, 24)
+
+
 def test_backfilled_hours_are_known_after_the_services_usual_lag(services, tmp_path):
     workspace = open_site(tmp_path, *stations(services, "ghcnh"))
     fetch(workspace)
