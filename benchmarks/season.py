@@ -38,12 +38,14 @@ _KILLABLE = (
 
 
 class Season:
-    def __init__(self, home, services, server):
-        self.home, self.services, self.server = home, services, server
+    """``events`` holds what goes wrong, by the number of the day."""
+
+    def __init__(self, home, services, server, days=DAYS, years=5):
+        self.home, self.services, self.server, self.days = home, services, server, days
         services.weather.first = pd.Timestamp("2024-05-15", tz="UTC")
         entries = [services.entry("stations", name, "years = 0") for name in ("meteostat", "ghcnh")]
         entries += [services.entry("forecasts", "open_meteo")]
-        entries += [services.entry("reanalysis", "open_meteo", "years = 5")]
+        entries += [services.entry("reanalysis", "open_meteo", f"years = {years}")]
         entries += [services.entry("imagery", "earth_search", "years = 0")]
         self.settings = open_site(home, *entries, server.settings(), resolution=2000).path
         (home / "recipients.csv").write_text(
@@ -123,6 +125,7 @@ class Season:
         self.server.replies["b@example.org"] = ["550 5.4.5 Daily user sending limit exceeded"]
 
     def block_a_write(self, day):
+        (self.home / "archive").mkdir(exist_ok=True)
         (obstacle := self.home / "archive" / str(day)).touch()
         self.check(day)
         obstacle.unlink()
@@ -132,7 +135,7 @@ class Season:
             file.write_bytes(file.read_bytes()[:50])
 
     def live_through(self):
-        for number, day in enumerate(DAYS):
+        for number, day in enumerate(self.days):
             self.services.faults.clear()
             if event := self.events.get(number):
                 event(day)
@@ -142,7 +145,7 @@ class Season:
     def wrong_days(self, elsewhere):
         shutil.copytree(self.home / "store", elsewhere / "store")
         wrong = []
-        for day in DAYS:
+        for day in self.days:
             issued = current_revision(self.home, day)
             made = issued.read("runs")["created_at"][0].to_pydatetime() - timedelta(hours=3)
             again = forecast(Workspace.open(self.settings, elsewhere), day, made).districts
@@ -151,6 +154,19 @@ class Season:
                 wrong.append(day)
         return wrong
 
+    def messages(self):
+        """How many readers' days had their bulletin, how many corrections went, and how many
+        messages went twice."""
+        sent = [(name, message) for name in READERS for message in self.server.to(name)]
+        daily = Counter(
+            (name, message["Subject"].split(", ")[1].split(":")[0])
+            for name, message in sent
+            if "Correction" not in message["Subject"]
+        )
+        identities = Counter(message["Message-ID"] for _, message in sent)
+        twice = sum(count > 1 for count in [*daily.values(), *identities.values()])
+        return len(daily), len(identities) - len(daily), twice
+
 
 def main(work):
     os.environ[PASSWORD_VARIABLE] = PASSWORD
@@ -158,21 +174,13 @@ def main(work):
     with Services() as services, MailServer(work) as server:
         (season := Season(home, services, server)).live_through()
     wrong = season.wrong_days(work / "again")
-    subjects = {name: [message["Subject"] for message in server.to(name)] for name in READERS}
-    daily = Counter(
-        (n, s.split(", ")[1].split(":")[0])
-        for n in READERS
-        for s in subjects[n]
-        if "Correction" not in s
-    )
-    identities = Counter(message["Message-ID"] for name in READERS for message in server.to(name))
-    twice = sum(count > 1 for count in [*daily.values(), *identities.values()])
+    daily, corrections, twice = season.messages()
     for alert in server.to("operator"):
         print(alert["Subject"], *plain(alert).split("\n\n")[:-1], sep="\n  ")
     print(f"Right bulletins: {len(DAYS) - len(wrong)} of {len(DAYS)}", *wrong)
-    print(f"Daily messages: {len(daily)} of {len(DAYS) * len(READERS)}; sent twice: {twice}")
-    print(f"Corrections: {len(identities) - len(daily)}")
-    return int(bool(wrong or twice or len(daily) < len(DAYS) * len(READERS)))
+    print(f"Daily messages: {daily} of {len(DAYS) * len(READERS)}; sent twice: {twice}")
+    print(f"Corrections: {corrections}")
+    return int(bool(wrong or twice or daily < len(DAYS) * len(READERS)))
 
 
 if __name__ == "__main__":

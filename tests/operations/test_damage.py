@@ -1,13 +1,16 @@
 """Files that were cut short, a clock that was set back, and writes that fail."""
 
 import errno
+import re
 import shutil
 from datetime import date
 
 import pytest
 
 from data_sources.storage import atomic
+from forecast.errors import InputError
 from jobs.run import run
+from reports.archive import Archive
 from reports.archive.revisions import current_revision, revisions
 from tests.support.mail import plain
 
@@ -33,6 +36,21 @@ def test_yesterdays_damaged_file_is_named_and_costs_nobody_todays_bulletin(
     assert "21 Sep" in server.to("a")[1]["Subject"]
     assert f"{damaged} is damaged" in " ".join(plain(server.to("operator")[0]).split())
     assert f"{damaged} is damaged" in service("status").out
+
+
+@pytest.mark.parametrize("size", [0, None], ids=["emptied", "halved"])
+def test_a_question_that_needs_a_damaged_file_names_it(service, size):
+    cut(damaged := service.issue("2024-09-19").folder / "districts.parquet", size)
+    service.issue()
+    archive = Archive(service.home)
+
+    for ask in (
+        lambda: archive.query("FROM district_risk"),
+        lambda: archive.compare("2024-09-19", "2024-09-20"),
+    ):
+        with pytest.raises(InputError, match=re.escape(str(damaged))):
+            ask()
+    assert len(archive.query("FROM runs")) == 2
 
 
 @pytest.mark.parametrize("damage", ["emptied", "halved", "deleted", "overwritten", "restored"])
@@ -95,6 +113,8 @@ def test_a_clock_set_back_displaces_no_issued_forecast_and_mails_nothing(
 
     assert [each for each in revisions(service.home) if each.kind == "issued"] == issued
     assert [current_revision(service.home, each.issue_date) for each in issued] == issued
+    shown = Archive(service.home).query("FROM district_risk WHERE issue_date >= '2024-09-20'")
+    assert set(shown["kind"]) == {"issued"}
     assert all("clock seems to have been set back" in text for text in refusals)
     assert server.counts() == {"operator": 1}
 

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from benchmarks.season import Season
 from forecast import synthetic
 from reports.archive.query import query
 from tests.services.server import Services
@@ -65,3 +66,24 @@ def test_a_season_with_downtime_an_outage_and_a_clock_change(tmp_path, server, n
     assert "451 Try later" in deferred
     assert "may or may not have reached" in unconfirmed
     assert "fetch failed: Ensemble" in outage
+
+
+def test_three_bad_days_give_a_right_bulletin_each_and_no_message_twice(
+    tmp_path, server, no_pictures
+):
+    """The short form of ``benchmarks.season``."""
+    (home := tmp_path / "home").mkdir()
+    with Services() as services:
+        season = Season(home, services, server, DAYS[19:22], years=0)
+        season.events = {
+            0: lambda day: (season.block_a_write(day), season.empty_the_ledger(day)),
+            1: lambda day: (season.stations_down(day), season.cut_yesterdays_table(day)),
+            2: lambda day: (season.correct_an_hour(day), season.set_the_clock_back(day)),
+        }
+        season.live_through()
+
+    assert season.wrong_days(tmp_path / "again") == []
+    assert season.messages() == (9, 0, 0)
+    alerts = " ".join(" ".join(map(plain, server.to("operator"))).split())
+    for problem in ("ledger.sqlite", "503", "districts.parquet", "set back", "cannot be written"):
+        assert problem in alerts

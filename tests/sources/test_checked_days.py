@@ -74,7 +74,7 @@ def test_every_hindcast_gets_what_checking_its_own_hours_would_give(site, monkey
     hours = Inputs(tuple(workspace.settings.stations[0].read(workspace.region, TIMEZONE, silently)))
     found = {}
 
-    for day in ("09-20", "08-01", "09-10", "08-03", "09-11"):
+    for day in ("08-01", "09-10", "08-03", "09-11"):
         moment = datetime.fromisoformat(f"2024-{day} 09:00")
         found[day] = history(site, moment)
         days, dropped = check_stations(

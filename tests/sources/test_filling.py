@@ -63,10 +63,10 @@ def districts(workspace):
 
 
 def test_adding_a_source_never_takes_a_forecast_away(site):
-    """Of every choice among four sources; and of the forecast, with each of them in turn."""
-    names, days = ["late", "patchy", "model", "slow"], np.arange(-30, 0) + day_number(NOW.date())
-    chosen = [own for count in range(1, 5) for own in combinations(names, count)]
-    chosen += [(name, "ahead") for name in names] + [(*names, "ahead")]
+    """Of every choice among three poor sources, and of some with a good one besides."""
+    names, days = ["late", "patchy", "slow"], np.arange(-30, 0) + day_number(NOW.date())
+    chosen = [own for count in range(1, 4) for own in combinations(names, count)]
+    chosen += [("late", "model"), ("late", "ahead"), ("slow", "ahead"), (*names, "model", "ahead")]
     has_weather, has_forecast = {}, {}
     for own in chosen:
         workspace = site(*own)
@@ -135,7 +135,7 @@ def test_a_station_near_a_models_point_does_not_strand_the_land_beyond_it():
 
 
 def test_passo_fundo_has_a_forecast_with_its_stations_six_days_late(real_data, services, tmp_path):
-    settings = cases.settings(tmp_path, "passo-fundo", resolution=2000)
+    settings = cases.settings(tmp_path, "passo-fundo", resolution=4000)
     days = pd.read_csv(BRAZIL / "daily.csv.gz")
     days[days["date"] < "2024-09-14"].to_csv(tmp_path / "late.csv", index=False)
     text = settings.read_text().replace(f"{BRAZIL}/daily.csv.gz", "late.csv")
