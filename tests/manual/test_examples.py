@@ -50,8 +50,8 @@ def test_sources(manual, run, tmp_path, monkeypatch):
         settings.write_text(text.replace("\n[[reanalysis]]", "\n[[reanalysis]]\nyears = 1"))
         printed = [run(words) for words in others]
 
-    assert "Distinct stations within 100 km: 3." in printed[1]
-    assert Path(printed[2].strip()).read_bytes().startswith(b"%PDF")
+    assert "Distinct stations within 100 km: 3." in printed[-2]
+    assert Path(printed[-1].strip()).read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize("manual", editions("operations"))
