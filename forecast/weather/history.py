@@ -1,10 +1,11 @@
 """All the weather known on one morning, kriged on demand, and the days ahead as members."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import reduce
-from math import lcm
+from itertools import groupby
+from math import ceil, lcm
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from pyproj import CRS
 
 from forecast.arrays import (
     Bools,
+    Floats,
     Ints,
     as_date,
     as_dates,
@@ -21,12 +23,29 @@ from forecast.arrays import (
     years_earlier,
 )
 from forecast.knowledge import Inputs, morning_of
-from forecast.weather.bias import with_reanalysis
+from forecast.weather.bias import STAND_IN
 from forecast.weather.calibration import calibrated
 from forecast.weather.daily import HourlyRule, merge_services
+from forecast.weather.filling import (
+    FORECAST_STAND_IN,
+    MEMBERS,
+    MOST_LEFT_TO_MEMBERS,
+    Filled,
+    lacking,
+    median_of_members,
+    with_reanalysis,
+    with_stand_ins,
+)
 from forecast.weather.issued import PERIOD_DAYS, IssuedForecasts, Stations
-from forecast.weather.quality import check_stations, daily_series, empty_log
-from forecast.weather.surfaces import Method, Network, PredictionPoints, Surfaces, refuse_too_many
+from forecast.weather.quality import check_stations, daily_series, empty_log, joined_logs
+from forecast.weather.surfaces import (
+    REACH_M,
+    Method,
+    Network,
+    PredictionPoints,
+    Surfaces,
+    refuse_too_many,
+)
 from forecast.weather.variables import MEASURED, SITE, Weather, variables_in
 
 MOST_SEASONS = 30
@@ -34,6 +53,8 @@ FORECAST_LIFE_DAYS = 5
 """A weather forecast older than this no longer speaks for the days ahead."""
 FILL_DAYS = 30
 """How far back a day without observations can be filled from members."""
+
+_DAILY_NEEDS = ("tmean_c", "rh_pct", "rain_mm")
 
 
 @dataclass(frozen=True)
@@ -76,6 +97,7 @@ class History:
     """Checked station days and weather forecasts, already cut to what was known.
 
     ``dropped`` logs the values that quality control removed, and ``rules`` are the hours counted.
+    ``errors`` are those of the days that a model filled, by variable.
     """
 
     def __init__(
@@ -86,32 +108,82 @@ class History:
         method: Method,
         rules: Sequence[HourlyRule] = (),
         dropped: pd.DataFrame | None = None,
+        errors: Mapping[str, float] | None = None,
     ) -> None:
         self.days, self.forecasts, self.crs, self.method = days, forecasts, crs, method
         self.rules, self.dropped = rules, empty_log() if dropped is None else dropped
-        self.network = Network.of(days, crs, method)
+        self.network, self.errors = Network.of(days, crs, method), errors or {}
         self._observed_days = np.unique(day_numbers(days["date"]))
-        # Copies for earlier mornings share these three.
-        self.stations, self._every_forecast = Stations(days, self.network), forecasts
+        # No forecast is calibrated on itself. Copies for earlier mornings share these three.
+        truth = (
+            days[~own] if (own := days["station"].str.startswith(FORECAST_STAND_IN)).any() else days
+        )
+        self.stations, self._every_forecast = Stations(truth, self.network), forecasts
         self._periods: dict[int, IssuedForecasts] = {}
 
     @classmethod
     def of(
-        cls, known: Inputs, crs: CRS, method: Method, rules: Sequence[HourlyRule] = ()
+        cls,
+        known: Inputs,
+        crs: CRS,
+        method: Method,
+        rules: Sequence[HourlyRule] = (),
+        region: Floats | None = None,
     ) -> "History":
-        """Merge and check the stations, and let reanalysis stand in where there are none."""
+        """Merge and check the stations. Reanalysis fills their gaps, and then past forecasts do.
+
+        ``region`` is projected positions, spread over it, that must not be left without weather.
+        """
         fetched = merge_services(known.stations, known.fetched, crs)
         tables = [*known.stations, *([] if fetched is None else [fetched])]
         refuse_too_many(tables, "Together, the stations have")
         days, dropped = check_stations(tables, crs, rules)
-        if known.reanalysis and known.moment:
-            reanalysis = daily_series(known.reanalysis, rules=rules)
-            days = with_reanalysis(days, reanalysis, crs, method, day_number(known.moment.date()))
-        return cls(days, known.forecasts, crs, method, rules, dropped)
+        dropped = joined_logs([*known.dropped, dropped])
+        if known.moment is None:
+            return cls(days, known.forecasts, crs, method, rules, dropped)
+        today = day_number(known.moment.date())
+        by_source = groupby(filter(len, known.reanalysis), lambda table: table["source"].iloc[0])
+        sources = [daily_series(own, rules=rules) for _, own in by_source]
+        days, errors = with_reanalysis(days, sources, crs, method, today, region)
+        history = cls(days, known.forecasts, crs, method, rules, dropped, errors)
+        return history._filled_from_forecasts(today, region)
+
+    def _filled_from_forecasts(self, today: int, region: Floats | None) -> "History":
+        """The same, with the calibrated forecast's median on the days of a long gap."""
+        current = [_current(table, today) for table in self.forecasts]
+        past = [table[day_numbers(table["date"]) < today] for table in current]
+        if not (past := [table for table in past if len(table)]):
+            return self
+        sites = pd.concat(table.drop_duplicates(SITE) for table in past)
+        model, days = Network.of(sites, self.crs, self.method), np.arange(today - FILL_DAYS, today)
+        offered = np.isin(days, np.concatenate([day_numbers(t["date"].unique()) for t in past]))
+
+        def gaps(names: Sequence[str], points: Network) -> dict[str, Bools]:
+            xy = self.network.places.xy, points.places.xy
+            given = self.network.matrices(self.days, names, days)
+            return {n: lacking(np.isfinite(v), *xy, region, REACH_M) for n, v in given.items()}
+
+        missing = np.any(list(gaps(_DAILY_NEEDS, model).values()), axis=(0, 2))
+        if missing.sum() <= MOST_LEFT_TO_MEMBERS or not (missing & offered).any():
+            return self
+        names = variables_in(self.days)
+        model, first, members = self.forecast_at_sites(names, today)
+        filled = {}
+        for name, needed in gaps(names, model).items():
+            middle = median_of_members(members[name])
+            held = (days >= first) & (days < first + len(middle))
+            filled[name] = np.full(needed.shape, np.nan)
+            filled[name][held] = np.where(needed[held], middle[days[held] - first], np.nan)
+        table = with_stand_ins(self.days, model, days, filled, FORECAST_STAND_IN)
+        other = History(
+            table, self.forecasts, self.crs, self.method, self.rules, self.dropped, self.errors
+        )
+        other._periods = self._periods
+        return other
 
     def with_days(self, days: pd.DataFrame) -> "History":
         """The same, with other station days."""
-        return History(days, self.forecasts, self.crs, self.method, self.rules)
+        return History(days, self.forecasts, self.crs, self.method, self.rules, None, self.errors)
 
     def with_forecasts(self, forecasts: Sequence[pd.DataFrame]) -> "History":
         """The same, with other weather forecasts."""
@@ -135,6 +207,22 @@ class History:
     def observed(self, names: Iterable[str], first: int, last: int) -> KrigedDays:
         values = self.network.matrices(self.days, names, np.arange(first, last + 1))
         return KrigedDays.fit(self.network, first, 1, values)
+
+    def filled(self, observed: KrigedDays) -> Filled | None:
+        """Which of some ``observed`` days came from a model, if any did."""
+        days = observed.first + np.arange(observed.length)
+        table = self.days[np.isin(day_numbers(self.days["date"]), days)]
+        if not (stood_in := table["station"].str.startswith(STAND_IN)).any():
+            return None
+
+        def given(rows: pd.DataFrame) -> dict[str, Bools]:
+            values = self.network.matrices(rows, observed.surfaces, days)
+            return {name: np.isfinite(own) for name, own in values.items()}
+
+        measured, modelled = given(table[~stood_in]), given(table[stood_in])
+        return Filled(
+            observed.first, observed.surfaces, self.network, measured, modelled, self.errors
+        )
 
     def years_back(self, first: int, last: int) -> list[int]:
         """How many years earlier these dates have any observation."""
@@ -281,19 +369,41 @@ def complete(weather: Weather) -> Bools:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The days ahead as members: weather forecasts as far as they go, then past seasons."""
+    """The days ahead as members: weather forecasts as far as they go, then past seasons.
+
+    On the past days that a model ``filled``, each member has that weather with an error of its own.
+    """
 
     forecast: KrigedDays
     seasons: KrigedDays
     used: tuple[int, int | None, int] = (0, None, 1)  # the members to use: start, stop and step
+    filled: Filled | None = None
 
     @property
     def size(self) -> int:
-        return len(pairs(self.forecast.members, self.seasons.members))
+        return len(self._pairs)
+
+    @property
+    def _pairs(self) -> list[tuple[int | None, int | None]]:
+        """Too few to carry the errors of filled days are each used several times."""
+        own = pairs(self.forecast.members, self.seasons.members)
+        if self.filled is None or len(own) >= MEMBERS:
+            return own
+        own = own or [(None, None)]
+        return [pair for pair in own for _ in range(2 * ceil(MEMBERS / 2 / len(own)))]
+
+    def modelled(self, points: PredictionPoints, days: Ints) -> Bools:
+        """As (days, locations): where any of the weather that counts as observed is a model's."""
+        nowhere = np.zeros((len(days), len(points)), dtype=bool)
+        where = self.filled.at(points, days).values() if self.filled else ()
+        return reduce(np.logical_or, where, nowhere)
 
     def members(self, points: PredictionPoints, days: Ints) -> Iterator[Member]:
-        for member, season in pairs(self.forecast.members, self.seasons.members)[slice(*self.used)]:
+        filled = self.filled.on(points, days, self.size) if self.filled else None
+        for number, (member, season) in list(enumerate(self._pairs))[slice(*self.used)]:
             weather = self.forecast.at(points, days, member or 0)
+            if filled:
+                filled.write_into(weather, number)
             covered = complete(weather)
             gaps = ~covered.all(axis=1)
             for name, past in self.seasons.at(points, days[gaps], season or 0).items():

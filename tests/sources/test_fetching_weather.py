@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from data_sources.services import open_meteo
+from data_sources.services.allowance import DAY, HOUR
 from data_sources.services.http import Http, Limits, ServiceError, Unavailable
 from data_sources.storage import locked
 from forecast.arrays import day_number
@@ -15,7 +16,7 @@ from forecast.errors import InputError
 from jobs.fetch import fetch
 from reports.bulletin.text import weather_gaps
 from reports.bulletin.wording import Wording
-from tests.services.site import TIMEZONE, open_site
+from tests.services.site import open_site
 from tests.services.weather import AIRPORT, truth
 
 TODAY = day_number(date(2024, 9, 20))
@@ -43,7 +44,7 @@ def test_three_services_give_one_airport_and_its_rain_once(services, tmp_path):
 
     days = history_of(workspace).days
 
-    assert sorted(days["station"].unique()) == ["86000", "AIRPORT SBPF", "EAST BRM00083914"]
+    assert sorted(days["station"].unique()) == ["86000", "AIRPORT SBPF", "EAST AGAIN BRU00083915"]
     airport = days[(days["station"] == "AIRPORT SBPF") & (days["date"] >= "2024-09-01")]
     expected = true_days("2024-09-01", 19)
     assert list(airport["rain_mm"]) == list(expected["rain"])
@@ -95,11 +96,29 @@ def test_corrections_and_late_hours_count_only_from_when_they_came(services, tmp
     assert np.isfinite([now["2024-09-12"], then["2024-09-14"]]).all()
 
 
+@pytest.mark.parametrize("kind", ["stations", "reanalysis"])
+def test_a_hindcast_does_not_see_what_an_outage_held_back(services, tmp_path, kind):
+    source = {"stations": "meteostat", "reanalysis": "open_meteo"}[kind]
+    workspace = open_site(tmp_path, services.entry(kind, source, "years = 0"))
+    fetch(workspace)
+    services.now += pd.Timedelta(days=4)
+    services.fail("/", 503)
+    fetch(workspace)
+    during = workspace.now()
+    services.now += pd.Timedelta(days=1)
+    services.faults.clear()
+    fetch(workspace)
+
+    then, now = (history_of(workspace, at).days.dropna(subset="tmean_c") for at in (during, None))
+
+    assert (then["date"].max().day, now["date"].max().day) == (19, 24)
+
+
 def test_backfilled_hours_are_known_after_the_services_usual_lag(services, tmp_path):
     workspace = open_site(tmp_path, *stations(services, "ghcnh"))
     fetch(workspace)
-    (hours,) = workspace.sources.known(datetime(2024, 8, 10, 9)).fetched
-    assert hours["time"].max() == pd.Timestamp("2024-08-08 09:00", tz=TIMEZONE)
+    (days,) = workspace.sources.known(datetime(2024, 8, 10, 9)).fetched
+    assert days.dropna(subset="tmean_c")["date"].max() == pd.Timestamp("2024-08-03")
 
 
 def test_later_fetches_ask_only_for_what_can_have_changed(services, tmp_path):
@@ -110,7 +129,9 @@ def test_later_fetches_ask_only_for_what_can_have_changed(services, tmp_path):
 
     assert all("hours: 0" in result.message for result in fetch(workspace))
 
-    assert [(r.path[-8:], r.status) for r in services.asked("psv")] == [("2024.psv", 304)] * 3
+    assert [(r.path[-12:], r.status) for r in services.asked("ghcnh")] == [
+        ("2024.parquet", 304)
+    ] * 2
     assert [request["sts"] for request in services.asked("asos.py")] == ["2024-09-13T00:01Z"]
 
 
@@ -138,9 +159,10 @@ def test_forecasts_join_the_observed_days_without_a_step(services, tmp_path):
     days, expected = np.arange(TODAY, TODAY + 14), true_days("2024-09-20", 14)
     middle = forecast.at(workspace.land.overview.points, days, 2)
     assert forecast.members == 5
-    # Later days fade towards the normal, since a week cannot show that they are exact.
+    # Three past days are all that a first fetch gets, and they leave 0.5 / 3.5 of a steady error.
+    # Later days fade towards the normal.
     assert middle["tmean_c"][:2, 0] == pytest.approx(expected["t"][:2], abs=0.3)
-    assert middle["rh_pct"][:2, 0] == pytest.approx(expected["rh"][:2], abs=1)
+    assert middle["rh_pct"][:2, 0] == pytest.approx(expected["rh"][:2], abs=10 * 0.5 / 3.5)
     assert services.asked("ensemble")[0]["timezone"] == "GMT"
 
 
@@ -176,7 +198,7 @@ def test_reanalysis_gives_past_seasons_corrected_to_the_stations(services, tmp_p
     assert list(last_year["rain_mm"][:, 0] > 0) == list(expected["rain"] > 0)  # no drizzle
 
 
-def test_reanalysis_does_not_hide_an_outage_but_stands_in_for_a_missing_gauge(services, tmp_path):
+def test_reanalysis_stands_in_for_an_outage_and_for_a_missing_gauge(services, tmp_path):
     entries = *stations(services, "iem"), services.entry("reanalysis", "open_meteo", "years = 0")
     workspace = open_site(tmp_path, *entries)
     fetch(workspace)
@@ -188,18 +210,66 @@ def test_reanalysis_does_not_hide_an_outage_but_stands_in_for_a_missing_gauge(se
     observed = history_of(workspace).observed(["rh_pct", "rain_mm"], days[0], days[-1])
 
     weather = observed.at(workspace.land.overview.points, days)
-    assert np.isnan(weather["rh_pct"]).all()
+    assert weather["rh_pct"][:, 0] == pytest.approx(true_days("2024-09-20", 10)["rh"], abs=0.5)
     assert np.isfinite(weather["rain_mm"]).all()
 
 
-def test_reanalysis_stops_within_the_free_quota_and_resumes(services, tmp_path, monkeypatch):
-    monkeypatch.setattr(open_meteo, "_FREE_CALLS", 16)  # a year at one point counts as 7.9
-    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 2"))
-    assert "years left for a fetch in an hour or more: 1" in fetch(workspace)[0].message
-    assert "years left" not in fetch(workspace)[0].message
-    assert workspace.sources.known(workspace.now()).reanalysis[0]["date"].min() == pd.Timestamp(
-        "2022-01-01"
-    )
+def test_the_quota_is_remembered_across_fetches_and_restarts(services, tmp_path, monkeypatch):
+    """A year at one point counts as 7.9 calls, and this one's 265 days as 5.7."""
+    monkeypatch.setattr(open_meteo, "_FREE_CALLS", {HOUR: 16, DAY: 30})
+    entry = services.entry("reanalysis", "open_meteo", "years = 3")
+
+    def left_after(minutes):
+        services.now += pd.Timedelta(minutes=minutes)
+        return fetch(open_site(tmp_path, entry))[0].message.partition("an hour or more: ")[2]
+
+    assert [left_after(minutes) for minutes in (0, 5, 65, 65, 24 * 60)] == ["2", "2", "1", "1", ""]
+
+
+def test_era5_serves_every_day_that_it_has_and_the_default_model_the_rest(services, tmp_path):
+    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 1"))
+    fetch(workspace)
+
+    asked = [(each["start_date"], each.query.get("models")) for each in services.log]
+
+    era5 = ["era5_seamless"]
+    assert asked == [("2023-12-31", era5), ("2024-09-13", None), ("2022-12-31", era5)]
+    assert len(workspace.sources.known(workspace.now()).reanalysis[0]) == 365 + 263
+
+
+def test_years_from_another_model_are_fetched_again_once(services, tmp_path, monkeypatch):
+    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 1"))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(open_meteo.OpenMeteoReanalysis, "MODEL", "best_match")
+        fetch(workspace)
+    services.log.clear()
+
+    fetch(workspace), fetch(workspace)
+
+    assert [each["start_date"] for each in services.log].count("2022-12-31") == 1
+
+
+def test_nasa_power_gives_true_days_from_its_rates_and_stamps(services, tmp_path):
+    workspace = open_site(tmp_path, services.entry("reanalysis", "nasa_power", "years = 0"))
+    (result,) = fetch(workspace)
+
+    days = workspace.sources.known(workspace.now()).reanalysis[0].query("date >= '2024-09-01'")
+
+    expected = true_days("2024-09-01", 15)
+    assert (result.ok, result.newest) == (True, date(2024, 9, 15))
+    assert list(days["rain_mm"]) == pytest.approx(list(expected["rain"]), abs=1e-3)
+    assert list(days["tmean_c"]) == pytest.approx(list(expected["t"] - 2), abs=1e-3)
+
+
+def test_earlier_years_wait_when_time_is_up_but_the_latest_never_do(services, tmp_path):
+    services.weather.first = pd.Timestamp("2023-12-01", tz="UTC")
+    workspace = open_site(tmp_path, services.entry("stations", "iem", "years = 1"))
+
+    (hurried,) = fetch(workspace, minutes=0)
+    (later,) = fetch(workspace)
+
+    assert (hurried.newest, hurried.message[-14:]) == (date(2024, 9, 20), "later fetch: 1")
+    assert f"hours: {31 * 24}" in later.message
 
 
 def test_a_year_of_nulls_is_asked_for_again(services, tmp_path):
@@ -264,11 +334,11 @@ def test_a_service_that_answers_but_has_stalled_is_named(services, tmp_path):
     workspace = open_site(tmp_path, *stations(services, "ghcnh"))
     fetch(workspace)
     services.now += pd.Timedelta(days=20)
-    services.fail("psv", (304, b"", {}))
+    services.fail("parquet", (304, b"", {}))
     assert fetch(workspace)[0].ok
 
     notes = workspace.sources.notes(workspace.sources.known(workspace.now()))
 
     weather = WeatherSummary(pd.DataFrame(), [], [], None, 0, None)
     gaps = weather_gaps(weather, notes, TODAY + 20, Wording())
-    assert "The source NOAA GHCNh has nothing after 18 Sep 2024." in gaps
+    assert "The source NOAA GHCNh has nothing after 13 Sep 2024." in gaps
