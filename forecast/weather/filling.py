@@ -171,13 +171,10 @@ class Filled:
             held = np.flatnonzero((days >= self.first) & (days < self.first + len(modelled)))
             held = held[modelled[days[held] - self.first].any(axis=1)]
             if len(held):
-                rows, distance = (
-                    days[held] - self.first,
-                    points.towards(self.network)[0].distance,
-                )
+                rows, measured = days[held] - self.first, self.measured[name]
                 where = np.zeros((len(days), len(points)), dtype=bool)
-                where[held] = _any_of(modelled[rows], distance <= REACH_M)
-                where[held] &= ~_any_of(self.measured[name][rows], distance <= NEAR_M)
+                where[held] = points.reached(self.network, modelled[rows], REACH_M)
+                where[held] &= ~points.reached(self.network, measured[rows], NEAR_M)
                 found |= {name: where} if where.any() else {}
         return found
 
