@@ -28,7 +28,8 @@ from data_sources.tables.values import (
 from forecast.arrays import Floats
 from forecast.dictionary import ABOUT, any_factor_named, paper_name
 from forecast.diseases import DISEASES
-from forecast.diseases.disease import Disease, Words
+from forecast.diseases.disease import Disease
+from forecast.diseases.words import Words
 from forecast.errors import InputError, some, suggestion
 from forecast.factors import Factor, factor_named
 from forecast.fields import RESISTANCE, resistance_score

@@ -5,6 +5,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,32 @@ from data_sources.recipients import plain_address
 from data_sources.settings import File, TableSettings
 from data_sources.shapes import read_shapes
 from data_sources.tables.table import Layout, Table, TableSource
-from data_sources.tables.values import BLANKS, value_key
+from data_sources.tables.values import BLANKS, column_key, value_key, yes_or_no
+from forecast.crops.crop import LANDMARKS
 from forecast.errors import InputError, one_of
-from forecast.fields import RESISTANCE, resistance_score
+from forecast.fields import IRRIGATED, LAST_SPRAY, RESISTANCE, ROW_SPACING, resistance_score
 
-COLUMNS = ("name", "sowing", "flowering", "variety", "previous_crop", "email", *POSITION)
+COLUMNS = (
+    *("name", "crop", "sowing", "flowering", "variety", "previous_crop", "email", *POSITION),
+    *(LAST_SPRAY, IRRIGATED, ROW_SPACING, *LANDMARKS),
+)
 MOST_FIELDS = 200_000
 
 _SHAPES = (".geojson", ".json", ".gpkg", ".shp", ".kml", ".kmz", ".fgb")
 _DAYS_TO_FLOWER = (35, 365)
+_ROW_SPACINGS_CM = (10, 150)
+
+_CROP_NAMES = {
+    "wheat": r"(?:(?:winter|spring|durum) )?wheat|trigo|[冬春]?小麦",
+    "rice": r"rice|paddy|arroz|水稻",
+    "maize": r"(?:(?:grain|silage|field) )?(?:maize|corn)|milho|maiz|[春夏]?玉米",
+    "soybean": r"soy(?:a)?(?: ?beans?)?|soja|大豆",
+    "potato": r"potato(?:es)?|batatas?|马铃薯|土豆",
+}
+_IRRIGATED = (
+    r"irrigated|irrigad[oa]|(?:cent(?:er|re) )?pivot?(?: central)?|sprinklers?|drip|灌溉|水浇地"
+)
+_DRY_LAND = r"dry(?: ?land)?|rain ?fed|(?:non|not|un) ?irrigated|none|sequeiro|旱地"
 
 
 class FieldSettings(TableSettings):
@@ -70,9 +88,10 @@ def read_register(
 
     Returns
     -------
-    A row per field, in order: its distinct name as ``field``, position, dates, ``variety`` and its
-    ``resistance``, ``previous_crop`` and ``emails``. ``note`` says why a row cannot be forecast,
-    and ``mail_note`` why it cannot be mailed.
+    A row per field, in order: its distinct name as ``field``, position, dates, ``crop``, ``variety``
+    and its ``resistance``, other traits, and ``emails``. ``note`` says why a row cannot be
+    forecast, ``TRAIT_note`` why not by a model that reads that trait, and ``mail_note`` why it
+    cannot be mailed.
     """
     if settings and isinstance(source, Path) and source.resolve() == settings.path.resolve():
         return settings.read()
@@ -164,7 +183,7 @@ def _read(
         flowering=table.dates("flowering"),
         variety=table.parsed("variety", str, "str"),
         previous_crop=table.parsed("previous_crop", str, "str", blanks={""}),
-        **{RESISTANCE: table.parsed("variety", resistance)},
+        crop=table.parsed("crop", _species, "str"),
     )
     days = (fields["flowering"] - fields["sowing"]).dt.days
     shortest, longest = _DAYS_TO_FLOWER
@@ -173,11 +192,46 @@ def _read(
     fields.loc[~(fields["lat"].abs().le(90) & fields["lon"].abs().le(180)), ["lat", "lon"]] = np.nan
     fields["note"] = pd.Series(table.faults, dtype="str")
 
+    # A maize hybrid has no class of resistance to head blight, and must not lose its forecast.
+    readers: dict[str, Callable[[], pd.Series]] = {
+        RESISTANCE: partial(table.parsed, "variety", resistance),
+        IRRIGATED: partial(table.parsed, IRRIGATED, _is_irrigated),
+        ROW_SPACING: partial(_row_spacings, table),
+        **{name: partial(table.dates, name) for name in (LAST_SPRAY, *LANDMARKS)},
+    }
+    for name, read in readers.items():
+        table.faults = {}
+        fields[name] = read()
+        fields[f"{name}_note"] = pd.Series(table.faults, dtype="str")
+
     cells = table.parsed("email", str, "str").fillna("")
     addresses = {cell: _addresses(cell) for cell in cells.unique()}
     fields["emails"] = [addresses[cell][0] for cell in cells]
     fields["mail_note"] = pd.Series([addresses[cell][1] for cell in cells], cells.index, "str")
     return fields.reset_index(drop=True)
+
+
+def _words(text: str) -> str:
+    return column_key(text).replace("_", " ").strip(".")
+
+
+def _species(text: str) -> str:
+    """Our name for a crop or, if we have none, the user's."""
+    names = (ours for ours, theirs in _CROP_NAMES.items() if re.fullmatch(theirs, _words(text)))
+    return next(names, text[:60])
+
+
+def _is_irrigated(text: str) -> bool:
+    if re.fullmatch(f"{_IRRIGATED}|{_DRY_LAND}", _words(text)):
+        return not re.fullmatch(_DRY_LAND, _words(text))
+    return yes_or_no(text)
+
+
+def _row_spacings(table: Table) -> pd.Series:
+    spacing, (closest, widest) = table.numbers(ROW_SPACING), _ROW_SPACINGS_CM
+    problem = f"is not from {closest} to {widest} cm. Give it in centimetres."
+    table.refuse((spacing < closest) | (spacing > widest), ROW_SPACING, problem)
+    return spacing
 
 
 def _distinct_names(table: Table) -> list[str]:

@@ -87,7 +87,7 @@ class RiskModel(Protocol):
 
 @dataclass(frozen=True)
 class Assessment:
-    """One value per location. ``status`` is never PAST_WINDOW or NO_CROP: those are the crop's."""
+    """One value per location. ``status`` is never NO_CROP, and PAST_WINDOW only for an index."""
 
     status: Ints
     value: Floats  # the probability or index: the mean over members

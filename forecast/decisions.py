@@ -4,6 +4,7 @@ A spray is advised from the break-even chance. Advice against one must be earned
 not, the usual share of epidemics (the base rate) decides. docs/decisions.md gives the rules.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -206,13 +207,29 @@ class Policy:
         return self.model.thresholds is not None
 
 
-def decide_by_index(forecasts: pd.DataFrame) -> pd.DataFrame:
-    """An index shows favourable weather, not that the pathogen is there, so it calls for a look."""
-    by_status = forecasts["status"].map({"too_early": "wait", "past_window": "window_closed"})
-    by_risk = forecasts["risk"].map({"low": "watch", "moderate": "scout", "high": "scout"})
+def decide_by_index(forecasts: pd.DataFrame, lacking: Collection[str] = ()) -> pd.DataFrame:
+    """An index is unchecked against field disease, so it calls for a look and never for more.
+
+    The risk of the days ahead calls for one as today's does. ``lacking`` is the weather that no
+    station gives by the hour.
+    """
+    status, raised = forecasts["status"], ["moderate", "high"]
+    advice = np.select(
+        [
+            status == "too_early",
+            status == "past_window",
+            forecasts["risk"].isin(raised) | forecasts["ahead_risk"].isin(raised),
+            (forecasts["risk"] == "low") & (status == "forecast"),
+        ],
+        ["wait", "window_closed", "scout", "watch"],
+        "no_advice",
+    )
+    unseen = "no_wind" if set(lacking) == {"wind_ms"} else "no_hours" if lacking else "no_data"
+    doubt = pd.Series("untested", forecasts.index).mask(status == "outlook", "outlook")
+    doubt = doubt.mask(status == "no_data", unseen).mask(np.isin(advice, ["wait", "window_closed"]))
     dates = dict.fromkeys(["decide_on", "spray_from", "spray_until"], pd.NaT)
-    return pd.DataFrame({"advice": by_status.fillna(by_risk).fillna("no_advice")}).assign(
-        **dates, net_return_kg_ha=np.nan, rests_on=None, doubt=None
+    return pd.DataFrame({"advice": advice}, forecasts.index).assign(
+        **dates, net_return_kg_ha=np.nan, rests_on=None, doubt=doubt
     )
 
 

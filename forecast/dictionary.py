@@ -12,6 +12,7 @@ from forecast.arrays import as_date, day_number
 from forecast.canopy.series import CANOPY_LIBRARY, INDEX_NAMES, CanopyFactor, SceneFactor
 from forecast.factors import MEASURES, Factor, factor_named
 from forecast.fields import RESISTANCE
+from forecast.nearby import NEARBY, NEARBY_LABEL
 
 AnyFactor = Factor | CanopyFactor | SceneFactor
 
@@ -85,8 +86,8 @@ def dictionary(names: Iterable[str]) -> pd.DataFrame:
 
     Returns
     -------
-    ``name``; ``kind``, which is weather, canopy, trait, about or unknown; ``meaning`` and ``unit``;
-    the window, as ``from_day`` and ``to_day`` of a ``stage``, both included; the head blight
+    ``name``; ``kind``, which is weather, canopy, scouting, trait, about or unknown; ``meaning`` and
+    ``unit``; the window, as ``from_day`` and ``to_day`` of a ``stage``, both included; the head blight
     ``paper``'s name for it; and ``r_name``, which R's ``read.csv`` gives the column.
     """
     rows = [
@@ -102,6 +103,8 @@ def _entry(name: str) -> dict[str, Any]:
     if name == RESISTANCE:
         words = "the variety's class, from very susceptible (0) to resistant (4)"
         return {"kind": "trait", "meaning": words, "unit": "0 to 4"}
+    if name == NEARBY:
+        return {"kind": "scouting", "meaning": NEARBY_LABEL, "unit": "0 to 1"}
     if (factor := any_factor_named(name)) is None:
         return {"kind": "unknown"}
     entry: dict[str, Any] = {"meaning": meaning(factor), "paper": paper_name(factor) or None}

@@ -19,15 +19,15 @@ from forecast.advice import (
     risk_level,
     risk_names,
 )
-from forecast.arrays import Floats, as_dates, day_numbers, ratio
+from forecast.arrays import Bools, Floats, as_dates, day_numbers, ratio
 from forecast.assess import Assessment, Status, status_names
 from forecast.crops.crop import SOWINGS
 from forecast.fields import Basis, Fields
-from forecast.forecaster import Forecaster, ProbabilityForecaster
+from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecaster
 from forecast.severity import severity_columns
 
 _MEANS = ("spread", "unobserved_share", "filled_days", "members", "past_seasons")
-_DETAIL = "detail:"
+DETAIL = "detail:"
 
 _DATES = 7
 
@@ -43,7 +43,7 @@ def district_sums(forecaster: Forecaster, cells: Fields, result: Assessment) -> 
         name: getattr(result, name)
         for name in ("value", "score", "unfamiliar", "weather_only", *_MEANS)
     }
-    averaged |= {_DETAIL + name: values for name, values in result.details.items()}
+    averaged |= {DETAIL + name: values for name, values in result.details.items()}
     shown = {f"has:{name}": covered & np.isfinite(v) for name, v in result.details.items()}
     terms = {
         **shown,
@@ -79,17 +79,18 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
     status = np.select(
         [
             sums["weight"] == 0,
-            np.isnan(value) & (sums["NO_DATA"] >= sums["TOO_EARLY"]),
-            np.isnan(value),
-            forecaster.closed(flowering),
+            np.isnan(value) & (sums["NO_DATA"] >= sums["TOO_EARLY"] + sums["PAST_WINDOW"]),
+            np.isnan(value) & (sums["TOO_EARLY"] >= sums["PAST_WINDOW"]),
+            np.isnan(value) | forecaster.closed(flowering),
             mean("OUTLOOK") >= 0.5,
         ],
         [Status.NO_CROP, Status.NO_DATA, Status.TOO_EARLY, Status.PAST_WINDOW, Status.OUTLOOK],
         Status.FORECAST,
     )
     basis = sums[[basis.name for basis in Basis]].idxmax(axis=1).str.lower()
-    names = [column.removeprefix(_DETAIL) for column in sums.columns if column.startswith(_DETAIL)]
-    details = {name: mean(_DETAIL + name, f"has:{name}") for name in names}
+    names = [column.removeprefix(DETAIL) for column in sums.columns if column.startswith(DETAIL)]
+    heads = "heading" in forecaster.season.crop.kind.stages
+    details = {name: mean(DETAIL + name, f"has:{name}") for name in names}
     return pd.DataFrame(
         {
             "status": status_names(status),
@@ -106,12 +107,42 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
             "covered_share": ratio(sums["covered"].to_numpy(), sums["weight"].to_numpy()),
             "at_risk_share": mean("at_risk", "classed", "weight"),
             "high_share": mean("high", "classed", "weight"),
-            "heading": as_dates(np.round(mean("heading", "dated"))),
+            "heading": as_dates(np.where(heads, np.round(mean("heading", "dated")), np.nan)),
             "flowering": as_dates(flowering),
             "flowering_basis": basis.where(np.isfinite(flowering)),
             **details,
         }
     )
+
+
+def index_outlook(forecaster: IndexForecaster, cells: Fields, districts: int) -> pd.DataFrame:
+    """For each district of some dated cells: the days on which the disease is followed, the worst
+    of the days ahead, and the model's other figures as ``detail:NAME``."""
+    follower = forecaster.follower
+
+    def mean(values: Floats, own: Fields = cells) -> Floats:
+        weight = np.isfinite(values) * own.weight
+        total = np.bincount(own.district, np.nan_to_num(values) * weight, districts)
+        return ratio(total, np.bincount(own.district, weight, districts))
+
+    first, last = forecaster.model.period_of(cells, forecaster.season)
+    few = cells[_first_few(cells)]
+    ahead = follower.ahead(few)
+    risk = risk_names(mean(ahead.score, few), forecaster.thresholds)
+    return pd.DataFrame(
+        {
+            "followed_from": as_dates(mean(first).round()),
+            "followed_until": as_dates(mean(last).round()),
+            "ahead": mean(ahead.value, few),
+            "ahead_risk": pd.Series(risk, dtype="str"),
+            "ahead_until": as_dates(mean(ahead.until, few).round()),
+            **{DETAIL + name: mean(values) for name, values in follower.details(cells).items()},
+        }
+    )
+
+
+def _first_few(cells: Fields) -> Bools:
+    return np.asarray(pd.Series(cells.district).groupby(cells.district).cumcount() < _FEW_CELLS)
 
 
 class _Scenario(NamedTuple):
@@ -151,7 +182,7 @@ def district_cases(
     days |= {day: IN_WINDOW for day in sprayable if earliest <= day <= latest}
 
     # The scenarios that a district's own advice does not rest on make do with a few of its cells.
-    few = (pd.Series(sample.district).groupby(sample.district).cumcount() < _FEW_CELLS).to_numpy()
+    few = _first_few(sample)
     varieties, in_window, others = list(dict.fromkeys([own, *VARIETIES])), [], []
     for name, _, cells in sowings:
         others += [_Scenario(name, variety, cells[few]) for variety in varieties[1:]]

@@ -24,6 +24,10 @@ RESISTANCE = "resistance"
 PREVIOUS_CROP = "previous_crop"
 """The trait that holds its name, as the user wrote it."""
 
+LAST_SPRAY, IRRIGATED, ROW_SPACING = "last_spray", "irrigated", "row_spacing_cm"
+"""The traits that hold a day number, 0 or 1, and a distance. Each is NaN where it is not known.
+The day on which someone saw a landmark of the crop is a trait too, under that stage's name."""
+
 DATE_ERROR = "date_error"
 """The trait that holds how many days earlier or later an unseen flowering may well be."""
 

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from pyproj import Transformer
 
-from forecast.arrays import Bools, Floats, Ints, ratio
+from forecast.arrays import Bools, Floats, Ints
 from forecast.assess import (
     ALWAYS_NEEDED,
     MOST_MISSING_DAYS,
     Assessment,
-    MemberSums,
     RiskModel,
     Status,
     assess,
@@ -20,19 +19,20 @@ from forecast.assess import (
 )
 from forecast.canopy.series import canopy_values
 from forecast.crops.crop import SOWINGS, Season
-from forecast.crops.stages import Calendar, Morning
+from forecast.crops.stages import EARLIEST_SOWING_DAYS, Calendar, Morning
 from forecast.decisions import Policy, decide_by_index
-from forecast.diseases.disease import Disease, IndexModel, Published
+from forecast.diseases.disease import Disease, Published
+from forecast.diseases.index import IndexModel
 from forecast.diseases.shipped import Shipped, after_previous_crop
 from forecast.factors import SPAN, factor_values, variables_of
 from forecast.fields import PREVIOUS_CROP, Fields, Stages, resistance_score
+from forecast.following import FEWEST_SEASONS_TO_RANK, ByVariable, Follower
 from forecast.learning.trained import ModelCard, TrainedModel
 from forecast.learning.trust import shares_at
+from forecast.nearby import Reports, share_nearby
 from forecast.severity import Severity
-from forecast.weather.history import FILL_DAYS, Ensemble, KrigedDays, complete
+from forecast.weather.history import FILL_DAYS, Ensemble, KrigedDays
 from forecast.weather.variables import Weather
-
-FEWEST_SEASONS_TO_RANK = 5
 
 _CLIMATE_DAYS = (-10, -5, 0, 5, 10)  # from the usual flowering: the dates that make a climate
 _MEMBERS_TO_SHARE = 8  # from so many, the early and the late date each take half of them
@@ -45,8 +45,6 @@ class Forecaster:
     disease: Disease
     issue: int
     calendar: Calendar
-    observed: KrigedDays
-    ensemble: Ensemble
     model: RiskModel | IndexModel
 
     @property
@@ -64,6 +62,11 @@ class Forecaster:
     @property
     def thresholds(self) -> tuple[float, float] | None:
         return self.model.thresholds
+
+    @property
+    def sites(self) -> int:
+        """How many stations it kriges from."""
+        raise NotImplementedError
 
     @property
     def severity(self) -> Severity | None:
@@ -91,11 +94,19 @@ class ProbabilityForecaster(Forecaster):
     """The chance of an epidemic, from a model of the weather around each field's flowering."""
 
     model: RiskModel
+    observed: KrigedDays
+    ensemble: Ensemble
     card: ModelCard | None = None
+    reports: Reports | None = None
 
     @classmethod
     def fit(
-        cls, disease: Disease, model: RiskModel | ModelCard, calendar: Calendar, morning: Morning
+        cls,
+        disease: Disease,
+        model: RiskModel | ModelCard,
+        calendar: Calendar,
+        morning: Morning,
+        reports: Reports | None = None,
     ) -> "ProbabilityForecaster":
         """Krige the weather that the model will read, as it was known that morning."""
         card = model if isinstance(model, ModelCard) else None
@@ -119,7 +130,11 @@ class ProbabilityForecaster(Forecaster):
         )
         first = min(season.first, issue - FILL_DAYS)
         observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1)
-        return cls(disease, issue, calendar, observed, ensemble, model, card)
+        return cls(disease, issue, calendar, model, observed, ensemble, card, reports)
+
+    @property
+    def sites(self) -> int:
+        return self.observed.sites
 
     @cached_property
     def policy(self) -> Policy:
@@ -198,15 +213,20 @@ class ProbabilityForecaster(Forecaster):
         *,
         explain: bool = False,
     ) -> Assessment:
+        model, flowering = self.model, fields.stage("flowering")
+        canopy = canopy_values(model.canopy, fields.canopy, flowering, self.issue)
+        if isinstance(model, TrainedModel) and model.reads_nearby:
+            share = share_nearby(self.reports, fields.places.xy, np.fmin(flowering, self.issue))
+            canopy = model.with_nearby(share, canopy)
         return assess(
-            self.model,
+            model,
             observed,
             days,
             stages,
             fields.resistance(self.variety),
             self.issue,
             partial(self.ensemble.members, fields.points),
-            canopy_values(self.model.canopy, fields.canopy, fields.stage("flowering"), self.issue),
+            canopy,
             explain=explain,
         )
 
@@ -251,11 +271,14 @@ def _anchored(model: Shipped, disease: Disease, season: Season, morning: Morning
 
 @dataclass(frozen=True)
 class IndexForecaster(Forecaster):
-    """The index runs to yesterday, and on as far as a weather forecast allows. Past seasons never
-    stand in for days ahead: they would only pull it towards the usual."""
+    """A disease that is followed day by day, through the stages at which its model applies.
+
+    ``lacking`` names what its hourly rules need, and no station has lately given by the hour.
+    """
 
     model: IndexModel
-    days: Ints
+    follower: Follower
+    lacking: tuple[str, ...]
 
     @classmethod
     def fit(
@@ -263,77 +286,60 @@ class IndexForecaster(Forecaster):
     ) -> "IndexForecaster":
         """Krige the weather that the index will read, as it was known that morning."""
         history, issue, season = morning.history, morning.issue, calendar.season
-        forecast, last = history.forecast(model.variables, issue), issue - 1
-        ahead = np.arange(issue, issue + model.ahead)
-        covered = complete(forecast.at(morning.overview.points, ahead)).all(axis=1)
-        last += int(covered.cumprod().sum())
-        last = int(np.clip(last, *model.period(season)))
-        days = np.arange(model.first_day(season, last), last + 1)
-        seasons = history.past_seasons(model.variables, days[0], last, days)
-        observed = history.observed(model.variables, min(days[0], issue - 4), issue - 1)
-        return cls(disease, issue, calendar, observed, Ensemble(forecast, seasons), model, days)
+        earliest = season.first - EARLIEST_SOWING_DAYS
+        first = min(model.first_day(season, earliest, issue - 1), issue - 1)
+        shared = min(first, issue - FILL_DAYS)  # most models' windows, so that they krige once
+        recent = np.arange(max(first, issue - model.days), issue)
+        observed, forecast, seasons = {}, {}, {}
+        for name in model.variables:
+            observed[name] = history.observed([name], shared, issue - 1)
+            forecast[name] = history.forecast([name], issue)
+        reported = {
+            name: each.surfaces[name].fields.present[recent - shared].any(axis=1)
+            for name, each in observed.items()
+        }
+        # Past seasons rank an index, or fill a day. If they do so for one variable, they must be
+        # the same seasons for all.
+        last = issue - 1 + model.ahead * model.relative
+        given = [name for name in model.variables if reported[name].any()] or model.variables
+        together = history.past_seasons(given, int(recent[0]), last, recent)
+        for name in model.variables:
+            own = {name: together.surfaces[name]} if name in given else {}
+            seasons[name] = replace(together, members=together.members * bool(own), surfaces=own)
+        weather = ByVariable(observed), ByVariable(forecast), ByVariable(seasons)
+        absent = [rule for rule in disease.hourly if not reported[rule.name].any()]
+        lacking = tuple(dict.fromkeys(name for rule in absent for name in rule.needs))
+        return cls(
+            disease, issue, calendar, model, Follower(model, season, issue, *weather), lacking
+        )
+
+    @property
+    def sites(self) -> int:
+        return max(each.sites for each in self.follower.observed.kriged.values())
 
     def closed(self, flowering: Floats) -> Bools:
-        return np.full(len(flowering), self.issue > self.model.period(self.season)[1])
+        """Its own ``assess`` says when the stages are past."""
+        return np.zeros(len(flowering), dtype=bool)
 
     def decide(self, forecasts: pd.DataFrame) -> pd.DataFrame:
-        return decide_by_index(forecasts)
+        return decide_by_index(forecasts, self.lacking)
 
     def assess(self, fields: Fields, *, explain: bool = False) -> Assessment:
-        observed = self.observed.at(fields.points, self.days)
-        seen, early = complete(observed), self.issue < self.model.period(self.season)[0]
-        missing = (~seen & (self.days < self.issue)[:, None]).sum(axis=0)
-        recent = complete(
-            self.observed.at(fields.points, self.issue - np.arange(1, MOST_MISSING_DAYS + 2))
-        )
-        possible = (missing <= MOST_MISSING_DAYS) & recent.any(axis=0) & (not early)
-        whole, sums = seen.all(axis=0), MemberSums(len(fields))
-
-        def add(weather: dict[str, Floats], where: Bools) -> None:
-            if where.any():
-                sums.add(self.model.index({n: v[:, where] for n, v in weather.items()}), where)
-
-        add(observed, possible & whole)
-        for member in (
-            self.ensemble.members(fields.points, self.days) if (possible & ~whole).any() else ()
-        ):
-            weather = {n: np.where(seen, observed[n], member.weather[n]) for n in observed}
-            add(weather, possible & ~whole & complete(weather).all(axis=0))
-
-        rank, seasons = self._rank(fields, sums.mean)
-        status = np.where(sums.count > 0, Status.FORECAST, Status.NO_DATA)
-        return Assessment(
-            status=np.full(len(fields), Status.TOO_EARLY) if early else status,
-            value=sums.mean,
-            score=rank if self.model.relative else sums.mean,
-            spread=sums.spread,
-            unobserved_share=1 - seen.mean(axis=0),
-            filled_days=missing.astype(float),
-            members=sums.count,
-            past_seasons=seasons,
-            unfamiliar=np.zeros(len(fields), dtype=bool),
-            weather_only=np.zeros(len(fields), dtype=bool),
-            rank=rank,
-        )
-
-    def _rank(self, fields: Fields, index: Floats) -> tuple[Floats, Floats]:
-        """The share of past seasons with a lower index on these dates, and their number."""
-        lower, count = np.zeros((2, len(fields)))
-        for season in range(self.ensemble.seasons.members):
-            weather = self.ensemble.seasons.at(fields.points, self.days, season)
-            whole = complete(weather).all(axis=0)
-            past = self.model.index({name: np.nan_to_num(days) for name, days in weather.items()})
-            lower += whole * np.where(np.isclose(past, index, atol=0), 0.5, past < index)
-            count += whole
-        ranked = (count >= FEWEST_SEASONS_TO_RANK) & np.isfinite(index)
-        return np.where(ranked, ratio(lower, count), np.nan), count
+        return self.follower.today(fields)
 
 
 def fit_forecaster(
-    disease: Disease, model: ModelCard | Published | None, calendar: Calendar, morning: Morning
+    disease: Disease,
+    model: ModelCard | Published | None,
+    calendar: Calendar,
+    morning: Morning,
+    reports: Reports | None = None,
 ) -> Forecaster:
-    """``model`` was trained here, or published. Without one, the disease's own serves."""
+    """``model`` was trained here, or published. Without one, the disease's own serves.
+
+    ``reports`` are its surveys that were known that morning.
+    """
     if disease.index:
         return IndexForecaster.fit(disease, disease.index, calendar, morning)
     chosen = model or (disease.published[0] if disease.published else TrainedModel.untrained())
-    return ProbabilityForecaster.fit(disease, chosen, calendar, morning)
+    return ProbabilityForecaster.fit(disease, chosen, calendar, morning, reports)

@@ -1,7 +1,7 @@
 """A region's forecast for one morning: every cell, then each district, then its advice."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
@@ -18,19 +18,20 @@ from forecast.conditions import CanopyCondition, SourceNote, WeatherSummary
 from forecast.crops.stages import Calendar, Morning
 from forecast.decisions import harvest_ranks
 from forecast.diseases.disease import Disease, Published
-from forecast.districts import district_cases, district_means, usual_case
+from forecast.districts import DETAIL, district_cases, district_means, index_outlook, usual_case
 from forecast.errors import one_of
 from forecast.factors import SPAN
 from forecast.fields import Cropland, Fields
-from forecast.forecaster import Forecaster, ProbabilityForecaster, fit_forecaster
+from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecaster, fit_forecaster
 from forecast.grid import Grid, Region
 from forecast.knowledge import Kind
 from forecast.learning.scores import Skill, Source, skill_at
 from forecast.learning.trained import ModelCard
+from forecast.nearby import NEARBY, NEARBY_LABEL, NEWS, Reports
 from forecast.progress import Progress, silently
 from forecast.register import Register
 from forecast.tables import ADVICE_COLUMNS, FORECAST_TABLES, typed
-from forecast.tiles import GridForecast, TileForecast, forecast_tile, sample_cells
+from forecast.tiles import GridForecast, TileForecast, forecast_together, sample_cells
 from forecast.weather.history import History
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ MapTiles = Callable[..., Iterable[Any]]
 
 _UNKNOWN_SHARE = 0.05  # of a district that the mask may miss before its crop area is unknown
 
-_OF_THE_DISTRICT = ["district", "crop_ha", "hectares_at_risk", "hectares_high"]
+_OF_THE_DISTRICT = ["district", "crop_ha", "hectares_at_risk", "hectares_high", *NEWS]
 
 
 @dataclass(frozen=True)
@@ -149,8 +150,28 @@ class DiseaseForecast:
     @property
     def mostly_past_window(self) -> bool:
         """Whether only stragglers can still be sprayed, in every district."""
+        if self.disease.index:
+            return False
         closes = day_numbers(self.advice["last_flowering"]) + self.disease.spray_days
         return bool((closes < self.forecaster.issue).all())
+
+    @property
+    def in_season(self) -> bool:
+        """Whether any district has anything to decide, or soon will."""
+        resting = self.advice["advice"].isin(["wait", "window_closed"]).all()
+        return not resting or bool((self.cases["fields"] == IN_WINDOW).any())
+
+    @property
+    def urgency(self) -> tuple[int, int]:
+        """Sorts a region's diseases, with what needs action first: by advice, then by risk.
+
+        A spray that only stragglers can still take comes after a call to scout.
+        """
+        advice = self.ranked_advice["advice"].iloc[0]
+        if self.in_season and self.mostly_past_window:
+            advice = max(advice, "no_advice", key=ADVICE.index)
+        high = (self.most_urgent["risk"] == "high").any()
+        return [*ADVICE, "no_crop"].index(advice) + len(ADVICE) * (not self.in_season), -int(high)
 
     @cached_property
     def risk_varies(self) -> bool:
@@ -181,6 +202,7 @@ class DiseaseForecast:
         cases = self.most_urgent.dropna(subset="probability")
         if self.card is None or cases.empty or not cases["unobserved_share"].median() > 0:
             return None
+        assert isinstance(self.forecaster, ProbabilityForecaster)
         source: Source = "forecast"
         mostly_outlook = (cases["status"] == "outlook").mean() >= 0.5
         if mostly_outlook or not self.forecaster.ensemble.forecast.members:
@@ -192,11 +214,18 @@ class DiseaseForecast:
         """This disease's rows of ``districts``, ``cases``, ``factors`` and ``fields``."""
         forecaster, key = self.forecaster, self.disease.key
         own = {"disease": key, "model": forecaster.model_name, "variety": forecaster.variety}
+        about = {"crop": self.disease.crop, "measure": self.disease.measure}
         renamed = {name: f"advice_{name}" for name in ("status", "probability", "risk")}
         advice = self.advice.rename(columns=renamed).reindex(columns=list(ADVICE_COLUMNS))
         labels = {
             name: name.replace("_", " ") for name in self.advice if name.startswith("effect_")
         }
+        labels |= {
+            name: name.removeprefix(DETAIL).replace("_", " ")
+            for name in self.advice
+            if name.startswith(DETAIL)
+        }
+        labels |= {NEARBY: NEARBY_LABEL} if NEARBY in self.advice else {}
         break_even = np.nan
         if isinstance(forecaster, ProbabilityForecaster):
             break_even = forecaster.policy.threshold if forecaster.policy.spray else np.nan
@@ -204,11 +233,13 @@ class DiseaseForecast:
             labels |= {factor.name: factor.label for factor in forecaster.model.canopy}
         factors = self.advice.reindex(columns=["district", *labels])
         factors = factors.melt("district", var_name="factor")
+        factors["label"] = factors["factor"].map(labels)
+        factors["factor"] = factors["factor"].astype("str").str.removeprefix(DETAIL)
         return {
-            "districts": self.districts.join(advice).assign(**own, break_even=break_even),
+            "districts": self.districts.join(advice).assign(**own, **about, break_even=break_even),
             "fields": pd.DataFrame() if self.fields is None else self.fields,
             "cases": self.cases.assign(disease=key),
-            "factors": factors.assign(label=factors["factor"].map(labels), **own),
+            "factors": factors.assign(**own),
         }
 
     @property
@@ -313,46 +344,87 @@ class Forecast:
         return forecast_grid(own.cells, own.disease.output).assign_attrs(about)
 
 
-def forecast_disease(
-    disease: Disease,
+@dataclass(frozen=True)
+class Wanted:
+    """A disease to forecast.
+
+    ``model`` was trained here, or published; without one, the disease's own serves. ``reports``
+    are its surveys that were known that morning.
+    """
+
+    disease: Disease
+    model: ModelCard | Published | None = None
+    reports: Reports | None = None
+
+
+def forecast_crop(
     crop: RegionalCrop,
-    model: ModelCard | Published | None,
+    wanted: Sequence[Wanted],
     map_tiles: MapTiles,
     register: Register | None = None,
     progress: Progress = silently,
-) -> DiseaseForecast:
-    """Forecast one disease at every cell, and advise each district.
+) -> list[DiseaseForecast]:
+    """Forecast a crop's diseases at every cell, in one pass, and advise each district.
 
     Parameters
     ----------
     crop
-        Its crop's state on the morning of the forecast.
-    model
-        One trained here, or a published one. Without either, the disease's own serves.
+        Its state on the morning of the forecast.
     map_tiles
         Runs the work on each tile: here, on threads, or on a cluster.
     register
-        Growers' fields of this crop.
+        Growers' fields, of any crops.
     """
-    calendar, morning = crop.calendar, crop.morning
-    forecaster = fit_forecaster(disease, model, calendar, morning)
-    cells, districts, sample = _over_the_grid(forecaster, crop, map_tiles, progress)
-    fields = register.forecast(forecaster, morning) if register else None
-    name, names, variety = forecaster.model_name, districts["district"], forecaster.variety
-    if not isinstance(forecaster, ProbabilityForecaster):
-        grown = districts[districts["status"] != "no_crop"].assign(fields="usual")
-        advice = grown.join(forecaster.decide(grown))
-        cases = districts.assign(
-            fields="usual", variety=variety, model=name, advice=advice["advice"]
+    forecasters = [
+        fit_forecaster(each.disease, each.model, crop.calendar, crop.morning, each.reports)
+        for each in wanted
+    ]
+    grids, tables, sample = _over_the_grid(forecasters, crop, map_tiles, progress)
+    sample, forecasts = sample.in_single_precision(), []
+    for each, forecaster, cells, table in zip(wanted, forecasters, grids, tables, strict=True):
+        districts = table.join(
+            each.reports.news(forecaster.issue, len(table)) if each.reports else []
         )
-        return DiseaseForecast(
-            forecaster, None, cells, districts, advice, cases, fields, crop.canopy
-        )
+        fields = register.forecast(forecaster, crop.morning) if register else None
+        if isinstance(forecaster, ProbabilityForecaster):
+            forecasts.append(_by_chance(forecaster, crop, cells, districts, sample, fields))
+        else:
+            assert isinstance(forecaster, IndexForecaster)
+            forecasts.append(_by_index(forecaster, crop, cells, districts, sample, fields))
+    return forecasts
 
-    sample, card = crop.with_canopy(sample.in_single_precision()), forecaster.card
-    cases = district_cases(forecaster, sample, districts.drop(columns=_OF_THE_DISTRICT))
-    cases = cases.assign(model=name, district=cases["district_id"].map(names))
-    advice = advise(cases, variety, morning.issue, calendar.scouted)
+
+def _by_index(
+    forecaster: IndexForecaster,
+    crop: RegionalCrop,
+    cells: GridForecast,
+    districts: pd.DataFrame,
+    sample: Fields,
+    fields: pd.DataFrame | None,
+) -> DiseaseForecast:
+    dated = crop.calendar.dated(sample) if len(sample) else sample
+    districts = districts.join(index_outlook(forecaster, dated, len(districts)))
+    grown = districts[districts["status"] != "no_crop"].assign(fields="usual")
+    advice = grown.join(forecaster.decide(grown))
+    own = {"fields": "usual", "variety": forecaster.variety, "model": forecaster.model_name}
+    cases = districts.assign(**own, advice=advice["advice"], doubt=advice["doubt"])
+    return DiseaseForecast(forecaster, None, cells, districts, advice, cases, fields, crop.canopy)
+
+
+def _by_chance(
+    forecaster: ProbabilityForecaster,
+    crop: RegionalCrop,
+    cells: GridForecast,
+    districts: pd.DataFrame,
+    sample: Fields,
+    fields: pd.DataFrame | None,
+) -> DiseaseForecast:
+    calendar, morning, disease = crop.calendar, crop.morning, forecaster.disease
+    sample, card, names = crop.with_canopy(sample), forecaster.card, districts["district"]
+    usual = districts.drop(columns=_OF_THE_DISTRICT, errors="ignore")
+    cases = district_cases(forecaster, sample, usual)
+    cases = cases.assign(model=forecaster.model_name, district=cases["district_id"].map(names))
+    advice = advise(cases, forecaster.variety, morning.issue, calendar.scouted)
     if card and not card.tested_across_seasons and disease.published and len(sample):
         second = ProbabilityForecaster.fit(disease, disease.published[0], calendar, morning)
         opinion = usual_case(second, sample, len(districts))
@@ -366,9 +438,10 @@ def forecast_disease(
 
 
 def _over_the_grid(
-    forecaster: Forecaster, crop: RegionalCrop, map_tiles: MapTiles, progress: Progress
-) -> tuple[GridForecast, pd.DataFrame, Fields]:
-    """The cells' forecast, each district's mean and hectares, and a sample of its cells."""
+    forecasters: list[Forecaster], crop: RegionalCrop, map_tiles: MapTiles, progress: Progress
+) -> tuple[list[GridForecast], list[pd.DataFrame], Fields]:
+    """For each disease, the cells' forecast and each district's mean and hectares; and a sample of
+    each district's cells."""
     region = crop.land.region
     parts, count = list(region.tiles()), len(region.districts)
 
@@ -376,12 +449,15 @@ def _over_the_grid(
         cells, inside = crop.land.cells(part)
         return crop.with_canopy(cells), inside
 
-    grid, sums, samples, cover = GridForecast(region.grid), [], [], np.zeros((3, count))
-    steps = progress(parts, f"Forecasting {forecaster.disease.key}")
-    for part, done in zip(steps, map_tiles(_tile, forecaster, read, parts), strict=True):
-        (cells, inside), (tile, sample) = done
-        grid.add(part, inside, tile)
-        sums.append(tile.sums)
+    grids = [GridForecast(region.grid) for _ in forecasters]
+    sums: list[list[pd.DataFrame]] = [[] for _ in forecasters]
+    samples, cover = [], np.zeros((3, count))
+    steps = progress(parts, f"Forecasting {', '.join(each.disease.key for each in forecasters)}")
+    for part, done in zip(steps, map_tiles(_tile, forecasters, read, parts), strict=True):
+        (cells, inside), (tiles, sample) = done
+        for grid, own, tile in zip(grids, sums, tiles, strict=True):
+            grid.add(part, inside, tile)
+            own.append(tile.sums)
         samples.append(sample)
         cover += _cover(cells, count)
 
@@ -389,25 +465,30 @@ def _over_the_grid(
     cell_count, cropped, unknown = cover
     unseen = ~np.isin(np.arange(count), sample.district) & ((cell_count == 0) | (stated > 0))
     stand_ins = crop.land.stand_ins(np.flatnonzero(unseen))
-    sums.append(forecast_tile(forecaster, crop.with_canopy(stand_ins)).sums)
+    at_stand_ins = forecast_together(forecasters, crop.with_canopy(stand_ins))
 
     measured = cropped * region.grid.cell_hectares
     measured[unknown > _UNKNOWN_SHARE * cell_count] = np.nan
     measured[unseen] = stand_ins.crop * region.districts.area[unseen] / 10_000
-    crop_ha = np.where(np.isnan(stated), measured, stated)
-    means = district_means(forecaster, pd.concat(sums).groupby(level=0).sum(), count)
-    districts = means.assign(
-        district=region.districts["name"],
-        crop_ha=crop_ha,
-        hectares_at_risk=crop_ha * means["at_risk_share"],
-        hectares_high=crop_ha * means["high_share"],
-    )
-    return grid, districts, Fields.joined([sample, sample_cells(stand_ins)])
+    crop_ha, tables = np.where(np.isnan(stated), measured, stated), []
+    for forecaster, own, tile in zip(forecasters, sums, at_stand_ins, strict=True):
+        total = pd.concat([*own, tile.sums]).groupby(level=0).sum()
+        means = district_means(forecaster, total, count)
+        districts = means.assign(
+            district=region.districts["name"],
+            crop_ha=crop_ha,
+            hectares_at_risk=crop_ha * means["at_risk_share"],
+            hectares_high=crop_ha * means["high_share"],
+        )
+        tables.append(districts)
+    return grids, tables, Fields.joined([sample, sample_cells(stand_ins)])
 
 
-def _tile(forecaster: Forecaster, tile: tuple[Fields, Bools]) -> tuple[TileForecast, Fields]:
+def _tile(
+    forecasters: list[Forecaster], tile: tuple[Fields, Bools]
+) -> tuple[list[TileForecast], Fields]:
     cells, _ = tile
-    return forecast_tile(forecaster, cells), sample_cells(cells)
+    return forecast_together(forecasters, cells), sample_cells(cells)
 
 
 def _cover(cells: Fields, districts: int) -> Floats:

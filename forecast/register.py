@@ -1,5 +1,6 @@
 """Growers' own fields: each one's dates, forecast and decision, by the same path as the grid."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +12,10 @@ from forecast.arrays import Floats, Ints, as_date, day_numbers
 from forecast.crops.crop import Season
 from forecast.crops.stages import EARLIEST_SOWING_DAYS, Morning
 from forecast.decisions import harvest_ranks
-from forecast.districts import district_means, district_sums
-from forecast.fields import PREVIOUS_CROP, RESISTANCE, Fields
-from forecast.forecaster import Forecaster
+from forecast.diseases.disease import Disease
+from forecast.districts import district_means, district_sums, index_outlook
+from forecast.fields import IRRIGATED, LAST_SPRAY, PREVIOUS_CROP, RESISTANCE, ROW_SPACING, Fields
+from forecast.forecaster import Forecaster, IndexForecaster
 from forecast.grid import Locations, Region
 from forecast.tables import FORECAST_TABLES
 
@@ -32,32 +34,52 @@ class Register:
         A row per field, from ``read_register``. ``note`` says what is wrong with any row.
     places
         Each row's position and elevation.
+    crops
+        The species that the region has a disease of, the main one first, each with the traits that
+        those diseases read. A row that names no crop grows the main one.
     """
 
     table: pd.DataFrame
     places: Locations
     region: Region
+    crops: Mapping[str, Sequence[str]]
 
     def forecast(self, forecaster: Forecaster, morning: Morning) -> pd.DataFrame:
-        """Every row's forecast and decision, most urgent first. A faulty row gets no advice."""
+        """The forecast and decision for each row of a disease's crop, most urgent first.
+
+        A faulty row gets no advice. One whose crop has no disease here stands with the main crop's.
+        """
+        rows = np.flatnonzero(self._grown == forecaster.disease.crop)
+        if not len(rows):
+            return pd.DataFrame(columns=list(FORECAST_TABLES["fields"]))
+        own = replace(self, table=self.table.iloc[rows].reset_index(drop=True))
+        return replace(own, places=self.places[rows])._forecast(forecaster, morning)
+
+    def _forecast(self, forecaster: Forecaster, morning: Morning) -> pd.DataFrame:
         table, district = self.table, self.region.district_of(self.places.xy)
-        note = self.notes().fillna(self._of_another_season(forecaster.season))
+        disease, season = forecaster.disease, forecaster.season
+        read = traits_read(disease)
+        dates = [name for name in read if name in season.crop.kind.landmarks]
+        note = self.notes(read).fillna(self._of_another_season(season, dates))
         sound, parts = np.flatnonzero(note.isna()), []
+        traits = {name: table[name] for name in (RESISTANCE, PREVIOUS_CROP, IRRIGATED, ROW_SPACING)}
         fields = Fields.at(
             self.places,
             district=district,
             sowing=day_numbers(table["sowing"]),
-            stages=self._seen_stages(morning, forecaster.season),
-            traits={RESISTANCE: table[RESISTANCE], PREVIOUS_CROP: table[PREVIOUS_CROP]},
+            stages=self._seen_stages(morning, season),
+            traits=traits | {name: day_numbers(table[name]) for name in (LAST_SPRAY, *dates)},
         )
         for start in range(0, len(sound), _FIELDS_AT_ONCE):
             rows = sound[start : start + _FIELDS_AT_ONCE]
-            own = morning.with_canopy(fields[rows].in_single_precision(), forecaster.season)
+            own = morning.with_canopy(fields[rows].in_single_precision(), season)
             parts.append(_forecast_each(forecaster, own).set_axis(table.index[rows]))
         found = table[_AS_GIVEN].join(pd.concat(parts) if parts else pd.DataFrame())
         found = found.reindex(columns=list(FORECAST_TABLES["fields"]))
         found = found.assign(
-            disease=forecaster.disease.key,
+            disease=disease.key,
+            crop=table["crop"].fillna(disease.crop),
+            measure=disease.measure,
             model=forecaster.model_name,
             district=self.region.districts["name"].reindex(district).to_numpy(),
             variety=table["variety"].fillna(forecaster.variety),
@@ -66,20 +88,40 @@ class Register:
             harvest_rank=harvest_ranks(found),
             note=note,
         )
-        return most_urgent_first(found, forecaster.disease.output)
+        if LAST_SPRAY in read:
+            known = day_numbers(table[LAST_SPRAY]) <= forecaster.issue
+            found[LAST_SPRAY] = table[LAST_SPRAY].where(known)
+        if IRRIGATED in read:
+            found[IRRIGATED] = table[IRRIGATED].fillna(float(season.crop.irrigated)) == 1
+        return most_urgent_first(found, disease.output)
 
-    def notes(self) -> pd.Series:
-        """Why a row cannot be forecast in any season; missing where it can."""
+    @property
+    def _grown(self) -> pd.Series:
+        crop = self.table["crop"]
+        return crop.where(crop.isin(list(self.crops)), next(iter(self.crops), ""))
+
+    def notes(self, traits: Sequence[str] | None = None) -> pd.Series:
+        """Why a row cannot be forecast in any season; missing where it can.
+
+        A fault in a trait counts if it is among ``traits``: by default, all that its crop needs.
+        """
+        note, crop = self.table["note"], self.table["crop"]
+        unknown = "Its crop '" + crop + f"' has no disease here. Use {' or '.join(self.crops)}."
+        note = note.fillna(unknown.where(crop.notna() & ~crop.isin(list(self.crops))))
+        for species, needed in self.crops.items():
+            for name in needed if traits is None else traits:
+                note = note.fillna(self.table[f"{name}_note"].where(self._grown == species))
         swapped = Locations.from_degrees(self.region.crs, self.table["lon"], self.table["lat"])
         hint = ", but inside it if latitude and longitude are swapped"
         hints = np.where(self.region.district_of(swapped.xy) >= 0, hint, "")
         notes = pd.Series(hints, self.table.index).radd("It lies outside the region") + "."
-        return self.table["note"].fillna(notes.where(self.region.district_of(self.places.xy) < 0))
+        return note.fillna(notes.where(self.region.district_of(self.places.xy) < 0))
 
-    def _of_another_season(self, season: Season) -> pd.Series:
+    def _of_another_season(self, season: Season, landmarks: Sequence[str]) -> pd.Series:
         """Last year's dates, left in the register, must not close this year's window."""
         first, notes = season.first - EARLIEST_SOWING_DAYS, pd.Series(None, self.table.index, "str")
         limits = {"sowing": season.expected_flowering, "flowering": season.last}
+        limits |= dict.fromkeys(landmarks, season.first + 364)
         for name, last in limits.items():
             days = day_numbers(self.table[name])
             notes[(days < first) | (days > last)] = (
@@ -109,12 +151,19 @@ class Register:
         return np.where(distance <= _SAME_FIELD_M, row, -1)
 
 
+def traits_read(disease: Disease) -> list[str]:
+    """What a disease's model reads of a field, beside its place, sowing and flowering."""
+    return [*disease.index.traits, *(disease.index.stages or ())] if disease.index else [RESISTANCE]
+
+
 def _forecast_each(forecaster: Forecaster, fields: Fields) -> pd.DataFrame:
     """Each field is summed up as a district of its own, so both are judged alike."""
     dated = forecaster.calendar.dated(fields)
     apart = replace(dated, district=np.arange(len(dated)))
     sums = district_sums(forecaster, apart, forecaster.assess(dated))
     forecasts = district_means(forecaster, sums, len(dated))
+    if isinstance(forecaster, IndexForecaster):
+        forecasts = forecasts.join(index_outlook(forecaster, apart, len(apart)))
     return forecasts.join(forecaster.decide(forecasts))
 
 

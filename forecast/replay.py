@@ -235,6 +235,8 @@ def _assess(
     issue = SPAN[-1] + 1 if lead is None else -lead
     canopy = surveyed.canopy[:, [CANOPY_LIBRARY.index(factor) for factor in model.canopy]]
     canopy = np.where([factor.end < issue for factor in model.canopy], canopy, np.nan)
+    if model.reads_nearby:
+        canopy = model.with_nearby(surveyed.nearby(lead or 0), canopy)
     resistance = surveyed.fields.traits[RESISTANCE]
     return assess(model, observed, SPAN, surveyed.stages, resistance, issue, members, canopy)
 

@@ -24,6 +24,7 @@ from forecast.knowledge import Inputs
 from forecast.learning.predictors import Roles
 from forecast.learning.trained import Epidemic
 from forecast.learning.updating import Prior
+from forecast.nearby import NEARBY, NOTICE_DAYS, Reports, share_nearby
 from forecast.progress import Progress
 from forecast.weather.history import (
     FORECAST_LIFE_DAYS,
@@ -45,6 +46,8 @@ CANOPY_DAYS = 60
 DETECTED, SPRAYED, REVISITED = "detected, not scouted", "sprayed", "visited again later"
 UNDATED, GAPS = "no flowering date", "gaps in the weather around flowering"
 """Reasons for which a survey is not learnt from."""
+
+_SURVEYED = "surveyed"  # the trait that holds the day of the survey
 
 _PLACE, _TRAITS = ["lat", "lon", "season"], ["resistance", "sowing", "flowering"]
 
@@ -138,7 +141,10 @@ def survey_fields(surveys: pd.DataFrame, places: Locations, region: Region) -> F
         district=region.district_of(places.xy),
         sowing=day_numbers(surveys["sowing"]),
         stages={"flowering": day_numbers(surveys["flowering"])},
-        traits={RESISTANCE: surveys["resistance"].to_numpy(float)},
+        traits={
+            RESISTANCE: surveys["resistance"].to_numpy(float),
+            _SURVEYED: day_numbers(surveys["date"]),
+        },
     )
 
 
@@ -243,6 +249,7 @@ class SurveyedFields:
     weather: SurveyWeather
     factors: list[Factor]
     canopy: Floats  # (fields, CANOPY_LIBRARY)
+    reports: Reports | None = None
 
     @classmethod
     def gather(
@@ -273,9 +280,15 @@ class SurveyedFields:
         return len(self.fields)
 
     def __getitem__(self, rows: Ints | Bools) -> "SurveyedFields":
-        return SurveyedFields(
-            self.fields[rows], self.weather[rows], self.factors, self.canopy[rows]
+        return replace(
+            self, fields=self.fields[rows], weather=self.weather[rows], canopy=self.canopy[rows]
         )
+
+    def nearby(self, lead: int = 0) -> Floats:
+        """What scouts had found nearby so many days before flowering, and before the survey."""
+        surveyed = self.fields.traits.get(_SURVEYED, np.nan)
+        mornings = np.fmin(self.flowering - max(lead, 0), surveyed - NOTICE_DAYS)
+        return share_nearby(self.reports, self.fields.places.xy, mornings)
 
     @property
     def flowering(self) -> Ints:
@@ -299,7 +312,8 @@ class SurveyedFields:
         dates = {name: as_dates(self.flowering + days) for name, days in self.stages.items()}
         weather = pd.DataFrame(self.values, columns=[factor.name for factor in self.factors])
         canopy = pd.DataFrame(self.canopy, columns=[factor.name for factor in CANOPY_LIBRARY])
-        return pd.concat([pd.DataFrame(dates), weather, canopy.dropna(axis=1, how="all")], axis=1)
+        optional = canopy.assign(**{NEARBY: self.nearby()}).dropna(axis=1, how="all")
+        return pd.concat([pd.DataFrame(dates), weather, optional], axis=1)
 
 
 def factor_roles(

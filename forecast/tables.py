@@ -51,6 +51,13 @@ ADVICE_COLUMNS = {
     **_DECISION,
 }
 
+FOLLOWING_COLUMNS = {
+    **dict.fromkeys(["followed_from", "followed_until"], DATE),
+    "ahead": NUMBER,
+    "ahead_risk": TEXT,
+    "ahead_until": DATE,
+}
+
 _FIELD = {
     **dict.fromkeys(["disease", "field", "district"], TEXT),
     **dict.fromkeys(["lat", "lon"], NUMBER),
@@ -67,6 +74,11 @@ _FIELD = {
     "note": TEXT,
     "rank": NUMBER,
     **_SEVERITY,
+    **dict.fromkeys(["crop", "measure"], TEXT),
+    "filled_days": NUMBER,
+    "last_spray": DATE,
+    "irrigated": pa.bool_(),
+    **FOLLOWING_COLUMNS,
 }
 
 
@@ -78,7 +90,10 @@ FORECAST_TABLES = {
     | _FORECAST
     | _HECTARES
     | ADVICE_COLUMNS
-    | {"break_even": NUMBER, "harvest_rank": NUMBER},
+    | {"break_even": NUMBER, "harvest_rank": NUMBER}
+    | dict.fromkeys(["crop", "measure"], TEXT)
+    | FOLLOWING_COLUMNS
+    | dict.fromkeys(["recent_reports", "recent_finds"], NUMBER),
     "cases": _DISTRICT | {"fields": TEXT} | _FORECAST | {"advice": TEXT} | _DECISION,
     "fields": _FIELD,
     "factors": _DISTRICT | {"factor": TEXT, "label": TEXT, "value": NUMBER},

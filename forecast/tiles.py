@@ -72,30 +72,45 @@ class GridForecast:
 
 def forecast_tile(forecaster: Forecaster, cells: Fields, *, exact: bool = False) -> TileForecast:
     """A pure function of arrays. ``exact`` runs every member at every cell, in double precision."""
-    bands = dict(zip(BANDS, np.full((len(BANDS), len(cells)), np.nan, np.float32), strict=True))
-    bands["status"][:] = Status.NO_CROP
+    return forecast_together([forecaster], cells, exact=exact)[0]
+
+
+def forecast_together(
+    forecasters: Sequence[Forecaster], cells: Fields, *, exact: bool = False
+) -> list[TileForecast]:
+    """The same for several diseases of one crop, which share its dates and its kriged weather."""
+    values = np.full((len(forecasters), len(BANDS), len(cells)), np.nan, np.float32)
+    values[:, BANDS.index("status")] = Status.NO_CROP
     cells = cells if exact else cells.in_single_precision()
-    cropped, sums = np.flatnonzero(cells.weight > 0), [pd.DataFrame()]
-    step = max(_PAIRS_AT_ONCE // max(forecaster.observed.sites, 200), 2048)
+    cropped, sums = np.flatnonzero(cells.weight > 0), [[pd.DataFrame()] for _ in forecasters]
+    step = max(_PAIRS_AT_ONCE // max(*(each.sites for each in forecasters), 200), 2048)
     for start in range(0, len(cropped), step):
         rows = cropped[start : start + step]
-        dated = forecaster.calendar.dated(cells[rows])
-        result = forecaster.assess(dated) if exact else _quickly(forecaster, dated)
-        made, level = np.isfinite(result.value), risk_level(result.score, forecaster.thresholds)
-        closed = forecaster.closed(dated.stage("flowering")) & made
-        own = {
-            "value": result.value,
-            "status": np.where(closed, Status.PAST_WINDOW, result.status),
-            "risk": np.where(level >= 0, level, np.nan),
-            "heading": dated.stage("heading") - forecaster.issue,
-            "flowering": dated.stage("flowering") - forecaster.issue,
-            "unfamiliar": np.where(made, result.unfamiliar, np.nan),
-            "weather_only": np.where(made, result.weather_only, np.nan),
-        }
-        for name, values in own.items():
-            bands[name][rows] = values
-        sums.append(district_sums(forecaster, dated, result))
-    return TileForecast(bands, pd.concat(sums))
+        dated = forecasters[0].calendar.dated(cells[rows])
+        for number, forecaster in enumerate(forecasters):
+            result = forecaster.assess(dated) if exact else _quickly(forecaster, dated)
+            bands = _bands(forecaster, dated, result)
+            values[number][:, rows] = [bands[name] for name in BANDS]
+            sums[number].append(district_sums(forecaster, dated, result))
+    return [
+        TileForecast(dict(zip(BANDS, own, strict=True)), pd.concat(parts))
+        for own, parts in zip(values, sums, strict=True)
+    ]
+
+
+def _bands(forecaster: Forecaster, cells: Fields, result: Assessment) -> dict[str, Floats]:
+    made, level = np.isfinite(result.value), risk_level(result.score, forecaster.thresholds)
+    closed = forecaster.closed(cells.stage("flowering")) & made
+    heads = "heading" in forecaster.season.crop.kind.stages
+    return {
+        "value": result.value,
+        "status": np.where(closed, Status.PAST_WINDOW, result.status),
+        "risk": np.where(level >= 0, level, np.nan),
+        "heading": np.where(heads, cells.stage("heading") - forecaster.issue, np.nan),
+        "flowering": cells.stage("flowering") - forecaster.issue,
+        "unfamiliar": np.where(made, result.unfamiliar, np.nan),
+        "weather_only": np.where(made, result.weather_only, np.nan),
+    }
 
 
 def _quickly(forecaster: Forecaster, cells: Fields) -> Assessment:

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Ints, as_date
+from forecast.arrays import Floats, Ints, as_date
 from forecast.canopy.series import CANOPY_LIBRARY
 from forecast.crops.crop import Season
 from forecast.crops.stages import Morning
@@ -19,6 +19,7 @@ from forecast.learning.labelled import Labelled, spatial_blocks
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Skill
 from forecast.learning.selection import Evaluation, HeldOutBy, evaluate, require_enough
 from forecast.learning.trained import AUTO, UPDATED, TrainedModel
+from forecast.nearby import Reports
 from forecast.progress import Progress, silently
 from forecast.replay import LEADS, Replay
 from forecast.severity import Severity
@@ -74,6 +75,7 @@ def train_model(
     table: History,
     force: str = AUTO,
     progress: Progress = silently,
+    reports: Reports | None = None,
 ) -> Training:
     """Fit a disease's model, and score it with each season held out in turn.
 
@@ -90,12 +92,14 @@ def train_model(
         Weather for the surveys that the stations do not cover.
     force
         One of ``MODELS``, or "auto" to choose.
+    reports
+        Every report of the disease, if nearby scouting may be a factor.
     """
     fields = with_flowering(fields, surveys["season"].to_numpy(), morning)
     dated = np.isfinite(fields.stage("flowering"))
     surveyed = SurveyedFields.gather(disease, fields[dated], morning, table)
     whole = np.asarray(np.isfinite(surveyed.values).all(axis=1))
-    surveyed, surveys = surveyed[whole], surveys[dated][whole]
+    surveyed, surveys = replace(surveyed[whole], reports=reports), surveys[dated][whole]
 
     y, seasons = surveys["epidemic"].to_numpy(int), surveys["season"].to_numpy(int)
     left_out = {UNDATED: int((~dated).sum()), GAPS: int((~whole).sum())}
@@ -112,6 +116,11 @@ def train_model(
         if force == AUTO and by != "season":
             force = UPDATED
     X = np.column_stack([surveyed.values, surveyed.fields.traits[RESISTANCE]])
+    share = surveyed.nearby()
+    if nearby := force != UPDATED and _worth_offering(share):
+        column = X.shape[1]
+        roles = replace(roles, traits=(*roles.traits, column), signs={**roles.signs, column: 1})
+        X = np.column_stack([X, np.where(np.isnan(share), np.nanmean(share), share)])
     rows = Labelled(X, y, None if by == "row" else groups)
 
     shown = np.isfinite(surveyed.canopy).sum(axis=0)
@@ -127,9 +136,8 @@ def train_model(
     fold_models = []
     for (held_out, fit), (_, fallback) in zip(evaluation.fitted, plain.fitted, strict=True):
         parts = surveyed.factors, X, canopy, fallback.model_
-        fold_models.append(
-            (held_out, TrainedModel.of(fit.model_, fit.thresholds_, *parts, weigh=False))
-        )
+        own = TrainedModel.of(fit.model_, fit.thresholds_, *parts, nearby=nearby, weigh=False)
+        fold_models.append((held_out, own))
     leads = sorted({*LEADS, -last_day_to_decide(disease.spray_days)}, reverse=True)
     names, places = variables_of(surveyed.factors), surveyed.fields.places
     forecasts = forecast_members(
@@ -151,9 +159,8 @@ def train_model(
         as_date(Season(morning.crop, year).expected_flowering).year for year in seasons.tolist()
     }
     skills = (evaluation.skill, *tested)
-    model = TrainedModel.of(
-        evaluation.model, evaluation.thresholds, surveyed.factors, X, canopy, plain.model
-    )
+    parts = surveyed.factors, X, canopy, plain.model
+    model = TrainedModel.of(evaluation.model, evaluation.thresholds, *parts, nearby=nearby)
     severity = Severity.of(amount, y)
     model = replace(model, amounts=severity.means, severity=severity, trust=trust)
     if shipped and model.blend.parts:  # its surveys' rotations are unknown, so no crop lowers it
@@ -178,6 +185,12 @@ def train_model(
         shipped=shipped,
         severity_covered=severity.covers(evaluation.held_out.probability, amount),
     )
+
+
+def _worth_offering(share: Floats) -> bool:
+    """Whether a third of the surveys had reports nearby, and those did not all say the same."""
+    known = share[np.isfinite(share)]
+    return len(known) >= max(FEWEST_SURVEYS, len(share) / 3) and bool(np.ptp(known) > 0)
 
 
 def _groups(seasons: Ints, fields: Fields) -> tuple[Ints, HeldOutBy]:

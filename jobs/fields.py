@@ -8,7 +8,7 @@ import pandas as pd
 from data_sources.register import read_register
 from data_sources.tables.table import TableSource
 from forecast.errors import InputError, one_of, some
-from forecast.register import Register
+from forecast.register import Register, traits_read
 from jobs.workspace import Workspace
 from reports.bulletin.wording import Wording
 
@@ -18,7 +18,13 @@ log = logging.getLogger("phytocast")
 def placed(workspace: Workspace, source: TableSource) -> Register:
     """Any list of fields, in the workspace's region."""
     table = read_register(source, workspace.settings.fields, workspace.settings.region.layout)
-    return Register(table, workspace.land.locate(table), workspace.region)
+    crops: dict[str, list[str]] = {}
+    for key in sorted(workspace.crops, key=lambda key: not workspace.is_main_crop(key)):
+        disease = workspace.disease(key)
+        crops.setdefault(disease.crop, []).extend(traits_read(disease))
+    if main := workspace.settings.crop:  # the fields grow it, even if it has no disease here
+        table["crop"] = table["crop"].fillna(main.definition().kind.species)
+    return Register(table, workspace.land.locate(table), workspace.region, crops)
 
 
 def registered(workspace: Workspace) -> Register | None:
@@ -55,7 +61,7 @@ def require_picture(workspace: Workspace, path: Path, *others: Path) -> None:
 
 
 def draw_fields(workspace: Workspace, rows: pd.DataFrame, path: Path) -> None:
-    """A map of the first disease's rows of ``field_risk``, numbered in their order."""
+    """A map of some rows of ``field_risk``: those of the first disease, numbered in their order."""
     from reports.bulletin.pictures import field_map  # matplotlib is slow to import
 
     if rows["district"].isna().all():

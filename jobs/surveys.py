@@ -39,6 +39,7 @@ from forecast.training import train_model
 from forecast.verification import LEADS, verified
 from forecast.weather.history import History
 from forecast.weather.quality import daily_series
+from jobs.scouting import known_reports
 from jobs.workspace import Workspace
 from reports.archive.forecasts import recent_weather, save_verification
 from reports.archive.revisions import Revision, revisions
@@ -52,12 +53,12 @@ def train(workspace: Workspace, before: date | None = None) -> list[Path]:
     before = min(before or today, today)
     folders = []
     for key, own in workspace.settings.disease.items():
-        if own.surveys:
+        if own.surveys and not workspace.disease(key).index:
             folders.append(_train(workspace, key, before))
     if not folders:
         raise InputError(
-            f"{workspace.path} names no surveys. Add surveys under [disease.fhb], or just run: "
-            "without training, the shipped model is used."
+            f"{workspace.path} names no surveys to learn from. Add surveys under [disease.fhb], or "
+            "just run: without training, the shipped model is used."
         )
     return folders
 
@@ -75,7 +76,10 @@ def _train(workspace: Workspace, key: str, before: date) -> Path:
         morning = _morning(workspace, key, morning_of(known_from))
         table = survey_history(workspace, inputs.known(morning_of(known_from)))
         fields, force = fields_of(workspace, surveys), AUTO if own.model in PUBLISHED else own.model
-        training = train_model(disease, surveys, fields, morning, table, force, workspace.progress)
+        reports = known_reports(workspace, key, morning_of(known_from))
+        training = train_model(
+            disease, surveys, fields, morning, table, force, workspace.progress, reports
+        )
     card = ModelCard(
         disease=key,
         model=training.model,
@@ -116,6 +120,7 @@ def factors(workspace: Workspace, source: TableSource, key: str | None = None) -
     surveyed = SurveyedFields.gather(
         workspace.disease(key), fields[dated], morning, table, past_seasons=0
     )
+    surveyed = replace(surveyed, reports=known_reports(workspace, key, now))
     about = rows[["name", "lat", "lon", "season", "date"]].assign(
         disease=key, resistance=fields.resistance(crop.variety), value=rows["value"]
     )
@@ -137,7 +142,7 @@ def verify(workspace: Workspace) -> pd.DataFrame:
     tables: list[pd.DataFrame] = []
     emptied: list[str] = []
     for key, own in workspace.settings.disease.items():
-        if own.surveys:
+        if own.surveys and not workspace.disease(key).index:
             surveys, fields, left_out = _surveys_in_region(workspace, key)
             if surveys.empty:
                 emptied += [f"No row of {own.surveys} can be used.", *left_out_sentences(left_out)]
@@ -184,8 +189,9 @@ def _verified(
         return
     model: RiskModel = PUBLISHED.get(name) or saved_card(workspace.home, key, name).model
     morning = _as_it_was(workspace, key, revision, record["created_at"])
+    reports = known_reports(workspace, key, morning_of(revision.issue_date))
     forecaster = ProbabilityForecaster.fit(
-        workspace.disease(key), model, Calendar.fit(morning), morning
+        workspace.disease(key), model, Calendar.fit(morning), morning, reports
     )
     found = verified(forecaster, morning, fields).set_axis(surveys.index)
     yield (

@@ -36,8 +36,9 @@ _COMMAND = {ModelCard: "run", TableModel: "model predict"}
 
 _MOST_CHANGED = 0.1
 
-_LATER_VERSIONS = {"spectra": 2, "plots": 2}
-"""Version 2 adds amounts and calibrations, which a reader of version 1 would take for classes."""
+_LATER_VERSIONS = {"spectra": 2, "plots": 2, "run": 2}
+"""Version 2 adds amounts and calibrations, which a reader of version 1 would take for classes; and
+nearby scouting, which it would take for a canopy."""
 
 
 @dataclass(frozen=True)

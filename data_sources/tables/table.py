@@ -55,6 +55,9 @@ _SYNONYMS = {
     "humidity": "rh_pct",
     "elevation_ft": "elevation_m",
     "rain_in": "rain_mm",
+    "irrigation": "irrigated",
+    **dict.fromkeys(["last_sprayed", "last_spray_date"], "last_spray"),
+    **dict.fromkeys(["wind_kmh", "wind_km_h", "wind_mph", "wind_m_s", "wind_knots"], "wind_ms"),
     **{f"{name}_f": f"{name}_c" for name in ("tmean", "tmin", "tmax", "dew_point")},
 }
 

@@ -167,6 +167,9 @@ class Calendar:
 
     def _temperatures(self, fields: Fields) -> tuple[Floats, Bools]:
         """The season's daily means, and where enough were observed since sowing to trust them."""
+        if "heading" not in self.season.crop.kind.stages:  # nothing of it is dated by the weather
+            unknown = np.broadcast_to(np.nan, (len(self.days), len(fields)))
+            return unknown, np.zeros(len(fields), dtype=bool)
         tmean = self.observed.at(fields.points, self.days)["tmean_c"]
         enough = _enough(tmean, self.season, self.issue)
         for source in self.expected:

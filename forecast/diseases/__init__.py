@@ -7,7 +7,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from forecast.diseases.disease import Disease
-from forecast.weather.daily import HUMID_HOURS
+from forecast.weather.hours import HUMID_HOURS, WET_HOURS
 
 __all__ = ["DISEASES", "HOURLY_RULES", "PUBLISHED"]
 
@@ -18,8 +18,12 @@ DISEASES = {
     if isinstance(value, Disease)
 }
 PUBLISHED = {model.name: model for disease in DISEASES.values() for model in disease.published}
-HOURLY_RULES = (
-    HUMID_HOURS,
-    *dict.fromkeys(each.hourly for each in DISEASES.values() if each.hourly),
+HOURLY_RULES = tuple(
+    dict.fromkeys(
+        [HUMID_HOURS, WET_HOURS, *(rule for each in DISEASES.values() for rule in each.hourly)]
+    )
 )
-"""The hours that are counted each day, wherever stations or forecasts are hourly."""
+"""The daily values that are made wherever stations or forecasts are hourly."""
+
+if len({rule.name for rule in HOURLY_RULES}) < len(HOURLY_RULES):
+    raise ValueError("Two diseases give one name to different hourly rules. Rename one of them.")

@@ -1,29 +1,19 @@
-"""What a disease's file defines: the disease, and its published model or its index."""
+"""What a disease's file defines: the disease, and any published model of epidemics."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from forecast.arrays import Bools, Floats
 from forecast.canopy.series import CanopyFactor
-from forecast.crops.crop import STAGES, Season
+from forecast.crops.crop import STAGES
+from forecast.diseases.index import IndexModel
+from forecast.diseases.words import Words
 from forecast.economics import Spray
 from forecast.factors import Factor
 from forecast.severity import Severity
-from forecast.weather.daily import HourlyRule
-from forecast.weather.variables import Weather
-
-
-class Words(NamedTuple):
-    """A name or sentence in the bulletin's languages. English serves where one is missing."""
-
-    en: str
-    pt: str = ""
-    zh: str = ""
-
-    def in_language(self, language: str) -> str:
-        return self._asdict().get(language) or self.en
+from forecast.weather.hours import HourlyRule
 
 
 @dataclass(frozen=True)
@@ -68,35 +58,6 @@ class Published:
 
 
 @dataclass(frozen=True)
-class IndexModel:
-    """An index of favourable weather, from its ``variables``. It is never a probability.
-
-    ``credit`` is what the bulletin says of it, and ``ahead`` days of weather forecast extend it.
-    The ``thresholds`` of moderate and high risk are values of the index or, if it is ``relative``,
-    ranks among past seasons from 0 to 1.
-    """
-
-    name: str
-    credit: Words
-    variables: tuple[str, ...]
-    ahead: int
-    thresholds: tuple[float, float]
-    relative: bool
-
-    def period(self, season: Season) -> tuple[int, int]:
-        """The first and last days on which the disease is followed."""
-        raise NotImplementedError
-
-    def first_day(self, season: Season, last: int) -> int:
-        """Where the weather that makes the index of day ``last`` begins."""
-        raise NotImplementedError
-
-    def index(self, weather: Weather) -> Floats:
-        """One value per location, from whole weather from ``first_day`` on."""
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
 class Disease:
     """One disease: its crop, the weather that it reads, its models and its advice.
 
@@ -125,7 +86,7 @@ class Disease:
     index
         In their place, an index of favourable weather. Such a disease learns nothing.
     hourly
-        A count of hours that its model reads.
+        The daily values that its model reads, and that only hourly weather can give.
     after_window
         What to do once it is too late to spray, with ``{where}`` for the districts most at risk.
     """
@@ -142,13 +103,18 @@ class Disease:
     warm_and_wet: bool = False
     published: tuple[Published, ...] = ()
     index: IndexModel | None = None
-    hourly: HourlyRule | None = None
+    hourly: tuple[HourlyRule, ...] = ()
     after_window: Words | None = None
 
     @property
     def output(self) -> Literal["probability", "index"]:
         """The kind of number that its forecast gives."""
-        return "index" if self.index else "probability"
+        return self.index.output if self.index else "probability"
+
+    @property
+    def measure(self) -> str:
+        """What that number is, as the archive names it."""
+        return self.index.measure.en.lower() if self.index else "chance of an epidemic"
 
     def with_epidemics_from(self, amount: float) -> "Disease":
         """For surveys that count an epidemic from this amount. If that is not the published one,

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from forecast.arrays import Floats
-from forecast.diseases.disease import Disease, Published, Words
+from forecast.diseases.disease import Disease, Published
 from forecast.diseases.shipped import Shipped, Trials
+from forecast.diseases.words import Words
 from forecast.economics import Spray
 from forecast.factors import Factor
 from forecast.severity import Severity

@@ -8,13 +8,15 @@ import numpy as np
 
 from forecast.arrays import Floats
 from forecast.crops.crop import Season
-from forecast.diseases.disease import Disease, IndexModel, Words
+from forecast.diseases.disease import Disease
+from forecast.diseases.index import IndexModel, Window
+from forecast.diseases.words import Words
 from forecast.weather.variables import Weather
 
 RICE_DAYS = 120
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Epirice(IndexModel):
     """The area under unmanaged disease intensity since establishment, by EPIRICE.
 
@@ -36,11 +38,13 @@ class Epirice(IndexModel):
     def period(self, season: Season) -> tuple[int, int]:
         return season.sowing() + self.onset, season.sowing() + RICE_DAYS - 1
 
-    def first_day(self, season: Season, last: int) -> int:
+    def first_day(self, season: Season, start: int, last: int) -> int:
         return season.sowing()
 
-    def index(self, weather: Weather) -> Floats:
-        return np.asarray(np.trapezoid(self.simulate(weather)["intensity"], axis=0))
+    def value(self, window: Window) -> Floats:
+        whole = np.isfinite(list(window.weather.values())).all(axis=(0, 1))
+        weather = {name: np.nan_to_num(values) for name, values in window.weather.items()}
+        return np.where(whole, np.trapezoid(self.simulate(weather)["intensity"], axis=0), np.nan)
 
     def simulate(self, weather: Weather) -> Weather:
         """Healthy and diseased sites, and intensity, on each day from establishment."""
@@ -71,19 +75,27 @@ def _modifier(at: Floats, first: float, step: float, values: Sequence[float]) ->
 
 _epirice = partial(
     Epirice,
-    "epirice",
-    Words(
+    name="epirice",
+    measure=Words(en="Simulated disease", pt="Doença simulada", zh="模拟病情"),
+    meaning=Words(
+        en="The number is the disease that a model builds up from this season's weather. It is "
+        "not a probability, and assumes that the disease is about.",
+        pt="O número é a doença que um modelo acumula com o tempo desta safra. Não é uma "
+        "probabilidade e supõe que a doença esteja presente.",
+        zh="该数值是模型按本季天气累积的病情，不是概率，并假定已有病原。",
+    ),
+    credit=Words(
         en="Model: EPIRICE (Savary et al. 2012), the disease that an unprotected crop "
         "would have built up. It is moderate above two thirds of past seasons, and high"
-        " above nine tenths. It is untested here.",
+        " above nine tenths.",
         pt="Modelo: EPIRICE (Savary et al. 2012), a doença que uma lavoura sem proteção "
         "teria acumulado. É moderado acima de dois terços das safras anteriores e alto "
-        "acima de nove décimos. Não foi testado aqui.",
+        "acima de nove décimos.",
         zh="模型：EPIRICE（Savary等，2012），即未防治作物累积的病情。高于三"
-        "分之二的往年为中等，高于十分之九为高。未在本地检验。",
+        "分之二的往年为中等，高于十分之九为高。",
     ),
     variables=("tmean_c", "rh_pct", "rain_mm"),
-    ahead=7,
+    days=RICE_DAYS,
     thresholds=(2 / 3, 0.9),
     relative=True,
 )

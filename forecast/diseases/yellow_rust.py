@@ -5,19 +5,20 @@ import pandas as pd
 
 from forecast.arrays import Floats
 from forecast.crops.crop import Season
-from forecast.diseases.disease import Disease, IndexModel, Words
-from forecast.weather.daily import HourlyRule
-from forecast.weather.variables import Weather
+from forecast.diseases.disease import Disease
+from forecast.diseases.index import IndexModel, Window
+from forecast.diseases.words import Words
+from forecast.weather.hours import HourlyRule, Hours
 
 
-def _cool_dew(hours: pd.DataFrame) -> pd.Series:
+def _cool_dew(hours: Hours) -> Floats:
     """Spells of four hours or more that are cool, near saturation and rainless, even across
     midnight. El Jarroudi et al. (2017), doi:10.1094/PDIS-12-16-1766-RE."""
     fit = hours["tmean_c"].between(4, 16, inclusive="neither") & (hours["rh_pct"] > 92)
     fit &= hours["rain_mm"] <= 0.1 * hours["span"].clip(lower=1) + 1e-9
     step = hours["time"].diff() / pd.Timedelta(hours=1)
     spell = (~fit | ~step.between(0, 1.5 * hours["span"], inclusive="right")).cumsum()
-    return fit & ((fit * hours["span"]).groupby(spell).transform("sum") >= 4 - 1e-6)
+    return hours.count(fit & ((fit * hours["span"]).groupby(spell).transform("sum") >= 4 - 1e-6))
 
 
 class RustHours(IndexModel):
@@ -31,11 +32,8 @@ class RustHours(IndexModel):
         flowering, spread = season.expected_flowering, season.crop.spread
         return max(flowering - 70 - spread, season.first + 10), flowering + 14 + spread
 
-    def first_day(self, season: Season, last: int) -> int:
-        return last - 9
-
-    def index(self, weather: Weather) -> Floats:
-        return np.asarray(weather["rust_hours"].sum(axis=0))
+    def value(self, window: Window) -> Floats:
+        return np.asarray(window.last("rust_hours", self.days).sum(axis=0))
 
 
 YELLOW_RUST = Disease(
@@ -46,20 +44,27 @@ YELLOW_RUST = Disease(
         pt="Ferrugem amarela do trigo",
         zh="小麦条锈病",
     ),
-    hourly=HourlyRule("rust_hours", ("tmean_c", "rh_pct", "rain_mm"), _cool_dew),
+    hourly=(HourlyRule("rust_hours", ("tmean_c", "rh_pct", "rain_mm"), _cool_dew),),
     index=RustHours(
-        "rust-hours",
-        Words(
+        name="rust-hours",
+        measure=Words(en="Hours of cool dew", pt="Horas de orvalho frio", zh="低温结露小时数"),
+        meaning=Words(
+            en="The number counts the hours of cool dew in the last ten days. It measures weather, "
+            "and assumes that the disease is about.",
+            pt="O número conta as horas de orvalho frio nos últimos dez dias. Mede o tempo e "
+            "supõe que a doença esteja presente.",
+            zh="该数值是近十天低温结露的小时数。它衡量的是天气，并假定已有病原。",
+        ),
+        credit=Words(
             en="Model: hours of cool dew in ten days (El Jarroudi et al. 2017). The index is "
-            "moderate from 6 and high from 12. It is untested here.",
+            "moderate from 6 and high from 12.",
             pt="Modelo: horas de orvalho frio em dez dias (El Jarroudi et al. 2017). O índice "
-            "é moderado a partir de 6 e alto a partir de 12. Não foi testado aqui.",
-            zh="模型：十天内低温结露的小时数（El "
-            "Jarroudi等，2017）。指数达到6为中等，达到12为高。未在本地检验。",
+            "é moderado a partir de 6 e alto a partir de 12.",
+            zh="模型：十天内低温结露的小时数（El Jarroudi等，2017）。指数达到6为中等，达到12为高。",
         ),
         variables=("rust_hours",),
-        ahead=3,
+        days=10,
         thresholds=(6, 12),
-        relative=False,
+        ahead=3,
     ),
 )

@@ -18,6 +18,7 @@ from forecast.fields import RESISTANCE
 from forecast.learning.predictors import ModelAverage, Numbers, Roles
 from forecast.learning.scores import FEWEST_SEASONS, Skill, skill_at
 from forecast.learning.trust import Trust
+from forecast.nearby import NEARBY, NEARBY_LABEL
 from forecast.severity import Severity
 
 AUTO, BASE_RATE, STACKING, UPDATED = "auto", "base-rate", "stacking", "updated"
@@ -60,8 +61,10 @@ def column_weights(blend: ModelAverage, table: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """The blend's table has a column per factor, one for resistance if the model uses it, then one
-    per canopy factor. ``low``, ``typical``, ``high`` and ``weights`` describe them in training.
+    """The blend's table has a column per factor, one for resistance if the model uses it, one for
+    nearby scouting if it ``reads_nearby``, then one per canopy factor.
+
+    ``low``, ``typical``, ``high`` and ``weights`` describe them in training.
     ``fallback`` serves where no image shows the canopy. ``amounts`` are the surveys' mean amounts
     of disease without an epidemic, and with one, and ``severity`` how those vary. ``trust`` says
     how far its forecasts shrink at each lead. ``rotation`` is as for ``after_previous_crop``.
@@ -81,6 +84,7 @@ class TrainedModel:
     severity: Severity | None = None
     trust: tuple[Trust, ...] = ()
     rotation: tuple[float, float] = (0.0, 0.0)
+    reads_nearby: bool = False
 
     @classmethod
     def of(
@@ -92,11 +96,13 @@ class TrainedModel:
         canopy: Sequence[CanopyFactor] = (),
         fallback: ModelAverage | None = None,
         *,
+        nearby: bool = False,
         weigh: bool = True,
     ) -> "TrainedModel":
-        """``table`` has the library's columns, resistance, then the canopy's."""
-        columns = blend.columns
-        if fallback is not None and (columns > len(library)).any():
+        """``table`` has the library's columns, resistance, any ``nearby`` share, then the
+        canopy's."""
+        columns, first_canopy = blend.columns, len(library) + 1 + nearby
+        if fallback is not None and (columns >= first_canopy).any():
             columns = np.union1d(columns, fallback.columns)
             fallback = fallback.narrowed(columns)
         else:
@@ -113,8 +119,9 @@ class TrainedModel:
             typical=own.mean(axis=0),
             high=own.max(axis=0),
             weights=column_weights(blend, own) if weigh else np.zeros(len(columns)),
-            canopy=tuple(canopy[c - len(library) - 1] for c in columns if c > len(library)),
+            canopy=tuple(canopy[c - first_canopy] for c in columns if c >= first_canopy),
             fallback=fallback,
+            reads_nearby=nearby and len(library) + 1 in columns,
         )
 
     @classmethod
@@ -146,13 +153,19 @@ class TrainedModel:
 
     @property
     def labels(self) -> list[str]:
-        traits = ["variety resistance"] * self.uses_resistance
+        traits = ["variety resistance"] * self.uses_resistance + [NEARBY_LABEL] * self.reads_nearby
         return [*(f.label for f in self.factors), *traits, *(f.label for f in self.canopy)]
 
     @property
     def _themes(self) -> list[str]:
-        traits = [RESISTANCE] * self.uses_resistance + ["canopy"] * len(self.canopy)
-        return [factor.theme for factor in self.factors] + traits
+        traits = [RESISTANCE] * self.uses_resistance + ["nearby"] * self.reads_nearby
+        return [factor.theme for factor in self.factors] + traits + ["canopy"] * len(self.canopy)
+
+    def with_nearby(self, share: Floats, canopy: Floats) -> Floats:
+        """What a model that ``reads_nearby`` takes as its ``canopy``: the share comes first. With
+        no report nearby it counts as typical, and never as none."""
+        typical = self.typical[len(self.factors) + self.uses_resistance]
+        return np.column_stack([np.where(np.isnan(share), typical, share), canopy])
 
     def probability(
         self, values: Floats, resistance: Floats, canopy: Floats | None = None
@@ -185,6 +198,8 @@ class TrainedModel:
         table, themes = self._table(values, resistance, canopy), np.array(self._themes)
         details = {self.factors[column].name: values[:, column] for column in self._key}
         details |= {f.name: table[:, n] for n, f in enumerate(self.canopy, -len(self.canopy))}
+        if self.reads_nearby:
+            details[NEARBY] = table[:, -len(self.canopy) - 1]
         chance = self.of_table(table)
         for theme in dict.fromkeys(self._themes if self.blend.parts else ()):
             typical = np.where((themes == theme) & np.isfinite(table), self.typical, table)
@@ -194,6 +209,8 @@ class TrainedModel:
     def _table(self, values: Floats, resistance: Floats, canopy: Floats | None) -> Floats:
         if canopy is None:
             canopy = np.full((len(values), len(self.canopy)), np.nan)
+            if self.reads_nearby:
+                canopy = self.with_nearby(np.full(len(values), np.nan), canopy)
         parts = [values.T, *[resistance] * self.uses_resistance, canopy.T]
         return np.vstack(parts, dtype=values.dtype).T
 

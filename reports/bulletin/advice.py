@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from forecast.advice import ADVICE, IN_WINDOW, Spell, first_to_close
+from forecast.diseases import DISEASES
 from forecast.diseases.shipped import Shipped
 from forecast.forecaster import ProbabilityForecaster
 from forecast.regional import DiseaseForecast
+from reports.bulletin import scouting
 from reports.bulletin.wording import Wording
 
 _DAYS_WORTH_SAYING = 5  # by which a season is early or late
@@ -24,9 +26,7 @@ def headline(forecast: DiseaseForecast, say: Wording) -> str:
     if key == "no_crop":
         return say("headline.no_crop")
     if disease.index:
-        unranked = "unranked" if group["index"].notna().any() else "no_index"
-        key = {"wait": "not_yet", "window_closed": "over", "no_advice": unranked}.get(key, key)
-        return say(f"headline.{key}", **about)
+        return scouting.headline(forecast, say, about)
     if key in ("wait", "prepare"):
         first = group["first_flowering"]
         day, earliest = say.day(first.min()), group["district"][first == first.min()]
@@ -109,9 +109,9 @@ def notes(forecast: DiseaseForecast, say: Wording, *, crop_is_a_guess: bool) -> 
     if forecaster.model_name == "untrained":
         return [*lines, say("note.untrained")]
     lines += [say("note.outdated")] if forecast.model_is_outdated else []
-    note("no_data", advice["status"] == "no_data")
     if not isinstance(forecaster, ProbabilityForecaster):
-        return [*lines, say("note.index")]
+        return [*lines, *scouting.notes(forecast, say)]
+    note("no_data", advice["status"] == "no_data")
     if abs(early := forecast.days_early) >= _DAYS_WORTH_SAYING:
         lines.append(say("note.early" if early > 0 else "note.late", count=round(abs(early))))
     if forecaster.season.usual_flowering is None:
@@ -242,13 +242,15 @@ def decision(row: Mapping[str, Any], say: Wording, *, brief: bool = False) -> st
             say("line.for_dates", advice=advice, dates=row["since"]) if row["since"] else advice
         ]
         parts += [row["window"], others and say("line.others", spells=others)]
-    return say("space").join(say("line.sentence", text=part) for part in parts if part)
+    return say.sentences(parts)
 
 
 def field_sentences(field: Mapping[str, Any], say: Wording) -> str:
     """What a grower needs beside the advice for one row of ``field_risk``."""
     if pd.notna(field["note"]):
         return say("line.sentence", text=say("mail.faulty"))
+    if (known := DISEASES.get(field["disease"])) and known.index:
+        return scouting.field_sentences(field, say)
     advice, parts = field["advice"], []
     if pd.notna(field["spray_from"]):
         basis = "seen" if field["flowering_basis"] == "seen" else "estimated"
@@ -259,8 +261,6 @@ def field_sentences(field: Mapping[str, Any], say: Wording) -> str:
     if pd.notna(field.get("severity")):
         amounts = {end: round(field[f"severity_{end}"]) for end in ("low", "high")}
         parts.append(say("mail.severity", mean=round(field["severity"]), **amounts))
-    if pd.notna(field["index"]):
-        parts.append(say("mail.index", chance=say.number(field["index"], ".3g")))
     if pd.notna(field["doubt"]) and advice == "no_advice":
         parts.append(say("mail.no_advice", why=say(f"doubt.{field['doubt']}")))
     if pd.notna(field["doubt"]) and (advice, field["rests_on"]) == ("spray", "base_rate"):
@@ -269,4 +269,4 @@ def field_sentences(field: Mapping[str, Any], say: Wording) -> str:
         parts.append(say("mail.gain", gain=gain))
     if pd.notna(field["harvest_rank"]):
         parts.append(say("mail.rank", rank=round(field["harvest_rank"])))
-    return say("space").join(say("line.sentence", text=part) for part in parts if part)
+    return say.sentences(parts)

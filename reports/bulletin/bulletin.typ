@@ -31,12 +31,12 @@
   fill: rgb(cell.colour),
   text(fill: rgb(cell.ink), weight: weight, cell.text),
 )
-#let banner(disease) = block(
+#let banner(disease, size: 13pt) = block(
   fill: rgb(disease.fill.colour),
   width: 100%,
-  inset: 9pt,
+  inset: 0.7 * size,
   radius: 3pt,
-  text(size: 13pt, weight: "bold", fill: rgb(disease.fill.ink), disease.headline),
+  text(size: size, weight: "bold", fill: rgb(disease.fill.ink), disease.headline),
 )
 #let comment = if data.comment != none {
   block(stroke: (left: 2pt + ink), inset: (left: 7pt, y: 3pt), {
@@ -100,61 +100,153 @@
   small(say.dry.caption)
 })
 
-// First, a page for each disease with all that a grower needs to decide.
-#for (number, disease) in data.diseases.enumerate() {
+#let several = data.diseases.len() > 1
+#let ranked = data.diseases.sorted(key: disease => disease.order)
+#let in-season = ranked.filter(disease => not disease.one_line)
+#let scouted = in-season.filter(disease => disease.scouting)
+
+#let masthead(subject) = {
   block(below: 0.9em, text(size: 19pt, weight: "bold", data.region))
-  block(text(size: 12pt, disease.name) + linebreak() + text(fill: grey, data.dateline))
+  block(text(size: 12pt, subject) + linebreak() + text(fill: grey, data.dateline))
+}
+#let short-comment = if comment-is-long { par(strong(say.page.long_comment)) } else { comment }
+#let long-comment = if comment-is-long { pagebreak(weak: true) + comment }
+#let map(disease, kind, width) = {
+  let title = if kind == "risk" and disease.scouting { say.page.scouting_map } else { say.page.at(kind + "_map") }
+  (title, image(kind + "-" + disease.key + ".png", width: width, alt: title))
+}
+
+// A page with all that a grower needs to decide on one disease.
+#let in-full(disease) = {
+  masthead(disease.name)
   banner(disease)
-  if disease.harvest != "" { par(text(size: 10pt, weight: "bold", disease.harvest)) }
-  par(emph(disease.changes))
-  if number == 0 {
-    for other in data.diseases.slice(1) { par(strong(other.name + ": ") + other.headline) }
-    if comment-is-long { par(strong(say.page.long_comment)) } else { comment }
+  for line in (disease.harvest, disease.figures, disease.finds) {
+    if line != "" { par(text(size: 10pt, weight: "bold", line)) }
   }
+  par(emph(disease.changes))
+  if not several { short-comment }
   if disease.by_variety.len() > 0 { find-your-field(disease) }
   if disease.can_spray { dry-days }
   if disease.notes.len() > 0 { section(say.page.notes, list(spacing: 0.7em, ..disease.notes)) }
-  if number == 0 and comment-is-long { pagebreak(weak: true) + comment }
+  if not several { long-comment }
   if disease.by_district != none {
     block(above: 1.5em, breakable: disease.by_district.rows.len() > 30, find-your-district(disease.by_district))
   }
-  for (kind, title) in (("advice", say.page.advice_map), ("risk", say.page.risk_map)) {
-    if disease.maps.at(kind) {
-      section(title, image(kind + "-" + disease.key + ".png", width: 72%, alt: title))
-    }
+  for kind in ("advice", "risk") {
+    if disease.maps.at(kind) { section(..map(disease, kind, 72%)) }
   }
-  pagebreak(weak: true)
 }
 
-// Then every district. A table of chances is turned, so that each takes few lines.
-#for disease in data.diseases {
+// Among several diseases, one that calls only for scouting takes a part of a page.
+#let in-brief(disease) = block(breakable: false, above: 1.8em, {
+  heading(level: 2, disease.name)
+  banner(disease, size: 10pt)
+  let words = {
+    for line in (disease.figures, disease.finds) { if line != "" { par(strong(line)) } }
+    par(emph(disease.changes))
+    list(spacing: 0.7em, ..disease.notes.filter(note => note != say.note.unchecked))
+  }
+  let kind = ("risk", "advice").find(kind => disease.maps.at(kind))
+  if kind == none { words } else {
+    let (title, picture) = map(disease, kind, 100%)
+    grid(columns: (1fr, 1.35fr), gutter: 4mm, words, small(title) + picture)
+  }
+})
+
+#let overview = {
+  masthead(say.page.title)
+  if in-season.len() > 0 {
+    heading(level: 2, say.page.overview)
+    table(
+      columns: (25mm, 1fr), inset: 6pt,
+      ..in-season.map(disease => (
+        chip((text: disease.advice, ..disease.fill)),
+        {
+          text(size: 10.5pt, weight: "bold", disease.name) + linebreak() + disease.headline
+          for line in (disease.figures, disease.finds) { if line != "" { linebreak() + text(fill: grey, line) } }
+        },
+      )).flatten(),
+    )
+  }
+  if scouted.len() > 0 { par(say.note.unchecked) }
+  let resting = ranked.filter(disease => disease.one_line)
+  if resting.len() > 0 {
+    section(say.page.out_of_season, for disease in resting { par(strong(disease.name + ": ") + disease.headline) })
+  }
+  short-comment
+  if in-season.any(disease => disease.can_spray) { dry-days }
+  long-comment
+}
+
+// A table of chances is turned, so that each district takes few lines.
+#let every-district(disease) = {
   let all = {
     let (bare, rows) = (true, false).map(wanted => disease.districts.filter(row => row.bare == wanted).sorted(key: row => row.order))
-    heading(level: 2, say.page.districts + if data.diseases.len() > 1 { ": " + disease.name })
-    block(sticky: true, small(say.note.at("table_" + disease.output)))
+    heading(level: 2, say.page.districts + if several { ": " + disease.name })
+    block(sticky: true, small(if disease.scouting { say.note.table_index } else { say.note.table_probability }))
     set text(size: 7.5pt)
     set table(inset: (x: 3pt, y: 3pt))
     let columns = (
       (label.district, "name", 1.3fr), (label.advice, "advice", 1.1fr), (label.since, "since", 1.1fr),
       (label.window, "window", 2.9fr),
-      (label.at(disease.output), "chance", 1.7fr), (label.gain, "gain", 1.15fr), (label.drivers, "drivers", 2.6fr),
+      (if disease.scouting { disease.measure } else { label.probability }, "chance", 1.7fr),
+      (label.ahead, "ahead", 1.7fr), (label.gain, "gain", 1.15fr), (label.drivers, "drivers", 2.6fr),
     )
-    if disease.output == "probability" {
+    if not disease.scouting {
       columns += ((label.range, "range", 1.25fr), (label.test_order, "rank", 0.7fr), (label.usual, "risk", 1.1fr))
     }
     if rows.len() > 0 { districts(rows, columns + ((label.hectares, "hectares", 0.7fr),)) }
     if bare.len() > 0 { par(strong(bare.first().advice.text + ": ") + bare.map(row => row.name).join(", ")) }
   }
-  if disease.output == "probability" { page(flipped: true, all) } else { all }
+  if disease.scouting { all } else { page(flipped: true, all) }
   pagebreak(weak: true)
+}
+
+// The diseases that call for scouting share one table: a column each.
+#let side-by-side(diseases) = {
+  heading(level: 2, say.page.districts)
+  block(sticky: true, small(say.note.table_scouting))
+  set text(size: 7.5pt)
+  let columns = diseases.map(disease => disease.districts.sorted(key: row => (row.order, row.name)))
+  let cell(row) = table.cell(fill: rgb(row.advice.colour), text(fill: rgb(row.advice.ink), {
+    strong(row.advice.text)
+    if row.chance != "" { " · " + row.chance }
+    if row.ahead != "" { linebreak() + label.ahead + ": " + row.ahead }
+  }))
+  table(
+    columns: (0.9fr,) + (1fr,) * diseases.len(), inset: 3pt, stroke: 0.8pt + white,
+    table.header(strong(label.district), ..diseases.map(disease => strong(disease.name) + linebreak() + disease.measure)),
+    ..range(columns.first().len()).map(number => (
+      columns.first().at(number).name, ..columns.map(rows => cell(rows.at(number))),
+    )).flatten(),
+  )
+}
+
+#if several {
+  overview
+  pagebreak(weak: true)
+  for disease in in-season {
+    if disease.scouting { in-brief(disease) } else { pagebreak(weak: true) + in-full(disease) + pagebreak(weak: true) }
+  }
+  if scouted.len() > 0 { block(above: 1.8em, breakable: scouted.first().districts.len() > 20, side-by-side(scouted)) }
+  pagebreak(weak: true)
+  for disease in in-season.filter(disease => not disease.scouting) { every-district(disease) }
+} else if in-season.len() > 0 {
+  in-full(ranked.first())
+  pagebreak(weak: true)
+  every-district(ranked.first())
+} else {
+  masthead(ranked.first().name)
+  banner(ranked.first())
+  comment
 }
 
 // Last, the weather and the methods.
 #section(say.page.weather, small(say.weather.caption) + image("weather.png", width: 92%, alt: say.page.weather))
-#for disease in data.diseases {
-  let named(title) = title + if data.diseases.len() > 1 { ": " + disease.name }
+#for disease in in-season {
+  let named(title) = title + if several { ": " + disease.name }
   section(named(say.page.model), {
-    if disease.output == "probability" { par(say.note.uncertainty) }
+    if not disease.scouting { par(say.note.uncertainty) }
     for line in disease.trust + disease.past + disease.economics { par(line) }
   })
   if disease.factors.len() > 0 {

@@ -13,7 +13,7 @@ from forecast.arrays import day_number
 from forecast.regional import DiseaseForecast, Forecast
 from reports import palette
 from reports.archive.forecasts import previous_issue, track_record
-from reports.bulletin import tables
+from reports.bulletin import scouting, tables
 from reports.bulletin.advice import changes, economics, grouped_advice, harvest, headline, notes
 from reports.bulletin.comments import read_comment
 from reports.bulletin.text import (
@@ -28,6 +28,9 @@ from reports.bulletin.text import (
 from reports.bulletin.wording import Wording
 
 log = logging.getLogger("phytocast")
+
+Told = dict[str, Any]
+"""All that a bulletin says of one disease."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,9 @@ class Bulletin:
         forecast, say = self.forecast, self.say
         issue = day_number(forecast.issue_date)
         gaps = weather_gaps(forecast.weather, forecast.provenance.sources, issue, say)
-        gaps += [line for own in forecast.diseases.values() for line in crop_gaps(own, say)]
+        several = len(forecast.diseases) > 1
+        for own in forecast.diseases.values():
+            gaps += crop_gaps(own, say) if own.in_season or not several else []
         comment = (
             read_comment(self.home, forecast.issue_date) if forecast.kind == "issued" else None
         )
@@ -120,20 +125,31 @@ class Bulletin:
     def _disease(self, forecast: DiseaseForecast) -> dict[str, Any]:
         disease, say, day = forecast.disease, self.say, self.forecast.issue_date
         guessed = self.forecast.provenance.crop_is_a_guess
+        ranked = sorted(self.forecast.diseases.values(), key=lambda each: each.urgency)
+        advice = forecast.ranked_advice["advice"].iloc[0]
+        brief = not forecast.in_season and (len(ranked) > 1 or disease.index is not None)
+        resting = ["window_closed", "wait"] if disease.index else ["window_closed"]
         return {
             "key": disease.key,
             "name": disease.name.in_language(say.language),
             "output": disease.output,
+            "scouting": disease.index is not None,
+            "measure": disease.index.measure.in_language(say.language) if disease.index else "",
+            "order": [each.disease.key for each in ranked].index(disease.key),
+            "one_line": brief,
             "headline": headline(forecast, say),
-            "fill": palette.ADVICE[forecast.ranked_advice["advice"].iloc[0]]._asdict(),
+            "advice": say(f"advice.{advice}"),
+            "fill": palette.ADVICE[advice]._asdict(),
+            "figures": scouting.figures(forecast, say),
+            "finds": scouting.finds(forecast, say),
             "changes": changes(forecast, previous_issue(self.home, disease.key, day), say),
             "notes": notes(forecast, say, crop_is_a_guess=guessed),
             "harvest": harvest(forecast, say),
             "maps": {
-                "advice": forecast.advice["advice"].nunique() > 1,
-                "risk": forecast.risk_varies,
+                "advice": not brief and forecast.advice["advice"].nunique() > 1,
+                "risk": not brief and forecast.risk_varies,
             },
-            "can_spray": not (forecast.advice["advice"] == "window_closed").all(),
+            "can_spray": not forecast.advice["advice"].isin(resting).all(),
             "economics": economics(forecast, say),
             "districts": tables.district_rows(forecast, say),
             "by_variety": tables.by_variety(forecast, say),
@@ -145,17 +161,35 @@ class Bulletin:
         }
 
 
+def most_urgent_first(diseases: list[Told]) -> tuple[list[Told], list[Told]]:
+    """A bulletin's diseases in season, and the others. An older bulletin keeps its own order."""
+    ranked = sorted(diseases, key=lambda disease: disease.get("order", 0))
+    brief = [disease for disease in ranked if disease.get("one_line")]
+    return [disease for disease in ranked if not disease.get("one_line")], brief
+
+
+def in_one_line(disease: Told, say: Wording) -> str:
+    """All that is said of a disease out of season."""
+    return say("line.districts", names=disease["name"], decision=disease["headline"])
+
+
 def short_message(content: dict[str, Any], say: Wording) -> str:
     """The bulletin in a few lines, for messaging apps."""
     lines = [say("page.synthetic")] * content["synthetic"] + [
         content["region"],
         content["dateline"],
     ]
-    for disease in content["diseases"]:
-        lines += ["", disease["name"], disease["headline"]]
-        lines += [f"• {line}" for line in grouped_advice(disease["districts"], say, most=6)]
-        lines += filter(None, [disease["harvest"], *disease["notes"]])
-    if any(disease["can_spray"] for disease in content["diseases"]):
+    full, brief = most_urgent_first(content["diseases"])
+    for disease in full:
+        lines += ["", disease["name"], disease["headline"], *filter(None, [disease["figures"]])]
+        if not disease["scouting"] or disease["maps"]["advice"]:
+            lines += [f"• {line}" for line in grouped_advice(disease["districts"], say, most=6)]
+        own = [note for note in disease["notes"] if note != say("note.unchecked")]
+        lines += filter(None, [disease["harvest"], disease["finds"], *own])
+    if any(disease["scouting"] for disease in full):
+        lines += ["", say("note.unchecked")]
+    lines += [""] * bool(brief) + [in_one_line(disease, say) for disease in brief]
+    if any(disease["can_spray"] for disease in full):
         lines += ["", content["dry_days"]]
     if comment := content["comment"]:
         lines += ["", f"{comment['text']} — {comment['signed']}"]

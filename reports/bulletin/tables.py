@@ -13,12 +13,13 @@ from forecast.fields import resistance_score
 from forecast.forecaster import ProbabilityForecaster
 from forecast.regional import DiseaseForecast
 from reports import palette
+from reports.bulletin import scouting
 from reports.bulletin.advice import other_fields, what_next
 from reports.bulletin.wording import Wording
 
 _SPRAY_DAYS_SHOWN = 8
 _NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
-_FIELDS = ("range", "first", "since", "window", "others", "chance", "gain", "drivers")
+_FIELDS = ("range", "first", "since", "window", "others", "chance", "ahead", "gain", "drivers")
 _FIELDS_OF_THE_USUAL = ("flowering", "risk", "hectares", "rank")
 _MARKS = {"spray": "●", "decide_later": "?", "no_advice": "×", "no_spray_needed": "○"}
 _DATES_AROUND = 2  # rows before and after those that can be sprayed
@@ -45,7 +46,8 @@ def district_rows(forecast: DiseaseForecast, say: Wording) -> list[dict[str, Any
                 "chance": _todays_chance(today, forecast, say),
                 "drivers": _drivers(today, say),
                 "flowering": say.day(usual["flowering"]),
-                "risk": _reading(usual, say),
+                "ahead": scouting.ahead(today, forecast.disease.output, say),
+                "risk": _reading(usual, forecast, say),
                 "hectares": hectares(say, usual["status"], usual["hectares_at_risk"]),
             }
         if pd.notna(usual.get("harvest_rank")):
@@ -166,12 +168,12 @@ def _chip(text: str, fill: palette.Fill) -> dict[str, str]:
     return {"text": text, "colour": fill.colour, "ink": fill.ink}
 
 
-def _reading(case: dict[str, Any], say: Wording) -> str:
+def _reading(case: dict[str, Any], forecast: DiseaseForecast, say: Wording) -> str:
     """A class and its number. Only a probability carries a percent sign."""
+    if forecast.disease.index:
+        return scouting.reading(case, forecast.disease.output, say)
     word = "outlook" if case["status"] == "outlook" else case["risk"]
     word = "" if pd.isna(case["risk"]) else say(f"risk.{word}")
-    if pd.notna(case["index"]):
-        return f"{word} {say('table.index_value', value=say.number(case['index'], '.3g'))}".strip()
     if pd.isna(case["probability"]):
         return say(f"risk.{case['status']}")
     return f"{word} {say.chance(case['probability'])}".strip()
@@ -181,7 +183,7 @@ def _todays_chance(case: dict[str, Any], forecast: DiseaseForecast, say: Wording
     """The range over the fields in flower, and the chance that the advice rests on."""
     forecaster = forecast.forecaster
     if not isinstance(forecaster, ProbabilityForecaster):
-        return _reading(case, say)
+        return _reading(case, forecast, say)
     chances = say(f"risk.{case['status']}") if pd.isna(case["probability"]) else ""
     chances = chances or say.chances(case["probability_low"], case["probability_high"])
     if case["rests_on"] == "base_rate" and forecaster.thresholds:

@@ -15,7 +15,6 @@ from forecast.learning.trained import ModelCard
 from forecast.regional import DiseaseForecast
 from forecast.verification import outcomes
 from forecast.weather.history import FORECAST_LIFE_DAYS
-from forecast.weather.variables import variable
 from reports.bulletin.wording import Wording
 
 _OLD_AFTER_DAYS = {"stations": MOST_MISSING_DAYS, "reanalysis": 7, "imagery": 15, "modis": 30}
@@ -105,6 +104,8 @@ def trust(forecast: DiseaseForecast, record: pd.DataFrame | None, say: Wording) 
     if len(other):
         low, high = (say.chance(chance) for chance in other["probability"].agg(["min", "max"]))
         lines.append(say("model.alongside", name=other["model"].iloc[0], low=low, high=high))
+    if card.model.reads_nearby:
+        lines.append(say("model.nearby"))
     if card.model.thresholds and not card.model.uses_resistance:
         lines.append(say("model.no_variety"))
     return [*lines, *_record(forecast, record, say)]
@@ -169,21 +170,11 @@ def crop_gaps(forecast: DiseaseForecast, say: Wording) -> list[str]:
             affected["usual_date"] = table["flowering_basis"] == "usual_date"
         affected["scouts"] = table["flowering_basis"] == "scouts"
         affected["undated"] = table["flowering"].isna()
-    about = {}
-    if disease.hourly:
-        affected["hourly"] = table["status"] == "no_data"
-        about["disease"] = disease.name.in_language(say.language)
-        about["names"] = _variables(disease.hourly.needs, say)
     for key, rows in affected.items():
         if rows.any():
             where = say.where(table["district"][rows], len(table))
-            lines.append(say(f"gap.{key}", where=where, **about))
+            lines.append(say(f"gap.{key}", where=where))
     return lines
-
-
-def _variables(names: Sequence[str], say: Wording) -> str:
-    known = say.phrases["source"]["variable"]
-    return say.names([known.get(name, variable(name).label) for name in names])
 
 
 def weather_gaps(
@@ -196,13 +187,13 @@ def weather_gaps(
             say("source.last_observed", date=say.day(as_date(weather.last_observed), year=True))
         )
     if weather.reporting and weather.unobserved:
-        lines.append(say("source.unobserved", names=_variables(weather.unobserved, say)))
+        lines.append(say("source.unobserved", names=say.variables(weather.unobserved)))
     if weather.dropped:
         lines.append(say("source.dropped", count=weather.dropped))
     if weather.silent:
         lines.append(say("source.silent", names=say.names(weather.silent)))
     if weather.from_reanalysis:
-        lines.append(say("source.reanalysis", names=_variables(weather.from_reanalysis, say)))
+        lines.append(say("source.reanalysis", names=say.variables(weather.from_reanalysis)))
     for note in sources:
         lines += _source_gaps(note, issue, say)
     if weather.forecast_issued is None:

@@ -23,6 +23,7 @@ from PIL import Image
 from reports import palette
 from reports.archive.grids import Geography
 from reports.bulletin.advice import decision, field_sentences, grouped_advice
+from reports.bulletin.content import in_one_line, most_urgent_first
 from reports.bulletin.wording import Wording
 from reports.exports import as_csv
 from reports.mail.news import ArchivedBulletin, Interests, Reason
@@ -37,6 +38,7 @@ ADVISERS_FIELDS = 5
 _TABLE = [
     *("disease", "field", "district", "advice", "spray_from", "spray_until", "decide_on"),
     *("probability", "index", "net_return_kg_ha", "variety", "flowering_basis", "note"),
+    *("crop", "measure", "risk", "ahead_risk"),
 ]
 _DECIMALS = {"probability": 2, "index": 2, "net_return_kg_ha": 0}
 _MOST_IN_THE_LEAD = 2
@@ -103,20 +105,27 @@ def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
     identity = hashlib.sha256(whole + f"{revision.number} {reader}".encode()).hexdigest()[:32]
     pictures: dict[str, bytes] = {}
     fields, diseases = letter.fields, []
-    for disease in bulletin.text["diseases"]:
+    full, brief = most_urgent_first(bulletin.text["diseases"])
+    resting = []
+    for disease in full + brief:
         own = fields[fields["disease"] == disease["key"]]
+        if disease.get("one_line") and own["advice"].isin(["wait", "window_closed"]).all():
+            resting.append(in_one_line(disease, say))
+            continue
         # Some mail readers reuse an image across a thread if its identifier repeats.
         cid, picture = f"{disease['key']}.{identity}@{sender.domain}", _map(letter, disease, own)
         if picture and len(picture) + sum(map(len, pictures.values())) <= _PICTURES_BYTES:
             pictures[cid] = picture
         diseases.append(_disease(letter, disease, own) | {"cid": cid if cid in pictures else None})
+    diseases.sort(key=lambda disease: not disease["fields"])
     subject = _subject(bulletin, diseases, labels, say)
     content = {
         "say": say,
         "bulletin": bulletin.text,
         "subject": subject,
         "notices": [say(f"mail.notice.{label}") for label in labels],
-        "diseases": sorted(diseases, key=lambda disease: not disease["fields"]),
+        "diseases": diseases,
+        "resting": resting,
         "dry_days": bulletin.text.get("dry_days")
         if any(d.get("can_spray") for d in diseases)
         else "",
@@ -134,7 +143,9 @@ def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
             picture, "image", "png", cid=f"<{cid}>", filename=name, disposition="inline"
         )
     if len(letter.interests.fields) >= ADVISERS_FIELDS:
-        table = as_csv(fields[_TABLE].round(_DECIMALS)).encode("utf-8-sig")  # as Excel expects
+        table = as_csv(fields.reindex(columns=_TABLE).round(_DECIMALS)).encode(
+            "utf-8-sig"
+        )  # as Excel expects
         message.add_attachment(table, "text", "csv", filename=f"fields-{revision.issue_date}.csv")
     if bulletin.drawn:
         name = f"bulletin-{revision.issue_date}.pdf"
@@ -152,7 +163,7 @@ def _disease(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> d
     shown = (
         disease
         | {
-            "harvest": disease.get("harvest"),
+            **{key: disease.get(key) for key in ("harvest", "figures", "finds")},
             "changes": "" if followed else disease["changes"],  # they are the region's
             "fields": cards[:MOST_FIELDS],
             "more_fields": len(cards[MOST_FIELDS:]),
@@ -165,7 +176,7 @@ def _disease(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> d
     if own := cards or (rows if followed else []):
         shown |= {"lead": _lead(own, say), "fill": own[0]["advice"]}
     if followed and len(rows) <= (_MOST_BESIDE_FIELDS if cards else _MOST_LISTED):
-        shown["rows"] = [row | {"details": _details(row, disease["output"], say)} for row in rows]
+        shown["rows"] = [row | {"details": _details(row, disease, say)} for row in rows]
     else:
         most = MOST_NAMES if letter.bulletin.drawn and not followed else len(rows)
         shown["lines"] = grouped_advice(rows, say, most)
@@ -183,11 +194,16 @@ def _field_cards(fields: pd.DataFrame, say: Wording) -> list[dict[str, Any]]:
     return cards
 
 
-def _details(row: dict[str, Any], output: str, say: Wording) -> str:
-    figures = [say(f"mail.{'index' if output == 'index' else 'chance'}", chance=row["chance"])]
+def _details(row: dict[str, Any], disease: dict[str, Any], say: Wording) -> str:
+    figures = [say("mail.chance", chance=row["chance"])]
+    if disease.get("scouting", disease["output"] == "index"):
+        measure = disease.get("measure") or say("table.index")
+        figures = [say("follow.value", measure=measure, value=row["chance"])]
+    if row.get("ahead"):
+        figures.append(say("follow.value", measure=say("table.ahead"), value=row["ahead"]))
     figures += [say("mail.gain", gain=row["gain"])] if row.get("gain") else []
-    sentences = [say("line.sentence", text=text) for text in figures if row["chance"]]
-    return say("space").join([decision(row, say), *sentences])
+    parts = [decision(row, say), say.sentences(figures) if row["chance"] else ""]
+    return say("space").join(filter(None, parts))
 
 
 def _lead(rows: list[dict[str, Any]], say: Wording) -> str:
@@ -226,8 +242,8 @@ def _subject(
     bulletin: ArchivedBulletin, diseases: list[dict[str, Any]], labels: list[str], say: Wording
 ) -> str:
     """With several diseases each is named, so that one's advice is not taken for another's."""
-    advice = diseases[0]["lead"]
-    if diseases[1:]:
+    advice = diseases[0]["lead"] if diseases else say("page.out_of_season")
+    if diseases and bulletin.text["diseases"][1:]:
         named = (
             say("mail.disease", disease=each["name"], advice=each["first"]) for each in diseases
         )

@@ -28,7 +28,7 @@ _DECISION = (
 _SEASON_DAY = (
     *("issue_date", "revision", "kind", "disease", "status", "probability", "index", "risk"),
     *("flowering", "hectares_at_risk", "advice", "advice_status", "advice_probability"),
-    *("flowering_since", "spray_from", "spray_until", "decide_on"),
+    *("flowering_since", "spray_from", "spray_until", "decide_on", "measure"),
 )
 _DECIMALS = {"probability": 6, "net_return_kg_ha": 1}  # a state has 20,000 decisions a day
 
@@ -50,6 +50,7 @@ def day_file(issue: Issue) -> dict[str, Any]:
         "diseases": [
             {"disease": told["key"]}
             | {key: told[key] for key in ("name", "output", "headline", "notes", "trust")}
+            | {"scouting": issue.scouting(told), "finds": told.get("finds", "")}
             for told in bulletin["diseases"]
         ],
         "spray_days": issue.spray_days,
@@ -132,7 +133,8 @@ def schema() -> dict[str, Any]:
     columns = {field.name: _column(field) for field in SCHEMAS["districts"]} | {"season": whole}
     run = {"issue_date": day, "revision": whole, "kind": {"enum": ["issued", "hindcast"]}}
     every = {"version": {"const": 1}, "synthetic": {"type": "boolean"}}
-    disease = dict.fromkeys(["disease", "name", "output", "headline"], text)
+    disease = dict.fromkeys(["disease", "name", "output", "headline", "finds"], text)
+    disease |= {"scouting": {"type": "boolean"}}
     rain = {"date": day, "kind": {"enum": list(palette.RAIN)}, "rain_mm": whole}
     decision = {"prefixItems": [columns[name] for name in _DECISION], "minItems": len(_DECISION)}
     files: dict[str, dict[str, Any]] = {
@@ -172,7 +174,7 @@ def schema() -> dict[str, Any]:
 
 def _column(field: pa.Field) -> dict[str, Any]:
     choices = {"status": [each.name.lower() for each in Status], "risk": RISKS, "advice": ADVICE}
-    if (name := field.name.removeprefix("advice_")) in choices:
+    if (name := field.name.removeprefix("advice_").removeprefix("ahead_")) in choices:
         return {"enum": [*choices[name], None]}
     if field.type == DATE:
         return {"type": ["string", "null"], "format": "date"}

@@ -104,6 +104,17 @@ class Issue:
             days.append({"date": dates[day], "kind": kinds[chip["colour"]], "rain_mm": millimetres})
         return days
 
+    def scouting(self, told: dict[str, Any]) -> bool:
+        """Whether a disease calls only for scouting. An older bulletin says so by its output."""
+        return bool(told.get("scouting", told["output"] == "index"))
+
+    def measures(self, told: dict[str, Any]) -> dict[str, str]:
+        """By language, the name of the number of a disease that calls only for scouting."""
+        known = DISEASES.get(told["key"])
+        if known and known.index:
+            return {language: known.index.measure.in_language(language) for language in LANGUAGES}
+        return {language: page_wording(language)("web.fact.index") for language in LANGUAGES}
+
     def names(self, told: dict[str, Any]) -> dict[str, str]:
         """A disease's name by language. One that the user named has that name in all."""
         known, issued_in = DISEASES.get(told["key"]), self.bulletin["language"]

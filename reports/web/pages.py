@@ -55,7 +55,9 @@ def newest_of_each(days: Sequence[Day]) -> list[dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for day in reversed(days):
         for disease in day["diseases"]:
-            about = {key: disease[key] for key in ("key", "names", "output")}
+            about = {
+                key: disease[key] for key in ("key", "names", "output", "scouting", "measures")
+            }
             found.setdefault(disease["key"], about | {"newest": day["date"]})
     return list(found.values())
 

@@ -38,15 +38,26 @@ def day_sheet(issue: Issue) -> dict[str, Any]:
 def _disease(issue: Issue, told: dict[str, Any]) -> dict[str, Any]:
     key = told["key"]
     rows, window = issue.of(key), issue.spray_window(key)
+    archived = {name: rows[name] for name in _AS_ARCHIVED}
     break_even = rows["break_even"].dropna()
     return {name: told[name] for name in ("key", "output", "headline", "notes", "trust")} | {
         "harvest": told.get("harvest", ""),
+        "finds": told.get("finds", ""),
         "variety": rows["variety"].iloc[0] if rows["variety"].notna().all() else None,
         "window_days": None if window is None else window.days,
         "break_even": _chances(break_even)[0] if len(break_even) else None,
-        "districts": _packed(_figures(rows) | {name: rows[name] for name in _AS_ARCHIVED}),
+        "districts": _packed(_figures(rows) | _ahead(rows, told["output"]) | archived),
         "decisions": _decisions(issue.decisions[issue.decisions["disease"] == key], rows),
     }
+
+
+def _ahead(rows: pd.DataFrame, output: str) -> dict[str, Any]:
+    values = _chances(rows["ahead"]) if output == "probability" else _indices(rows["ahead"])
+    return {"ahead": values, "ahead_risk": rows["ahead_risk"]}
+
+
+def _indices(values: pd.Series) -> pd.Series:
+    return values.dropna().map(lambda index: float(f"{index:.3g}")).reindex(values.index)
 
 
 def _decisions(cases: pd.DataFrame, districts: pd.DataFrame) -> dict[str, Any]:
@@ -97,7 +108,6 @@ def _figures(rows: pd.DataFrame) -> dict[str, Any]:
     """What the tables and charts show of a district, on one day or through a season."""
     dated = rows.dropna(subset=["flowering_since", "spray_from", "spray_until"])
     hectares = map(hectares_as_read, rows["status"].tolist(), rows["hectares_at_risk"].tolist())
-    indices = rows["index"].dropna().map(lambda index: float(f"{index:.3g}"))
     return {
         **{name: rows[name] for name in ("district", "season", "status", "advice_status")},
         **{name: rows[name] for name in ("flowering_since", "spray_from", "spray_until")},
@@ -105,7 +115,7 @@ def _figures(rows: pd.DataFrame) -> dict[str, Any]:
         "advice": rows["advice"].fillna("no_crop"),
         "risk": risk_as_read(rows["status"], rows["risk"]),
         "chance": _chances(rows["probability"]),
-        "index": indices.reindex(rows.index),
+        "index": _indices(rows["index"]),
         "advice_risk": risk_as_read(rows["advice_status"], rows["advice_risk"]),
         "advice_chance": _chances(rows["advice_probability"]),
         "hectares": np.round(list(hectares)),

@@ -228,8 +228,9 @@ def _listed(issue: Issue) -> dict[str, Any]:
         "diseases": [
             {key: told[key] for key in ("key", "output", "headline")}
             | {"names": issue.names(told), "season": issue.season(told["key"])}
+            | {"scouting": issue.scouting(told), "measures": issue.measures(told)}
             | {"advice": issue.of(told["key"])["advice"].value_counts().to_dict()}
-            for told in issue.bulletin["diseases"]
+            for told in sorted(issue.bulletin["diseases"], key=lambda told: told.get("order", 0))
         ],
     }
 

@@ -1,7 +1,7 @@
 """Phrases, dates and lists in the bulletin's language."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from importlib.resources import files
 from math import ceil, floor
@@ -11,6 +11,7 @@ import pandas as pd
 
 from forecast.factors import Factor
 from forecast.fields import VARIETY_CLASSES, resistance_score
+from forecast.weather.variables import variable
 
 
 class Wording:
@@ -47,6 +48,21 @@ class Wording:
     def chance(self, probability: float) -> str:
         """Never 0% or 100%: no model here is that sure."""
         return f"{min(max(probability, 0.01), 0.99):.0%}"
+
+    def figure(self, value: float, output: str) -> str:
+        """An index to three digits, and in percent if its ``output`` is a probability."""
+        if output != "probability":
+            return self.number(round(value, 1) if value >= 1 else round(value, 4), ".3g")
+        return self.chance(value) if value >= 0.005 else "<1%"
+
+    def sentences(self, parts: Iterable[str]) -> str:
+        """Each part that is not empty, with its full stop."""
+        return self("space").join(self("line.sentence", text=part) for part in parts if part)
+
+    def variables(self, names: Sequence[str]) -> str:
+        """A list of weather variables."""
+        known = self.phrases["source"]["variable"]
+        return self.names([known.get(name, variable(name).label) for name in names])
 
     def chances(self, low: float, high: float) -> str:
         """A range of chances, or one if its ends read alike."""

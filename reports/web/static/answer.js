@@ -18,7 +18,7 @@ function answerFor(forecast, field) {
   const row = forecast.row(field.district);
   if (!row) return { kind: "absent" };
   if (row.advice === "no_crop") return { kind: "decided", advice: "no_crop" };
-  if (forecast.output === "index") return { kind: "district", advice: row.advice, row };
+  if (forecast.disease.scouting) return { kind: "district", advice: row.advice, row };
   const found = decisionFor(forecast, field), { flowering } = field;
   const until = forecast.window_days === null ? undefined : plusDays(flowering, forecast.window_days);
   const window = until ? { from: flowering, until } : {};
@@ -32,9 +32,11 @@ function answerFor(forecast, field) {
 const answerLabel = (answer) =>
   answer.advice ? labelled(adviceFill(answer)) : say(`web.answer.${answer.kind}`);
 
-function showFacts(list, facts) {
+/** The fact "index" goes under the name of the disease's own number. */
+function showFacts(list, facts, { disease }) {
+  const title = (name) => (name === "index" ? disease.measures[language] : say(`web.fact.${name}`));
   list.replaceChildren(...Object.entries(facts).filter(([, value]) => value).map(([name, value]) =>
-    html("div", { "data-fact": name }, html("dt", {}, say(`web.fact.${name}`)), html("dd", {}, value))));
+    html("div", { "data-fact": name }, html("dt", {}, title(name)), html("dd", {}, value))));
 }
 
 function showDecision(answer) {

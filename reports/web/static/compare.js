@@ -62,7 +62,8 @@ function keyEntry({ line, name, rows, style }) {
 }
 
 /** A day without a value breaks its line, so that it cannot pass for a low one. */
-function showLines({ output }, lines, dates) {
+function showLines(disease, lines, dates) {
+  const { output } = disease;
   const [first] = dates, days = daysBetween(first, dates.at(-1)) + 1;
   const { x, y } = showAxes($("chart"), { output, rows: inView, first, days, room: 2 });
   for (const { rows, style } of lines) {
@@ -79,7 +80,7 @@ function showLines({ output }, lines, dates) {
     $("chart").append(stroke(style, path), ...marks);
   }
   const hollow = inView.some((row) => row.status === "outlook") ? [say("web.compare.hollow")] : [];
-  $("caption").textContent = [say(`web.${output}_chart`), ...hollow].join(say("space"));
+  $("caption").textContent = [chartCaption(disease), ...hollow].join(say("space"));
 }
 
 function showTable(lines, dates) {

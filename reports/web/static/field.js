@@ -7,7 +7,7 @@ const MOST_MATCHES = 6, ROUGH_M = 2000, LAST_SEASON_DAYS = 120;
 
 const districtNames = () => shown.rows.map((row) => row.district);
 const isWhole = (forecast, field) =>
-  Boolean(field.district) && (forecast.output === "index" || isDate(field.flowering));
+  Boolean(field.district) && (forecast.disease.scouting || isDate(field.flowering));
 
 function askedField(forecast) {
   const [district, variety, flowering] = FIELD.slice(1).map((name) => asked().get(name) ?? "");
@@ -36,7 +36,7 @@ function showForm(forecast, field) {
     varieties.push([field.variety, field.variety]);
   }
   setOptions($("variety"), varieties, field.variety);
-  $("crop").hidden = forecast.output === "index";
+  $("crop").hidden = forecast.disease.scouting;
   $("flowering").value = isDate(field.flowering) ? field.flowering : "";
   complain("flowering", "undated", "");
   chooseDistrict(field.district);
@@ -140,7 +140,7 @@ async function ask(event) {
 // The answer
 
 function describe(forecast, field) {
-  if (forecast.output === "index") return forecast.disease.names[language];
+  if (forecast.disease.scouting) return forecast.disease.names[language];
   const tense = field.flowering > forecast.date ? "web.field.will_flower" : "web.field.flowered";
   const parts = [varietyName(forecast, field.variety), say(tense, { date: fullDay(field.flowering) })];
   return [forecast.disease.names[language], ...parts].join(" · ");
@@ -180,7 +180,8 @@ function showAnswer(forecast, field, answer) {
     chance: chance === undefined ? status && say(`risk.${status}`) : `${outlook}${chance}%`,
     gain: gained && say("table.kg_ha", { value: gained }),
     index: answer.kind === "district" && usualReading(row),
-  });
+    ahead: answer.kind === "district" && aheadReading(forecast, row),
+  }, forecast);
   showRain(forecast, answer);
   $("reasons").replaceChildren(...reasons(forecast, answer).map((line) => html("li", {}, line)));
 }

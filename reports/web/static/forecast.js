@@ -133,7 +133,7 @@ function showForecast(forecast) {
   setText("comment", comment && `${comment.text}\n— ${comment.signed}`);
   $("comment").lang = forecast.language;
   $("foreign").hidden = !foreign;
-  const quoted = { ...forecast, notes: [forecast.harvest, ...forecast.notes].filter(Boolean) };
+  const quoted = { ...forecast, notes: [forecast.harvest, forecast.finds, ...forecast.notes].filter(Boolean) };
   for (const name of ["notes", "trust", "gaps", "credits"]) {
     $(name).replaceChildren(...quoted[name].map((line) => html("li", {}, line)));
     $(name).lang = forecast.language;
@@ -190,6 +190,11 @@ function reading(status, risk, chance, index) {
 const usualReading = (row) => reading(row.status, row.risk, row.chance, row.index);
 const advisedReading = (row) =>
   reading(row.advice_status, row.advice_risk, row.advice_chance, row.index);
+const aheadReading = ({ output }, { ahead, ahead_risk: risk = "unclassed" }) => ahead !== undefined
+  && reading("forecast", risk, ...(output === "probability" ? [ahead] : [undefined, ahead]));
+
+const chartCaption = ({ scouting, measures }) =>
+  (scouting ? say("web.index_chart", { measure: measures[language] }) : say("web.probability_chart"));
 
 function hectares(row) {
   if (row.status === "no_crop") return "";

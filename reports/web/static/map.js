@@ -74,7 +74,7 @@ function showChoice(forecast, district) {
   setOptions($("district"), [["", say("web.everywhere")], ...options], district);
   $("detail").hidden = !district;
   $("everywhere").hidden = Boolean(district);
-  $("fields-note").hidden = forecast.output === "index";
+  $("fields-note").hidden = forecast.disease.scouting;
 }
 
 const tableRow = (head, row) => html("tr", {},
@@ -92,7 +92,7 @@ function showEverywhere({ rows, date, kind, key }) {
 }
 
 function showDistrict(forecast, district, days) {
-  const row = forecast.row(district), spraying = forecast.output !== "index" && row?.advice !== "no_crop";
+  const row = forecast.row(district), spraying = !forecast.disease.scouting && row?.advice !== "no_crop";
   const link = new URLSearchParams({ disease: forecast.key, district, ...(askedDate() && { date: forecast.date }) });
   inView = days;
   $("detail-title").textContent = district;
@@ -102,10 +102,11 @@ function showDistrict(forecast, district, days) {
   showFacts($("facts"), !row || row.advice === "no_crop" ? {} : {
     first_decision: row.decide_on && day(row.decide_on),
     advised: spraying && advisedReading(row),
-    usual: labelled(riskFill(row), usualReading(row)),
+    [spraying ? "usual" : "index"]: labelled(riskFill(row), usualReading(row)),
+    ahead: aheadReading(forecast, row),
     usual_flowering: row.flowering && day(row.flowering),
     hectares: hectares(row),
-  });
+  }, forecast);
   $("to-field").href = `${$("to-field").dataset.page}#${link}`;
   $("to-field").hidden = !row || !spraying;
   $("by-date").hidden = !row || !spraying || !forecast.answers.some(({ advice }) => advice);
@@ -129,7 +130,7 @@ function showDecisions(forecast, district) {
 }
 
 /** A bar a day. A day without a value is hatched to the top, so that it cannot pass for a low one. */
-function showSeason({ output, date: chosen }, rows) {
+function showSeason({ output, disease, date: chosen }, rows) {
   const first = rows[0].issue_date, days = daysBetween(first, rows.at(-1).issue_date) + 1;
   const { x, y, step, top, bottom } = showAxes($("chart"), { output, rows, first, days, room: 20 });
   for (const row of rows) {
@@ -143,7 +144,7 @@ function showSeason({ output, date: chosen }, rows) {
     if (date === chosen) $("chart").append(svg("path", { d: `M${middle - 4} 2h8l-4 9z` }));
   }
   showLegend($("chart-legend"), rows.flatMap((row) => [riskFill(row), adviceFill(row)]));
-  $("caption").textContent = [say(`web.${output}_chart`), say("web.strip")].join(say("space"));
+  $("caption").textContent = [chartCaption(disease), say("web.strip")].join(say("space"));
 }
 
 // Controls
