@@ -10,12 +10,13 @@ import pandas as pd
 from pydantic import Field
 
 from data_sources.services.http import Http, ServiceError
-from data_sources.services.modelled import NEEDED, ForecastService, model_points, store_weather
+from data_sources.services.modelled import NEEDED, ForecastService, store_weather
 from data_sources.services.service import Address, Download
 from forecast.arrays import day_number
 from forecast.diseases import HOURLY_RULES
 from forecast.weather.calibration import LONGEST_LEAD, RECORD_DAYS
 from forecast.weather.daily import daily_from_hours, local_day
+from forecast.weather.thinning import model_points
 from forecast.weather.variables import MEASURED, SITE
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ _ENSEMBLES = {
 }
 _STEP = pd.Timedelta(hours=3)
 _WRITTEN_WITHIN = pd.Timedelta(days=2)
+_STALLED_AFTER = pd.Timedelta(days=3)
+_URGENT_ISSUES = 2  # the newest may be unfinished
 _BEFORE_FLOWERING_DAYS, _AFTER_FLOWERING_DAYS = 45, 14
 
 
@@ -70,7 +73,19 @@ class Dynamical(ForecastService):
             part = str(start.date())
             if self._wanted(start, download) and download.folder.fetched_at(part) is None:
                 items[part] = partial(self._take, download, dataset, start, points)
-        download.take(items)
+        issues = list(items.items())
+        download.take(dict(issues[:_URGENT_ISSUES]))
+        download.take(dict(issues[_URGENT_ISSUES:]), can_wait=True, what="(earlier issues)")
+        if download.left:
+            download.remarks.append(f"earlier issues left for a later fetch: {download.left}")
+
+    def sample(self, download: Download) -> str:
+        """Its metadata alone: the smallest piece of an issue is megabytes long."""
+        dataset = self.open(download.http)
+        newest = dataset.indexes["init_time"].max()
+        if download.now.tz_localize(None) - newest > _STALLED_AFTER:
+            raise ServiceError(f"its newest issue is that of {newest:%Y-%m-%d}. Try again later")
+        return f"members {dataset.sizes['ensemble_member']}, newest issue {newest:%Y-%m-%d}"
 
     def open(self, http: Http) -> "xr.Dataset":
         """The whole repository, lazily. Its address has a version, so the catalogue is asked."""
