@@ -7,7 +7,8 @@ each in turn. The truth is the day made from all 24 hours.
 import pandas as pd
 
 from benchmarks.reference import BRAZIL
-from forecast.weather.daily import HUMID_HOURS, daily_from_hours, local_day
+from forecast.weather.daily import daily_from_hours, local_day
+from forecast.weather.hours import HUMID_HOURS
 from forecast.weather.variables import MEASURED
 
 NAMES = ["tmean_c", "tmin_c", "tmax_c", "rh_pct", "humid_hours"]

@@ -76,6 +76,10 @@ MEASURES = {
     "rust_hours": Measure(
         "daily hours of cool dew", "h", ("rust_hours",), lambda w: w["rust_hours"]
     ),
+    "wet_hours": Measure(
+        "daily hours of wet leaves", "h", ("wet_hours",), lambda w: w["wet_hours"]
+    ),
+    "wind": Measure("mean wind speed", "m/s", ("wind_ms",), lambda w: w["wind_ms"]),
     "dew": Measure("mean dew point", "°C", ("dew_point_c",), lambda w: w["dew_point_c"]),
     "root_rain": Measure(
         "mean square root of daily rain", "√mm", ("rain_mm",), lambda w: np.sqrt(w["rain_mm"])
@@ -124,6 +128,7 @@ class Factor:
         """The kind of weather, and whether mostly before or after flowering."""
         variables = set(MEASURES[self.measure].variables)
         kind = "warmth" if variables <= {"tmean_c", "tmin_c"} else "humidity"
+        kind = "wind" if variables == {"wind_ms"} else kind
         middle = (self.start + self.end) / 2 - HEADING_DAYS * (self.stage == "heading")
         return (
             f"{'rain' if 'rain_mm' in variables else kind}_{'after' if middle >= 0 else 'before'}"

@@ -292,8 +292,7 @@ class IndexForecaster(Forecaster):
         recent = np.arange(max(first, issue - model.days), issue)
         observed, forecast, seasons = {}, {}, {}
         for name in model.variables:
-            observed[name] = history.observed([name], shared, issue - 1)
-            forecast[name] = history.forecast([name], issue)
+            observed[name], forecast[name] = history.around(name, shared, issue)
         reported = {
             name: each.surfaces[name].fields.present[recent - shared].any(axis=1)
             for name, each in observed.items()

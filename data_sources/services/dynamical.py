@@ -15,9 +15,9 @@ from data_sources.services.service import Address, Download
 from forecast.arrays import day_number
 from forecast.diseases import HOURLY_RULES
 from forecast.weather.calibration import LONGEST_LEAD, RECORD_DAYS
-from forecast.weather.daily import daily_from_hours, local_day
+from forecast.weather.daily import daily_from_hours, on_the_clock
 from forecast.weather.thinning import model_points
-from forecast.weather.variables import MEASURED, SITE
+from forecast.weather.variables import DAILY, SITE
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -58,6 +58,7 @@ class Dynamical(ForecastService):
     model: Literal["ifs", "gefs"] = "ifs"
     days: int = Field(RECORD_DAYS, ge=1, le=400)
     years: int = Field(0, ge=0, le=30)
+    wind: bool = False  # its two components make each issue far larger
 
     @property
     def folder(self) -> str:
@@ -135,12 +136,12 @@ class Dynamical(ForecastService):
         self, download: Download, dataset: "xr.Dataset", start: pd.Timestamp, points: pd.DataFrame
     ) -> int:
         ensemble, part = _ENSEMBLES[self.model], str(start.date())
-        hours = _readings(dataset.sel(init_time=start), ensemble, points, start)
+        hours = _readings(dataset.sel(init_time=start), ensemble, points, start, wind=self.wind)
         began = start.tz_localize("UTC")
         if download.now < began + _WRITTEN_WITHIN and hours["tmean_c"].isna().any():
             download.remarks.append(f"the issue of {part} is still being written")
             return 0
-        hours["date"] = local_day(hours["time"], download.timezone)
+        hours = hours.assign(**on_the_clock(hours["time"], download.timezone))
         days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=NEEDED)
         if days.empty:
             raise ServiceError("its values are missing")
@@ -152,7 +153,12 @@ class Dynamical(ForecastService):
 
 
 def _readings(
-    issue: "xr.Dataset", ensemble: _Ensemble, points: pd.DataFrame, start: pd.Timestamp
+    issue: "xr.Dataset",
+    ensemble: _Ensemble,
+    points: pd.DataFrame,
+    start: pd.Timestamp,
+    *,
+    wind: bool = False,
 ) -> pd.DataFrame:
     """One issue at the points' nearest cells, every three hours.
 
@@ -162,6 +168,7 @@ def _readings(
     import xarray as xr
 
     names = {"temperature_2m": "tmean_c", "precipitation_surface": "rain_mm", **ensemble.humidity}
+    names |= {"wind_u_10m": "east", "wind_v_10m": "north"} if wind else {}
     lat, lon = (xr.DataArray(points[name].to_numpy(), dims="point") for name in ("lat", "lon"))
     issue = issue[list(names)].sel(lead_time=slice(None, pd.Timedelta(days=LONGEST_LEAD + 1)))
     issue = issue.sel(latitude=lat, longitude=lon, method="nearest").reset_coords(drop=True)
@@ -170,8 +177,10 @@ def _readings(
     before, after = (issue.reindex(lead_time=leads, method=way) for way in ("ffill", "bfill"))
     steps = (before + after) / 2
     steps["rain_mm"] = after["rain_mm"].clip(0) * _STEP.total_seconds()
+    if wind:
+        steps["wind_ms"] = (steps["east"] ** 2 + steps["north"] ** 2) ** 0.5
     table = steps.to_dataframe(["point", "ensemble_member", "lead_time"]).reset_index()
     table["member"] = table["ensemble_member"].astype(str).str.zfill(2)
     table["time"] = (start.tz_localize("UTC") + table["lead_time"]).dt.as_unit("us")
     table = table.join(points.reset_index(drop=True), on="point")
-    return table.reindex(columns=[*points.columns, "member", "time", *MEASURED])
+    return table.reindex(columns=[*points.columns, "member", "time", *DAILY])

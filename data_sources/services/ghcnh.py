@@ -15,6 +15,7 @@ _STATES = {
     "temperature": "tmean_c",
     "dew_point_temperature": "dew_point_c",
     "relative_humidity": "rh_pct",
+    "wind_speed": "wind_ms",
 }
 _LIST = {"id": (0, 11), "lat": (12, 20), "lon": (21, 30), "elevation_m": (31, 37), "name": (41, 71)}
 _TOTALS = {f"precipitation_{hours}_hour": hours for hours in range(3, 25, 3)}

@@ -1,4 +1,4 @@
-"""Airports' reports from the Iowa Environmental Mesonet: temperature and humidity only.
+"""Airports' reports from the Iowa Environmental Mesonet: temperature, humidity and wind.
 
 Its rain is never read. Outside the United States it shows 0.00 even while rain is reported.
 """
@@ -42,7 +42,7 @@ class Iem(StationService):
         minute = pd.Timedelta(minutes=1)  # an hour's last report may fall on its end
         query = {
             "station": wanted.station["id"],
-            "data": ["tmpf", "dwpf", "relh"],
+            "data": ["tmpf", "dwpf", "relh", "sknt"],
             "sts": f"{start + minute:%Y-%m-%dT%H:%MZ}",
             "ets": f"{wanted.end + minute:%Y-%m-%dT%H:%MZ}",
             "tz": "UTC",
@@ -59,4 +59,6 @@ def parse_hours(body: bytes, separator: str = ",") -> pd.DataFrame:
     table.index = pd.to_datetime(table["valid"], utc=True, format="ISO8601")
     celsius = (table[["tmpf", "dwpf"]].astype(float) - 32) / 1.8
     readings = celsius.set_axis(["tmean_c", "dew_point_c"], axis=1).round(2)
+    if "sknt" in table:
+        readings["wind_ms"] = (table["sknt"].astype(float) * 1852 / 3600).round(2)
     return on_the_hour(readings.assign(rh_pct=table["relh"].astype(float)))

@@ -12,7 +12,7 @@ from data_sources.services.http import Http
 from data_sources.services.service import Address
 from data_sources.services.stations import StationService, StationYear
 
-_COLUMNS = {"temp": "tmean_c", "rhum": "rh_pct", "prcp": "rain_mm"}
+_COLUMNS = {"temp": "tmean_c", "rhum": "rh_pct", "prcp": "rain_mm", "wspd": "wind_ms"}
 _MODELS = "mosmix|forecast|model"
 _DIRECTORY = """
     SELECT id, names.name AS name, latitude AS lat, longitude AS lon, elevation AS elevation_m
@@ -49,4 +49,6 @@ def parse_hours(body: bytes) -> pd.DataFrame:
         if theirs in table:
             modelled = table[f"{theirs}_source"].str.contains(_MODELS, na=True)
             hours[ours] = table[theirs].astype(float).mask(modelled)
+    if "wind_ms" in hours:
+        hours["wind_ms"] = (hours["wind_ms"] / 3.6).round(2)  # from km/h
     return hours

@@ -13,9 +13,9 @@ from data_sources.services.service import Download, Service
 from data_sources.storage import digest
 from data_sources.store import append
 from forecast.diseases import HOURLY_RULES
-from forecast.weather.daily import daily_from_hours, local_day
+from forecast.weather.daily import daily_from_hours, on_the_clock
 from forecast.weather.thinning import model_points
-from forecast.weather.variables import MEASURED, SITE
+from forecast.weather.variables import DAILY, SITE
 
 _DAY = pd.Timedelta(days=1)
 _MODEL_RUNS_EVERY = pd.Timedelta(hours=6)
@@ -40,7 +40,7 @@ class ForecastService(Service):
         if asked is not None and download.now - asked < _MODEL_RUNS_EVERY:
             return
         hours = self.forecast(download.http, model_points(download.land.region))
-        hours["date"] = local_day(hours["time"], download.timezone)
+        hours = hours.assign(**on_the_clock(hours["time"], download.timezone))
         days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES)
         if days[days["date"] >= download.today].dropna(subset=NEEDED).empty:
             raise ServiceError("the forecast holds no whole day ahead: its values are missing")
@@ -112,8 +112,8 @@ class ReanalysisService(Service):
 
     @property
     def content(self) -> str:
-        """Changes with what a stored year should hold: the model, variables and counts of hours."""
-        return digest(self.MODEL, MEASURED, [rule.name for rule in HOURLY_RULES])
+        """Changes with what a stored year should hold: the model, variables and hourly rules."""
+        return digest(self.MODEL, DAILY, [rule.name for rule in HOURLY_RULES])
 
 
 def _take_year(
@@ -127,7 +127,7 @@ def _take_year(
         first = max(first, min(since, asked.tz_localize(None).normalize()) - _REVISED_WITHIN)
     until = min((last + _DAY).date(), download.now.date())
     hours = service.reanalysis(download.http, points, (first - _DAY).date(), until)
-    hours["date"] = local_day(hours["time"], download.timezone)
+    hours = hours.assign(**on_the_clock(hours["time"], download.timezone))
     hours = hours[hours["date"].between(first, last)].reset_index(drop=True)
     days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=NEEDED)
     if days.empty:

@@ -10,12 +10,13 @@ from pydantic import Field
 from data_sources.services.http import Http, ServiceError
 from data_sources.services.modelled import ReanalysisService
 from data_sources.services.service import Address
-from forecast.weather.variables import MEASURED
+from forecast.weather.variables import DAILY
 
 _VARIABLES = {
     "T2M": ("tmean_c", {"C": 1.0}),
     "RH2M": ("rh_pct", {"%": 1.0}),
     "PRECTOTCORR": ("rain_mm", {"mm/hour": 1.0, "mm/day": 1 / 24}),
+    "WS10M": ("wind_ms", {"m/s": 1.0}),
 }
 """Our name for each, and what to multiply each of its units by. An hour's rain can be a rate."""
 
@@ -52,8 +53,10 @@ def parse_hours(body: bytes) -> pd.DataFrame:
     """``member, time, elevation_m`` and the weather. POWER stamps an hour with its start."""
     reply = json.loads(body)
     given = pd.DataFrame(reply["properties"]["parameter"], dtype=float).replace(_FILL, np.nan)
-    hours = pd.DataFrame(np.nan, given.index, list(MEASURED))
+    hours = pd.DataFrame(np.nan, given.index, list(DAILY))
     for theirs, (ours, factors) in _VARIABLES.items():
+        if ours == "wind_ms" and theirs not in given:
+            continue
         if (unit := reply["parameters"][theirs]["units"]) not in factors:
             raise ServiceError(f"{theirs} came in {unit}, not {' or '.join(factors)}")
         hours[ours] = (given[theirs] * factors[unit]).round(4)

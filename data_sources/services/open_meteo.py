@@ -12,9 +12,9 @@ from pydantic import Field
 
 from data_sources.services.allowance import DAY, HOUR
 from data_sources.services.http import Http, ServiceError
-from data_sources.services.modelled import ForecastService, ReanalysisService
+from data_sources.services.modelled import NEEDED, ForecastService, ReanalysisService
 from data_sources.services.service import Address, Service
-from forecast.weather.variables import MEASURED
+from forecast.weather.variables import DAILY
 
 KEY_VARIABLE = "OPEN_METEO_API_KEY"
 
@@ -22,6 +22,7 @@ _VARIABLES = {
     "temperature_2m": ("tmean_c", "°C"),
     "relative_humidity_2m": ("rh_pct", "%"),
     "precipitation": ("rain_mm", "mm"),
+    "wind_speed_10m": ("wind_ms", "km/h"),
 }
 _SERIES = re.compile(rf"({'|'.join(_VARIABLES)})(?:_member(\d+))?")
 _MEMBERS, _DAYS_AHEAD, _DAYS_BACK = 51, 15, 3  # members are kept for three past days
@@ -96,7 +97,7 @@ class OpenMeteoReanalysis(_OpenMeteo, ReanalysisService):
 
         hours = since(first, models=self.MODEL)
         start, keys = max(first, last - _ERA5_LAG), ["station", "time"]
-        lacking = hours[[name for name, _ in _VARIABLES.values()]].isna().any(axis=1)
+        lacking = hours[NEEDED].isna().any(axis=1)
         lacking &= hours["time"] >= pd.Timestamp(start, tz="UTC")
         if not lacking.any():
             return hours
@@ -133,8 +134,10 @@ def _place(place: dict[str, Any]) -> pd.DataFrame:
                 raise ServiceError(f"{key} came in {found}, not {unit}")
             members.setdefault(series[2] or "00", {})[name] = values
     tables = [pd.DataFrame({"member": m, "time": time, **own}) for m, own in members.items()]
-    table = pd.concat(tables).reindex(columns=["member", "time", *MEASURED])
-    return table.assign(elevation_m=float(place["elevation"]))
+    table = pd.concat(tables).reindex(columns=["member", "time", *DAILY])
+    return table.assign(
+        wind_ms=(table["wind_ms"] / 3.6).round(2), elevation_m=float(place["elevation"])
+    )
 
 
 def _cost(days: int, members: int) -> float:

@@ -19,7 +19,7 @@ from data_sources.store import append, read_json, write_json
 from forecast.grid import on_land
 from forecast.weather.daily import HOURS_NEEDED
 from forecast.weather.thinning import Thinning
-from forecast.weather.variables import MEASURED
+from forecast.weather.variables import DAILY, MEASURED
 
 _HOUR = pd.Timedelta(hours=1)
 _ASK_AGAIN_AFTER = pd.Timedelta(days=7)
@@ -232,7 +232,7 @@ class _Network:
         if hours is not None and len(hours):
             if hours[hours.index > now].notna().any(axis=None):
                 wanted.etag = None  # those hours must be read again
-            hours = hours[hours.index <= now].reindex(columns=MEASURED).astype(float)
+            hours = hours[hours.index <= now].reindex(columns=DAILY).astype(float)
             time, last = hours.index.as_unit("us"), last | _last_days(hours)
             rows = hours.reset_index(drop=True).assign(
                 station=_name(station),

@@ -57,7 +57,13 @@ _SYNONYMS = {
     "rain_in": "rain_mm",
     "irrigation": "irrigated",
     **dict.fromkeys(["last_sprayed", "last_spray_date"], "last_spray"),
-    **dict.fromkeys(["wind_kmh", "wind_km_h", "wind_mph", "wind_m_s", "wind_knots"], "wind_ms"),
+    **dict.fromkeys(["leaf_wetness_min", "leaf_wetness_minutes"], "wet_minutes"),
+    # Wind is read unasked only where its name gives the unit.
+    **{
+        f"{name}_{unit}": "wind_ms"
+        for name in ("wind", "wind_speed")
+        for unit in ("ms", "m_s", "kmh", "km_h", "kph", "mph", "knots", "kt")
+    },
     **{f"{name}_f": f"{name}_c" for name in ("tmean", "tmin", "tmax", "dew_point")},
 }
 

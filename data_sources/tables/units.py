@@ -39,6 +39,14 @@ UNITS: dict[str, Mapping[str, Unit]] = {
         "cm": Unit(0, 10, "cm"),
         "in": Unit(0, 25.4, 'in(?:ch|ches)?|"'),
     },
+    "wind_ms": {
+        "0.1m/s": Unit(0, 0.1, f"{_TENTHS}m/s"),
+        "km/h": Unit(0, 1 / 3.6, "km[/_ ]?hr?|kph"),
+        "m/s": Unit(0, 1, "m[/_ ]?s(?:-1|ec)?"),
+        "mph": Unit(0, 0.44704, "mph"),
+        "knots": Unit(0, 1852 / 3600, "knots?|kts?|kn"),
+    },
+    "wet_minutes": {"min": Unit(0, 1, "min(?:ute)?s?")},
     "elevation_m": {"m": Unit(0, 1, "m|met(?:re|er)s?"), "ft": Unit(0, 0.3048, "ft|feet")},
 }
 """A spelling that ends in another comes first."""

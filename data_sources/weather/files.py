@@ -58,11 +58,18 @@ from data_sources.weather.stamps import (
 from forecast.errors import InputError, one_of
 from forecast.grid import Region
 from forecast.progress import Progress
-from forecast.weather.daily import local_day
+from forecast.weather.daily import on_the_clock
 from forecast.weather.surfaces import refuse_too_many
-from forecast.weather.variables import HUMIDITY_EXTREMES, MEASURED, SITE, humidity_from_extremes
+from forecast.weather.variables import (
+    HUMIDITY_EXTREMES,
+    MEASURED,
+    OPTIONAL,
+    SITE,
+    humidity_from_extremes,
+    wind_at_10_m,
+)
 
-STATION_COLUMNS = ("station", *STAMP_COLUMNS, "known_at", *POSITION, *WEATHER)
+STATION_COLUMNS = ("station", *STAMP_COLUMNS, "known_at", *POSITION, *WEATHER, *OPTIONAL)
 FORECAST_COLUMNS = (*STATION_COLUMNS, "issue_date", "member")
 _BY_ELEMENT = ("element", "value")
 _FORECAST_SERIES = [*SITE, "issue_date", "member"]
@@ -83,6 +90,7 @@ class WeatherLayout:
     position: tuple[float, ...] = ()  # of a file that holds one station and does not say where
     trace: tuple[float | str, ...] = ()
     running_total: bool | time = False  # or the time of day after which it starts again
+    wind_height_m: float = 10
 
     @property
     def own_columns(self) -> Layout:
@@ -113,6 +121,7 @@ class WeatherFiles(TableSettings):
     timezone: Clock | None = None
     trace: tuple[float | str, ...] = ()
     running_total: Annotated[bool | time, BeforeValidator(_total)] = False
+    wind_height_m: float = Field(10, ge=0.5, le=100)
 
     @model_validator(mode="after")
     def _known_names(self) -> Self:
@@ -130,7 +139,8 @@ class WeatherFiles(TableSettings):
     @property
     def weather_layout(self) -> WeatherLayout:
         place = self.positions, self.timezone, self.position
-        return WeatherLayout(self.layout, self.units, *place, self.trace, self.running_total)
+        gauges = self.trace, self.running_total, self.wind_height_m
+        return WeatherLayout(self.layout, self.units, *place, *gauges)
 
     @property
     def files(self) -> list[Path]:
@@ -237,11 +247,15 @@ def read_observations(
                 table.ignore(name)
             return _read(table, timezone, layout, understood)
         if "time" in rows:
-            rows["date"] = local_day(rows["time"], timezone)
+            rows = rows.assign(**on_the_clock(rows["time"], timezone))
         rows["known_at"] = _known_at(table, timezone, rows["date"] + _DAY)
     if understood is not None:
         first = rows.dropna(subset=list(MEASURED), how="all").head(1).dropna(axis=1)
-        values = [f"{n} {shown(v)}" for n in first.drop(columns="known_at") for v in first[n]]
+        values = [
+            f"{n} {shown(v)}"
+            for n in first.drop(columns=["known_at", "clock_h"], errors="ignore")
+            for v in first[n]
+        ]
         summary = f"{_period(rows)}, in its provider's own columns, units and clock"
         understood[path] = [f"{summary}. It begins: {', '.join(values) or 'with no weather'}."]
     return rows
@@ -358,6 +372,17 @@ def _known_at(table: Table, timezone: str, earliest: pd.Series) -> pd.Series:
     return stated.where(stated > earliest, earliest)
 
 
+def _optional(table: Table, name: str, unit: str | None) -> pd.Series:
+    """A column that nobody asked for must not cost the file its other weather."""
+    try:
+        return read_quantity(table, name, unit)
+    except InputError:
+        if name in table.layout.columns:
+            raise
+        table.ignore(name)
+        return pd.Series(np.nan, table.lines)
+
+
 def _readings(
     table: Table, rows: pd.DataFrame, layout: WeatherLayout, units: Mapping[str, str | None]
 ) -> pd.DataFrame:
@@ -370,6 +395,11 @@ def _readings(
             rows[name] = read_rain(table, units.get(name), layout.trace, rows["date"])
         else:
             rows[name] = read_quantity(table, name, units.get(name))
+    if "wind_ms" in table:
+        speed = _optional(table, "wind_ms", units.get("wind_ms")).to_numpy()
+        rows["wind_ms"] = wind_at_10_m(speed, layout.wind_height_m)
+    if "wet_minutes" in table and "time" in rows:
+        rows["wet_minutes"] = _optional(table, "wet_minutes", None)
     height_unit = layout.units.get("elevation_m")
     if layout.position:
         rows = rows.assign(**dict(zip(POSITION, (*layout.position, np.nan), strict=False)))

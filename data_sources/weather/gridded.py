@@ -13,9 +13,9 @@ from data_sources.weather.files import Understood, WeatherFiles, find_files
 from forecast.arrays import Floats
 from forecast.errors import InputError
 from forecast.grid import Locations, Region
-from forecast.weather.daily import local_day
+from forecast.weather.daily import on_the_clock
 from forecast.weather.thinning import model_points
-from forecast.weather.variables import MEASURED
+from forecast.weather.variables import MEASURED, reported_in
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,6 +26,7 @@ _DEGREES = {"k": (1.0, -273.15)} | dict.fromkeys(["degc", "celsius", "degree_cel
 _VARIABLES: dict[str, tuple[tuple[str, ...], dict[str, tuple[float, float]]]] = {
     "tmean_c": (("t2m", "2t", "tas"), _DEGREES),
     "dew_point_c": (("d2m", "2d", "tdps"), _DEGREES),
+    "wind_ms": (("si10", "sfcWind"), dict.fromkeys(["m s-1", "m/s"], (1, 0))),
     "rh_pct": (("hurs",), {"%": (1, 0), "1": (100, 0)}),
     "rain_mm": (
         ("tp", "pr"),
@@ -53,9 +54,9 @@ class ReanalysisFiles(WeatherFiles):
         if file.suffix.lower() not in _NETCDF:
             return super().read_file(file, region, timezone, understood)
         hours = read_netcdf(file, region)
-        hours["date"] = local_day(hours["time"], timezone)
+        hours = hours.assign(**on_the_clock(hours["time"], timezone))
         if understood is not None:
-            names = ", ".join(name for name in MEASURED if hours[name].notna().any())
+            names = ", ".join(name for name in reported_in(hours) if hours[name].notna().any())
             span = f"{hours['date'].min():%Y-%m-%d} to {hours['date'].max():%Y-%m-%d}"
             understood[file] = [f"grid cells {hours['station'].nunique()}, {span}; {names}."]
         return hours.assign(known_at=hours["date"] + pd.Timedelta(days=1), source=self.label)
@@ -120,6 +121,9 @@ def _hours(path: Path, whole: "xr.Dataset", region: Region) -> pd.DataFrame:
         table = pd.DataFrame({"time": time, **dict.fromkeys(MEASURED, np.nan)})
         for ours, values in found.items():
             table[ours] = _in_our_unit(path, ours, values.isel(cell))
+        if "u10" in whole and "v10" in whole:
+            parts = (_in_our_unit(path, "wind_ms", whole[n].isel(cell)) for n in ("u10", "v10"))
+            table["wind_ms"] = np.hypot(*parts)
         height = float(whole["z"].isel(cell).mean()) / _GRAVITY if "z" in whole else np.nan
         lat, lon = round(lat, 3), round(lon, 3)
         tables.append(

@@ -24,6 +24,7 @@ _INMET = {
     "tmax_c": "temperatura_maxima_na_hora_ant._aut_c",
     "tmin_c": "temperatura_minima_na_hora_ant._aut_c",
     "rh_pct": "umidade_relativa_do_ar_horaria",
+    "wind_ms": "vento_velocidade_horaria_m_s",
 }
 INMET_COLUMNS = (*_INMET_DAYS, *_INMET_HOURS, *_INMET.values())
 
@@ -70,6 +71,7 @@ _POWER = {
     "rh2m": "rh_pct",
     "t2mdew": "dew_point_c",
     "prectotcorr": "rain_mm",
+    "ws10m": "wind_ms",
 }
 _OPEN_METEO = {  # the units are part of the names
     "temperature_2m_c": "tmean_c",
@@ -82,8 +84,10 @@ _OPEN_METEO = {  # the units are part of the names
     "dew_point_2m_mean_c": "dew_point_c",
     "precipitation_mm": "rain_mm",
     "precipitation_sum_mm": "rain_mm",
+    "wind_speed_10m_m_s": "wind_ms",
 }
-GRIDDED_COLUMNS = (*_POWER, *_OPEN_METEO, "mo", "dy", "hr", "location_id")
+_OPEN_METEO_KMH = "wind_speed_10m_km_h"
+GRIDDED_COLUMNS = (*_POWER, *_OPEN_METEO, _OPEN_METEO_KMH, "mo", "dy", "hr", "location_id")
 _NUMBER = r"\s+(-?[\d.]+)"
 
 
@@ -122,6 +126,8 @@ def _power(table: Table, above: str) -> pd.DataFrame:
 def _open_meteo(table: Table) -> pd.DataFrame:
     """Its stamps keep one offset from UTC throughout, whatever the season."""
     values = _values(table, _OPEN_METEO)
+    if values and _OPEN_METEO_KMH in table:
+        values["wind_ms"] = table.numbers(_OPEN_METEO_KMH) / 3.6
     other_units = any(re.search(r"°F|inch", name) for name in table.header)
     try:
         facts = dict(zip(*[row for row in table.preamble if any(row)], strict=False))

@@ -21,7 +21,7 @@ from data_sources.weather.files import Understood, WeatherFiles, first_spellings
 from forecast.errors import InputError
 from forecast.knowledge import Inputs
 from forecast.progress import Progress
-from forecast.weather.daily import local_day
+from forecast.weather.daily import on_the_clock
 from forecast.weather.quality import empty_log
 from forecast.weather.variables import MEASURED, SITE
 
@@ -224,4 +224,4 @@ class StoredRecord:
     def _dated(self, hours: pd.DataFrame) -> pd.DataFrame:
         """Hours stored before a variable was added lack its column."""
         lacking = dict.fromkeys(set(MEASURED) - set(hours), float("nan"))
-        return hours.assign(date=local_day(hours["time"], self.timezone), **lacking)
+        return hours.assign(**on_the_clock(hours["time"], self.timezone), **lacking)

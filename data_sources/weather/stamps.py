@@ -8,7 +8,7 @@ import pandas as pd
 from data_sources.tables.table import Table, setting_line
 from data_sources.tables.values import in_zone, parse_time, stated_zone
 from forecast.errors import InputError
-from forecast.weather.daily import LONGEST_STEP_HOURS, local_day
+from forecast.weather.daily import LONGEST_STEP_HOURS, on_the_clock
 from forecast.weather.variables import HUMIDITY_EXTREMES
 
 STAMP_COLUMNS = ("date", "time", "year", "month", "day", "doy", "hour")
@@ -69,7 +69,7 @@ def read_stamps(table: Table, timezone: str, clock: str) -> pd.DataFrame:
             f"{table.path} has at most {most} readings a day, too few to make a day's weather. If "
             f"each row is a whole day, {'remove the times of day' if hours else fix}."
         )
-    return pd.DataFrame({"date": local_day(time, timezone), "time": time})
+    return pd.DataFrame(on_the_clock(time, timezone) | {"time": time})
 
 
 def days_from_parts(table: Table, month: str = "month", day: str = "day") -> pd.Series:

@@ -32,7 +32,7 @@ class HumidityModel(IndexModel):
         days_counted = window.days[-self.days :, None] - first + 1
         runs = np.minimum(window.since("humid_run_h", self.days, first), 24 * days_counted.clip(0))
         # On the first day that counts, the hours of the evening before do not.
-        runs = np.where(days_counted == 1, window.last("humid_run_today_h", self.days), runs)
+        runs = np.where(days_counted == 1, window.last("same_day_run_h", self.days), runs)
         return np.asarray(runs.max(axis=0))
 
 
@@ -43,7 +43,7 @@ SEPTORIA = Disease(
     Words(en="Septoria of wheat", pt="Septoriose do trigo", zh="小麦壳针孢叶枯病"),
     hourly=(
         HourlyRule("humid_run_h", _NEEDS, _longest_humid_run),
-        HourlyRule("humid_run_today_h", _NEEDS, partial(_longest_humid_run, within_the_day=True)),
+        HourlyRule("same_day_run_h", _NEEDS, partial(_longest_humid_run, within_the_day=True)),
     ),
     index=HumidityModel(
         name="septoria-humidity",
@@ -64,7 +64,7 @@ SEPTORIA = Disease(
             zh="模型：奥胡斯大学与SEGES的湿度模型，适用于生育期32至75。"
             "达到20小时为高。施药后十天内不计。",
         ),
-        variables=("humid_run_h", "humid_run_today_h"),
+        variables=("humid_run_h", "same_day_run_h"),
         days=3,
         thresholds=(20, 20),
         stages=("gs32", "gs75"),

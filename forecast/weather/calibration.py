@@ -119,7 +119,7 @@ def calibrated(name: str, members: Floats, leads: Ints, normal: Floats, record: 
     unbiased = raw * scale[-1, leads] - shift[-1, leads]
     if single:
         members = np.broadcast_to(raw, (MADE_MEMBERS, *raw.shape))
-    if name not in USUAL_SKILL:  # a count of hours, which is mostly zero and has no tested spread
+    if name not in USUAL_SKILL:  # wind, or a value made from hours: neither has a tested spread
         return _possible(name, members - shift[-1, leads])
 
     normal_then, level = _normal(record)

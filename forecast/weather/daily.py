@@ -3,58 +3,36 @@
 One station often reaches us through several services, each with its own name and position.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from pyproj import CRS
 
 from forecast.grid import Locations
-from forecast.weather.variables import MEASURED, SITE, fill_derived, variables_in
+from forecast.weather.hours import MOST_MISSING_HOURS, HourlyRule, Hours
+from forecast.weather.variables import DAILY, MEASURED, OPTIONAL, SITE, fill_derived, variables_in
 
 _HOUR = pd.Timedelta(hours=1)
 
-HOURS_NEEDED = 22
+HOURS_NEEDED = 24 - MOST_MISSING_HOURS
 LONGEST_STEP_HOURS = 6
 _SYNOPTIC_STEP_HOURS = 3
-
-
-@dataclass(frozen=True)
-class HourlyRule:
-    """A daily count of the hours that pass a test. It is counted at stations, and then kriged.
-
-    Attributes
-    ----------
-    name
-        The count's column, which ends in ``_hours``.
-    needs
-        The variables that the test reads.
-    test
-        Takes readings in order of station and ``time``, with ``span``, the hours that each stands
-        for. Returns which of them count.
-    """
-
-    name: str
-    needs: tuple[str, ...]
-    test: Callable[[pd.DataFrame], pd.Series]
-
-    def __post_init__(self) -> None:
-        if not self.name.endswith("_hours"):
-            raise ValueError(f"The hourly rule {self.name!r} needs a name that ends in _hours.")
-
-
-def _humid(hours: pd.DataFrame) -> pd.Series:
-    return hours["rh_pct"] >= 90
-
-
-HUMID_HOURS = HourlyRule("humid_hours", ("rh_pct",), _humid)
 
 
 def local_day(time: pd.Series, timezone: str) -> pd.Series:
     """The day that a reading belongs to. A stamp ends its interval, so midnight closes a day."""
     clock = (time - pd.Timedelta(seconds=1)).dt.tz_convert(timezone).dt.tz_localize(None)
     return clock.dt.floor("D").astype("datetime64[s]")
+
+
+def on_the_clock(time: pd.Series, timezone: str) -> dict[str, pd.Series]:
+    """Each reading's local ``date``, and ``clock_h``: the hour of that day, up to 24."""
+    date = local_day(time, timezone)
+    return {
+        "date": date,
+        "clock_h": (time.dt.tz_convert(timezone).dt.tz_localize(None) - date) / _HOUR,
+    }
 
 
 def daily_from_hours(
@@ -68,36 +46,40 @@ def daily_from_hours(
     Parameters
     ----------
     hours
-        Readings in our units, with ``time`` and ``date``. Rain is the amount since the last row.
+        Readings in our units, with ``time`` and the columns of ``on_the_clock``. Rain is the
+        amount since the last row.
     by
         The columns that tell series apart.
     rules
-        Each adds its count of hours [h].
+        Each adds its own daily value.
     """
     keys = [*by, "date"]
     hours = fill_derived(hours.sort_values([*by, "time"], kind="stable"))
+    hours = hours.reindex(columns=hours.columns.union([*OPTIONAL, "clock_h"], sort=False))
     hours["tmin_c"] = hours["tmin_c"].fillna(hours["tmean_c"])
     hours["tmax_c"] = hours["tmax_c"].fillna(hours["tmean_c"])
     day = hours.groupby(keys, sort=False).ngroup()
-    cover = pd.DataFrame({name: _hours_covered(hours, name, day) for name in MEASURED})
+    cover = pd.DataFrame({name: _hours_covered(hours, name, day) for name in DAILY})
     weights = {name: _bridged(hours, name, day, cover[name]) for name in _states(hours)}
     for name, own in weights.items():
         cover.loc[own.index, name] = own
-    counts = {}
-    for rule in rules:
-        span = cover[rule.name] = cover[list(rule.needs)].min(axis=1)
-        counts[rule.name] = rule.test(hours.assign(span=span)) * span
-    how = dict.fromkeys(MEASURED, "mean") | dict.fromkeys(["rain_mm", *counts], "sum")
-    how |= {"tmin_c": "min", "tmax_c": "max"}
-    values = hours.assign(**counts).groupby(day).agg(how)
+    how = dict.fromkeys(DAILY, "mean") | {"rain_mm": "sum", "tmin_c": "min", "tmax_c": "max"}
+    values = hours.groupby(day).agg(how)
     for name, own in weights.items():
         if how[name] == "mean" and len(own):
             rows = own.index
             means = (hours.loc[rows, name] * own).groupby(day[rows]).sum() / 24
             values.loc[means.index, name] = means
-    values, complete = values.round(4), cover.groupby(day).sum() >= HOURS_NEEDED - 1e-6
+    values = values.where(cover.groupby(day).sum() >= HOURS_NEEDED - 1e-6)
     sites = hours.groupby(day)[[*keys, "elevation_m"]].first()
-    return pd.concat([sites, values.where(complete)], axis=1).reset_index(drop=True)
+    following = sites.shift(-1)
+    followed = (following[list(by)] == sites[list(by)]).all(axis=1)
+    followed &= following["date"] - sites["date"] == pd.Timedelta(days=1)
+    for rule in rules:
+        span = cover[list(rule.needs)].min(axis=1)
+        own = Hours(hours.assign(span=span), day.to_numpy(), followed.to_numpy())
+        values[rule.name] = rule.daily(own) if span.any() else np.nan
+    return pd.concat([sites, values.round(4)], axis=1).reset_index(drop=True)
 
 
 def _hours_covered(hours: pd.DataFrame, name: str, day: pd.Series) -> pd.Series:
@@ -107,6 +89,8 @@ def _hours_covered(hours: pd.DataFrame, name: str, day: pd.Series) -> pd.Series:
     harm. Rain is spaced by the rows, since a blank between two amounts is rain that went unseen.
     """
     known = hours[name].notna()
+    if not known.any():
+        return pd.Series(0.0, hours.index)
     rows = hours.index if name == "rain_mm" else hours.index[known]
     gap = hours.loc[rows, "time"].groupby(day[rows]).diff() / _HOUR
     step = gap.groupby(day[rows]).transform("median").reindex(hours.index)
@@ -115,7 +99,7 @@ def _hours_covered(hours: pd.DataFrame, name: str, day: pd.Series) -> pd.Series:
 
 def _states(hours: pd.DataFrame) -> list[str]:
     """The variables that a reading between two others can be told from."""
-    return [name for name in MEASURED if name != "rain_mm" and hours[name].notna().any()]
+    return [name for name in DAILY if name != "rain_mm" and hours[name].notna().any()]
 
 
 def _bridged(hours: pd.DataFrame, name: str, day: pd.Series, covered: pd.Series) -> pd.Series:

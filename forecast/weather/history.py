@@ -25,7 +25,7 @@ from forecast.arrays import (
 from forecast.knowledge import Inputs, morning_of
 from forecast.weather.bias import STAND_IN
 from forecast.weather.calibration import calibrated
-from forecast.weather.daily import HourlyRule, merge_services
+from forecast.weather.daily import merge_services
 from forecast.weather.filling import (
     FORECAST_STAND_IN,
     MEMBERS,
@@ -36,6 +36,7 @@ from forecast.weather.filling import (
     with_reanalysis,
     with_stand_ins,
 )
+from forecast.weather.hours import HourlyRule
 from forecast.weather.issued import PERIOD_DAYS, IssuedForecasts, Stations
 from forecast.weather.quality import check_stations, daily_series, empty_log, joined_logs
 from forecast.weather.surfaces import (
@@ -120,6 +121,8 @@ class History:
         )
         self.stations, self._every_forecast = Stations(truth, self.network), forecasts
         self._periods: dict[int, IssuedForecasts] = {}
+        self._shared: dict[tuple[str, int, int], tuple[KrigedDays, KrigedDays]] = {}
+        self._newest: dict[int, pd.DataFrame] = {}
 
     @classmethod
     def of(
@@ -189,11 +192,12 @@ class History:
         """The same, with other weather forecasts."""
         other = copy(self)
         other.forecasts, other._every_forecast, other._periods = forecasts, forecasts, {}
+        other._shared, other._newest = {}, {}
         return other
 
     @property
     def variables(self) -> list[str]:
-        """The measured variables, and the counts of hours that any station gives."""
+        """The measured variables, and any others that some station gives."""
         days = self.days
         return [name for name in variables_in(days) if name in MEASURED or days[name].notna().any()]
 
@@ -201,12 +205,24 @@ class History:
         """The same, with only the weather forecasts that were known on an earlier morning."""
         earlier = copy(self)
         known = Inputs(forecasts=tuple(self.forecasts)).known(morning_of(as_date(issue)))
-        earlier.forecasts = known.forecasts
+        earlier.forecasts, earlier._shared, earlier._newest = known.forecasts, {}, {}
         return earlier
 
     def observed(self, names: Iterable[str], first: int, last: int) -> KrigedDays:
         values = self.network.matrices(self.days, names, np.arange(first, last + 1))
         return KrigedDays.fit(self.network, first, 1, values)
+
+    def around(self, name: str, first: int, issue: int) -> tuple[KrigedDays, KrigedDays]:
+        """One variable as observed from ``first`` to yesterday, and as forecast on ``issue``.
+
+        Each is kriged once, for all the diseases that ask.
+        """
+        if (key := (name, first, issue)) not in self._shared:
+            self._shared[key] = (
+                self.observed([name], first, issue - 1),
+                self.forecast([name], issue),
+            )
+        return self._shared[key]
 
     def filled(self, observed: KrigedDays) -> Filled | None:
         """Which of some ``observed`` days came from a model, if any did."""
@@ -285,9 +301,12 @@ class History:
 
         Unless ``raw``, it is calibrated on the forecasts and station days before ``issue``.
         """
-        current = [_current(table, issue) for table in self.forecasts]
-        table = daily_series(current, ["issue_date", "member", *SITE], self.rules)
-        table = table.dropna(subset=list(names), how="all")
+        if issue not in self._newest:
+            current = [_current(table, issue) for table in self.forecasts]
+            self._newest = {
+                issue: daily_series(current, ["issue_date", "member", *SITE], self.rules)
+            }
+        table = self._newest[issue].dropna(subset=list(names), how="all")
         table = table[table["issue_date"] == table.groupby("date")["issue_date"].transform("max")]
         if table.empty:
             nowhere = Network.of(table, self.crs, self.method)

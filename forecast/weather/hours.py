@@ -92,8 +92,9 @@ class Hours:
     def per_hour(self, name: str, *, amount: bool = False) -> Floats:
         """For each reading, its whole hour's mean or, of an ``amount``, what fell in an hour."""
         values = self[name].to_numpy(float)
-        hour = 25 * self.day + np.ceil(self["clock_h"].to_numpy(float)).astype(int)
-        known = np.isfinite(values)
+        stamps = self["time"].dt.tz_localize(None).to_numpy() - np.timedelta64(1, "s")
+        starts = np.diff(stamps.astype("datetime64[h]").astype(int), prepend=0) != 0
+        hour, known = np.cumsum(starts | (np.diff(self.day, prepend=0) != 0)), np.isfinite(values)
         total = np.bincount(hour, np.where(known, values, 0))
         return ratio(total, np.bincount(hour, known * (self._span if amount else 1)))[hour]
 
@@ -104,6 +105,8 @@ class Hours:
     @cached_property
     def _period(self) -> Ints:
         """The day that each reading counts for; one past the last, if for none."""
+        if (self.end, self.length) == (24, 24):
+            return self.day
         clock, none = self["clock_h"].to_numpy(float), len(self.followed)
         late = clock > self.end + 1e-6
         period = np.where(late, np.where(self.followed[self.day], self.day + 1, none), self.day)
@@ -124,7 +127,7 @@ class HourlyRule:
     Attributes
     ----------
     name
-        Its column, whose ending gives its unit: ``_hours`` for a count, ``_h`` for a run,
+        Its column, whose ending gives its unit: ``_hours`` for a count, ``_run_h`` for a run,
         ``_points`` for a score, or ``_c``, ``_pct`` or ``_ms``.
     needs
         The variables without which a reading does not count.

@@ -10,7 +10,7 @@ from pyproj import CRS
 
 from forecast.arrays import Floats, Ints, day_numbers, ratio
 from forecast.weather.calibration import LONGEST_LEAD, RECORD_DAYS, Record, levelled
-from forecast.weather.daily import HourlyRule
+from forecast.weather.hours import HourlyRule
 from forecast.weather.quality import daily_series
 from forecast.weather.surfaces import Network, PredictionPoints
 from forecast.weather.variables import SITE, variables_in

@@ -14,8 +14,18 @@ from scipy.spatial import KDTree
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.grid import Locations
-from forecast.weather.daily import HOURS_NEEDED, READINGS, HourlyRule, daily_from_hours
-from forecast.weather.variables import MEASURED, RAIN_CODES, SITE, VARIABLES, fill_derived, too_hot
+from forecast.weather.daily import HOURS_NEEDED, READINGS, daily_from_hours
+from forecast.weather.hours import HourlyRule
+from forecast.weather.variables import (
+    DAILY,
+    RAIN_CODES,
+    SITE,
+    VARIABLES,
+    WET_DAY_MM,
+    fill_derived,
+    reported_in,
+    too_hot,
+)
 
 STUCK_WITHIN = pd.Timedelta(days=4)
 """Longer than any run of hours that it takes to call a sensor stuck."""
@@ -36,7 +46,7 @@ def check_stations(
     crs
         A projection in metres, for finding neighbours.
     rules
-        The hours to count each day.
+        The daily values to make from hours.
 
     Returns
     -------
@@ -125,7 +135,7 @@ def _merge(
 
 
 def _no_days(by: Sequence[str], rules: Sequence[HourlyRule]) -> pd.DataFrame:
-    columns = [*by, "date", "elevation_m", *MEASURED, *(rule.name for rule in rules)]
+    columns = [*by, "date", "elevation_m", *DAILY, *(rule.name for rule in rules)]
     types = {"station": "str", "date": "datetime64[s]"}
     return pd.DataFrame(columns=columns, dtype=float).astype(types)
 
@@ -147,7 +157,7 @@ def _checked_hours(
 ) -> pd.DataFrame:
     hours = _latest(tables, [*by, "time"], logs)
     if sensors:
-        hours, log = drop(hours, _whole_sensor(stuck(hours), rules))
+        hours, log = drop(hours, [*_whole_sensor(stuck(hours), rules), *dry_through_rain(hours)])
         logs.append(log)
     return hours
 
@@ -158,7 +168,7 @@ def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame
     repeats = table[table.duplicated(keys, keep=False)]
     if repeats.empty:
         return table.dropna(subset=keys).sort_values(keys, ignore_index=True)
-    for name in MEASURED:
+    for name in reported_in(table):
         last = repeats.groupby(keys)[name].transform("last")
         if (replaced := (repeats[name] - last).abs() > 1e-9).any():
             logs.append(log_rows(repeats[replaced], name, "replaced by a later row"))
@@ -170,7 +180,7 @@ LOG_COLUMNS = ["station", "date", "time", "variable", "value", "reason"]
 _SATURATED_UP_TO = 105  # humidity sensors overshoot in fog
 _HOURLY_RAIN_MM = 305  # the world record
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
-_TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8}
+_TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8, "wind_ms": 8}
 _DRIFT_DAYS, _DRIFT_PCT = 15, 15
 _DRY_DAYS, _HUMID_DAYS, _HUMID_PCT = 90, 20, 85
 
@@ -210,7 +220,7 @@ def saturate(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def out_of_range(table: pd.DataFrame) -> Iterator[Fault]:
-    for name in MEASURED:
+    for name in reported_in(table):
         low, high = VARIABLES[name].low, VARIABLES[name].high
         if name == "rh_pct":
             low = 1.01  # 0 is a dead sensor, and up to 1 a fraction
@@ -230,7 +240,8 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
     """Runs of one value: 24 hours or 5 days, in a table sorted by site and time.
 
     Values that honestly repeat (whole numbers from a station that rounds, saturated air, light
-    rain) get three times as long. No rain is never stuck; ``unlike_neighbours`` finds a dead gauge.
+    rain or wind) get three times as long. No rain is never stuck, nor is a dry leaf:
+    ``unlike_neighbours`` finds a dead gauge, and ``dry_through_rain`` a dead wetness sensor.
     """
     hourly = "time" in table
     stamp = table["time" if hourly else "date"]
@@ -238,8 +249,9 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
     site = table.groupby(SITE, sort=False).ngroup()
     # Hours are checked a month at a time, so whether a station rounds is judged by the month.
     spell = 10_000 * site + table["date"].to_numpy().astype("datetime64[M]").astype(int) * hourly
-    for name in MEASURED:
-        values = table[name].dropna()
+    for name in reported_in(table):
+        if (values := table[name].dropna()).empty:
+            continue
         starts = (values.diff() != 0) | (site[values.index].diff() != 0)
         starts |= stamp[values.index].diff() > limit / 2
         runs = stamp[values.index].groupby(starts.cumsum())
@@ -247,10 +259,21 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
         repeats = (values % 1 == 0).groupby(spell[values.index]).transform("mean") > 0.9
         if name == "rh_pct":
             repeats |= values >= 95
-        if name == "rain_mm":
+        if name in ("rain_mm", "wind_ms"):
             repeats |= values <= 1
-        bad = (lasted >= limit * np.where(repeats, 3, 1)) & ((values != 0) | (name != "rain_mm"))
+        bad = lasted >= limit * np.where(repeats, 3, 1)
+        if name in ("rain_mm", "wet_minutes"):
+            bad &= values != 0
         yield Fault(name, bad.reindex(table.index, fill_value=False), "stuck sensor")
+
+
+def dry_through_rain(hours: pd.DataFrame) -> Iterator[Fault]:
+    """The days on which a wetness sensor stayed dry through three readings of rain."""
+    if "wet_minutes" in hours:
+        day = hours.groupby([*SITE, "date"]).ngroup()
+        rainy = (hours["rain_mm"] >= WET_DAY_MM - 1e-6) & hours["wet_minutes"].notna()
+        dry = hours["wet_minutes"].groupby(day).transform("max") == 0
+        yield Fault("wet_minutes", dry & (rainy.groupby(day).transform("sum") >= 3), "dry in rain")
 
 
 def _whole_sensor(faults: Iterable[Fault], rules: Sequence[HourlyRule]) -> Iterator[Fault]:
@@ -278,7 +301,9 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
     site, sites = by_site.ngroup().to_numpy(), by_site["elevation_m"].first().reset_index()
     places = Locations.from_degrees(crs, sites["lat"], sites["lon"], sites["elevation_m"])
     day = (days["date"] - days["date"].min()).dt.days.to_numpy()
-    for name in MEASURED:
+    for name in DAILY:
+        if name not in days or days[name].isna().all():
+            continue
         values = np.full((day.max() + 1, len(sites)), np.nan)
         values[day, site] = days[name]
         usual, scatter = _among_neighbours(values, places, VARIABLES[name].lapse or 0.0)

@@ -3,7 +3,7 @@
 Humidity follows Allen et al. (1998), FAO Irrigation and Drainage Paper 56, equations 9 to 14.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -30,10 +30,29 @@ VARIABLES = {
     "rh_pct": Variable("humidity", "%", 0, 100, 0.0),
     "dew_point_c": Variable("dew point", "degC", -70, 36, -4.0),
     "rain_mm": Variable("rain", "mm", 0, 900, None),
+    "wind_ms": Variable("wind speed", "m s-1", 0, 75, None),
+    "wet_minutes": Variable("leaf wetness", "min", 0, 360, None),
 }
-"""What stations report. Any other variable is a daily count of hours, named as ``humid_hours``."""
+"""What stations report. Wind is at 10 m, and wetness is the minutes since the last reading."""
 
-MEASURED = tuple(VARIABLES)
+OPTIONAL = ("wind_ms", "wet_minutes")
+"""Only some sources have these, so a table may lack their columns."""
+
+MEASURED = tuple(name for name in VARIABLES if name not in OPTIONAL)
+DAILY = (*MEASURED, "wind_ms")
+"""What a day has, beside the values that hourly rules make. Wetness becomes ``wet_hours``."""
+
+LONGEST_RUN_HOURS = 72
+
+_BY_ENDING = {
+    "_hours": Variable("", "h", 0, 25, 0.0),
+    "_run_h": Variable("", "h", 0, LONGEST_RUN_HOURS, 0.0),
+    "_points": Variable("", "1", 0, 1000, 0.0),
+    "_c": Variable("", "degC", -70, 58, -5.0),
+    "_pct": VARIABLES["rh_pct"],
+    "_ms": VARIABLES["wind_ms"],
+}
+UNIT_ENDINGS = tuple(_BY_ENDING)
 
 Weather = dict[str, Floats]
 """Each variable as (days, locations)."""
@@ -52,13 +71,26 @@ RAIN_CODES = (99.0, 99.9, 99.99, 888.0, 888.8)
 
 
 def variable(name: str) -> Variable:
-    """A measured variable or a count of hours, by its column's name."""
-    return VARIABLES.get(name) or Variable(name.replace("_", " "), "h", 0, 25, 0.0)
+    """A measured variable or one that an hourly rule makes, by its column's name."""
+    if name in VARIABLES:
+        return VARIABLES[name]
+    ending = next(ending for ending in UNIT_ENDINGS if name.endswith(ending))
+    return replace(_BY_ENDING[ending], label=name.replace("_", " "))
 
 
 def variables_in(table: pd.DataFrame) -> list[str]:
     """The columns of a table that hold weather."""
-    return [name for name in table if name in VARIABLES or name.endswith("_hours")]
+    return [name for name in table if name in VARIABLES or name.endswith(UNIT_ENDINGS)]
+
+
+def reported_in(table: pd.DataFrame) -> list[str]:
+    """The measured variables, and those of the optional ones that a table has."""
+    return [*MEASURED, *(name for name in OPTIONAL if name in table)]
+
+
+def wind_at_10_m(speed: Floats, height_m: float) -> Floats:
+    """From an anemometer at another height over grass, by FAO Paper 56, equation 47."""
+    return np.asarray(speed * np.log(67.8 * 10 - 5.42) / np.log(67.8 * height_m - 5.42))
 
 
 _A, _B = 17.27, 237.3

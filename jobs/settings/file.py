@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -23,7 +24,9 @@ from data_sources.settings import Section, settings_context
 from data_sources.sources import SourceEntry
 from data_sources.weather.files import WeatherFiles
 from data_sources.weather.gridded import ReanalysisFiles
-from forecast.errors import InputError, one_of
+from forecast.crops.crop import CROP_KINDS
+from forecast.diseases import DISEASES
+from forecast.errors import InputError, one_of, reworded
 from jobs.settings.sections import (
     ComputeSettings,
     CropSettings,
@@ -103,6 +106,18 @@ class Settings(Section):
         return [entry for entry in services if getattr(self.region, entry.GIVES) is None]
 
     @model_validator(mode="after")
+    def _epidemics_are_defined(self) -> Self:
+        """An index learns nothing from its surveys, which only show what was found."""
+        for key, own in self.disease.items():
+            learns = own.surveys and not (key in DISEASES and DISEASES[key].index)
+            if learns and (own.epidemic_at is None) == (own.epidemic_above is None):
+                raise ValueError(
+                    f"disease.{key}: surveys need either epidemic_at or epidemic_above. Set one of "
+                    "them."
+                )
+        return self
+
+    @model_validator(mode="after")
     def _each_service_once(self) -> Self:
         folders = [(entry.KIND, entry.folder) for entry in self.services]
         for kind, folder in folders:
@@ -124,8 +139,8 @@ def load_settings(path: Path, folder: Path | None = None) -> Settings:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
-    _inherit_crop(given)
-    given.setdefault("disease", {"fhb": {}})
+    with reworded(f"{path}:"):
+        _share_out_crops(given)
     try:
         return Settings.model_validate(
             given, context=settings_context(given, folder or path.parent)
@@ -134,20 +149,46 @@ def load_settings(path: Path, folder: Path | None = None) -> Settings:
         raise InputError(f"{path}: {_explain(error.errors()[0])}") from None
 
 
-def _inherit_crop(given: dict[str, Any]) -> None:
-    """A disease's own ``crop`` needs to state only what differs from ``[crop]``.
+def _share_out_crops(given: dict[str, Any]) -> None:
+    """Give each disease its crop: the listed one that it attacks, or else the first.
 
-    A crop of another kind takes only the sowing: the flowering date, the variety and the scouts'
-    reports describe one crop, and no other.
+    A disease's own ``crop`` needs to state only what differs from that. Rice and wheat may also
+    share their sowing; but the flowering date, the variety and the scouts' reports describe one
+    crop, and no other.
     """
-    diseases, main = given.get("disease"), given.get("crop")
-    if not (isinstance(diseases, dict) and isinstance(main, dict)):
+    crops = given.get("crop")
+    crops = crops if isinstance(crops, list) else [crops]
+    if not (crops and all(isinstance(crop, dict) for crop in crops)):
+        given.setdefault("disease", {"fhb": {}})
         return
-    sowing = {key: value for key, value in main.items() if key.startswith("sowing")}
-    for disease in diseases.values():
-        if isinstance(disease, dict) and isinstance(own := disease.get("crop", {}), dict):
-            same_kind = own.get("kind") in (None, main.get("kind"))
-            disease["crop"] = (main if same_kind else sowing) | own
+    listed = {_species(crop): crop for crop in crops}
+    if len(listed) < len(crops):
+        raise InputError("[[crop]] lists one crop twice. Keep one of them.")
+    areas = {species: crop.pop("crop_area_column", None) for species, crop in listed.items()}
+    main = given["crop"] = crops[0]
+    diseases = given.setdefault("disease", {key: {} for key in _usual_diseases(listed)})
+    for key, disease in diseases.items() if isinstance(diseases, dict) else ():
+        if not (isinstance(disease, dict) and isinstance(own := disease.get("crop", {}), dict)):
+            continue
+        species = _species(own) or (DISEASES[key].crop if key in DISEASES else None)
+        crop = listed.get(species, main)
+        if own.get("kind") not in (None, crop.get("kind")):
+            shared = {species, _species(crop)} <= {"wheat", "rice"}
+            crop = {name: v for name, v in crop.items() if shared and name.startswith("sowing")}
+        disease["crop"] = crop | own
+        if column := areas.get(_species(disease["crop"])):
+            disease.setdefault("crop_area_column", column)
+
+
+def _species(crop: dict[str, Any]) -> str | None:
+    kind = CROP_KINDS.get(str(crop.get("kind")))
+    return kind.species if kind else None
+
+
+def _usual_diseases(crops: Collection[str | None]) -> list[str]:
+    """Where the settings name none: head blight for wheat, and every disease of another crop."""
+    others = [key for key, each in DISEASES.items() if each.crop in crops and each.crop != "wheat"]
+    return ["fhb"] * ("wheat" in crops or not others) + others
 
 
 def _explain(error: Any) -> str:

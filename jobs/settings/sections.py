@@ -19,7 +19,8 @@ from data_sources.tables.values import Order
 from data_sources.weather.files import WeatherFiles
 from forecast.crops.crop import CROP_KINDS, Crop
 from forecast.diseases import DISEASES, PUBLISHED
-from forecast.diseases.disease import Disease, Words
+from forecast.diseases.disease import Disease
+from forecast.diseases.words import Words
 from forecast.economics import Spray
 from forecast.errors import InputError, one_of, suggestion
 from forecast.factors import MEASURES
@@ -72,12 +73,22 @@ def _variety(text: str) -> str:
     return unicodedata.normalize("NFKC", text).upper().strip(" .")
 
 
+def _pairs(given: Any) -> Any:
+    """As pairs, since a crop's settings serve as a key."""
+    if not isinstance(given, dict):
+        raise ValueError('give each stage its date, as { v10 = "06-25" }.')
+    return tuple((name.lower(), day) for name, day in given.items())
+
+
 class CropSettings(Section):
     kind: Annotated[str, AfterValidator(lambda kind: one_of(kind, CROP_KINDS, "a kind of crop"))]
     sowing: MonthDay
     flowering: MonthDay | None = None
     sowing_spread_days: int = Field(14, ge=0, le=60)
     variety: Annotated[str, AfterValidator(_variety)] = "S"
+    stages: Annotated[tuple[tuple[str, MonthDay], ...], BeforeValidator(_pairs)] = ()
+    irrigated: bool = False
+    row_spacing_cm: float = Field(76, ge=10, le=150)
     scouts: File | None = None
     date_order: Order | None = None
 
@@ -88,8 +99,16 @@ class CropSettings(Section):
 
     def definition(self) -> Crop:
         """The crop that these settings describe."""
-        kind = CROP_KINDS[self.kind]
-        return Crop(kind, self.sowing, self.flowering, self.sowing_spread_days, self.variety)
+        return Crop(
+            CROP_KINDS[self.kind],
+            self.sowing,
+            self.flowering,
+            self.sowing_spread_days,
+            self.variety,
+            dict(self.stages),
+            self.irrigated,
+            self.row_spacing_cm,
+        )
 
 
 class SpraySettings(Section):
@@ -167,16 +186,18 @@ class DiseaseSettings(TableSettings):
                 f"{key!r} is not a built-in disease. {suggestion(key, DISEASES)} To add a disease "
                 "of your own, give it a name and surveys."
             )
-        disease = DISEASES.get(key) or Disease(key, crop.kind.species, Words(key))
+        disease = DISEASES.get(key) or Disease(
+            key, crop.kind.species, Words(key), stages=crop.kind.stages
+        )
         if disease.crop != crop.kind.species:
             raise InputError(
-                f"it is a disease of {disease.crop}. Set kind in [disease.{key}.crop]."
+                f"it is a disease of {disease.crop}. Set kind and sowing in [disease.{key}.crop], or "
+                "in a [[crop]] of its own."
             )
-        if disease.index and (self.surveys or self.model != AUTO or self.spray):
+        if disease.index and (self.model != AUTO or self.spray):
             raise InputError(
-                "it is followed by an index, which takes no surveys or model and prices no spray. "
-                "To learn from "
-                "surveys, add a disease of your own under another key."
+                "it is followed by an index, which takes no model and prices no spray. To learn "
+                "from surveys, add a disease of your own under another key."
             )
         if self.model in PUBLISHED and PUBLISHED[self.model] not in disease.published:
             raise InputError(f"{self.model} is a model of another disease. Choose another.")
@@ -197,8 +218,6 @@ class DiseaseSettings(TableSettings):
     def _surveys_are_described(self) -> Self:
         for name in self.columns:
             one_of(name, SURVEY_COLUMNS, "a column of ours (ours go on the left)")
-        if self.surveys and (self.epidemic_at is None) == (self.epidemic_above is None):
-            raise ValueError("surveys need either epidemic_at or epidemic_above. Set one of them.")
         return self
 
 

@@ -13,7 +13,7 @@ from forecast.weather.variables import dew_point_from_humidity
 AIRPORT, NORTH, EAST = (-28.244, -52.327), (-28.05, -52.45), (-28.3, -52.1)
 HEIGHT = 600.0
 GHCNH_LAG_H, DAYS_AHEAD = 6 * 24, pd.Timedelta(days=2)
-MODEL_WARMER_C, MODEL_DRIER_PCT = 3.0, 10.0
+MODEL_WARMER_C, MODEL_DRIER_PCT, MODEL_WINDIER_MS = 3.0, 10.0, 2.0
 
 
 def truth(times):
@@ -25,6 +25,7 @@ def truth(times):
         "t": 18 + 4 * swing + 1.5 * np.sin(day / 2) + 3 * np.cos(2 * np.pi * day / 365.25),
         "rh": 78 - 12 * swing + 6 * np.sin(day / 3),
         "rain": np.where(shower, 6.0 + day.astype(int) % 5, 0),
+        "wind": 3 + swing + np.sin(day),  # m/s
     }
     table = pd.DataFrame(columns, index=times)
     return table.assign(dew=dew_point_from_humidity(table["t"], table["rh"])).round(1)
@@ -70,6 +71,7 @@ class Weather:
         for theirs, ours in {"temp": "t", "rhum": "rh", "prcp": "rain"}.items():
             table[theirs] = hours[ours] + 9 * ahead
             table[f"{theirs}_source"] = np.where(ahead, "metno_forecast", "metar")
+        table["wspd"], table["wspd_source"] = (3.6 * hours["wind"]).round(1), table["temp_source"]
         for when, value in self.corrections.items():
             table.loc[pd.Timestamp(when), "temp"] = value
         return gzip.compress(table.to_csv(index=False).encode(), 1, mtime=0)
@@ -92,6 +94,7 @@ class Weather:
             "temperature_Source_Code": "343",
             "dew_point_temperature": hours["dew"],
             "relative_humidity": hours["rh"],
+            "wind_speed": hours["wind"],
         }
         return as_parquet(pd.DataFrame(columns))
 
@@ -109,6 +112,7 @@ class Weather:
             "dwpf": hours["dew"] * 1.8 + 32,
             "relh": hours["rh"],
             "p01i": 0.0,
+            **({"sknt": hours["wind"] / 0.514444} if "sknt" in request.query["data"] else {}),
         }
         return pd.DataFrame(columns).to_csv(index=False, float_format="%.2f").encode()
 
@@ -133,8 +137,9 @@ class Weather:
             return 422, {"messages": ["bad request"]}, {}
         hours = truth(starts + pd.Timedelta(hours=1)).set_axis(starts.strftime("%Y%m%d%H"))
         values = {"T2M": hours["t"] - 2, "RH2M": hours["rh"], "PRECTOTCORR": 24 * hours["rain"]}
+        values["WS10M"] = hours["wind"]
         known = starts < self.services.now.floor("D") - pd.Timedelta(days=3)
-        units = {"T2M": "C", "RH2M": "%", "PRECTOTCORR": "mm/day"}
+        units = {"T2M": "C", "RH2M": "%", "PRECTOTCORR": "mm/day", "WS10M": "m/s"}
         return {
             "geometry": {"coordinates": [request["longitude"], request["latitude"], HEIGHT]},
             "properties": {
@@ -152,7 +157,10 @@ class Weather:
                 ("temperature_2m", "°C", hours["t"] + MODEL_WARMER_C + apart),
                 ("relative_humidity_2m", "%", hours["rh"] - MODEL_DRIER_PCT + apart),
                 ("precipitation", "mm", hours["rain"] + 0.4 * (times.hour == 9)),
+                ("wind_speed_10m", "km/h", 3.6 * (hours["wind"] + MODEL_WINDIER_MS + apart / 3)),
             ):
+                if name not in request["hourly"]:
+                    continue
                 key = f"{name}_member{member:02}" if member else name
                 hourly[key] = np.where(lacking | self.nulls, None, values.round(1)).tolist()
                 units[key] = unit

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from benchmarks.missing_reports import errors, whole_days
-from forecast.weather.daily import HUMID_HOURS, daily_from_hours
+from forecast.weather.daily import daily_from_hours
+from forecast.weather.hours import HUMID_HOURS
 from tests.forecast.test_station_records import hours
 
 TEMPERATURES = [10.0, 8, 12, 20, 24, 22, 16, 12]
