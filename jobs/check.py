@@ -18,9 +18,10 @@ from forecast.knowledge import Inputs
 from forecast.weather.bias import STAND_IN
 from forecast.weather.history import FORECAST_LIFE_DAYS, History
 from forecast.weather.surfaces import REACH_M
-from forecast.weather.variables import MEASURED, SITE, VARIABLES
+from forecast.weather.variables import DAILY, MEASURED, SITE, VARIABLES
 from jobs.fetch import source_states
 from jobs.fields import field_faults, placed
+from jobs.scouting import lacking_weather
 from jobs.workspace import Workspace
 from reports.bulletin.wording import Wording
 from reports.drawing import missing_font
@@ -102,10 +103,10 @@ def _region(workspace: Workspace, found: Findings) -> None:
 
 
 def _stations(workspace: Workspace, known: Inputs, history: History, found: Findings) -> None:
-    tables = [t[[*SITE, "date", "source", *MEASURED]] for t in (*known.stations, *known.fetched)]
+    tables = [t.reindex(columns=[*SITE, "date", "source", *DAILY]) for t in (*known.stations, *known.fetched)]
     rows = pd.concat(tables).dropna(subset=list(MEASURED), how="all") if tables else None
     for name, own in rows.groupby("source", sort=False) if rows is not None else ():
-        variables = ", ".join(each for each in MEASURED if own[each].notna().any())
+        variables = ", ".join(each for each in DAILY if own[each].notna().any())
         found.understood.append(
             f"Stations from {name}: {own['station'].nunique()}, {_span(own['date'])}; {variables}."
         )
@@ -240,6 +241,9 @@ def _disease(workspace: Workspace, key: str, history: History, today: int, found
         _files(files, found)
     if disease and disease.index:
         found.understood.append(f"{key} is followed by the index {disease.index.name}.")
+        absent = [rule for rule in disease.hourly if history.days[rule.name].isna().all()]
+        if needs := [name for rule in absent for name in rule.needs]:
+            found.missing.append(lacking_weather(key, needs))
     elif own.model in PUBLISHED:
         found.understood.append(f"Model for {key}: {own.model}, untrained.")
     elif card := newest_model(workspace.home, key, as_date(today)):

@@ -20,12 +20,13 @@ from forecast.errors import InputError
 from forecast.forecaster import fit_forecaster
 from forecast.knowledge import Inputs, Kind, morning_of
 from forecast.learning.trained import ModelCard
-from forecast.regional import Forecast, Provenance, RegionalCrop, forecast_disease
+from forecast.regional import Forecast, Provenance, RegionalCrop, Wanted, forecast_crop
 from forecast.tables import typed
 from forecast.weather.history import History
 from jobs.clock import clock_fault
 from jobs.compute import workers
 from jobs.fields import placed, registered, warn_of_faults
+from jobs.scouting import known_reports, warn_of_lacking_weather
 from jobs.workspace import Workspace
 from reports.archive.forecasts import corrected_revision, recent_damage, write_forecast
 from reports.archive.revisions import Revision, new_revision, newest_bulletin, revisions
@@ -55,16 +56,15 @@ def forecast(
     workspace: Workspace, issue_date: date | None = None, now: datetime | None = None
 ) -> Forecast:
     """Forecast one morning, today by default, from only what was known by then."""
-    day, diseases = _Day.of(workspace, issue_date, now), {}
-    register = registered(workspace)
+    day, register = _Day.of(workspace, issue_date, now), registered(workspace)
+    found = {}
     with workers(workspace.settings.compute) as pool:
-        for key in workspace.settings.disease:
-            disease, own = workspace.disease(key), register if workspace.is_main_crop(key) else None
-            each = forecast_disease(
-                disease, day.crop(key), day.model(key), pool.map, own, workspace.progress
-            )
-            outdated = bool(each.card and workspace.changed_since(each.card))
-            diseases[key] = replace(each, model_is_outdated=outdated)
+        for crop, wanted in day.by_crop():
+            for each in forecast_crop(crop, wanted, pool.map, register, workspace.progress):
+                outdated = bool(each.card and workspace.changed_since(each.card))
+                found[each.disease.key] = replace(each, model_is_outdated=outdated)
+                warn_of_lacking_weather(each.forecaster, each.districts)
+    diseases = {key: found[key] for key in workspace.settings.disease}
     region, overview = workspace.region, workspace.land.overview
     weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
     name, provenance = workspace.settings.region.name, _provenance(workspace, day.known)
@@ -81,14 +81,11 @@ def forecast_fields(
     """One morning's rows of ``field_risk`` for any fields, with no grid and nothing written."""
     register, tables = placed(workspace, source), []
     day = _Day.of(workspace, issue_date, None)
-    for key in filter(workspace.is_main_crop, workspace.settings.disease):
-        crop = day.crop(key)
-        forecaster = fit_forecaster(
-            workspace.disease(key), day.model(key), crop.calendar, crop.morning
-        )
+    for key in workspace.settings.disease:
+        crop, (disease, model, reports) = day.crop(key), day.wanted(key)
+        forecaster = fit_forecaster(disease, model, crop.calendar, crop.morning, reports)
         tables.append(register.forecast(forecaster, crop.morning))
-    if not tables:
-        raise InputError(f"{workspace.path} names no disease of [crop], which the fields grow.")
+        warn_of_lacking_weather(forecaster, tables[-1])
     rows = pd.concat(tables).assign(issue_date=day.issue_date, kind=day.kind)
     warn_of_faults(rows)
     return typed(rows, SCHEMAS["fields"]).to_pandas()
@@ -126,6 +123,19 @@ class _Day:
             morning = workspace.morning(key, self.known, self.history)
             self._crops[grown] = RegionalCrop.of(workspace.land_of(key), morning)
         return self._crops[grown]
+
+    def wanted(self, key: str) -> Wanted:
+        assert self.known.moment is not None
+        reports = known_reports(self.workspace, key, self.known.moment)
+        return Wanted(self.workspace.disease(key), self.model(key), reports)
+
+    def by_crop(self) -> list[tuple[RegionalCrop, list[Wanted]]]:
+        """The diseases that share a crop's dates and land, and so can share a pass over them."""
+        groups: dict[int, tuple[RegionalCrop, list[Wanted]]] = {}
+        for key in self.workspace.settings.disease:
+            wanted, crop = self.wanted(key), self.crop(key)
+            groups.setdefault(id(crop), (crop, []))[1].append(wanted)
+        return list(groups.values())
 
     def model(self, key: str) -> ModelCard | Published | None:
         chosen = PUBLISHED.get(self.workspace.settings.disease[key].model)

@@ -19,7 +19,7 @@ from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
 from forecast.crops.crop import Crop
 from forecast.crops.stages import Morning
-from forecast.diseases import HOURLY_RULES, PUBLISHED
+from forecast.diseases import DISEASES, PUBLISHED, hourly_rules
 from forecast.diseases.disease import Disease
 from forecast.errors import InputError, reworded
 from forecast.grid import Region
@@ -83,7 +83,7 @@ class Workspace:
         """The weather and the images."""
         settings = self.settings
         entries = {kind: getattr(settings, kind) for kind in KINDS} | {"land": settings.maps}
-        surveyed = [crop for key, crop in self.crops.items() if settings.disease[key].surveys]
+        surveyed = [crop for key, crop in self.crops.items() if self._learns(key)]
         return Sources(
             self.home,
             settings.region.timezone,
@@ -173,7 +173,7 @@ class Workspace:
         """The weather that was known, merged and checked."""
         region = self.land.overview.places.xy if known.reanalysis or known.forecasts else None
         method = self.settings.weather.kriging
-        return History.of(known, self.region.crs, method, HOURLY_RULES, region)
+        return History.of(known, self.region.crs, method, hourly_rules(self.settings.disease), region)
 
     def morning(self, key: str, known: Inputs, history: History) -> Morning:
         """What was known of a disease's crop. The scenes show only the main crop."""
@@ -208,6 +208,7 @@ class Workspace:
         files.append(settings.fields.path if settings.fields else None)
         for entry in (*settings.stations, *settings.forecasts, *settings.reanalysis):
             files += [entry.positions, *entry.files] if isinstance(entry, WeatherFiles) else []
+        files += [disease.surveys for disease in settings.disease.values()]
         files += [self.crop_settings(key).scouts for key in self.crops]
         return list(filter(None, files))
 
@@ -215,7 +216,7 @@ class Workspace:
         """An output must not replace these inputs, nor any file that the settings name."""
         named = [self.path, self.settings.mail.recipients if self.settings.mail else None]
         for own in self.settings.disease.values():
-            named += [own.surveys, own.survey_weather.path if own.survey_weather else None]
+            named += [own.survey_weather.path if own.survey_weather else None]
         require_writable([out], [*inputs, *named, *self.files()], self.home)
 
     @cached_property
@@ -223,7 +224,7 @@ class Workspace:
         return {}
 
     def is_main_crop(self, key: str) -> bool:
-        """Whether a disease is of the crop that [region], the scenes and the register describe."""
+        """Whether a disease is of the crop that [region] and the scenes describe."""
         main = self.settings.crop or self.crop_settings(next(iter(self.settings.disease)))
         return self.crop(key).kind.species == main.definition().kind.species
 
@@ -239,6 +240,10 @@ class Workspace:
         if (own := self.settings.fields) is None:
             return None
         return Parcels.read(own.path, own.crs, own.layer, own.layout, self.region)
+
+    def _learns(self, key: str) -> bool:
+        is_index = key in DISEASES and DISEASES[key].index
+        return bool(self.settings.disease[key].surveys) and not is_index
 
     def _read_region(self, area_column: str | None) -> Region:
         own = self.settings.region
