@@ -88,9 +88,9 @@ def read_register(
 
     Returns
     -------
-    A row per field, in order: its distinct name as ``field``, position, dates, ``crop``, ``variety``
-    and its ``resistance``, other traits, and ``emails``. ``note`` says why a row cannot be
-    forecast, ``TRAIT_note`` why not by a model that reads that trait, and ``mail_note`` why it
+    A row per field, in order: its distinct name as ``field``, position, dates, ``crop``,
+    ``variety`` and its ``resistance``, other traits, and ``emails``. ``note`` says why a row cannot
+    be forecast, ``TRAIT_note`` why not by a model that reads that trait, and ``mail_note`` why it
     cannot be mailed.
     """
     if settings and isinstance(source, Path) and source.resolve() == settings.path.resolve():

@@ -87,8 +87,8 @@ def dictionary(names: Iterable[str]) -> pd.DataFrame:
     Returns
     -------
     ``name``; ``kind``, which is weather, canopy, scouting, trait, about or unknown; ``meaning`` and
-    ``unit``; the window, as ``from_day`` and ``to_day`` of a ``stage``, both included; the head blight
-    ``paper``'s name for it; and ``r_name``, which R's ``read.csv`` gives the column.
+    ``unit``; the window, as ``from_day`` and ``to_day`` of a ``stage``, both included; the head
+    blight ``paper``'s name for it; and ``r_name``, which R's ``read.csv`` gives the column.
     """
     rows = [
         {"name": name, "r_name": re.sub(r"[^\w.]", ".", name), **_entry(name)} for name in names

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -344,8 +344,7 @@ class Forecast:
         return forecast_grid(own.cells, own.disease.output).assign_attrs(about)
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(NamedTuple):
     """A disease to forecast.
 
     ``model`` was trained here, or published; without one, the disease's own serves. ``reports``

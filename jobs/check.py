@@ -103,7 +103,10 @@ def _region(workspace: Workspace, found: Findings) -> None:
 
 
 def _stations(workspace: Workspace, known: Inputs, history: History, found: Findings) -> None:
-    tables = [t.reindex(columns=[*SITE, "date", "source", *DAILY]) for t in (*known.stations, *known.fetched)]
+    tables = [
+        t.reindex(columns=[*SITE, "date", "source", *DAILY])
+        for t in (*known.stations, *known.fetched)
+    ]
     rows = pd.concat(tables).dropna(subset=list(MEASURED), how="all") if tables else None
     for name, own in rows.groupby("source", sort=False) if rows is not None else ():
         variables = ", ".join(each for each in DAILY if own[each].notna().any())

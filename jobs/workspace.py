@@ -173,7 +173,9 @@ class Workspace:
         """The weather that was known, merged and checked."""
         region = self.land.overview.places.xy if known.reanalysis or known.forecasts else None
         method = self.settings.weather.kriging
-        return History.of(known, self.region.crs, method, hourly_rules(self.settings.disease), region)
+        return History.of(
+            known, self.region.crs, method, hourly_rules(self.settings.disease), region
+        )
 
     def morning(self, key: str, known: Inputs, history: History) -> Morning:
         """What was known of a disease's crop. The scenes show only the main crop."""

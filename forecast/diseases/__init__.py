@@ -3,13 +3,15 @@
 To add one, add a file here. Settings and surveys can define more.
 """
 
+from collections.abc import Collection
 from importlib import import_module
 from pkgutil import iter_modules
 
 from forecast.diseases.disease import Disease
-from forecast.weather.hours import HUMID_HOURS, WET_HOURS
+from forecast.factors import MEASURES
+from forecast.weather.hours import HUMID_HOURS, WET_HOURS, HourlyRule
 
-__all__ = ["DISEASES", "HOURLY_RULES", "PUBLISHED"]
+__all__ = ["DISEASES", "HOURLY_RULES", "PUBLISHED", "hourly_rules"]
 
 DISEASES = {
     value.key: value
@@ -27,3 +29,10 @@ HOURLY_RULES = tuple(
 
 if len({rule.name for rule in HOURLY_RULES}) < len(HOURLY_RULES):
     raise ValueError("Two diseases give one name to different hourly rules. Rename one of them.")
+
+
+def hourly_rules(keys: Collection[str]) -> tuple[HourlyRule, ...]:
+    """Those that a region with some diseases needs: their own, and any that make a factor."""
+    names = {name for measure in MEASURES.values() for name in measure.variables}
+    names |= {rule.name for key in keys if key in DISEASES for rule in DISEASES[key].hourly}
+    return tuple(rule for rule in HOURLY_RULES if rule.name in names)
