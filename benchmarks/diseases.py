@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import phytocast
-from benchmarks.reference import DATA
+from benchmarks.disease_checks import tool_hours
 from forecast import synthetic
 
 DAY = "2025-07-05"
@@ -59,16 +59,14 @@ def write_inputs(folder):
     districts = synthetic.districts()
     districts = districts.set_geometry(districts.translate(-69, 78))
     (folder / "districts.geojson").write_text(districts.to_json())
-    hours = pd.read_csv(DATA / "crop-risk-tool" / "hourly.csv.gz", parse_dates=["date"])
-    hours["time"] = hours["date"] + pd.to_timedelta(hours["hour"], "h")
-    hours, random = hours.drop_duplicates("time"), np.random.default_rng(0)
+    hours, random = tool_hours().drop_duplicates("time"), np.random.default_rng(0)
 
     def near(rows, lat, lon):
         noise = random.normal(size=(3, len(rows)))
         weather = {
-            "tmean_c": rows["temp"] + 3 * (43 - lat) + 0.3 * noise[0],
-            "rh_pct": (rows["rh"] + 14 * (lon + 89) + noise[1]).clip(5, 100),
-            "rain_mm": rows["rain"],
+            "tmean_c": rows["tmean_c"] + 3 * (43 - lat) + 0.3 * noise[0],
+            "rh_pct": (rows["rh_pct"] + 14 * (lon + 89) + noise[1]).clip(5, 100),
+            "rain_mm": rows["rain_mm"],
             "wind_kmh": (rows["wind_kmh"] + noise[2]).clip(lower=0),
         }
         return pd.DataFrame(weather).round(1).assign(time=rows["time"], lat=lat, lon=lon)
@@ -109,7 +107,9 @@ def main(folder):
         times[case] = {
             "command": seconds(subprocess.run, command, check=True, capture_output=True),
             "run": seconds(lambda own: phytocast.Project.open(own).run(DAY), settings),
-            "forecast alone": seconds(lambda own: phytocast.Project.open(own).forecast(DAY), settings),
+            "forecast alone": seconds(
+                lambda own: phytocast.Project.open(own).forecast(DAY), settings
+            ),
         }
     table = pd.DataFrame(times).T
     print("Seconds", table.round(1), "Five diseases against one; the target is under 2", sep="\n")

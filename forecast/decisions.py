@@ -210,15 +210,16 @@ class Policy:
 def decide_by_index(forecasts: pd.DataFrame, lacking: Collection[str] = ()) -> pd.DataFrame:
     """An index is unchecked against field disease, so it calls for a look and never for more.
 
-    The risk of the days ahead calls for one as today's does. ``lacking`` is the weather that no
-    station gives by the hour.
+    The risk of the days ahead calls for one as today's does, and so do any ``recent_finds`` in
+    the district. ``lacking`` is the weather that no station gives by the hour.
     """
     status, raised = forecasts["status"], ["moderate", "high"]
+    found = forecasts.get("recent_finds", 0) > 0
     advice = np.select(
         [
             status == "too_early",
             status == "past_window",
-            forecasts["risk"].isin(raised) | forecasts["ahead_risk"].isin(raised),
+            forecasts["risk"].isin(raised) | forecasts["ahead_risk"].isin(raised) | found,
             (forecasts["risk"] == "low") & (status == "forecast"),
         ],
         ["wait", "window_closed", "scout", "watch"],

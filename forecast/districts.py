@@ -89,7 +89,7 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
     )
     basis = sums[[basis.name for basis in Basis]].idxmax(axis=1).str.lower()
     names = [column.removeprefix(DETAIL) for column in sums.columns if column.startswith(DETAIL)]
-    heads = "heading" in forecaster.season.crop.kind.stages
+    heads = forecaster.season.crop.kind.has_heading
     details = {name: mean(DETAIL + name, f"has:{name}") for name in names}
     return pd.DataFrame(
         {

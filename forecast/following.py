@@ -12,9 +12,10 @@ import numpy as np
 from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.assess import MOST_MISSING_DAYS, Assessment, MemberSums, Status
 from forecast.crops.crop import Season
+from forecast.crops.stages import EARLIEST_SOWING_DAYS
 from forecast.diseases.index import IndexModel, Window
 from forecast.fields import IRRIGATED, LAST_SPRAY, ROW_SPACING, Fields
-from forecast.weather.history import KrigedDays, pairs
+from forecast.weather.history import FILL_DAYS, History, KrigedDays, pairs
 from forecast.weather.surfaces import PredictionPoints
 from forecast.weather.variables import Weather
 
@@ -28,6 +29,7 @@ _COLUMNS_AT_ONCE = 30_000  # of a field and a member
 class ByVariable:
     """Kriged days, a variable at a time, so that diseases can share them."""
 
+    names: tuple[str, ...]
     kriged: Mapping[str, KrigedDays]
 
     @property
@@ -37,8 +39,8 @@ class ByVariable:
     def at(self, points: PredictionPoints, days: Ints, member: int = 0) -> Weather:
         """One member's weather; NaN where a variable has none."""
         weather = {}
-        for name, each in self.kriged.items():
-            if each.members:
+        for name in self.names:
+            if (each := self.kriged.get(name)) and each.members:
                 weather |= each.at(points, days, member % each.members)
             else:
                 weather[name] = np.full((len(days), len(points)), np.nan, points.dtype)
@@ -56,7 +58,10 @@ class Ahead:
 
 @dataclass(frozen=True)
 class Follower:
-    """A model, with the weather that was known on the morning of day ``issue``."""
+    """A model, with the weather that was known on the morning of day ``issue``.
+
+    ``unreported`` names the variables that no station gave on any day of the window.
+    """
 
     model: IndexModel
     season: Season
@@ -64,6 +69,37 @@ class Follower:
     observed: ByVariable
     forecast: ByVariable
     past_seasons: ByVariable
+    unreported: tuple[str, ...]
+
+    @classmethod
+    def fit(cls, model: IndexModel, season: Season, history: History, issue: int) -> "Follower":
+        """Krige what the model will read in any field, however early it was sown."""
+        first = model.first_day(season, season.first - EARLIEST_SOWING_DAYS, issue - 1)
+        recent = np.arange(np.clip(first, issue - model.days, issue - 1), issue)
+        first = min(first, issue - FILL_DAYS)  # as most models ask, so that they share it
+        observed, forecast = {}, {}
+        for name in model.variables:
+            observed[name], forecast[name] = history.around(name, first, issue)
+        given = [
+            name
+            for name, kriged in observed.items()
+            if kriged.surfaces[name].fields.present[recent - first].any()
+        ]
+        seasons = {}
+        if given:  # together, so that a member takes every variable from one season
+            last = issue - 1 + model.ahead * model.relative
+            past = history.past_seasons(given, int(recent[0]), last, recent)
+            seasons = {name: replace(past, surfaces={name: past.surfaces[name]}) for name in given}
+        unreported = tuple(name for name in model.variables if name not in given)
+        return cls(
+            model,
+            season,
+            issue,
+            observed=ByVariable(model.variables, observed),
+            forecast=ByVariable(model.variables, forecast),
+            past_seasons=ByVariable(model.variables, seasons),
+            unreported=unreported,
+        )
 
     def today(self, fields: Fields) -> Assessment:
         """The value at dated fields. Outside the model's stages there is none."""

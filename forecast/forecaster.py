@@ -19,14 +19,14 @@ from forecast.assess import (
 )
 from forecast.canopy.series import canopy_values
 from forecast.crops.crop import SOWINGS, Season
-from forecast.crops.stages import EARLIEST_SOWING_DAYS, Calendar, Morning
+from forecast.crops.stages import Calendar, Morning
 from forecast.decisions import Policy, decide_by_index
 from forecast.diseases.disease import Disease, Published
 from forecast.diseases.index import IndexModel
 from forecast.diseases.shipped import Shipped, after_previous_crop
 from forecast.factors import SPAN, factor_values, variables_of
 from forecast.fields import PREVIOUS_CROP, Fields, Stages, resistance_score
-from forecast.following import FEWEST_SEASONS_TO_RANK, ByVariable, Follower
+from forecast.following import FEWEST_SEASONS_TO_RANK, Follower
 from forecast.learning.trained import ModelCard, TrainedModel
 from forecast.learning.trust import shares_at
 from forecast.nearby import Reports, share_nearby
@@ -40,12 +40,16 @@ _MEMBERS_TO_SHARE = 8  # from so many, the early and the late date each take hal
 
 @dataclass(frozen=True)
 class Forecaster:
-    """Holds only arrays, so reading it at a tile of cells is a pure function."""
+    """Holds only arrays, so reading it at a tile of cells is a pure function.
+
+    ``reports`` are the disease's surveys that were known that morning, if it has any.
+    """
 
     disease: Disease
     issue: int
     calendar: Calendar
     model: RiskModel | IndexModel
+    reports: Reports | None
 
     @property
     def season(self) -> Season:
@@ -97,7 +101,6 @@ class ProbabilityForecaster(Forecaster):
     observed: KrigedDays
     ensemble: Ensemble
     card: ModelCard | None = None
-    reports: Reports | None = None
 
     @classmethod
     def fit(
@@ -130,7 +133,7 @@ class ProbabilityForecaster(Forecaster):
         )
         first = min(season.first, issue - FILL_DAYS)
         observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1)
-        return cls(disease, issue, calendar, model, observed, ensemble, card, reports)
+        return cls(disease, issue, calendar, model, reports, observed, ensemble, card)
 
     @property
     def sites(self) -> int:
@@ -282,35 +285,18 @@ class IndexForecaster(Forecaster):
 
     @classmethod
     def fit(
-        cls, disease: Disease, model: IndexModel, calendar: Calendar, morning: Morning
+        cls,
+        disease: Disease,
+        model: IndexModel,
+        calendar: Calendar,
+        morning: Morning,
+        reports: Reports | None = None,
     ) -> "IndexForecaster":
         """Krige the weather that the index will read, as it was known that morning."""
-        history, issue, season = morning.history, morning.issue, calendar.season
-        earliest = season.first - EARLIEST_SOWING_DAYS
-        first = min(model.first_day(season, earliest, issue - 1), issue - 1)
-        shared = min(first, issue - FILL_DAYS)  # most models' windows, so that they krige once
-        recent = np.arange(max(first, issue - model.days), issue)
-        observed, forecast, seasons = {}, {}, {}
-        for name in model.variables:
-            observed[name], forecast[name] = history.around(name, shared, issue)
-        reported = {
-            name: each.surfaces[name].fields.present[recent - shared].any(axis=1)
-            for name, each in observed.items()
-        }
-        # Past seasons rank an index, or fill a day. If they do so for one variable, they must be
-        # the same seasons for all.
-        last = issue - 1 + model.ahead * model.relative
-        given = [name for name in model.variables if reported[name].any()] or model.variables
-        together = history.past_seasons(given, int(recent[0]), last, recent)
-        for name in model.variables:
-            own = {name: together.surfaces[name]} if name in given else {}
-            seasons[name] = replace(together, members=together.members * bool(own), surfaces=own)
-        weather = ByVariable(observed), ByVariable(forecast), ByVariable(seasons)
-        absent = [rule for rule in disease.hourly if not reported[rule.name].any()]
+        follower = Follower.fit(model, calendar.season, morning.history, morning.issue)
+        absent = [rule for rule in disease.hourly if rule.name in follower.unreported]
         lacking = tuple(dict.fromkeys(name for rule in absent for name in rule.needs))
-        return cls(
-            disease, issue, calendar, model, Follower(model, season, issue, *weather), lacking
-        )
+        return cls(disease, morning.issue, calendar, model, reports, follower, lacking)
 
     @property
     def sites(self) -> int:
@@ -334,11 +320,8 @@ def fit_forecaster(
     morning: Morning,
     reports: Reports | None = None,
 ) -> Forecaster:
-    """``model`` was trained here, or published. Without one, the disease's own serves.
-
-    ``reports`` are its surveys that were known that morning.
-    """
+    """``model`` was trained here, or published. Without one, the disease's own serves."""
     if disease.index:
-        return IndexForecaster.fit(disease, disease.index, calendar, morning)
+        return IndexForecaster.fit(disease, disease.index, calendar, morning, reports)
     chosen = model or (disease.published[0] if disease.published else TrainedModel.untrained())
     return ProbabilityForecaster.fit(disease, chosen, calendar, morning, reports)

@@ -380,10 +380,10 @@ def forecast_crop(
     ]
     grids, tables, sample = _over_the_grid(forecasters, crop, map_tiles, progress)
     sample, forecasts = sample.in_single_precision(), []
-    for each, forecaster, cells, table in zip(wanted, forecasters, grids, tables, strict=True):
-        districts = table.join(
-            each.reports.news(forecaster.issue, len(table)) if each.reports else []
-        )
+    for forecaster, cells, table in zip(forecasters, grids, tables, strict=True):
+        districts = table
+        if forecaster.reports:
+            districts = table.join(forecaster.reports.news(forecaster.issue, len(table)))
         fields = register.forecast(forecaster, crop.morning) if register else None
         if isinstance(forecaster, ProbabilityForecaster):
             forecasts.append(_by_chance(forecaster, crop, cells, districts, sample, fields))

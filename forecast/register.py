@@ -73,7 +73,11 @@ class Register:
         for start in range(0, len(sound), _FIELDS_AT_ONCE):
             rows = sound[start : start + _FIELDS_AT_ONCE]
             own = morning.with_canopy(fields[rows].in_single_precision(), season)
-            parts.append(_forecast_each(forecaster, own).set_axis(table.index[rows]))
+            parts.append(
+                _forecast_each(forecaster, own, len(self.region.districts)).set_axis(
+                    table.index[rows]
+                )
+            )
         found = table[_AS_GIVEN].join(pd.concat(parts) if parts else pd.DataFrame())
         found = found.reindex(columns=list(FORECAST_TABLES["fields"]))
         found = found.assign(
@@ -106,7 +110,7 @@ class Register:
         A fault in a trait counts if it is among ``traits``: by default, all that its crop needs.
         """
         note, crop = self.table["note"], self.table["crop"]
-        unknown = "Its crop '" + crop + f"' has no disease here. Use {' or '.join(self.crops)}."
+        unknown = "Its crop '" + crop + f"' is none of the region's: {', '.join(self.crops)}."
         note = note.fillna(unknown.where(crop.notna() & ~crop.isin(list(self.crops))))
         for species, needed in self.crops.items():
             for name in needed if traits is None else traits:
@@ -156,12 +160,15 @@ def traits_read(disease: Disease) -> list[str]:
     return [*disease.index.traits, *(disease.index.stages or ())] if disease.index else [RESISTANCE]
 
 
-def _forecast_each(forecaster: Forecaster, fields: Fields) -> pd.DataFrame:
+def _forecast_each(forecaster: Forecaster, fields: Fields, districts: int) -> pd.DataFrame:
     """Each field is summed up as a district of its own, so both are judged alike."""
     dated = forecaster.calendar.dated(fields)
     apart = replace(dated, district=np.arange(len(dated)))
     sums = district_sums(forecaster, apart, forecaster.assess(dated))
     forecasts = district_means(forecaster, sums, len(dated))
+    if forecaster.reports:
+        finds = forecaster.reports.news(forecaster.issue, districts)["recent_finds"]
+        forecasts["recent_finds"] = finds.to_numpy()[dated.district]
     if isinstance(forecaster, IndexForecaster):
         forecasts = forecasts.join(index_outlook(forecaster, apart, len(apart)))
     return forecasts.join(forecaster.decide(forecasts))

@@ -75,7 +75,7 @@ _FIELD = {
     "rank": NUMBER,
     **_SEVERITY,
     **dict.fromkeys(["crop", "measure"], TEXT),
-    "filled_days": NUMBER,
+    **dict.fromkeys(["filled_days", "recent_finds"], NUMBER),
     "last_spray": DATE,
     "irrigated": pa.bool_(),
     **FOLLOWING_COLUMNS,

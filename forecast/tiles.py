@@ -101,7 +101,7 @@ def forecast_together(
 def _bands(forecaster: Forecaster, cells: Fields, result: Assessment) -> dict[str, Floats]:
     made, level = np.isfinite(result.value), risk_level(result.score, forecaster.thresholds)
     closed = forecaster.closed(cells.stage("flowering")) & made
-    heads = "heading" in forecaster.season.crop.kind.stages
+    heads = forecaster.season.crop.kind.has_heading
     return {
         "value": result.value,
         "status": np.where(closed, Status.PAST_WINDOW, result.status),

@@ -42,6 +42,11 @@ class CropKind:
     days_to_flowering: int
     landmarks: Mapping[str, Landmark] = field(default_factory=dict, hash=False)
 
+    @property
+    def has_heading(self) -> bool:
+        """Only a cereal has, and no other crop has a stage that is dated by the weather."""
+        return "heading" in self.stages
+
 
 def _by_name(*landmarks: Landmark) -> dict[str, Landmark]:
     return {landmark.name: landmark for landmark in landmarks}

@@ -83,7 +83,7 @@ class Calendar:
     season: Season
     issue: int
     development: Wheat | None  # also None if it needed tuning and could not be tuned
-    observed: KrigedDays
+    observed: KrigedDays | None  # None if no stage of the crop is dated by the weather
     expected: tuple[KrigedDays, ...]
     scouted: Stages  # from ``scouted_days``: by district, then a blank for no district
 
@@ -96,6 +96,9 @@ class Calendar:
         history, issue = morning.history, morning.issue
         season = season or morning.crop.season_on(issue)
         development, lat = season.crop.kind.development, morning.overview.places.lat
+        scouted = scouted_days(morning.reports_of(season), morning.districts + 1)
+        if not season.crop.kind.has_heading:
+            return cls(season, issue, None, None, (), scouted)
         calendar = cls(
             season,
             issue,
@@ -104,7 +107,7 @@ class Calendar:
                 ["tmean_c"], season.first - EARLIEST_SOWING_DAYS, min(season.last, issue - 1)
             ),
             expected=(history.forecast_mean(issue), history.climate(season.first, season.last)),
-            scouted=scouted_days(morning.reports_of(season), morning.districts + 1),
+            scouted=scouted,
         )
         if calendar.development and season.usual_flowering is not None:
             examples = calendar._seasons_to_tune_on(morning)
@@ -167,7 +170,7 @@ class Calendar:
 
     def _temperatures(self, fields: Fields) -> tuple[Floats, Bools]:
         """The season's daily means, and where enough were observed since sowing to trust them."""
-        if "heading" not in self.season.crop.kind.stages:  # nothing of it is dated by the weather
+        if self.observed is None:
             unknown = np.broadcast_to(np.nan, (len(self.days), len(fields)))
             return unknown, np.zeros(len(fields), dtype=bool)
         tmean = self.observed.at(fields.points, self.days)["tmean_c"]
@@ -182,7 +185,7 @@ class Calendar:
     def _flowering(self, tmean: Floats, fields: Fields, sowing: Any, modelled: Bools) -> Floats:
         """By the crop model where it is ``modelled``, and elsewhere from the usual date."""
         usual = (self.season.usual_flowering or np.nan) + self._usual_delay(sowing)
-        if self.development is None:
+        if self.development is None or self.observed is None:
             return np.zeros(len(fields)) + usual
         first = max(int(np.min(sowing)), self.season.first - EARLIEST_SOWING_DAYS)
         if first < self.season.first:  # earlier than the region's early sowing

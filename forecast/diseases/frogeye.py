@@ -13,7 +13,7 @@ from forecast.weather.hours import HourlyRule, Hours
 
 def _damp_hours(hours: Hours) -> Floats:
     """The hours at 80% or more that are stamped from 00:00 to 23:00."""
-    return hours.until(23).count(hours["rh_pct"] >= 80)
+    return hours.by_stamp().count(hours["rh_pct"] >= 80)
 
 
 class Frogeye(IndexModel):

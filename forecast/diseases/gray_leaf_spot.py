@@ -12,7 +12,7 @@ from forecast.weather.hours import HourlyRule, Hours
 
 
 def _lowest_dew_point(hours: Hours) -> Floats:
-    return hours.lowest(hours["dew_point_c"])
+    return hours.by_stamp().lowest(hours["dew_point_c"])
 
 
 class GrayLeafSpot(IndexModel):

@@ -20,7 +20,7 @@ _WORST_DAY, _SEASON_LIMIT = 4, 30
 def _severity_value(hours: Hours) -> Floats:
     """From 0 to 4, by the day's hours at 90% or more, and their temperature up to 19:00."""
     humid = hours["rh_pct"] >= 90
-    duration = hours.until(23).count(humid)
+    duration = hours.by_stamp().count(humid)
     warmth = hours.until(19).mean("tmean_c", where=humid).round(6)
     bands = [(warmth >= _COLDEST_C) & (warmth <= highest) for highest in _HOURS_TO_EXCEED]
     values = [np.digitize(duration - 1e-6, limits) for limits in _HOURS_TO_EXCEED.values()]

@@ -52,6 +52,10 @@ class Hours:
         """The same, where a day's period ends at this hour. It may begin the evening before."""
         return replace(self, end=hour, length=lasting)
 
+    def by_stamp(self) -> "Hours":
+        """The same, where a day is the readings stamped 00:00 to 23:00, as some models take it."""
+        return self.until(23)
+
     def count(self, passed: ArrayLike) -> Floats:
         """Each day's hours that pass a test [h]. A share, from 0 to 1, counts in part."""
         return self._if_whole(self._total(self._span * np.nan_to_num(np.asarray(passed, float))))
@@ -165,12 +169,12 @@ def _humid_hours(hours: Hours) -> Floats:
 
 
 def _highest_humidity(hours: Hours) -> Floats:
-    return hours.highest(hours["rh_pct"])
+    return hours.by_stamp().highest(hours["rh_pct"])
 
 
 def _highest_wind(hours: Hours) -> Floats:
     """Of whole hours: a logger's ten minutes would give a higher one."""
-    return hours.highest(hours.per_hour("wind_ms"))
+    return hours.by_stamp().highest(hours.per_hour("wind_ms"))
 
 
 HUMID_HOURS = HourlyRule("humid_hours", ("rh_pct",), _humid_hours)

@@ -191,8 +191,8 @@ class DiseaseSettings(TableSettings):
         )
         if disease.crop != crop.kind.species:
             raise InputError(
-                f"it is a disease of {disease.crop}. Set kind and sowing in [disease.{key}.crop], or "
-                "in a [[crop]] of its own."
+                f"it is a disease of {disease.crop}. Set kind and sowing in [disease.{key}.crop], "
+                "or in a [[crop]] of its own."
             )
         if disease.index and (self.model != AUTO or self.spray):
             raise InputError(

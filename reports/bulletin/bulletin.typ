@@ -142,8 +142,9 @@
   heading(level: 2, disease.name)
   banner(disease, size: 10pt)
   let words = {
-    for line in (disease.figures, disease.finds) { if line != "" { par(strong(line)) } }
-    par(emph(disease.changes))
+    if disease.figures != "" { par(strong(disease.figures)) }
+    if disease.finds != "" { par(disease.finds) }
+    if disease.changes != say.change.first { par(emph(disease.changes)) }
     list(spacing: 0.7em, ..disease.notes.filter(note => note != say.note.unchecked))
   }
   let kind = ("risk", "advice").find(kind => disease.maps.at(kind))
@@ -210,8 +211,8 @@
   let columns = diseases.map(disease => disease.districts.sorted(key: row => (row.order, row.name)))
   let cell(row) = table.cell(fill: rgb(row.advice.colour), text(fill: rgb(row.advice.ink), {
     strong(row.advice.text)
-    if row.chance != "" { " · " + row.chance }
-    if row.ahead != "" { linebreak() + label.ahead + ": " + row.ahead }
+    if row.chance != "" { linebreak() + row.chance }
+    if row.rise != "" { linebreak() + label.ahead + ": " + row.rise }
   }))
   table(
     columns: (0.9fr,) + (1fr,) * diseases.len(), inset: 3pt, stroke: 0.8pt + white,
@@ -243,7 +244,13 @@
 
 // Last, the weather and the methods.
 #section(say.page.weather, small(say.weather.caption) + image("weather.png", width: 92%, alt: say.page.weather))
-#for disease in in-season {
+#if several and scouted.len() > 0 {
+  section(say.page.model, {
+    par(say.note.unchecked)
+    for disease in scouted { par(strong(disease.name + ". ") + disease.trust.join(" ")) }
+  })
+}
+#for disease in in-season.filter(disease => not (several and disease.scouting)) {
   let named(title) = title + if several { ": " + disease.name }
   section(named(say.page.model), {
     if not disease.scouting { par(say.note.uncertainty) }

@@ -64,7 +64,8 @@ class Bulletin:
         )
         return {
             "say": {
-                name: say.phrases[name] for name in ("page", "table", "note", "weather", "dry")
+                name: say.phrases[name]
+                for name in ("page", "table", "note", "weather", "dry", "change")
             },
             "language": say.language,
             "region": forecast.name,
@@ -128,6 +129,10 @@ class Bulletin:
         ranked = sorted(self.forecast.diseases.values(), key=lambda each: each.urgency)
         advice = forecast.ranked_advice["advice"].iloc[0]
         brief = not forecast.in_season and (len(ranked) > 1 or disease.index is not None)
+        risk_map = not brief and forecast.risk_varies
+        advice_map = not brief and forecast.advice["advice"].nunique() > 1
+        if disease.index and len(ranked) > 1:  # it has room for one
+            advice_map &= not risk_map
         resting = ["window_closed", "wait"] if disease.index else ["window_closed"]
         return {
             "key": disease.key,
@@ -146,8 +151,8 @@ class Bulletin:
             "notes": notes(forecast, say, crop_is_a_guess=guessed),
             "harvest": harvest(forecast, say),
             "maps": {
-                "advice": not brief and forecast.advice["advice"].nunique() > 1,
-                "risk": not brief and forecast.risk_varies,
+                "advice": advice_map,
+                "risk": risk_map,
             },
             "can_spray": not forecast.advice["advice"].isin(resting).all(),
             "economics": economics(forecast, say),
@@ -182,8 +187,9 @@ def short_message(content: dict[str, Any], say: Wording) -> str:
     full, brief = most_urgent_first(content["diseases"])
     for disease in full:
         lines += ["", disease["name"], disease["headline"], *filter(None, [disease["figures"]])]
-        if not disease["scouting"] or disease["maps"]["advice"]:
-            lines += [f"• {line}" for line in grouped_advice(disease["districts"], say, most=6)]
+        groups = grouped_advice(disease["districts"], say, most=6)
+        if len(groups) > 1 or not disease["scouting"]:  # or the headline has said it all
+            lines += [f"• {line}" for line in groups]
         own = [note for note in disease["notes"] if note != say("note.unchecked")]
         lines += filter(None, [disease["harvest"], disease["finds"], *own])
     if any(disease["scouting"] for disease in full):

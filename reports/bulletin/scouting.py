@@ -21,14 +21,28 @@ def headline(forecast: DiseaseForecast, say: Wording, about: Mapping[str, str]) 
     key = group["advice"].iloc[0]
     if key == "wait" and group["followed_from"].notna().any():
         return say("headline.followed_from", date=say.day(group["followed_from"].min()), **about)
-    if key == "scout" and not group["risk"].isin(RISKS[1:]).any():
-        key = "scout_ahead"
+    if key == "scout":
+        return say("headline.scout", why=_why_scout(group, say), **about)
     if key == "no_advice":
         key = "no_index"
         if group[forecast.disease.output].notna().any():
             unranked = forecaster.model.relative and group["risk"].isna().all()
             key = "unranked" if unranked else "unclassed"
     return say(f"headline.{ {'wait': 'not_yet', 'window_closed': 'over'}.get(key, key) }", **about)
+
+
+def _why_scout(districts: pd.DataFrame, say: Wording) -> str:
+    """The reasons, of which each district has at least one."""
+    today, coming = (districts[name].isin(RISKS[1:]) for name in ("risk", "ahead_risk"))
+    reasons = {"today": today, "ahead": coming & ~today, "found": ~today & ~coming}
+    return say("why.or").join(say(f"why.{key}") for key, rows in reasons.items() if rows.any())
+
+
+def rise(row: Mapping[str, Any], output: str, say: Wording) -> str:
+    """As ``ahead``, but only if that class is higher than today's."""
+    level = {name: number for number, name in enumerate(RISKS)}
+    higher = level.get(row.get("ahead_risk", ""), 0) > level.get(row["risk"], 0)
+    return ahead(row, output, say) if higher else ""
 
 
 def figures(forecast: DiseaseForecast, say: Wording) -> str:
@@ -108,6 +122,8 @@ def field_sentences(field: Mapping[str, Any], say: Wording) -> str:
             parts.append(say("follow.irrigated_field" if field[IRRIGATED] else "follow.dry_field"))
         if pd.notna(field.get(LAST_SPRAY)):
             parts.append(say("follow.sprayed", date=say.day(field[LAST_SPRAY])))
+    if field["advice"] == "scout" and field.get("recent_finds", 0) > 0:
+        parts.append(say("follow.found"))
     if field["advice"] == "no_advice" and pd.notna(field["doubt"]):
         parts.append(say("mail.no_advice", why=say(f"doubt.{field['doubt']}")))
     return say.sentences(parts)
@@ -131,7 +147,7 @@ def finds(forecast: DiseaseForecast, say: Wording) -> str:
         )
         for row in found.itertuples()
     ]
-    lines = [say("finds.some", days=NEWS_DAYS, names=say.names(names))]
+    lines = [say("finds.some", days=NEWS_DAYS, names=say.names(names, most=6))]
     if detections := int(found["detections"].sum()):
         lines.append(say("finds.detected", count=detections))
     return say("space").join(lines)

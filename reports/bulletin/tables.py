@@ -19,7 +19,18 @@ from reports.bulletin.wording import Wording
 
 _SPRAY_DAYS_SHOWN = 8
 _NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
-_FIELDS = ("range", "first", "since", "window", "others", "chance", "ahead", "gain", "drivers")
+_FIELDS = (
+    "range",
+    "first",
+    "since",
+    "window",
+    "others",
+    "chance",
+    "ahead",
+    "rise",
+    "gain",
+    "drivers",
+)
 _FIELDS_OF_THE_USUAL = ("flowering", "risk", "hectares", "rank")
 _MARKS = {"spray": "●", "decide_later": "?", "no_advice": "×", "no_spray_needed": "○"}
 _DATES_AROUND = 2  # rows before and after those that can be sprayed
@@ -47,6 +58,7 @@ def district_rows(forecast: DiseaseForecast, say: Wording) -> list[dict[str, Any
                 "drivers": _drivers(today, say),
                 "flowering": say.day(usual["flowering"]),
                 "ahead": scouting.ahead(today, forecast.disease.output, say),
+                "rise": scouting.rise(today, forecast.disease.output, say),
                 "risk": _reading(usual, forecast, say),
                 "hectares": hectares(say, usual["status"], usual["hectares_at_risk"]),
             }

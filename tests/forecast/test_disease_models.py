@@ -4,6 +4,7 @@ import pytest
 
 from forecast.diseases import HOURLY_RULES
 from forecast.diseases.head_blight import BRAZIL_STACK
+from forecast.diseases.index import Window
 from forecast.diseases.rice import LEAF_BLAST, SHEATH_BLIGHT
 from forecast.weather.daily import daily_from_hours, local_day
 from forecast.weather.variables import MEASURED
@@ -26,7 +27,9 @@ def test_epirice_matches_epicrop(real_data, model, name):
         "intensity": "intensity",
     }.items():
         np.testing.assert_allclose(days[ours][:, 0], expected[theirs], rtol=0, atol=1e-9)
-    assert model.index(weather)[0] == pytest.approx(expected["AUDPC"][0], abs=1e-9)
+    assert model.value(Window(weather, np.arange(120)))[0] == pytest.approx(
+        expected["AUDPC"][0], abs=1e-9
+    )
 
 
 def test_the_brazilian_model_gives_its_worked_values():

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from forecast import synthetic
+from forecast.diseases.index import Window
 from forecast.diseases.rice import SHEATH_BLIGHT
 from forecast.errors import InputError
 from jobs.run import run
@@ -29,9 +30,8 @@ def test_rice_is_simulated_across_new_year_and_ranked_among_past_seasons(tmp_pat
 
     def index(year):
         days = one[f"{year - 1}-12-01" : f"{year}-02-19"]
-        return SHEATH_BLIGHT.index.index(
-            {name: days[[name]].to_numpy() for name in SHEATH_BLIGHT.index.variables}
-        )[0]
+        weather = {name: days[[name]].to_numpy() for name in SHEATH_BLIGHT.index.variables}
+        return SHEATH_BLIGHT.index.value(Window(weather, np.arange(len(days))))[0]
 
     rows, (said,) = forecast(tmp_path, date(2024, 2, 20), weather=one.reset_index(), more=RICE)
 
@@ -86,7 +86,7 @@ def test_yellow_rust_from_daily_stations_is_no_data(tmp_path):
     [
         ("[disease.yelow_rust]", "Did you mean 'yellow_rust'"),
         ("[disease.leaf_blast]", "disease of rice"),
-        ('[disease.yellow_rust]\nmodel = "svm"', "takes no surveys or model"),
+        ('[disease.yellow_rust]\nmodel = "svm"', "takes no model"),
         ('[disease."../x"]', "names files"),
     ],
 )

@@ -16,30 +16,9 @@ from tests.support.bulletins import content_of, undrawn
 from tests.support.manual import ROOT
 from tests.support.region import write_region
 
-DISEASE = """
-from forecast.diseases.disease import Disease, IndexModel, Words
-from forecast.weather.daily import HourlyRule
-
-
-class WarmHours(IndexModel):
-    def period(self, season):
-        return season.first + 10, season.last
-
-    def first_day(self, season, last):
-        return last - 4
-
-    def index(self, weather):
-        return weather["warm_hours"].sum(axis=0)
-
-
-MILDEW = Disease(
-    "mildew",
-    "wheat",
-    Words("Invented mildew"),
-    hourly=HourlyRule("warm_hours", ("tmean_c",), lambda hours: hours["tmean_c"] > 15),
-    index=WarmHours("warm", Words("Model: invented."), ("warm_hours",), 0, (10, 20), False),
+(DISEASE,) = re.findall(
+    r"```py\n(.*?)```", (ROOT / "docs/diseases.md").read_text("utf-8"), re.DOTALL
 )
-"""
 SERVICE = """
 import json
 

@@ -1,6 +1,7 @@
 """Regions of maize, soybean and potato, with hourly stations."""
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import shapely
 
@@ -43,13 +44,14 @@ def write_crops(
     return settings
 
 
-def tool_hours(data):
-    """The Crop Risk Tool's own test weather as one station. Its clock is taken for UTC."""
-    hours = pd.read_csv(data / "crop-risk-tool" / "hourly.csv.gz", parse_dates=["date"])
-    time = hours.pop("date") + pd.to_timedelta(hours.pop("hour"), "h")
-    ours = {"temp": "tmean_c", "dew_point": "dew_point_c", "rh": "rh_pct", "rain": "rain_mm"}
-    return hours.rename(columns=ours).assign(time=time, station="tool", lat=43, lon=-89)
+def steady_hours(first, last, humid=None, **columns):
+    """Hours at one station, of 18 °C and 60%, with a ripple so that no sensor looks stuck.
 
-
-def tool_values(data):
-    return pd.read_csv(data / "crop-risk-tool" / "expected.csv", index_col="date", parse_dates=True)
+    ``humid`` lists the first and last stamps of spells at 95%.
+    """
+    time = pd.date_range(first, last, freq="h")
+    ripple, humidity = 0.3 * np.sin(np.arange(len(time))), np.full(len(time), 60.0)
+    for start, end in humid or ():
+        humidity[(time >= start) & (time <= end)] = 95
+    weather = {"tmean_c": 18 + ripple, "rh_pct": humidity + ripple, "rain_mm": 0.0}
+    return pd.DataFrame({"station": "a", "time": time, "lat": 43, "lon": -89} | weather | columns)

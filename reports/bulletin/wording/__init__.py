@@ -52,7 +52,7 @@ class Wording:
     def figure(self, value: float, output: str) -> str:
         """An index to three digits, and in percent if its ``output`` is a probability."""
         if output != "probability":
-            return self.number(round(value, 1) if value >= 1 else round(value, 4), ".3g")
+            return self.number(round(value, 1 if value >= 1 else 2), ".3g")
         return self.chance(value) if value >= 0.005 else "<1%"
 
     def sentences(self, parts: Iterable[str]) -> str:

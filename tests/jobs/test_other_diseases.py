@@ -1,0 +1,323 @@
+"""Maize, soybean, potato and Septoria, from the settings to the archive, bulletin and mail."""
+
+import json
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import phytocast
+from benchmarks import disease_checks as checks
+from forecast.diseases import DISEASES
+from forecast.errors import InputError
+from reports.archive.revisions import revisions
+from reports.mail.letter import Letter, Sender, compose
+from reports.mail.news import ArchivedBulletin, Interests
+from reports.web.site import refresh_pages
+from tests.support.bulletins import text_of
+from tests.support.crops import CROPS, WHEAT, steady_hours, write_crops
+
+DAY = "2025-07-10"
+MAIZE = '[crop]\nkind = "maize"\nsowing = "05-01"\n'
+FIELDS = '[fields]\npath = "fields.csv"\n'
+
+
+def summer(humid=None, first="2025-05-01"):
+    hours = steady_hours(first, "2025-07-12", humid)
+    return hours.assign(wind_ms=3 + np.cos(np.arange(len(hours))))
+
+
+def project(folder, *arguments, **options):
+    return phytocast.Project.open(write_crops(folder, *arguments, **options))
+
+
+def by_disease(folder, hours, day=DAY, *arguments):
+    return project(folder, hours, *arguments).forecast(day).districts.set_index("disease")
+
+
+def register(**columns):
+    fields = pd.DataFrame(columns)
+    return fields.assign(name=[f"F{number}" for number in fields.index], lat=43, lon=-89)
+
+
+def in_order(rows):
+    return rows.sort_values("field", ignore_index=True)
+
+
+def test_a_whole_forecast_on_the_tools_hours_gives_its_values(real_data, tmp_path):
+    differences = checks.against_the_tool(tmp_path, ["2025-06-05", "2025-07-28", "2025-09-03"])
+
+    assert len(differences) == 6
+    assert (differences < 0.02).all()
+
+
+def test_septoria_on_the_irish_stations(real_data, tmp_path):
+    """Worked from the hours: see ``humid_runs``, which counts them one at a time."""
+    hours = checks.irish_hours()
+    hours = hours[hours["time"].between("2019-05-15", "2019-07-01")]
+    runs, irish = checks.humid_runs(hours).unstack(0), checks.irish_project(tmp_path, hours)
+    # Dunsany, Gurteen, Johnstown, Moorepark and Oak Park
+    worked = {"2019-06-08": [43, 40, 34, 11, 34], "2019-06-14": [17, 14, 16, 15, 20]}
+
+    for day, expected in worked.items():
+        rows = irish.forecast(day).fields.set_index("field").sort_index()
+
+        assert runs[: pd.Timestamp(day) - pd.Timedelta(days=1)][-3:].max().tolist() == expected
+        assert rows["index"].tolist() == pytest.approx(expected, abs=0.01)
+        assert (rows["advice"] == "scout").tolist() == [run >= 20 for run in expected]
+
+
+def test_septoria_counts_from_stage_32_and_not_in_the_ten_days_from_a_spray(tmp_path):
+    hours = summer([("2025-05-19 13:00", "2025-05-20 08:00")])  # 12 hours, and 8 after midnight
+    fields = register(
+        last_spray=["", "2025-05-09", "2025-05-10", "2025-05-11", "2025-05-22", "", ""],
+        gs32=["", "", "", "", "", "2025-05-20", "2025-05-25"],
+    )
+
+    rows = project(tmp_path, hours, WHEAT, "[disease.septoria]").forecast_fields(
+        fields, "2025-05-21"
+    )
+
+    rows = in_order(rows)
+    np.testing.assert_allclose(rows["index"], [20, 20, 8, 0, 20, 8, np.nan], atol=1e-4)
+    assert rows["advice"].tolist() == [*["scout"] * 2, *["watch"] * 2, "scout", "watch", "wait"]
+    assert rows["last_spray"].isna()[4]  # it was not yet known
+
+
+def test_late_blight_counts_from_emergence_and_again_from_a_spray(tmp_path):
+    days = pd.date_range("2025-06-01", "2025-07-09")
+    hours = summer([(day, day + pd.Timedelta(hours=12)) for day in days])  # 13 h at 18 °C score 2
+    fields = register(emergence=["2025-06-01", "2025-06-26", "2025-06-01"], crop="Potatoes")
+    fields["last_spray"] = ["", "", "2025-07-06"]
+
+    rows = in_order(project(tmp_path, hours).forecast_fields(fields, DAY))
+
+    assert rows["index"].tolist() == pytest.approx([28, 28, 6])
+    assert rows["risk"].tolist() == ["high", "moderate", "moderate"]
+
+
+@pytest.mark.parametrize(
+    ("day", "status", "advice"),
+    [
+        ("2025-06-10", "too_early", "wait"),
+        ("2025-06-13", "forecast", "scout"),  # silking at 75 days, V10 25 before, and 8 to spare
+        ("2025-08-18", "forecast", "scout"),
+        ("2025-08-19", "past_window", "window_closed"),
+    ],
+)
+def test_there_is_no_alarm_outside_the_stages(tmp_path, day, status, advice):
+    hours = steady_hours("2025-05-01", "2025-08-20")  # as cool as tar spot likes
+
+    row = by_disease(tmp_path, hours, day, MAIZE, "[disease.tar_spot]").iloc[0]
+
+    assert (row["status"], row["advice"]) == (status, advice)
+    assert row[["probability", "risk"]].notna().tolist() == [advice == "scout"] * 2
+    assert pd.isna(row["heading"])
+
+
+def test_the_users_dates_move_the_stages(tmp_path):
+    crop = MAIZE + 'flowering = "07-20"\nstages = { V10 = "07-01" }\n'
+    fields = register(flowering=["", "2025-07-25", ""], v10=["", "", "2025-06-20"])
+
+    rows = project(tmp_path, summer(), crop, "[disease.tar_spot]").forecast_fields(fields, DAY)
+
+    assert in_order(rows)["followed_from"].astype(str).tolist() == [
+        *("2025-06-23", "2025-07-06", "2025-06-20")
+    ]
+
+
+def test_a_partial_window_has_no_value(tmp_path):
+    short = by_disease(tmp_path, summer(first="2025-06-11"), DAY, MAIZE)
+    whole = by_disease(tmp_path, summer(first="2025-06-10"), DAY, MAIZE)
+
+    assert set(zip(short["status"], short["advice"], strict=True)) == {("no_data", "no_advice")}
+    assert short["probability"].isna().all()
+    assert whole["probability"].notna().all()
+
+
+def test_a_day_filled_from_a_past_season_is_counted_and_cannot_clear_septoria(tmp_path):
+    hours = pd.concat([steady_hours("2024-05-01", "2024-07-12"), summer()])
+    hours = hours[hours["time"] <= "2025-07-04"]
+    diseases = "[disease.septoria]\n[disease.gray_leaf_spot]"
+
+    rows = by_disease(tmp_path, hours, "2025-07-05", WHEAT + CROPS, diseases)
+
+    assert rows["filled_days"].tolist() == [1, 1]
+    assert rows["status"].to_dict() == {"septoria": "outlook", "gray_leaf_spot": "forecast"}
+    assert rows["advice"]["septoria"] == "no_advice"
+
+
+def test_the_days_ahead_come_from_each_member_and_leave_today_alone(tmp_path):
+    spell = [("2025-06-02 01:00", "2025-06-03 12:00")]
+    members = [
+        steady_hours("2025-06-01", "2025-06-06", spell if member < 4 else None, member=member)
+        for member in range(6)
+    ]
+    pd.concat(members).assign(issue_date="2025-06-01").to_csv(tmp_path / "ahead.csv", index=False)
+    more = '[[forecasts]]\npath = "ahead.csv"\n[disease.septoria]'
+
+    own = project(tmp_path, summer(), WHEAT, more)
+    made = own.forecast("2025-06-01")
+
+    row = made.districts.iloc[0]
+    assert (row["index"], row["risk"], row["ahead_risk"]) == (0, "low", "high")
+    assert row["ahead"] == pytest.approx(36 * 4 / 6, abs=0.01)  # their mean humidity is 83%
+    assert (row["ahead_until"], row["advice"]) == (date(2025, 6, 3), "scout")
+    assert "are forecast to favour" in (own.archive(made) / "bulletin.txt").read_text()
+
+
+def test_daily_stations_get_a_message_and_head_blight_keeps_its_forecast(
+    tmp_path, phytocast, caplog
+):
+    days = summer().set_index("time").resample("D")[["tmean_c", "rh_pct", "rain_mm"]].first()
+    days = days.assign(lat=43, lon=-89).rename_axis("date").reset_index()
+    more = '[disease.fhb]\nmodel = "us-humidity"\n[disease.tar_spot]'
+    own = project(tmp_path, days, WHEAT + CROPS, more)
+
+    made = own.forecast("2025-06-20")
+
+    rows, text = made.districts.set_index("disease"), own.archive(made) / "bulletin.txt"
+    assert rows["probability"].notna().to_dict() == {"fhb": True, "tar_spot": False}
+    assert rows["doubt"]["tar_spot"] == "no_hours"
+    assert "Tar spot of maize needs hourly humidity" in text.read_text()
+    assert "tar_spot needs hourly humidity (rh_pct)" in caplog.text
+    assert "tar_spot needs hourly" in phytocast("check", "-c", tmp_path / "phytocast.toml").out
+
+
+def test_without_wind_only_dry_land_lacks_white_mold(tmp_path):
+    fields = register(crop=["soy", "Soja", "soybeans"], irrigation=["pivot", "rain-fed", "maybe"])
+
+    rows = project(tmp_path, summer().drop(columns="wind_ms")).forecast_fields(fields, DAY)
+
+    mold = in_order(rows.query("disease == 'white_mold'"))
+    assert mold["probability"].notna().tolist() == [True, False, False]
+    assert mold["doubt"][1] == "no_wind"
+    assert "'maybe' is neither yes nor no" in mold["note"][2]
+    assert rows.query("disease == 'frogeye'")["probability"].notna().tolist() == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "entry"),
+    [
+        ("wind_kmh", 3.6, ""),
+        ("Wind speed (mph)", 1 / 0.44704, ""),
+        ("FF", 1.94384, 'columns = { wind_ms = "FF" }\nunits = { wind_ms = "knots" }'),
+        ("wind_ms", 0.748, "wind_height_m = 2"),  # FAO Paper 56, table 2.9
+    ],
+)
+def test_wind_is_read_in_any_unit_and_at_any_height(tmp_path, name, factor, entry):
+    hours = summer()
+    given = hours.assign(wind_ms=hours["wind_ms"] * factor).rename(columns={"wind_ms": name})
+
+    weather = project(tmp_path, given, CROPS, entry).weather(register(crop=["soy"]), DAY, DAY)
+
+    own = hours.set_index("time")["wind_ms"]
+    assert weather["wind_ms"].item() == pytest.approx(own[f"{DAY} 01:00" :][:24].mean(), rel=0.002)
+    assert weather["wind_max_ms"].item() == pytest.approx(own[DAY].max(), rel=0.002)
+
+
+@pytest.mark.parametrize("wind", [{"wind": 12.5}, {"wind_kmh": "NNE"}])
+def test_wind_without_a_unit_or_a_number_is_not_read_and_costs_nothing(tmp_path, wind):
+    rows = by_disease(tmp_path, summer().drop(columns="wind_ms").assign(**wind))
+
+    assert rows.index[rows["status"] != "forecast"].tolist() == ["white_mold"]
+
+
+def test_a_dead_anemometer_and_a_dead_wetness_sensor_are_dropped(tmp_path):
+    hours = summer().assign(wet_minutes=0).set_index("time")
+    hours.loc["2025-07-01":"2025-07-06", "wind_ms"] = 0
+    hours.loc["2025-07-08 03:00":"2025-07-08 06:00", "rain_mm"] = [1.5, 2.5, 3.5, 4.5]
+    own = project(tmp_path, hours.reset_index())
+
+    made = own.forecast(DAY)
+
+    assert set(zip(made.dropped["variable"], made.dropped["reason"], strict=True)) == {
+        ("wind_ms", "stuck sensor"),
+        ("wet_minutes", "dry in rain"),
+    }
+    assert made.districts.set_index("disease")["status"]["white_mold"] == "no_data"
+    assert own.weather(register(crop=["soy"]), "2025-07-08", "2025-07-08")["wet_hours"] == 4
+
+
+@pytest.mark.parametrize(
+    ("crops", "more", "message"),
+    [
+        ('[crop]\nkind = "maize"', "", r"crop\.sowing is missing"),
+        (WHEAT, "[disease.tar_spot]", "disease of maize. Set kind and sowing"),
+        (WHEAT, '[disease.tar_spot.crop]\nkind = "maize"', r"tar_spot\.crop\.sowing is missing"),
+        (WHEAT * 2, "", "lists one crop twice"),
+        (MAIZE + 'stages = { r5 = "08-01" }', "", "a stage of maize"),
+        (MAIZE + 'stages = { v10 = "08-20", r3 = "07-01" }', "", "r3 would fall on 07-01"),
+    ],
+)
+def test_settings_say_what_is_missing(tmp_path, crops, more, message):
+    with pytest.raises(InputError, match=message):
+        by_disease(tmp_path, summer(), DAY, crops, more)
+
+
+def test_every_disease_has_its_words_in_three_languages():
+    for disease in DISEASES.values():
+        model = disease.index
+        words = [disease.name, *([model.measure, model.meaning, model.credit] if model else [])]
+        assert all(len(set(each)) == 3 and all(each) for each in words), disease.key
+
+
+@pytest.fixture(scope="module")
+def three_crops(tmp_path_factory):
+    """Wheat that is over, maize at risk, and soybean that is not; each with a field."""
+    folder = tmp_path_factory.mktemp("three-crops")
+    fields = register(crop=["", "Corn", "soybean", "barley"], variety=["MR", "P1197", "", ""])
+    fields.to_csv(folder / "fields.csv", index=False)
+    finds = {"date": ["2025-07-02", "2025-07-05", DAY], "value": [5, 0, 9]}
+    pd.DataFrame(finds).assign(lat=43.0123, lon=-89).to_csv(folder / "finds.csv", index=False)
+    more = "[disease.septoria]\n[disease.frogeye]\n[disease.tar_spot]\n[disease.gray_leaf_spot]\n"
+    crops = WHEAT.replace("06-10", "05-20") + CROPS
+    own = project(folder, summer(), crops, f'{FIELDS}{more}surveys = "finds.csv"')
+    return folder, own.run(DAY)
+
+
+def test_each_field_has_the_diseases_of_its_own_crop(three_crops):
+    rows = (
+        phytocast.Archive(three_crops[0]).query("FROM field_risk").set_index(["field", "disease"])
+    )
+
+    assert rows["advice"].to_dict() == {
+        ("F0", "septoria"): "window_closed",
+        ("F1", "tar_spot"): "scout",
+        ("F1", "gray_leaf_spot"): "scout",
+        ("F2", "frogeye"): "watch",
+        ("F3", "septoria"): "no_advice",
+    }
+    assert "'barley' is none of the region's" in rows["note"]["F3", "septoria"]
+    assert rows["measure"]["F1", "tar_spot"] == "chance of spores"
+
+
+def test_the_bulletin_leads_with_action_and_gives_a_resting_disease_one_line(three_crops):
+    _, pdf = three_crops
+
+    for text in (text_of(pdf), pdf.with_suffix(".txt").read_text()):
+        assert text.index("Tar spot") < text.index("Frogeye") < text.index("Septoria")
+        assert text.count("Septoria") == 1
+        assert "Chance of spores" in text
+        assert "Home (1 of 2, 2 Jul)" in text
+        assert "43.01" not in text
+
+
+def test_nothing_says_that_no_spray_is_needed_or_speaks_of_an_epidemics_chance(three_crops):
+    folder, pdf = three_crops
+    bulletin, everything = ArchivedBulletin(revisions(folder)[-1]), frozenset(["F0", "F1", "F2"])
+    letter = Letter(bulletin, "a@example.org", Interests(frozenset(["Home"]), everything), "daily")
+    refresh_pages(folder)
+
+    message = compose(letter, Sender("Service", "b@example.org"), date(2025, 7, 10))
+
+    mail = [message.get_body([kind]).get_content() for kind in ("plain", "html")]
+    latest = (folder / "web/api/v1/latest.json").read_text()
+    for text in (text_of(pdf), *mail, latest):
+        assert "no spray" not in text.lower().replace("_", " ")
+        assert "Chance of an epidemic" not in text
+        assert "A low value is no reason to skip a spray" in text
+    assert mail[0].count("Septoria") == 1
+    assert "Septoria" not in message["Subject"]
+    assert all(each["scouting"] for each in json.loads(latest)["diseases"])
