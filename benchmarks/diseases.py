@@ -103,7 +103,7 @@ def main(folder):
     times = {}
     for case, diseases in CASES.items():
         settings = write_settings(folder, diseases)
-        command = [sys.executable, "-m", "phytocast", "run", "-c", settings, "--date", DAY]
+        command = [sys.executable, "-m", "phytocast", "-c", settings, "run", "--date", DAY]
         times[case] = {
             "command": seconds(subprocess.run, command, check=True, capture_output=True),
             "run": seconds(lambda own: phytocast.Project.open(own).run(DAY), settings),

@@ -36,6 +36,7 @@ from forecast.fields import RESISTANCE, resistance_score
 from forecast.learning.labelled import Labelled
 from forecast.learning.predictors import Roles
 from forecast.learning.trained import Column, encode, roles_of
+from forecast.nearby import NEARBY, worth_offering
 from forecast.surveys import (
     DETECTED,
     GAPS,
@@ -112,10 +113,11 @@ class FactorTable:
         X = np.where([each is None for each in factors], self.rows.X, np.inf)
         theirs = roles_of(self.columns, X, named)
         published = {**ours.published, **theirs.published}
+        nearby = {n: 1 for n, source in enumerate(sources) if source == NEARBY}
         return replace(
             ours,
-            traits=tuple(sorted({*ours.traits, *theirs.traits})),
-            signs={**ours.signs, **theirs.signs},
+            traits=tuple(sorted({*ours.traits, *theirs.traits, *nearby})),
+            signs={**ours.signs, **theirs.signs, **nearby},
             published={name: own for name, own in published.items() if name not in self.barred},
             smooth=(*ours.smooth, *canopy) if ours.smooth else (),
         )
@@ -163,11 +165,11 @@ def _as_exported(name: str) -> str:
 
 
 def _place_in_training(name: str) -> int:
-    """The weather, then resistance, the canopy and the rest: random draws follow this order."""
+    """The weather, resistance, scouting, the canopy and the rest: random draws follow this."""
     factor = any_factor_named(name := _as_exported(name))
     if isinstance(factor, Factor):
         return 0
-    return 1 if name == RESISTANCE else 2 if factor else 3
+    return {RESISTANCE: 1, NEARBY: 2}.get(name, 3 if factor else 4)
 
 
 def _describe_ours(table: Table, name: str, rows: pd.Index) -> list[Column] | str:
@@ -177,6 +179,9 @@ def _describe_ours(table: Table, name: str, rows: pd.Index) -> list[Column] | st
     if any_factor_named(exported):
         mostly_empty = table.numbers(name)[rows].count() < len(rows) / 2
         return "mostly empty" if mostly_empty else [Column(name, "number")]
+    if exported == NEARBY:
+        offered = worth_offering(table.numbers(name)[rows].to_numpy())
+        return [Column(name, "number")] if offered else "too few reports nearby"
     if exported == RESISTANCE and all(map(_parses, table.distinct(name))):
         return [Column(name, "number")]
     return _describe(table, name, rows)

@@ -38,7 +38,7 @@ class ByVariable:
 
     def at(self, points: PredictionPoints, days: Ints, member: int = 0) -> Weather:
         """One member's weather; NaN where a variable has none."""
-        weather = {}
+        weather: Weather = {}
         for name in self.names:
             if (each := self.kriged.get(name)) and each.members:
                 weather |= each.at(points, days, member % each.members)
@@ -107,7 +107,7 @@ class Follower:
         followed = (first <= self.issue) & (self.issue <= last)
         values, scores = MemberSums(len(fields)), MemberSums(len(fields))
         filled, seasonal, seasons = np.zeros((3, len(fields)))
-        rank = np.full(len(fields), np.nan)
+        rank: Floats = np.full(len(fields), np.nan)
 
         def add(window: Window, where: Bools) -> None:
             value = self.model.value(window)
@@ -183,7 +183,7 @@ class Follower:
         together = _side_by_side(replace(past, days=np.r_[past.days, days]), members)
         value, score = np.full((2, len(members), len(fields)), np.nan)
         until = np.full(len(fields), np.nan)
-        for day in days:
+        for day in days.tolist():
             window = _ending_on(together, day)
             own = self.model.value(window)
             scored = self.model.score(window, own).reshape(value.shape)

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from forecast.arrays import Bools, Floats, Ints, as_dates, day_numbers, ratio
 from forecast.grid import Locations, Region
+from forecast.learning.scores import FEWEST_SURVEYS
 
 NEARBY = "nearby_share"
 NEARBY_LABEL = "share of recent reports within 100 km that found the disease"
@@ -121,3 +122,9 @@ def share_nearby(reports: Reports | None, xy: Floats, mornings: Floats) -> Float
             near = (distance <= WITHIN_M) & (distance > _SAME_FIELD_M)
             share[rows] = ratio(near @ reports.found[recent], near.sum(axis=1))
     return share
+
+
+def worth_offering(share: Floats) -> bool:
+    """Whether a third of some surveys had reports nearby, and those did not all say the same."""
+    known = share[np.isfinite(share)]
+    return len(known) >= max(FEWEST_SURVEYS, len(share) / 3) and bool(np.ptp(known) > 0)

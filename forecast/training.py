@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Floats, Ints, as_date
+from forecast.arrays import Ints, as_date
 from forecast.canopy.series import CANOPY_LIBRARY
 from forecast.crops.crop import Season
 from forecast.crops.stages import Morning
@@ -19,7 +19,7 @@ from forecast.learning.labelled import Labelled, spatial_blocks
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Skill
 from forecast.learning.selection import Evaluation, HeldOutBy, evaluate, require_enough
 from forecast.learning.trained import AUTO, UPDATED, TrainedModel
-from forecast.nearby import Reports
+from forecast.nearby import Reports, worth_offering
 from forecast.progress import Progress, silently
 from forecast.replay import LEADS, Replay
 from forecast.severity import Severity
@@ -117,7 +117,7 @@ def train_model(
             force = UPDATED
     X = np.column_stack([surveyed.values, surveyed.fields.traits[RESISTANCE]])
     share = surveyed.nearby()
-    if nearby := force != UPDATED and _worth_offering(share):
+    if nearby := force != UPDATED and worth_offering(share):
         column = X.shape[1]
         roles = replace(roles, traits=(*roles.traits, column), signs={**roles.signs, column: 1})
         X = np.column_stack([X, np.where(np.isnan(share), np.nanmean(share), share)])
@@ -185,12 +185,6 @@ def train_model(
         shipped=shipped,
         severity_covered=severity.covers(evaluation.held_out.probability, amount),
     )
-
-
-def _worth_offering(share: Floats) -> bool:
-    """Whether a third of the surveys had reports nearby, and those did not all say the same."""
-    known = share[np.isfinite(share)]
-    return len(known) >= max(FEWEST_SURVEYS, len(share) / 3) and bool(np.ptp(known) > 0)
 
 
 def _groups(seasons: Ints, fields: Fields) -> tuple[Ints, HeldOutBy]:

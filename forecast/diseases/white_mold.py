@@ -32,7 +32,7 @@ class WhiteMold(IndexModel):
         dry = expit(regressions).mean(axis=0) * cold_factor(window)
         wide_rows = window.traits[ROW_SPACING] >= _WIDE_ROWS_CM
         irrigated = expit(-52.65 - 2.38 * wide_rows + 0.65 * heat + 0.38 * humidity)
-        return np.where(window.traits[IRRIGATED], irrigated, dry)
+        return np.asarray(np.where(window.traits[IRRIGATED], irrigated, dry))
 
     def score(self, window: Window, value: Floats) -> Floats:
         """Irrigated land has lower limits, so its chances are stretched to fit dry land's."""

@@ -100,7 +100,8 @@ class Hours:
         starts = np.diff(stamps.astype("datetime64[h]").astype(int), prepend=0) != 0
         hour, known = np.cumsum(starts | (np.diff(self.day, prepend=0) != 0)), np.isfinite(values)
         total = np.bincount(hour, np.where(known, values, 0))
-        return ratio(total, np.bincount(hour, known * (self._span if amount else 1)))[hour]
+        weight = np.bincount(hour, known * (self._span if amount else 1))
+        return ratio(total[hour], weight[hour])
 
     @cached_property
     def _span(self) -> Floats:

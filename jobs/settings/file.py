@@ -156,8 +156,7 @@ def _share_out_crops(given: dict[str, Any]) -> None:
     share their sowing; but the flowering date, the variety and the scouts' reports describe one
     crop, and no other.
     """
-    crops = given.get("crop")
-    crops = crops if isinstance(crops, list) else [crops]
+    crops: list[Any] = given["crop"] if isinstance(given.get("crop"), list) else [given.get("crop")]
     if not (crops and all(isinstance(crop, dict) for crop in crops)):
         given.setdefault("disease", {"fhb": {}})
         return

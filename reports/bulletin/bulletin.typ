@@ -213,6 +213,7 @@
     strong(row.advice.text)
     if row.chance != "" { linebreak() + row.chance }
     if row.rise != "" { linebreak() + label.ahead + ": " + row.rise }
+    if row.found != "" { linebreak() + row.found }
   }))
   table(
     columns: (0.9fr,) + (1fr,) * diseases.len(), inset: 3pt, stroke: 0.8pt + white,

@@ -132,7 +132,7 @@ class Bulletin:
         risk_map = not brief and forecast.risk_varies
         advice_map = not brief and forecast.advice["advice"].nunique() > 1
         if disease.index and len(ranked) > 1:  # it has room for one
-            advice_map &= not risk_map
+            risk_map &= not advice_map
         resting = ["window_closed", "wait"] if disease.index else ["window_closed"]
         return {
             "key": disease.key,

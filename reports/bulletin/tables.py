@@ -59,6 +59,7 @@ def district_rows(forecast: DiseaseForecast, say: Wording) -> list[dict[str, Any
                 "flowering": say.day(usual["flowering"]),
                 "ahead": scouting.ahead(today, forecast.disease.output, say),
                 "rise": scouting.rise(today, forecast.disease.output, say),
+                "found": say("table.found") if usual.get("recent_finds", 0) > 0 else "",
                 "risk": _reading(usual, forecast, say),
                 "hectares": hectares(say, usual["status"], usual["hectares_at_risk"]),
             }

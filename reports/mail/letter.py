@@ -20,6 +20,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from PIL import Image
 
+from forecast.advice import ADVICE
 from reports import palette
 from reports.archive.grids import Geography
 from reports.bulletin.advice import decision, field_sentences, grouped_advice
@@ -117,7 +118,7 @@ def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
         if picture and len(picture) + sum(map(len, pictures.values())) <= _PICTURES_BYTES:
             pictures[cid] = picture
         diseases.append(_disease(letter, disease, own) | {"cid": cid if cid in pictures else None})
-    diseases.sort(key=lambda disease: not disease["fields"])
+    diseases.sort(key=lambda disease: disease["own_urgency"])
     subject = _subject(bulletin, diseases, labels, say)
     content = {
         "say": say,
@@ -166,6 +167,7 @@ def _disease(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> d
             **{key: disease.get(key) for key in ("harvest", "figures", "finds")},
             "changes": "" if followed else disease["changes"],  # they are the region's
             "fields": cards[:MOST_FIELDS],
+            "own_urgency": min(map(ADVICE.index, fields["advice"]), default=len(ADVICE)),
             "more_fields": len(cards[MOST_FIELDS:]),
             "first": (cards or rows)[0]["advice"]["text"],
             "lead": disease["headline"],

@@ -57,7 +57,9 @@ def _ahead(rows: pd.DataFrame, output: str) -> dict[str, Any]:
 
 
 def _indices(values: pd.Series) -> pd.Series:
-    return values.dropna().map(lambda index: float(f"{index:.3g}")).reindex(values.index)
+    """As the bulletin rounds them."""
+    figure = page_wording("en").figure
+    return values.dropna().map(lambda index: float(figure(index, "index"))).reindex(values.index)
 
 
 def _decisions(cases: pd.DataFrame, districts: pd.DataFrame) -> dict[str, Any]:

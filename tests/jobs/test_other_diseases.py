@@ -58,7 +58,7 @@ def test_septoria_on_the_irish_stations(real_data, tmp_path):
     hours = hours[hours["time"].between("2019-05-15", "2019-07-01")]
     runs, irish = checks.humid_runs(hours).unstack(0), checks.irish_project(tmp_path, hours)
     # Dunsany, Gurteen, Johnstown, Moorepark and Oak Park
-    worked = {"2019-06-08": [43, 40, 34, 11, 34], "2019-06-14": [17, 14, 16, 15, 20]}
+    worked = {"2019-06-14": [17, 14, 16, 15, 20], "2019-06-25": [21, 22, 28, 30, 22]}
 
     for day, expected in worked.items():
         rows = irish.forecast(day).fields.set_index("field").sort_index()
@@ -182,7 +182,7 @@ def test_daily_stations_get_a_message_and_head_blight_keeps_its_forecast(
     assert rows["doubt"]["tar_spot"] == "no_hours"
     assert "Tar spot of maize needs hourly humidity" in text.read_text()
     assert "tar_spot needs hourly humidity (rh_pct)" in caplog.text
-    assert "tar_spot needs hourly" in phytocast("check", "-c", tmp_path / "phytocast.toml").out
+    assert "tar_spot needs hourly" in phytocast("-c", tmp_path / "phytocast.toml", "check").out
 
 
 def test_without_wind_only_dry_land_lacks_white_mold(tmp_path):
