@@ -32,6 +32,7 @@ MOST_FIELDS = 200_000
 _SHAPES = (".geojson", ".json", ".gpkg", ".shp", ".kml", ".kmz", ".fgb")
 _DAYS_TO_FLOWER = (35, 365)
 _ROW_SPACINGS_CM = (10, 150)
+_CENTIMETRES = re.compile(r"\s*cm$", re.IGNORECASE)
 
 _CROP_NAMES = {
     "wheat": r"(?:(?:winter|spring|durum) )?wheat|trigo|[冬春]?小麦",
@@ -228,7 +229,7 @@ def _is_irrigated(text: str) -> bool:
 
 
 def _row_spacings(table: Table) -> pd.Series:
-    spacing, (closest, widest) = table.numbers(ROW_SPACING), _ROW_SPACINGS_CM
+    spacing, (closest, widest) = table.numbers(ROW_SPACING, _CENTIMETRES), _ROW_SPACINGS_CM
     problem = f"is not from {closest} to {widest} cm. Give it in centimetres."
     table.refuse((spacing < closest) | (spacing > widest), ROW_SPACING, problem)
     return spacing

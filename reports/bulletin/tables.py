@@ -28,6 +28,7 @@ _FIELDS = (
     "chance",
     "ahead",
     "rise",
+    "found",
     "gain",
     "drivers",
 )
