@@ -231,10 +231,10 @@ class RealisticServices(Services):
 
 
 def _open_meteo_calls(service, request):
+    series = len(request["hourly"].split(","))
     if service == "ensemble":
-        series, days = 3 * 51, int(request["past_days"]) + int(request["forecast_days"])
+        series, days = series * 51, int(request["past_days"]) + int(request["forecast_days"])
     else:
-        series = 3
         days = (pd.Timestamp(request["end_date"]) - pd.Timestamp(request["start_date"])).days + 1
     return len(request["latitude"].split(",")) * max(1, series / 10 * max(1, days / 14))
 

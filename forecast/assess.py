@@ -139,6 +139,7 @@ def assess(
     members: Members,
     canopy: Floats | None = None,
     *,
+    modelled: Bools | None = None,
     explain: bool = False,
 ) -> Assessment:
     """Run the model on each member's weather in turn, and only then average.
@@ -157,14 +158,19 @@ def assess(
         The weather that stands in for days that were not observed.
     canopy
         The model's canopy factors as (fields, factors), NaN where no image shows them.
+    modelled
+        As (``days``, fields), where ``observed`` is a weather model's. Such a day is no gap, but it
+        comes from the members, which carry its error.
     explain
         Whether to fill in ``details``.
     """
     past = (days < issue)[:, None]
     seen, used = complete(observed) & past, days_used(model.factors, days, stages)
+    gap = _long_gap(past & ~seen, days, stages, issue)
+    if modelled is not None:
+        seen &= ~modelled
     unseen = used & ~seen
     known = Windows(model.factors, days, stages, seen).sums(observed)
-    gap = _long_gap(past & ~seen, days, stages, issue)
     possible = ~gap & np.isfinite(stages["flowering"])
     own_canopy = np.full((len(resistance), len(model.canopy)), np.nan) if canopy is None else canopy
     sums = MemberSums(len(resistance))

@@ -15,6 +15,7 @@ from forecast.crops.crop import Season
 from forecast.crops.stages import EARLIEST_SOWING_DAYS
 from forecast.diseases.index import IndexModel, Window
 from forecast.fields import IRRIGATED, LAST_SPRAY, ROW_SPACING, Fields
+from forecast.weather.filling import Filled
 from forecast.weather.history import FILL_DAYS, History, KrigedDays, pairs
 from forecast.weather.surfaces import PredictionPoints
 from forecast.weather.variables import Weather
@@ -60,7 +61,8 @@ class Ahead:
 class Follower:
     """A model, with the weather that was known on the morning of day ``issue``.
 
-    ``unreported`` names the variables that no station gave on any day of the window.
+    ``modelled`` says where a weather model stood in for the stations, a variable at a time, and
+    ``unreported`` names the variables that nothing gave on any day of the window.
     """
 
     model: IndexModel
@@ -69,6 +71,7 @@ class Follower:
     observed: ByVariable
     forecast: ByVariable
     past_seasons: ByVariable
+    modelled: tuple[Filled, ...]
     unreported: tuple[str, ...]
 
     @classmethod
@@ -98,6 +101,7 @@ class Follower:
             observed=ByVariable(model.variables, observed),
             forecast=ByVariable(model.variables, forecast),
             past_seasons=ByVariable(model.variables, seasons),
+            modelled=tuple(filter(None, map(history.filled, observed.values()))),
             unreported=unreported,
         )
 
@@ -125,6 +129,7 @@ class Follower:
                 add(whole, filled > 0)
                 seasonal = np.maximum(seasonal, drawn * (filled > 0))
             seasons = np.where(seasonal > 0, self.past_seasons.members, 0.0)
+            filled = filled + self._modelled_days(window, fields.points)
             if self.model.relative:
                 rank, seasons = self._rank(window, fields.points, values.mean)
 
@@ -139,7 +144,7 @@ class Follower:
             value=values.mean,
             score=_steadied(rank if self.model.relative else scores.mean),
             spread=values.spread,
-            unobserved_share=filled / length,
+            unobserved_share=np.minimum(filled / length, 1),
             filled_days=filled,
             members=values.count,
             past_seasons=seasons,
@@ -211,6 +216,12 @@ class Follower:
                 own = np.where(own <= self.issue, own, np.nan)
             traits[name] = np.where(np.isnan(own), usual[name], own)
         return traits
+
+    def _modelled_days(self, window: Window, points: PredictionPoints) -> Floats:
+        """How many of the window's days had a weather model's value in place of a station's."""
+        days = window.days[-self.model.days :]
+        where = [own for each in self.modelled for own in each.at(points, days).values()]
+        return np.asarray(np.any(where, axis=0).sum(axis=0) if where else np.zeros(len(points)))
 
     def _short_gaps(self, window: Window) -> dict[str, Bools]:
         """By variable, the missing days of the window, at the fields that lack only a few."""

@@ -133,6 +133,7 @@ class ProbabilityForecaster(Forecaster):
         )
         first = min(season.first, issue - FILL_DAYS)
         observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1)
+        ensemble = replace(ensemble, filled=history.filled(observed))
         return cls(disease, issue, calendar, model, reports, observed, ensemble, card)
 
     @property
@@ -230,6 +231,7 @@ class ProbabilityForecaster(Forecaster):
             self.issue,
             partial(self.ensemble.members, fields.points),
             canopy,
+            modelled=self.ensemble.modelled(fields.points, days),
             explain=explain,
         )
 

@@ -341,7 +341,10 @@ class Forecast:
         key = one_of(disease or next(iter(self.diseases)), self.diseases, "a disease here")
         own, synthetic = self.diseases[key], str(self.provenance.synthetic).lower()
         about = {"disease": key, "issue_date": str(self.issue_date), "synthetic": synthetic}
-        return forecast_grid(own.cells, own.disease.output).assign_attrs(about)
+        grid = forecast_grid(own.cells, own.disease.output).assign_attrs(about)
+        if own.disease.index:
+            grid[own.disease.output].attrs["long_name"] = own.disease.measure
+        return grid
 
 
 class Wanted(NamedTuple):

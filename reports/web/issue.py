@@ -1,6 +1,5 @@
 """What the public may see of one revision. The pages and the JSON read it through here alone."""
 
-import json
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
@@ -11,7 +10,6 @@ import pandas as pd
 
 from forecast.advice import DATED, IN_WINDOW
 from forecast.diseases import DISEASES
-from forecast.errors import InputError
 from reports import palette
 from reports.archive.grids import Geography
 from reports.archive.revisions import Revision, read_table
@@ -68,11 +66,7 @@ class Issue:
     @cached_property
     def bulletin(self) -> Any:
         """The content of its bulletin, in the language that it was issued in."""
-        path = self.revision.folder / "bulletin.json"
-        try:
-            return json.loads(path.read_bytes())
-        except (FileNotFoundError, ValueError):
-            raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
+        return self.revision.words()
 
     @cached_property
     def synthetic(self) -> bool:

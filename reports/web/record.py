@@ -6,9 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from data_sources.storage import DamagedError
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Estimate
 from forecast.verification import Evidence, followed, outcomes
 from reports.archive.forecasts import verification_file
+from reports.archive.revisions import read_table
 from reports.bulletin.wording import Wording
 
 
@@ -38,9 +40,10 @@ Record = dict[tuple[str, str], list[Lead]]
 
 def read_record(home: Path) -> Record:
     """Hindcasts are never mixed with issued forecasts, nor one lead with another."""
-    if not verification_file(home).exists():
+    try:
+        rows = read_table(verification_file(home)).to_pandas()
+    except DamagedError:  # or there is none. A run names a damaged one
         return {}
-    rows = pd.read_parquet(verification_file(home))
     rows = rows.sort_values(["disease", "kind"], ascending=[True, False], kind="stable")
     return {
         key: sorted(

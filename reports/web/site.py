@@ -16,12 +16,13 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from data_sources.storage import atomic, digest, file_digest, sweep
+from data_sources.storage import DamagedError, atomic, digest, file_digest, sweep
 from forecast.errors import InputError
 from reports.archive.revisions import (
     Period,
     Revision,
     current,
+    on_intact_dates,
     pack_periods,
     packs_folder,
     read_table,
@@ -47,7 +48,10 @@ _OURS = (
 
 def refresh_pages(home: Path) -> Path:
     """Returns the site's folder. Call it after a run or `verify`, with or without the home's lock:
-    it only reads the revisions, and waits for any other refresh."""
+    it only reads the revisions, and waits for any other refresh.
+
+    A damaged date is left out, so that today's advice is still published, and is then raised.
+    """
     folder = home / "web"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(home / ".web.lock"):
@@ -57,7 +61,11 @@ def refresh_pages(home: Path) -> Path:
             (folder / _MARK).touch()
         sweep(folder, deep=True)
         sweep(packs_folder(home))
-        _Site(home, folder, wanted=set()).write()
+        try:
+            _Site(home, folder, wanted=set()).write(revisions(home))
+        except DamagedError:
+            _Site(home, folder, wanted=set()).write(on_intact_dates(revisions(home)))
+            raise
         pack_periods(home)
     return folder
 
@@ -82,8 +90,8 @@ class _Site:
     folder: Path
     wanted: set[str]
 
-    def write(self) -> None:
-        published, kept = revisions(self.home), self._kept()
+    def write(self, published: list[Revision]) -> None:
+        kept = self._kept()
         shown = {str(revision.issue_date): revision for revision in current(published)}
         days = [self._day(shown[day], kept["days"].get(day)) for day in sorted(shown)]
         seasons = {}

@@ -16,7 +16,7 @@ from reports.mail.letter import Letter, Sender, compose
 from reports.mail.news import ArchivedBulletin, Interests
 from reports.web.site import refresh_pages
 from tests.support.bulletins import text_of
-from tests.support.crops import CROPS, WHEAT, steady_hours, write_crops
+from tests.support.crops import CROPS, WHEAT, one_district, steady_hours, write_crops
 
 DAY = "2025-07-10"
 MAIZE = '[crop]\nkind = "maize"\nsowing = "05-01"\n'
@@ -146,6 +146,33 @@ def test_a_day_filled_from_a_past_season_is_counted_and_cannot_clear_septoria(tm
     assert rows["filled_days"].tolist() == [1, 1]
     assert rows["status"].to_dict() == {"septoria": "outlook", "gray_leaf_spot": "forecast"}
     assert rows["advice"]["septoria"] == "no_advice"
+
+
+def test_a_reanalysis_fills_late_stations_and_is_counted(tmp_path):
+    hours = summer()
+    hours.assign(station="model", lat=43.01).to_csv(tmp_path / "model.csv", index=False)
+    more = '[[reanalysis]]\nsource = "files"\npath = "model.csv"\n[disease.white_mold]'
+
+    whole, late = (
+        by_disease(tmp_path, own, DAY, CROPS, more).iloc[0]
+        for own in (hours, hours[hours["time"] <= "2025-07-05"])
+    )
+
+    assert late["probability"] == pytest.approx(whole["probability"], abs=1e-4)
+    assert (whole["filled_days"], late["filled_days"]) == (0, 5)
+
+
+def test_a_crop_that_no_district_grows_costs_the_others_nothing(tmp_path):
+    districts = one_district(43, -89).assign(maize_ha=0)
+    crops = CROPS.replace('"maize"', '"maize"\ncrop_area_column = "maize_ha"')
+    own = project(
+        tmp_path, summer(), crops, "[disease.tar_spot]\n[disease.frogeye]", districts=districts
+    )
+
+    text = own.run(DAY).with_suffix(".txt").read_text()
+
+    assert "Tar spot of maize: No district has any of the crop." in text
+    assert "Weather risk" in text
 
 
 def test_the_days_ahead_come_from_each_member_and_leave_today_alone(tmp_path):

@@ -6,6 +6,7 @@ from datetime import date
 
 import pytest
 
+from data_sources.storage import DamagedError
 from jobs.operations import scheduler
 from reports.web.site import refresh_pages
 from tests.support.scheduling import running
@@ -44,3 +45,20 @@ def test_today_is_published_before_the_missed_days_and_those_once_they_are_made(
 
     assert when_catching_up == [[20, 22]] * 2
     assert listed() == [20, 21, 22]
+
+
+@pytest.mark.parametrize("name", ["districts.parquet", "bulletin.json"])
+def test_a_damaged_date_is_named_and_left_out_until_it_is_restored(service, listed, name):
+    service.issue("2024-09-19")
+    damaged = service.issue("2024-09-19").folder / name
+    whole = damaged.read_bytes()
+    damaged.write_bytes(whole[:200])
+    service.issue("2024-09-20")
+
+    with pytest.raises(DamagedError, match=f"002-issued.{name} is damaged"):
+        refresh_pages(service.home)
+
+    assert listed() == [20]
+    damaged.write_bytes(whole)
+    refresh_pages(service.home)
+    assert listed() == [19, 20]

@@ -125,6 +125,14 @@ def test_filled_days_are_flagged_and_reach_the_operator(site, no_pictures, other
     assert "No station has reported mean temperature" in outages(workspace, revision)[0]
 
 
+def test_a_forecast_from_filled_days_is_the_same_but_less_sure(site):
+    measured, filled = (districts(site(own, "model", "ahead")) for own in ("punctual", "late"))
+
+    assert filled["probability"].to_numpy() == pytest.approx(measured["probability"], abs=0.03)
+    assert (filled["spread"] > measured["spread"]).all()
+    assert ((filled["filled_days"] > 3) & (measured["filled_days"] == 0)).all()
+
+
 def test_a_station_near_a_models_point_does_not_strand_the_land_beyond_it():
     """Along a line, in km: a station at 0, the model's point at 60, and crop at 50 or at 110."""
     station, point = np.array([[0.0, 0]]), np.array([[60e3, 0]])
