@@ -27,6 +27,11 @@ from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecast
 from forecast.severity import severity_columns
 
 _MEANS = ("spread", "unobserved_share", "filled_days", "members", "past_seasons")
+_SUMS = [
+    *("weight", "covered", "classed", "dated", "ranked", "value", "score", "rank", *_MEANS),
+    *("heading", "flowering", "at_risk", "high", "unfamiliar", "weather_only"),
+    *(each.name for each in (*Status, *Basis)),
+]
 DETAIL = "detail:"
 
 _DATES = 7
@@ -69,6 +74,8 @@ def district_sums(forecaster: Forecaster, cells: Fields, result: Assessment) -> 
 
 def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -> pd.DataFrame:
     """One row per district. It has a value only if half its crop or more has one."""
+    if sums.columns.empty:  # no district has any of the crop
+        sums = pd.DataFrame(columns=_SUMS, dtype=float)
     sums = sums.reindex(range(districts), fill_value=0.0)
 
     def mean(name: str, over: str = "covered", of: str | None = None) -> Floats:

@@ -110,7 +110,8 @@ class Follower:
         first, last = self.model.period_of(fields, self.season)
         followed = (first <= self.issue) & (self.issue <= last)
         values, scores = MemberSums(len(fields)), MemberSums(len(fields))
-        filled, seasonal, seasons = np.zeros((3, len(fields)))
+        filled, seasonal = np.zeros((2, len(fields)))
+        seasons: Floats = np.zeros(len(fields))
         rank: Floats = np.full(len(fields), np.nan)
 
         def add(window: Window, where: Bools) -> None:
@@ -129,7 +130,7 @@ class Follower:
                 add(whole, filled > 0)
                 seasonal = np.maximum(seasonal, drawn * (filled > 0))
             seasons = np.where(seasonal > 0, self.past_seasons.members, 0.0)
-            filled = filled + self._modelled_days(window, fields.points)
+            filled += self._modelled_days(window, fields.points)
             if self.model.relative:
                 rank, seasons = self._rank(window, fields.points, values.mean)
 

@@ -19,11 +19,13 @@ from forecast.weather.variables import DAILY
 KEY_VARIABLE = "OPEN_METEO_API_KEY"
 
 _VARIABLES = {
-    "temperature_2m": ("tmean_c", "°C"),
-    "relative_humidity_2m": ("rh_pct", "%"),
-    "precipitation": ("rain_mm", "mm"),
-    "wind_speed_10m": ("wind_ms", "km/h"),
+    "temperature_2m": ("tmean_c", {"°C": 1.0}),
+    "relative_humidity_2m": ("rh_pct", {"%": 1.0}),
+    "precipitation": ("rain_mm", {"mm": 1.0}),
+    "wind_speed_10m": ("wind_ms", {"km/h": 1 / 3.6, "m/s": 1.0}),
 }
+"""Our name for each, and what to multiply each of its units by."""
+
 _SERIES = re.compile(rf"({'|'.join(_VARIABLES)})(?:_member(\d+))?")
 _MEMBERS, _DAYS_AHEAD, _DAYS_BACK = 51, 15, 3  # members are kept for three past days
 _POINTS_AT_ONCE = 10
@@ -128,16 +130,16 @@ def _place(place: dict[str, Any]) -> pd.DataFrame:
     time -= pd.Timedelta(seconds=place["utc_offset_seconds"])
     for key, values in hourly.items():
         if series := _SERIES.fullmatch(key):
-            name, unit = _VARIABLES[series[1]]
+            name, factors = _VARIABLES[series[1]]
             values = np.array(values, dtype=float)
-            if np.isfinite(values).any() and (found := place["hourly_units"][key]) != unit:
-                raise ServiceError(f"{key} came in {found}, not {unit}")
+            if np.isfinite(values).any():
+                if (unit := place["hourly_units"][key]) not in factors:
+                    raise ServiceError(f"{key} came in {unit}, not {' or '.join(factors)}")
+                values = (values * factors[unit]).round(4)
             members.setdefault(series[2] or "00", {})[name] = values
     tables = [pd.DataFrame({"member": m, "time": time, **own}) for m, own in members.items()]
     table = pd.concat(tables).reindex(columns=["member", "time", *DAILY])
-    return table.assign(
-        wind_ms=(table["wind_ms"] / 3.6).round(2), elevation_m=float(place["elevation"])
-    )
+    return table.assign(elevation_m=float(place["elevation"]))
 
 
 def _cost(days: int, members: int) -> float:

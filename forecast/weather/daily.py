@@ -78,7 +78,7 @@ def daily_from_hours(
     for rule in rules:
         span = cover[list(rule.needs)].min(axis=1)
         own = Hours(hours.assign(span=span), day.to_numpy(), followed.to_numpy())
-        values[rule.name] = rule.daily(own) if span.any() else np.nan
+        values[rule.name] = np.asarray(rule.daily(own), float) if span.any() else np.nan
     return pd.concat([sites, values.round(4)], axis=1).reset_index(drop=True)
 
 

@@ -105,7 +105,8 @@ def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
     whole, reader = revision.bulletin.read_bytes(), (letter.address, letter.interests.as_text())
     identity = hashlib.sha256(whole + f"{revision.number} {reader}".encode()).hexdigest()[:32]
     pictures: dict[str, bytes] = {}
-    fields, diseases = letter.fields, []
+    fields = letter.fields
+    diseases: list[dict[str, Any]] = []
     full, brief = most_urgent_first(bulletin.text["diseases"])
     resting = []
     for disease in full + brief:

@@ -45,7 +45,7 @@ def test_radiation_matches_fao56_example_8():
         ({"rain_mm": RAIN_MM.cumsum().round(1)}, "running total"),
         ({"rh_min_pct": 0.4, "rh_max_pct": 0.9}, 'rh_min_pct = "fraction"'),
         ({"rh_max_pct": 90}, "no column 'rh_min_pct'"),
-        ({"Wind (m/s)": 3}, r"none of the columns .* It has 'Wind \(m/s\)'"),
+        ({"Gust (m/s)": 3}, r"none of the columns .* It has 'Gust \(m/s\)'"),
     ],
 )
 def test_an_undeclared_unit_is_refused_with_the_entry_that_it_needs(read, weather, message):

@@ -38,9 +38,10 @@ class Loggers(StationService):
         return pd.DataFrame(json.loads(http.request(self.url).body))
 
     def hours(self, http, wanted):
-        time = pd.date_range("2024-08-01", "2024-09-20", freq="h", tz="UTC")
+        time = pd.date_range(wanted.start, wanted.end, freq="h")
         warm = 10 * (time.hour >= self.warm_from) + np.sin(np.arange(len(time)))
-        return pd.DataFrame({"tmean_c": 10 + warm}, time) if wanted.year == 2024 else None
+        weather = {"tmean_c": 10 + warm, "rh_pct": 70 - warm}
+        return pd.DataFrame(weather, time) if wanted.year >= 2024 else None
 """
 
 

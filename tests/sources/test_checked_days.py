@@ -13,7 +13,7 @@ from data_sources.weather.files import WeatherFiles
 from forecast.diseases import HOURLY_RULES
 from forecast.knowledge import Inputs
 from forecast.progress import silently
-from forecast.weather.daily import HourlyRule
+from forecast.weather.hours import HourlyRule
 from forecast.weather.quality import check_stations
 from jobs.fetch import fetch
 from jobs.workspace import Workspace
@@ -28,7 +28,7 @@ def site(tmp_path):
     """Two stations in a file for each UTC month. One sticks across the end of July, and an hour
     of June is corrected on 10 September."""
     hours = truth(pd.date_range("2024-05-01", "2024-09-19", freq="h", tz="UTC"))
-    hours = hours.set_axis(["tmean_c", "rh_pct", "rain_mm", "dew_point_c"], axis=1)
+    hours = hours.set_axis(["tmean_c", "rh_pct", "rain_mm", "wind_ms", "dew_point_c"], axis=1)
     table = pd.concat(
         hours.assign(station=name, lat=-28.2, lon=lon, known_at="")
         for name, lon in (("a", -52.4), ("b", -52.3))
@@ -78,7 +78,7 @@ def test_every_hindcast_gets_what_checking_its_own_hours_would_give(site, monkey
         moment = datetime.fromisoformat(f"2024-{day} 09:00")
         found[day] = history(site, moment)
         days, dropped = check_stations(
-            hours.known(moment).stations, workspace.region.crs, HOURLY_RULES
+            hours.known(moment).stations, workspace.region.crs, found[day].rules
         )
         pd.testing.assert_frame_equal(found[day].days, days, check_dtype=False)
         assert sorted(found[day].dropped["time"]) == sorted(dropped["time"])
@@ -122,7 +122,7 @@ def test_a_new_setting_rule_or_version_of_the_code_is_noticed(site, work, monkey
     history(site)
     assert "5.csv" in work
 
-    mild = HourlyRule("mild_hours", ("tmean_c",), lambda hours: hours["tmean_c"] > -50)
+    mild = HourlyRule("mild_hours", ("tmean_c",), lambda hours: hours.count(hours["tmean_c"] > -50))
     monkeypatch.setattr(checked, "HOURLY_RULES", (*HOURLY_RULES, mild))
     assert Workspace.open(site).sources.known(NOW).stations[0]["mild_hours"].max() == 24
 

@@ -215,8 +215,8 @@ def test_reanalysis_stands_in_for_an_outage_and_for_a_missing_gauge(services, tm
 
 
 def test_the_quota_is_remembered_across_fetches_and_restarts(services, tmp_path, monkeypatch):
-    """A year at one point counts as 7.9 calls, and this one's 265 days as 5.7."""
-    monkeypatch.setattr(open_meteo, "_FREE_CALLS", {HOUR: 16, DAY: 30})
+    """A year at one point counts as 10.5 calls, and this one's 265 days as 7.6."""
+    monkeypatch.setattr(open_meteo, "_FREE_CALLS", {HOUR: 21, DAY: 40})
     entry = services.entry("reanalysis", "open_meteo", "years = 3")
 
     def left_after(minutes):
