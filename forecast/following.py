@@ -107,34 +107,20 @@ class Follower:
 
     def today(self, fields: Fields) -> Assessment:
         """The value at dated fields. Outside the model's stages there is none."""
-        first, last = self.model.period_of(fields, self.season)
-        followed = (first <= self.issue) & (self.issue <= last)
+        first, _, followed = self._period(fields)
         values, scores = MemberSums(len(fields)), MemberSums(len(fields))
-        filled, seasonal = np.zeros((2, len(fields)))
-        seasons: Floats = np.zeros(len(fields))
-        rank: Floats = np.full(len(fields), np.nan)
-
-        def add(window: Window, where: Bools) -> None:
-            value = self.model.value(window)
-            for sums, own in ((values, value), (scores, self.model.score(window, value))):
-                sums.add(own[where & np.isfinite(own)], where & np.isfinite(own))
-
+        filled: Floats = np.zeros(len(fields))
+        seasonal, rank, length = filled.copy(), filled * np.nan, 1
         if followed.any():
             window = self._observed(fields, first, followed)
-            add(window, followed)
-            gaps, waiting = self._short_gaps(window), followed & (values.count == 0)
-            filled = np.any(list(gaps.values()), axis=0).sum(axis=0) * waiting.astype(float)
-            members = pairs(self.forecast.members, self.past_seasons.members)
-            for member, season in members if filled.any() else ():
-                whole, drawn = self._filled(window, gaps, fields.points, member or 0, season or 0)
-                add(whole, filled > 0)
-                seasonal = np.maximum(seasonal, drawn * (filled > 0))
-            seasons = np.where(seasonal > 0, self.past_seasons.members, 0.0)
+            self._add(window, followed, values, scores)
+            filled, seasonal = self._add_members(window, fields.points, followed, values, scores)
             filled += self._modelled_days(window, fields.points)
-            if self.model.relative:
-                rank, seasons = self._rank(window, fields.points, values.mean)
+            length = len(window.days[-self.model.days :])
+        seasons: Floats = np.where(seasonal > 0, self.past_seasons.members, 0.0)
+        if self.model.relative and followed.any():
+            rank, seasons = self._rank(window, fields.points, values.mean)
 
-        length = len(window.days[-self.model.days :]) if followed.any() else 1
         status = np.select(
             [first > self.issue, ~followed, values.count == 0, seasonal > _OUTLOOK_SHARE * length],
             [Status.TOO_EARLY, Status.PAST_WINDOW, Status.NO_DATA, Status.OUTLOOK],
@@ -154,10 +140,43 @@ class Follower:
             rank=rank,
         )
 
+    def _period(self, fields: Fields) -> tuple[Floats, Floats, Bools]:
+        """The first and last days on which each field is followed, and whether it is today."""
+        first, last = self.model.period_of(fields, self.season)
+        return first, last, (first <= self.issue) & (self.issue <= last)
+
+    def _add(self, window: Window, where: Bools, values: MemberSums, scores: MemberSums) -> None:
+        value = self.model.value(window)
+        for sums, own in ((values, value), (scores, self.model.score(window, value))):
+            known = where & np.isfinite(own)
+            sums.add(own[known], known)
+
+    def _add_members(
+        self,
+        window: Window,
+        points: PredictionPoints,
+        followed: Bools,
+        values: MemberSums,
+        scores: MemberSums,
+    ) -> tuple[Floats, Floats]:
+        """Run each member at the fields that short gaps have left without a value.
+
+        Returns how many days were filled at each field, and the most that past seasons filled.
+        """
+        gaps, waiting = self._short_gaps(window), followed & (values.count == 0)
+        filled = np.any(list(gaps.values()), axis=0).sum(axis=0) * waiting.astype(float)
+        seasonal = np.zeros(len(points))
+        members = pairs(self.forecast.members, self.past_seasons.members)
+        for member, season in members if filled.any() else ():
+            whole, drawn = self._filled(window, gaps, points, member or 0, season or 0)
+            self._add(whole, filled > 0, values, scores)
+            seasonal = np.maximum(seasonal, drawn * (filled > 0))
+        return filled, seasonal
+
     def details(self, fields: Fields) -> dict[str, Floats]:
         """The model's other figures, from observed weather alone."""
-        first, last = self.model.period_of(fields, self.season)
-        if not (followed := (first <= self.issue) & (self.issue <= last)).any():
+        first, _, followed = self._period(fields)
+        if not followed.any():
             return {}
         found = self.model.details(self._observed(fields, first, followed))
         return {name: np.where(followed, values, np.nan) for name, values in found.items()}
@@ -168,8 +187,8 @@ class Follower:
         Past seasons never stand in for them: they would only pull the value towards the usual.
         """
         found = np.full((3, len(fields)), np.nan)
-        first, last = self.model.period_of(fields, self.season)
-        followed = np.flatnonzero((first <= self.issue) & (self.issue <= last))
+        first, last, today = self._period(fields)
+        followed = np.flatnonzero(today)
         step = max(_COLUMNS_AT_ONCE // max(self.forecast.members, 1), 1)
         for start in range(0, len(followed) if self.forecast.members else 0, step):
             rows = followed[start : start + step]

@@ -57,9 +57,7 @@ def _ahead(rows: pd.DataFrame, output: str) -> dict[str, Any]:
 
 
 def _indices(values: pd.Series) -> pd.Series:
-    """As the bulletin rounds them."""
-    figure = page_wording("en").figure
-    return values.dropna().map(lambda index: float(figure(index, "index"))).reindex(values.index)
+    return values.dropna().map(lambda index: float(f"{index:.3g}")).reindex(values.index)
 
 
 def _decisions(cases: pd.DataFrame, districts: pd.DataFrame) -> dict[str, Any]:

@@ -113,7 +113,7 @@ def test_a_field_in_flower_out_of_season_is_not_told_that_it_is_safe(browser, ad
         assert "does not mean low risk" in page.inner_text("#meaning")
         page.select_option("#disease", "sheath_blight")
         assert not settled(page).is_visible("#flowering")
-        assert "It is not a probability" in page.inner_text("#reasons")
+        assert "no reason to skip a spray" in page.inner_text("#reasons")
 
 
 def test_an_unclear_question_is_asked_again_and_an_edited_one_loses_its_answer(field, spray):

@@ -189,7 +189,7 @@ def test_an_index_is_never_shown_as_a_percentage(page):
     text = settled(page).text_content("#facts") + page.text_content("#chart")
     assert "Index" in text
     assert "%" not in text + page.text_content("#days")
-    assert page.inner_text("#caption").startswith("Index of favourable weather")
+    assert page.inner_text("#caption").startswith("Simulated disease")
 
 
 def test_an_old_forecast_says_so_by_the_regions_clock(page):

@@ -57,7 +57,7 @@ def test_a_follower_reads_their_own_advice_first_not_the_regions(service, server
 def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, server):
     def add_rust(text, table):
         rust = copy.deepcopy(text["diseases"][0]) | {"key": "rust", "name": "Yellow rust"}
-        rust["output"] = "index"
+        rust |= {"output": "index", "scouting": True}
         for row in rust["districts"]:
             row["advice"]["text"], row["chance"] = "Wait", "0.42"
         text["diseases"].append(rust)

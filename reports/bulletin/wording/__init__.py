@@ -50,9 +50,13 @@ class Wording:
         return f"{min(max(probability, 0.01), 0.99):.0%}"
 
     def figure(self, value: float, output: str) -> str:
-        """An index to three digits, and in percent if its ``output`` is a probability."""
+        """An index as the bulletin rounds it: in percent if its ``output`` is a probability."""
         if output != "probability":
-            return self.number(round(value, 1 if value >= 1 else 2), ".3g")
+            return (
+                self.number(round(value, 4), ".2g")
+                if value < 1
+                else self.number(round(value, 1), "g")
+            )
         return self.chance(value) if value >= 0.005 else "<1%"
 
     def sentences(self, parts: Iterable[str]) -> str:
