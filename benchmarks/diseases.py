@@ -82,16 +82,17 @@ def write_inputs(folder):
     pd.concat(members).to_csv(folder / "forecasts.csv", index=False)
 
 
-def write_settings(folder, diseases):
+def write_settings(folder, diseases, resolution_m=250):
     settings = folder / "phytocast.toml"
-    settings.write_text(SETTINGS + "".join(f"[disease.{key}]\n" for key in diseases))
+    region = SETTINGS.replace("[region]", f"[region]\nresolution_m = {resolution_m}")
+    settings.write_text(region + "".join(f"[disease.{key}]\n" for key in diseases))
     return settings
 
 
 def seconds(work, *arguments, **options):
-    """The best of three."""
+    """The better of two."""
     times = []
-    for _ in range(3):
+    for _ in range(2):
         start = time.perf_counter()
         work(*arguments, **options)
         times.append(time.perf_counter() - start)
@@ -111,6 +112,8 @@ def main(folder):
                 lambda own: phytocast.Project.open(own).forecast(DAY), settings
             ),
         }
+        fine = write_settings(folder, diseases, resolution_m=50)  # 25 times the cells
+        times[case]["run at 50 m"] = seconds(lambda own: phytocast.Project.open(own).run(DAY), fine)
     table = pd.DataFrame(times).T
     print("Seconds", table.round(1), "Five diseases against one; the target is under 2", sep="\n")
     print((table[1::2] / table[::2].to_numpy()).round(2))
