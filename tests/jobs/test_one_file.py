@@ -16,30 +16,9 @@ from tests.support.bulletins import content_of, undrawn
 from tests.support.manual import ROOT
 from tests.support.region import write_region
 
-DISEASE = """
-from forecast.diseases.disease import Disease, IndexModel, Words
-from forecast.weather.daily import HourlyRule
-
-
-class WarmHours(IndexModel):
-    def period(self, season):
-        return season.first + 10, season.last
-
-    def first_day(self, season, last):
-        return last - 4
-
-    def index(self, weather):
-        return weather["warm_hours"].sum(axis=0)
-
-
-MILDEW = Disease(
-    "mildew",
-    "wheat",
-    Words("Invented mildew"),
-    hourly=HourlyRule("warm_hours", ("tmean_c",), lambda hours: hours["tmean_c"] > 15),
-    index=WarmHours("warm", Words("Model: invented."), ("warm_hours",), 0, (10, 20), False),
+(DISEASE,) = re.findall(
+    r"```py\n(.*?)```", (ROOT / "docs/diseases.md").read_text("utf-8"), re.DOTALL
 )
-"""
 SERVICE = """
 import json
 
@@ -59,9 +38,10 @@ class Loggers(StationService):
         return pd.DataFrame(json.loads(http.request(self.url).body))
 
     def hours(self, http, wanted):
-        time = pd.date_range("2024-08-01", "2024-09-20", freq="h", tz="UTC")
+        time = pd.date_range(wanted.start, wanted.end, freq="h")
         warm = 10 * (time.hour >= self.warm_from) + np.sin(np.arange(len(time)))
-        return pd.DataFrame({"tmean_c": 10 + warm}, time) if wanted.year == 2024 else None
+        weather = {"tmean_c": 10 + warm, "rh_pct": 70 - warm}
+        return pd.DataFrame(weather, time) if wanted.year >= 2024 else None
 """
 
 
