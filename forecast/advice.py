@@ -1,4 +1,4 @@
-"""Risk classes and how each may be read, and a district's advice from its fields' decisions."""
+"""A district's advice, from its fields' decisions."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -7,15 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
 
-from forecast.arrays import Floats, Ints, as_dates, day_numbers
+from forecast.arrays import as_dates, day_numbers
 from forecast.decisions import PREPARE_DAYS
 from forecast.fields import Stages
-
-RISKS = ("low", "moderate", "high")
-
-UNCERTAIN, UNCLASSED = "uncertain", "unclassed"
 
 VARIETIES = ("S", "MS", "MR")
 
@@ -47,52 +42,6 @@ class Spell(NamedTuple):
     advice: str
     first: date
     last: date
-
-
-def risk_level(score: Floats, thresholds: tuple[float, float] | None) -> Ints:
-    """Each score's index into ``RISKS``, or −1 where there is no class.
-
-    Parameters
-    ----------
-    score
-        Probabilities or values of an index.
-    thresholds
-        The scores at which moderate and high risk begin; None if the model has no classes.
-    """
-    if thresholds is None:
-        return np.full(len(score), -1)
-    return np.where(np.isnan(score), -1, np.digitize(score, thresholds))
-
-
-def risk_names(score: Floats, thresholds: tuple[float, float] | None) -> list[str | None]:
-    """Each score's name in ``RISKS``, or None where there is no class."""
-    return [RISKS[level] if level >= 0 else None for level in risk_level(score, thresholds)]
-
-
-def risk_as_read(status: ArrayLike, risk: ArrayLike) -> NDArray[np.str_]:
-    """What a reader may take each forecast to mean, given its status and its class by name.
-
-    A low outlook is "uncertain": past seasons cannot rule out a wet spell. A value without a class
-    is "unclassed", and where there is no value the status stands. Whatever shows a risk to people
-    goes through here.
-    """
-    status, risk = np.asarray(status, dtype=str), np.asarray(risk, dtype=str)
-    return np.select(
-        [
-            ~np.isin(status, ["forecast", "outlook", "past_window"]),
-            ~np.isin(risk, RISKS),
-            (status == "outlook") & (risk == "low"),
-        ],
-        [status, UNCLASSED, UNCERTAIN],
-        risk,
-    )
-
-
-def hectares_as_read(status: str, at_risk: float | None) -> float:
-    """The hectares at risk; NaN if unknown. That none is at risk holds only as a low risk does."""
-    if at_risk is None or np.isnan(at_risk):
-        return np.nan
-    return np.nan if round(at_risk) == 0 and risk_as_read(status, "low") == UNCERTAIN else at_risk
 
 
 def flowering_range(sowings: pd.DataFrame, reported: Stages) -> tuple[pd.Series, pd.Series]:

@@ -3,9 +3,10 @@
 Grid cells, a district's scenarios and held-out surveys all pass through ``assess``.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -16,7 +17,7 @@ from forecast.canopy.series import CanopyFactor
 from forecast.factors import LENGTHS, Factor, Windows, days_used
 from forecast.fields import Stages
 from forecast.severity import Severity
-from forecast.weather.history import Member, complete
+from forecast.weather.history import Member, complete, members_at_once
 from forecast.weather.variables import Weather
 
 MOST_MISSING_DAYS = 3
@@ -176,25 +177,31 @@ def assess(
     sums = MemberSums(len(resistance))
     factors, unfamiliar = np.zeros(known.shape if explain else 0), np.zeros(len(resistance))
 
-    def add(values: Floats, where: Bools) -> None:
-        if where.any():
-            which = slice(None) if where.all() else where
-            table = values[:, which].T
-            sums.add(model.probability(table, resistance[which], own_canopy[which]), where)
-            unfamiliar[which] += model.unfamiliar(table)
-            if explain:
-                factors[:, which] += table.T
+    def add(values: Floats, valid: Bools) -> None:
+        """Of some members, as (members, factors, fields) and (members, fields)."""
+        if not valid.any():
+            return
+        table, field = values.swapaxes(0, 1).reshape(len(known), valid.size), valid.nonzero()[1]
+        table = table if valid.all() else table[:, valid.ravel()]
+        chances = np.zeros(valid.shape)
+        chances[valid] = model.probability(table.T, resistance[field], own_canopy[field])
+        sums.add_several(chances, valid)
+        unfamiliar[:] += np.bincount(field, model.unfamiliar(table.T), len(unfamiliar))
+        if explain:
+            factors[:] += np.where(valid[:, None], values, 0).sum(axis=0)
 
-    add(known, possible & ~unseen.any(axis=0))
+    add(known[None], (possible & ~unseen.any(axis=0))[None])
     rows, waiting = unseen.any(axis=1), possible & unseen.any(axis=0)
     windows, unseen_rows = Windows(model.factors, days[rows], stages, unseen[rows]), unseen[rows]
     seasonal = np.zeros(unseen_rows.shape, dtype=np.float32)
-    for member in members(days[rows]) if waiting.any() else ():
-        valid = waiting & ~(unseen_rows & ~complete(member.weather)).any(axis=0)
-        add(known + windows.sums(member.weather), valid)
-        drawn = unseen_rows & ~member.forecast & valid
-        seasonal += drawn
-        sums.note_season(member.season, np.asarray(drawn.any(axis=0)))
+    for batch in _in_batches(members(days[rows]), len(resistance)) if waiting.any() else ():
+        weather = {n: np.array([each.weather[n] for each in batch]) for n in batch[0].weather}
+        valid = waiting & ~(unseen_rows & ~complete(weather)).any(axis=1)
+        add(known + windows.sums(weather), valid)
+        drawn = unseen_rows & ~np.array([each.forecast for each in batch]) & valid[:, None]
+        seasonal += drawn.sum(axis=0, dtype=np.uint16)
+        for member, used_season in zip(batch, drawn.any(axis=1), strict=True):
+            sums.note_season(member.season, used_season)
 
     ahead = (used & ~past).any(axis=0) | np.isnan(stages["flowering"])
     outlook = windows.largest_share(seasonal) > 0.5 * sums.count + 1e-6
@@ -225,6 +232,13 @@ def assess(
     )
 
 
+def _in_batches(members: Iterable[Member], fields: int) -> Iterator[list[Member]]:
+    """At few fields, several members are worked through at once."""
+    each = iter(members)
+    while batch := list(islice(each, members_at_once(fields))):
+        yield batch
+
+
 def _long_gap(missing: Bools, days: Ints, stages: Stages, issue: int) -> Bools:
     """Judged over every window of the library, so that no choice of factors hides an outage."""
     rows, reach = missing.any(axis=1), max(LENGTHS)
@@ -245,6 +259,12 @@ class MemberSums:
         self.count += where
         self._total[where] += values
         self._squares[where] += np.square(values, dtype=float)
+
+    def add_several(self, values: Floats, valid: Bools) -> None:
+        """Both as (members, locations). A value that is not valid must be 0."""
+        self.count += valid.sum(axis=0)
+        self._total += values.sum(axis=0)
+        self._squares += np.square(values).sum(axis=0)
 
     def note_season(self, season: int | None, where: Bools) -> None:
         if season is not None:

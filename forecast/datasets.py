@@ -9,12 +9,12 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from forecast.advice import RISKS
 from forecast.arrays import Floats, as_dates
 from forecast.assess import Status
 from forecast.fields import Cropland
 from forecast.grid import TILE, Grid, Locations
 from forecast.progress import Progress, silently
+from forecast.risk import RISKS
 from forecast.tiles import BANDS, GridForecast
 from forecast.weather.history import History
 from forecast.weather.surfaces import PredictionPoints

@@ -1,29 +1,18 @@
-"""Crop-weighted district figures: from all cells, and for other sowings and varieties.
+"""Crop-weighted district figures, and the cells that stand for a district.
 
 Sums add across tiles, and means are taken last.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from forecast.advice import (
-    DATED,
-    EARLY_DAYS,
-    IN_WINDOW,
-    LATE_DAYS,
-    VARIETIES,
-    flowering_range,
-    risk_level,
-    risk_names,
-)
-from forecast.arrays import Bools, Floats, as_dates, day_numbers, ratio
+from forecast.arrays import Floats, Ints, as_dates, group_numbers, ratio
 from forecast.assess import Assessment, Status, status_names
-from forecast.crops.crop import SOWINGS
 from forecast.fields import Basis, Fields
-from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecaster
+from forecast.forecaster import Forecaster, IndexForecaster
+from forecast.risk import risk_level, risk_names
 from forecast.severity import severity_columns
 
 _MEANS = ("spread", "unobserved_share", "filled_days", "members", "past_seasons")
@@ -34,11 +23,37 @@ _SUMS = [
 ]
 DETAIL = "detail:"
 
-_DATES = 7
+_RANDOM_CELLS, _FEW_CELLS = 256, 6
 
-_FEW_CELLS = 6
 
-_CELLS_AT_ONCE = 6000
+def random_cells(cells: Fields) -> Fields:
+    """Up to 256 cropped cells a district. Drawing from the union of draws gives the same cells as
+    drawing from the whole, because each cell's rank comes from its position alone."""
+    cropped = np.flatnonzero(cells.weight > 0)
+    x, y = cells.places.xy[cropped].T
+    order = cropped[np.argsort(pd.util.hash_array(x + np.pi * y))]
+    return replace(cells, canopy=None)[order[_ranks(cells.district[order]) < _RANDOM_CELLS]]
+
+
+def sample_cells(cells: Fields) -> Fields:
+    """Up to 32 cells that stand for each district, each weighted by the crop that it stands for.
+
+    The district's ``random_cells`` are halved again and again, by height and by position, and one
+    is taken from each part. That errs far less than 32 taken at random would.
+    """
+    cells = random_cells(cells)
+    (x, y), height, part = cells.places.xy.T, cells.places.elevation, cells.district
+    for axis in (height, x, y, height, x + y):
+        order, upper = np.argsort(axis, kind="stable"), np.zeros(len(cells), dtype=bool)
+        upper[order] = 2 * _ranks(part[order]) >= np.bincount(part)[part[order]]
+        part = group_numbers(part, upper)
+    chosen = np.flatnonzero(_ranks(part) == 0)
+    return replace(cells[chosen], crop=np.bincount(part, cells.weight)[part[chosen]])
+
+
+def _ranks(group: Ints) -> Ints:
+    """Each row's place among those of its group, from 0."""
+    return np.asarray(pd.Series(group).groupby(group).cumcount())
 
 
 def district_sums(forecaster: Forecaster, cells: Fields, result: Assessment) -> pd.DataFrame:
@@ -133,7 +148,7 @@ def index_outlook(forecaster: IndexForecaster, cells: Fields, districts: int) ->
         return ratio(total, np.bincount(own.district, weight, districts))
 
     first, last = forecaster.model.period_of(cells, forecaster.season)
-    few = cells[_first_few(cells)]
+    few = cells[_ranks(cells.district) < _FEW_CELLS]
     ahead = follower.ahead(few)
     risk = risk_names(mean(ahead.score, few), forecaster.thresholds)
     return pd.DataFrame(
@@ -146,100 +161,3 @@ def index_outlook(forecaster: IndexForecaster, cells: Fields, districts: int) ->
             **{DETAIL + name: mean(values) for name, values in follower.details(cells).items()},
         }
     )
-
-
-def _first_few(cells: Fields) -> Bools:
-    return np.asarray(pd.Series(cells.district).groupby(cells.district).cumcount() < _FEW_CELLS)
-
-
-class _Scenario(NamedTuple):
-    """Sampled cells as they would be with some sowing or flowering date, and some variety."""
-
-    name: str
-    variety: str
-    cells: Fields
-
-
-def district_cases(
-    forecaster: ProbabilityForecaster, sample: Fields, usual: pd.DataFrame
-) -> pd.DataFrame:
-    """Forecasts for fields other than the usual one, made on a sample of each district's cells.
-
-    ``usual`` is the whole grid's result, by district. Returns one row per ``district_id``,
-    ``fields``, ``variety`` and flowering date. ``fields`` is a sowing; "in_window" for each
-    flowering day that leaves a field sprayable now; or "dated" for dates across the whole range.
-    Each has its decision.
-    """
-    own, calendar, districts = forecaster.variety, forecaster.calendar, len(usual)
-    if not len(sample):
-        return _decided(forecaster, [usual.assign(fields="usual", variety=own)])
-
-    sowings = [_Scenario(name, own, calendar.dated(sample, name)) for name in SOWINGS]
-    tables = _assessed(forecaster, sowings, districts, explain=True)
-    at_usual = list(SOWINGS).index("usual")
-    tables[at_usual][usual.columns] = usual
-    by_sowing, dated = pd.concat(tables), sowings[at_usual].cells
-    first, last = flowering_range(by_sowing, calendar.scouted)
-
-    earliest, latest = first.min() - EARLY_DAYS, min(last.max() + LATE_DAYS, calendar.season.last)
-    sprayable = range(forecaster.issue - forecaster.disease.spray_days, forecaster.issue + 1)
-    days = dict.fromkeys(
-        _dates_across(np.r_[first, last, day_numbers(by_sowing["flowering"])]), DATED
-    )
-    days |= {day: IN_WINDOW for day in sprayable if earliest <= day <= latest}
-
-    # The scenarios that a district's own advice does not rest on make do with a few of its cells.
-    few = _first_few(sample)
-    varieties, in_window, others = list(dict.fromkeys([own, *VARIETIES])), [], []
-    for name, _, cells in sowings:
-        others += [_Scenario(name, variety, cells[few]) for variety in varieties[1:]]
-    for day, name in days.items():
-        if name == IN_WINDOW:
-            cells = calendar.dated(dated.flowering_on(day))
-            in_window.append(_Scenario(name, own, cells))
-            others += [_Scenario(name, variety, cells[few]) for variety in varieties[1:]]
-        else:
-            cells = calendar.dated(dated[few].flowering_on(day))
-            others += [_Scenario(name, variety, cells) for variety in varieties]
-    tables += _assessed(forecaster, in_window, districts, explain=True)
-    tables += _assessed(forecaster, others, districts, explain=False)
-    return _decided(forecaster, tables)
-
-
-def _decided(forecaster: Forecaster, tables: list[pd.DataFrame]) -> pd.DataFrame:
-    cases = pd.concat(tables).rename_axis("district_id").reset_index()
-    return cases.join(forecaster.decide(cases).where(cases["status"] != "no_crop"))
-
-
-def usual_case(forecaster: Forecaster, sample: Fields, districts: int) -> pd.DataFrame:
-    """Each district's forecast for the usual sowing and variety, from a sample of its cells."""
-    usual = _Scenario("usual", forecaster.variety, forecaster.calendar.dated(sample))
-    return _assessed(forecaster, [usual], districts, explain=False)[0]
-
-
-def _dates_across(days: Floats) -> list[int]:
-    """Evenly spaced, from the first of some days to the last."""
-    if not len(days := days[np.isfinite(days)]):
-        return []
-    return list(np.unique(np.linspace(days.min(), days.max(), _DATES).round()))
-
-
-def _assessed(
-    forecaster: Forecaster, scenarios: list[_Scenario], districts: int, *, explain: bool
-) -> list[pd.DataFrame]:
-    """A table for each scenario. Several share one pass over the members, numbered as if each had
-    districts of its own."""
-    tables = []
-    step = max(_CELLS_AT_ONCE // len(scenarios[0].cells), 1) if scenarios else 1
-    for start in range(0, len(scenarios), step):
-        batch, parts = scenarios[start : start + step], []
-        for number, (_, variety, cells) in enumerate(batch):
-            apart = replace(cells, district=cells.district + number * districts)
-            parts.append(apart.of_variety(variety))
-        together = Fields.joined(parts)
-        sums = district_sums(forecaster, together, forecaster.assess(together, explain=explain))
-        means = district_means(forecaster, sums, districts * len(batch))
-        for number, (name, variety, _) in enumerate(batch):
-            own = means[number * districts : (number + 1) * districts].reset_index(drop=True)
-            tables.append(own.assign(fields=name, variety=variety))
-    return tables

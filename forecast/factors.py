@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
 
-from forecast.arrays import Bools, Floats, Ints
+from forecast.arrays import Bools, Floats, Ints, group_numbers
 from forecast.crops.crop import STAGES
 from forecast.crops.wheat import HEADING_DAYS, LONGEST_HEADING_DAYS
 from forecast.fields import Stages
@@ -239,14 +239,17 @@ class Windows:
             self._parts.append((block, reached, flat, counted))
 
     def sums(self, weather: Weather) -> Floats:
-        """(factors, locations); NaN where a chosen day in the window is missing."""
-        dtype = next(iter(weather.values())).dtype
-        totals = np.zeros(self.shape, dtype)
+        """(factors, locations); NaN where a chosen day in the window is missing.
+
+        Weather as (members, days, locations) gives (members, factors, locations).
+        """
+        *members, _, _ = (first := next(iter(weather.values()))).shape
+        totals, dtype = np.zeros((*members, *self.shape), first.dtype), first.dtype
         for block, offsets, flat, counted in self._parts:
             names = {name for measure in block.measures for name in MEASURES[measure].variables}
-            aligned, left_out = {name: weather[name].take(flat) for name in names}, ~counted
-            for values in aligned.values():
-                np.copyto(values, 0, where=left_out)
+            aligned = {n: weather[n].reshape(*members, -1).take(flat, axis=-1) for n in names}
+            for values in aligned.values() if not counted.all() else ():
+                np.copyto(values, 0, where=~counted)
             gaps = {name: gap for name in names if (gap := np.isnan(aligned[name])).any()}
             for name, gap in gaps.items():
                 aligned[name][gap] = 0
@@ -255,7 +258,7 @@ class Windows:
                 sums = weights @ MEASURES[measure].daily(aligned).astype(dtype, copy=False)
                 for name in gaps.keys() & MEASURES[measure].variables:
                     sums[weights @ gaps[name].astype(dtype) > 0] = np.nan
-                totals[numbers] = sums
+                totals[..., numbers, :] = sums
         return totals
 
     def largest_share(self, marked: Floats) -> Floats:
@@ -286,3 +289,30 @@ def factor_values(
     """
     everything = np.ones((len(days), len(stages["flowering"])), dtype=bool)
     return Windows(factors, days, stages, everything).sums(weather).T
+
+
+def factor_values_by_date(
+    factors: Sequence[Factor], weather: Weather, days: Ints, dates: Sequence[Stages]
+) -> list[Floats]:
+    """``factor_values`` for each of several ``dates`` of many locations, most of which share them.
+
+    Locations with the same dates take one matrix product. It is less exact about missing weather:
+    a mean is NaN if any window of its stage lacks a day, and a count never is.
+    """
+    group = group_numbers(*(stages[stage] for stages in dates for stage in STAGES))
+    order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
+    weather = {name: values.take(order, axis=1) for name, values in weather.items()}
+    dtype, measures = next(iter(weather.values())).dtype, {factor.measure for factor in factors}
+    daily = {name: MEASURES[name].daily(weather).astype(dtype, copy=False) for name in measures}
+    tables = np.full((len(dates), len(factors), len(group)), np.nan, dtype)
+    for block, (table, stages) in product(_blocks(tuple(factors)), zip(tables, dates, strict=True)):
+        for end, size in zip(sizes.cumsum(), sizes, strict=True):
+            if np.isfinite(anchor := stages[block.stage][order[end - 1]]):
+                first, own = (
+                    np.searchsorted(days, anchor + block.offsets[0]),
+                    slice(end - size, end),
+                )
+                for measure, (numbers, weights) in block.measures.items():
+                    window = daily[measure][first : first + len(block.offsets), own]
+                    table[numbers, own] = weights.astype(dtype) @ window
+    return list(tables.take(np.argsort(order), axis=2).swapaxes(1, 2))

@@ -132,11 +132,14 @@ class Fields:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Fields"]) -> "Fields":
-        """One after another. The parts name the same stages and traits, and share their images."""
+    def joined(cls, parts: Sequence["Fields"], *, repeats: bool = False) -> "Fields":
+        """One after another. The parts name the same stages and traits, and share their images.
+
+        ``repeats`` says that they are mostly the same places, whose weather is then kriged once.
+        """
         first, places = parts[0], Locations.joined([part.places for part in parts])
         return cls(
-            points=PredictionPoints(places, first.points.dtype),
+            points=PredictionPoints(places, first.points.dtype, repeats=repeats),
             district=np.concatenate([part.district for part in parts]),
             crop=np.concatenate([part.crop for part in parts]),
             sowing=np.concatenate([part.sowing for part in parts]),
@@ -151,7 +154,7 @@ class Fields:
 
     def __getitem__(self, rows: Ints | Bools | slice) -> "Fields":
         return Fields(
-            points=PredictionPoints(self.places[rows], self.points.dtype),
+            points=self.points[rows],
             district=self.district[rows],
             crop=self.crop[rows],
             sowing=self.sowing[rows],
@@ -194,6 +197,13 @@ class Fields:
     def date_error(self) -> Floats:
         """Whole days; 0 where flowering was seen or given."""
         return self.traits.get(DATE_ERROR, np.zeros(len(self)))
+
+    @property
+    def early_and_late(self) -> tuple[Stages, Stages]:
+        """The stages, had they come ``date_error`` days earlier, and as many later."""
+        error = self.date_error
+        early = {name: days - error for name, days in self.stages.items()}
+        return early, {name: days + error for name, days in self.stages.items()}
 
     def in_single_precision(self) -> "Fields":
         """The same fields, with weather kriged to them as float32, which is twice as fast."""

@@ -68,11 +68,6 @@ class Forecaster:
         return self.model.thresholds
 
     @property
-    def sites(self) -> int:
-        """How many stations it kriges from."""
-        raise NotImplementedError
-
-    @property
     def severity(self) -> Severity | None:
         """The amounts of disease that go with its chances, if they are known."""
         return None
@@ -136,10 +131,6 @@ class ProbabilityForecaster(Forecaster):
         ensemble = replace(ensemble, filled=history.filled(observed))
         return cls(disease, issue, calendar, model, reports, observed, ensemble, card)
 
-    @property
-    def sites(self) -> int:
-        return self.observed.sites
-
     @cached_property
     def policy(self) -> Policy:
         """How its chances become decisions."""
@@ -165,12 +156,12 @@ class ProbabilityForecaster(Forecaster):
     def closed(self, flowering: Floats) -> Bools:
         return flowering + self.disease.spray_days < self.issue
 
-    def with_members(self, start: int, stop: int | None, step: int = 1) -> "ProbabilityForecaster":
-        """The same, with a slice of its members."""
-        return replace(self, ensemble=replace(self.ensemble, used=(start, stop, step)))
-
     def assess(self, fields: Fields, *, explain: bool = False) -> Assessment:
-        result, model = self._over_dates(fields, explain=explain), self.model
+        return self.adjusted(fields, self.unadjusted(fields, explain=explain))
+
+    def adjusted(self, fields: Fields, result: Assessment) -> Assessment:
+        """Rank the chances, shrink them by the skill at their lead, and allow for the last crop."""
+        model = self.model
         if isinstance(model, Shipped):
             result = replace(result, rank=model.rank(result.value, fields.resistance(self.variety)))
         if isinstance(model, TrainedModel) and model.trust:
@@ -186,22 +177,23 @@ class ProbabilityForecaster(Forecaster):
             result = replace(result, value=value, score=value)
         return result
 
-    def _over_dates(self, fields: Fields, *, explain: bool) -> Assessment:
-        """Where nobody saw the flowering, it is as likely to be ``date_error`` early or late."""
-        error = fields.date_error
-        early, late = (
-            {name: days + by for name, days in fields.stages.items()} for by in (-error, error)
-        )
+    def unadjusted(self, fields: Fields, *, explain: bool = False) -> Assessment:
+        """The model's own chance, over every member.
+
+        Where nobody saw the flowering, it is as likely to be ``date_error`` early or late.
+        """
+        error, (early, late) = fields.date_error, fields.early_and_late
         days = np.union1d(days_needed(early, self.issue), days_needed(late, self.issue))
         observed = self.observed.at(fields.points, days)
         on_time = self._on_dates(fields, fields.stages, observed, days, explain=explain)
         if not len(unsure := np.flatnonzero(error)):
             return on_time
-        some, others = fields[unsure] if len(unsure) < len(fields) else fields, []
-        observed = {name: values[:, unsure] for name, values in observed.items()}
+        some, others = fields, []
+        if len(unsure) < len(fields):
+            some, observed = fields[unsure], {name: v[:, unsure] for name, v in observed.items()}
         for half, stages in enumerate((early, late)):
             shared = self.ensemble.size >= _MEMBERS_TO_SHARE
-            own = self.with_members(half, None, 2) if shared else self
+            own = replace(self, ensemble=replace(self.ensemble, half=half)) if shared else self
             moved = own._on_dates(some, {n: d[unsure] for n, d in stages.items()}, observed, days)
             value, spread = np.full((2, len(fields)), np.nan)
             value[unsure], spread[unsure] = moved.value, moved.spread
@@ -217,23 +209,27 @@ class ProbabilityForecaster(Forecaster):
         *,
         explain: bool = False,
     ) -> Assessment:
-        model, flowering = self.model, fields.stage("flowering")
-        canopy = canopy_values(model.canopy, fields.canopy, flowering, self.issue)
-        if isinstance(model, TrainedModel) and model.reads_nearby:
-            share = share_nearby(self.reports, fields.places.xy, np.fmin(flowering, self.issue))
-            canopy = model.with_nearby(share, canopy)
         return assess(
-            model,
+            self.model,
             observed,
             days,
             stages,
             fields.resistance(self.variety),
             self.issue,
             partial(self.ensemble.members, fields.points),
-            canopy,
+            self.surroundings(fields),
             modelled=self.ensemble.modelled(fields.points, days),
             explain=explain,
         )
+
+    def surroundings(self, fields: Fields) -> Floats:
+        """The canopy and nearby finds that the model reads, as (fields, factors)."""
+        model, flowering = self.model, fields.stage("flowering")
+        canopy = canopy_values(model.canopy, fields.canopy, flowering, self.issue)
+        if isinstance(model, TrainedModel) and model.reads_nearby:
+            share = share_nearby(self.reports, fields.places.xy, np.fmin(flowering, self.issue))
+            return model.with_nearby(share, canopy)
+        return canopy
 
     def against_past_seasons(self, overview: Fields) -> tuple[float, Floats]:
         """The region's chance for fields that flower today, and on this date of each past season.
@@ -247,7 +243,7 @@ class ProbabilityForecaster(Forecaster):
             values = factor_values(self.model.factors, weather, days, fields.stages)
             chance = self.model.probability(np.nan_to_num(values), fields.resistance(self.variety))
             past.append(fields.mean(np.where(np.isfinite(values).all(axis=1), chance, np.nan)))
-        today = self._over_dates(fields, explain=False).value
+        today = self.unadjusted(fields).value
         return float(fields.mean(today)), np.array(past)[np.isfinite(past)]
 
 
@@ -299,10 +295,6 @@ class IndexForecaster(Forecaster):
         absent = [rule for rule in disease.hourly if rule.name in follower.unreported]
         lacking = tuple(dict.fromkeys(name for rule in absent for name in rule.needs))
         return cls(disease, morning.issue, calendar, model, reports, follower, lacking)
-
-    @property
-    def sites(self) -> int:
-        return max(each.sites for each in self.follower.observed.kriged.values())
 
     def closed(self, flowering: Floats) -> Bools:
         """Its own ``assess`` says when the stages are past."""

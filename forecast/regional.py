@@ -1,11 +1,11 @@
 """A region's forecast for one morning: every cell, then each district, then its advice."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,12 @@ import pyarrow as pa
 from forecast.advice import ADVICE, DATED, IN_WINDOW, advise
 from forecast.arrays import Bools, Floats, day_numbers
 from forecast.assess import Status
+from forecast.cases import district_cases, usual_case
 from forecast.conditions import CanopyCondition, SourceNote, WeatherSummary
 from forecast.crops.stages import Calendar, Morning
 from forecast.decisions import harvest_ranks
 from forecast.diseases.disease import Disease, Published
-from forecast.districts import DETAIL, district_cases, district_means, index_outlook, usual_case
+from forecast.districts import DETAIL, district_means, index_outlook, random_cells, sample_cells
 from forecast.errors import one_of
 from forecast.factors import SPAN
 from forecast.fields import Cropland, Fields
@@ -31,15 +32,12 @@ from forecast.nearby import NEARBY, NEARBY_LABEL, NEWS, Reports
 from forecast.progress import Progress, silently
 from forecast.register import Register
 from forecast.tables import ADVICE_COLUMNS, FORECAST_TABLES, typed
-from forecast.tiles import GridForecast, TileForecast, forecast_together, sample_cells
+from forecast.tiles import GridForecast, MapTiles, TileForecast, forecast_together
 from forecast.weather.history import History
 
 if TYPE_CHECKING:
     import xarray as xr
 
-
-MapTiles = Callable[..., Iterable[Any]]
-"""Takes ``work, shared, read, parts``. Yields each ``read(part)`` with ``work(shared, that)``."""
 
 _UNKNOWN_SHARE = 0.05  # of a district that the mask may miss before its crop area is unknown
 
@@ -389,7 +387,9 @@ def forecast_crop(
             districts = table.join(forecaster.reports.news(forecaster.issue, len(table)))
         fields = register.forecast(forecaster, crop.morning) if register else None
         if isinstance(forecaster, ProbabilityForecaster):
-            forecasts.append(_by_chance(forecaster, crop, cells, districts, sample, fields))
+            forecasts.append(
+                _by_chance(forecaster, crop, cells, districts, sample, fields, map_tiles)
+            )
         else:
             assert isinstance(forecaster, IndexForecaster)
             forecasts.append(_by_index(forecaster, crop, cells, districts, sample, fields))
@@ -420,16 +420,17 @@ def _by_chance(
     districts: pd.DataFrame,
     sample: Fields,
     fields: pd.DataFrame | None,
+    map_tiles: MapTiles,
 ) -> DiseaseForecast:
     calendar, morning, disease = crop.calendar, crop.morning, forecaster.disease
     sample, card, names = crop.with_canopy(sample), forecaster.card, districts["district"]
     usual = districts.drop(columns=_OF_THE_DISTRICT, errors="ignore")
-    cases = district_cases(forecaster, sample, usual)
+    cases = district_cases(forecaster, sample, usual, map_tiles)
     cases = cases.assign(model=forecaster.model_name, district=cases["district_id"].map(names))
     advice = advise(cases, forecaster.variety, morning.issue, calendar.scouted)
     if card and not card.tested_across_seasons and disease.published and len(sample):
         second = ProbabilityForecaster.fit(disease, disease.published[0], calendar, morning)
-        opinion = usual_case(second, sample, len(districts))
+        opinion = usual_case(second, sample, len(districts), map_tiles)
         opinion = opinion.assign(model=second.model_name, district=names)
         cases = pd.concat([cases, opinion], ignore_index=True)
     districts = districts.assign(harvest_rank=harvest_ranks(districts))
@@ -490,7 +491,7 @@ def _tile(
     forecasters: list[Forecaster], tile: tuple[Fields, Bools]
 ) -> tuple[list[TileForecast], Fields]:
     cells, _ = tile
-    return forecast_together(forecasters, cells), sample_cells(cells)
+    return forecast_together(forecasters, cells), random_cells(cells)
 
 
 def _cover(cells: Fields, districts: int) -> Floats:

@@ -1,26 +1,29 @@
 """The forecast for the grid, a tile of cells at a time: the usual variety and sowing date."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecast.advice import risk_level
 from forecast.arrays import Bools, Floats
 from forecast.assess import Assessment, Status
 from forecast.districts import district_sums
-from forecast.fields import DATE_ERROR, Fields
-from forecast.forecaster import Forecaster, ProbabilityForecaster
+from forecast.fields import Fields
+from forecast.forecaster import Forecaster
 from forecast.grid import TILE, Grid
+from forecast.probes import assess_tile
+from forecast.risk import risk_level
+from forecast.weather.targets import near_sites
 
-SAMPLED_CELLS = 32
+MapTiles = Callable[..., Iterable[Any]]
+"""Takes ``work, shared, read, parts``. Yields each ``read(part)`` with ``work(shared, that)``."""
+
 BANDS = ("value", "status", "risk", "heading", "flowering", "unfamiliar", "weather_only")
 
-_BLOCK_M, _BLOCK_HEIGHT_M = 1000, 100
-_FEW_MEMBERS = 4
-_PAIRS_AT_ONCE = 1_700_000  # of a cell and a site
+_PAIRS_AT_ONCE = 2_000_000  # of a cell and a station near its tile
 
 
 @dataclass(frozen=True)
@@ -83,12 +86,14 @@ def forecast_together(
     values[:, BANDS.index("status")] = Status.NO_CROP
     cells = cells if exact else cells.in_single_precision()
     cropped, sums = np.flatnonzero(cells.weight > 0), [[pd.DataFrame()] for _ in forecasters]
-    step = max(_PAIRS_AT_ONCE // max(*(each.sites for each in forecasters), 200), 2048)
+    calendar = forecasters[0].calendar
+    near = near_sites(calendar.observed.surfaces["tmean_c"].network.places.xy, cells.places.xy)
+    step = max(_PAIRS_AT_ONCE // max(int(near.sum()), 1), 2048)
     for start in range(0, len(cropped), step):
         rows = cropped[start : start + step]
-        dated = forecasters[0].calendar.dated(cells[rows])
+        dated = calendar.dated(cells[rows])
         for number, forecaster in enumerate(forecasters):
-            result = forecaster.assess(dated) if exact else _quickly(forecaster, dated)
+            result = forecaster.assess(dated) if exact else assess_tile(forecaster, dated)
             bands = _bands(forecaster, dated, result)
             values[number][:, rows] = [bands[name] for name in BANDS]
             sums[number].append(district_sums(forecaster, dated, result))
@@ -111,47 +116,3 @@ def _bands(forecaster: Forecaster, cells: Fields, result: Assessment) -> dict[st
         "unfamiliar": np.where(made, result.unfamiliar, np.nan),
         "weather_only": np.where(made, result.weather_only, np.nan),
     }
-
-
-def _quickly(forecaster: Forecaster, cells: Fields) -> Assessment:
-    """Every member and date runs at one cell of each group of like cells within a kilometre, and
-    the first at all cells. A cell takes its group's result, plus what it differs by in that one."""
-    if not isinstance(forecaster, ProbabilityForecaster):
-        return forecaster.assess(cells)
-    unsure_dates = cells.date_error.any()
-    if forecaster.ensemble.size <= _FEW_MEMBERS and not unsure_dates:
-        return forecaster.assess(cells)
-    on_time = replace(cells, traits={**cells.traits, DATE_ERROR: np.zeros(len(cells))})
-    first = forecaster.with_members(0, 1).assess(on_time)
-    if not (unsure_dates or (first.unobserved_share > 0).any()):
-        return first
-    likeness = [
-        *(cells.places.xy // _BLOCK_M).T,
-        cells.places.elevation // _BLOCK_HEIGHT_M,
-        cells.stage("heading"),
-        cells.stage("flowering"),
-        cells.date_error,
-        first.status,
-        first.filled_days,
-        first.weather_only,
-    ]
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(np.transpose(likeness)), index=False)
-    group = pd.factorize(hashes)[0]
-    order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
-    chosen = order[sizes.cumsum() - 1 - sizes // 2]  # the middle cell of each
-    full = forecaster.assess(cells[chosen])
-    spread_out = {name: values[group] for name, values in vars(full).items() if name != "details"}
-    difference = np.nan_to_num(first.value - first.value[chosen][group])
-    value = np.clip(spread_out["value"] + difference, 0, 1)
-    return Assessment(**spread_out | {"value": value, "score": value})
-
-
-def sample_cells(cells: Fields) -> Fields:
-    """Up to 32 cropped cells a district. Sampling the union of samples gives the same cells as
-    sampling the whole, because each cell's rank comes from its position alone."""
-    cropped = np.flatnonzero(cells.weight > 0)
-    rank = pd.util.hash_pandas_object(pd.DataFrame(cells.places.xy[cropped]), index=False)
-    order = cropped[np.lexsort((rank, cells.district[cropped]))]
-    district = cells.district[order]
-    place_in_district = np.arange(len(order)) - np.searchsorted(district, district)
-    return replace(cells, canopy=None)[order[place_in_district < SAMPLED_CELLS]]

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from forecast.advice import risk_names
 from forecast.arrays import Bools, Ints, as_dates
 from forecast.assess import status_names
 from forecast.crops.stages import Morning
 from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Estimate, HeldOut, Skill, auc
+from forecast.risk import risk_names
 
 LEADS = (14, 7, 3, 0, -3, -7)
 """Days before flowering."""

@@ -8,12 +8,12 @@ import pandas as pd
 
 from data_sources.factor_tables import open_table, read_factor_table, read_values
 from data_sources.tables.table import Layout
-from forecast.advice import risk_names
 from forecast.diseases.head_blight import US_HUMIDITY
 from forecast.errors import InputError, one_of, reworded, some
 from forecast.learning.selection import evaluate, left_out_sentences, require_enough
 from forecast.learning.trained import MODELS, TableModel
 from forecast.progress import Progress
+from forecast.risk import risk_names
 from jobs.outputs import require_writable
 from reports.exports import with_results, write_table
 from reports.models import read_model, write_model

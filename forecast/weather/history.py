@@ -9,6 +9,7 @@ from math import ceil, lcm
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pyproj import CRS
 
 from forecast.arrays import (
@@ -73,24 +74,25 @@ class KrigedDays:
         surfaces = {name: network.krige(name, fields) for name, fields in values.items()}
         return cls(first, len(next(iter(values.values()))) // max(members, 1), members, surfaces)
 
-    @property
-    def sites(self) -> int:
-        return max(len(surfaces.network.places) for surfaces in self.surfaces.values())
-
     def holds(self, days: Ints) -> Bools:
         return (days >= self.first) & (days < self.first + self.length)
 
-    def at(self, points: PredictionPoints, days: Ints, member: int = 0) -> Weather:
-        """One member's weather; NaN on days outside the kriged."""
-        held = self.holds(days)
-        rows = member * self.length + days[held] - self.first
-        if held.all() and len(days):
-            return {name: surfaces.at(points, rows) for name, surfaces in self.surfaces.items()}
-        weather = {}
+    def at(self, points: PredictionPoints, days: Ints, member: ArrayLike = 0) -> Weather:
+        """One member's weather as (days, locations), or several's as (members, days, locations).
+
+        It is NaN on days outside the kriged.
+        """
+        held, weather = self.holds(days), {}
+        distinct, which = np.unique(member, return_inverse=True)
+        rows = (distinct[:, None] * self.length + days[held] - self.first).ravel()
         for name, surfaces in self.surfaces.items():
-            weather[name] = np.full((len(days), len(points)), np.nan, dtype=points.dtype)
-            if held.any():
-                weather[name][held] = surfaces.at(points, rows)
+            if held.all() and len(days):
+                values = surfaces.at(points, rows).reshape(len(distinct), len(days), len(points))
+            else:
+                values = np.full((len(distinct), len(days), len(points)), np.nan, points.dtype)
+                if held.any():
+                    values[:, held] = surfaces.at(points, rows).reshape(-1, held.sum(), len(points))
+            weather[name] = values[which] if np.ndim(member) else values[0]
         return weather
 
 
@@ -359,6 +361,7 @@ def _earlier(first: int, last: int, back: int) -> Ints:
 
 
 _MOST_PAIRS = 64
+_COLUMNS_AT_ONCE = 6000  # of a member and a location
 
 
 @dataclass(frozen=True)
@@ -395,7 +398,7 @@ class Ensemble:
 
     forecast: KrigedDays
     seasons: KrigedDays
-    used: tuple[int, int | None, int] = (0, None, 1)  # the members to use: start, stop and step
+    half: int | None = None  # to use only the even members, 0; only the odd, 1
     filled: Filled | None = None
 
     @property
@@ -419,14 +422,33 @@ class Ensemble:
 
     def members(self, points: PredictionPoints, days: Ints) -> Iterator[Member]:
         filled = self.filled.on(points, days, self.size) if self.filled else None
-        for number, (member, season) in list(enumerate(self._pairs))[slice(*self.used)]:
-            weather = self.forecast.at(points, days, member or 0)
+        every, step = self._pairs, members_at_once(len(points))
+        numbers = range(len(every)) if self.half is None else range(self.half, len(every), 2)
+        for start in range(0, len(numbers), step):
+            batch = numbers[start : start + step]
+            forecasts, seasons = zip(*(every[number] for number in batch), strict=True)
+            weather = self.forecast.at(points, days, [each or 0 for each in forecasts])
+            members = [
+                {n: values[row] for n, values in weather.items()} for row in range(len(batch))
+            ]
             if filled:
-                filled.write_into(weather, number)
+                for number, own in zip(batch, members, strict=True):
+                    filled.write_into(own, number)
             covered = complete(weather)
-            gaps = ~covered.all(axis=1)
-            for name, past in self.seasons.at(points, days[gaps], season or 0).items():
-                if covered[gaps].any():
-                    np.copyto(past, weather[name][gaps], where=covered[gaps])
-                weather[name][gaps] = past
-            yield Member(weather, covered, season)
+            gaps = ~covered.all(axis=(0, 2))
+            past = self.seasons.at(points, days[gaps], [each or 0 for each in seasons])
+            for name, values in past.items():
+                if covered[:, gaps].any():
+                    np.copyto(values, weather[name][:, gaps], where=covered[:, gaps])
+                weather[name][:, gaps] = values
+            yield from map(Member, members, covered, seasons)
+
+    def coverage(self, points: PredictionPoints) -> Ints:
+        """A number that is the same at locations where the same members have the same days."""
+        each = [*self.forecast.surfaces.values(), *self.seasons.surfaces.values()]
+        return np.asarray(sum(surfaces.coverage(points) for surfaces in each))
+
+
+def members_at_once(locations: int) -> int:
+    """Enough to spread the cost of a call, and few enough to stay in the processor's cache."""
+    return max(_COLUMNS_AT_ONCE // max(locations, 1), 1)

@@ -15,7 +15,7 @@ from pyproj import CRS
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from forecast.arrays import Bools, Floats, Ints, day_numbers, group_numbers, ratio
+from forecast.arrays import Bools, Floats, Ints, day_numbers, distinct_rows, group_numbers, ratio
 from forecast.errors import InputError
 from forecast.grid import Locations
 from forecast.weather.kriging import KrigingFit, Variogram, fit_kriging
@@ -146,6 +146,9 @@ class PredictionPoints:
     def __len__(self) -> int:
         return len(self.places)
 
+    def __getitem__(self, rows: Any) -> "PredictionPoints":
+        return PredictionPoints(self.places[rows], self.dtype, self.reach, repeats=self.repeats)
+
     def towards(self, network: Network) -> tuple[Targets, Floats]:
         """The distinct locations as kriging's targets, and their heights [km]."""
         if network not in self._by_network:
@@ -195,6 +198,16 @@ class Surfaces:
             values *= wet
         np.clip(values, variable(self.name).low, variable(self.name).high, out=values)
         return self._within_reach(values, points, which)
+
+    def coverage(self, points: PredictionPoints) -> Ints:
+        """For each location, how many of the distinct sets of reporting sites reach it."""
+        reached = points.towards(self.network)[0].reached(self._reporting, points.reach)
+        count = reached.sum(axis=0)
+        return np.asarray(count if len(count) == 1 else points.spread(count))
+
+    @cached_property
+    def _reporting(self) -> Bools:
+        return distinct_rows(self.fields.present)[0]
 
     def _within_reach(
         self, values: Floats, points: PredictionPoints, which: Any = slice(None)

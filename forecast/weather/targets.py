@@ -5,6 +5,7 @@ correlation is so smooth that a polynomial can stand in for it. All distant site
 polynomial, and a cell costs the same among 2,000 stations as among 40.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Literal
@@ -38,6 +39,12 @@ def trend_terms(count: int, drift: Floats | None) -> Floats:
     return np.ones((count, 1)) if drift is None else np.column_stack([np.ones(count), drift])
 
 
+def near_sites(sites: Floats, xy: Floats) -> Bools:
+    """The sites that stay exact at some points. Memory grows with their number."""
+    box = _Box.around(xy)
+    return np.asarray(box.gap_to(sites) <= _NEAR * box.half.max())
+
+
 class Targets:
     """Points to predict at. Correlations with the sites are computed once and shared by fields.
 
@@ -51,7 +58,7 @@ class Targets:
         self.sites, self.xy, self.dtype = sites, xy, np.dtype(dtype)
         self.design: Floats = trend_terms(len(xy), drift).T.astype(dtype)
         self._box = _Box.around(xy)
-        far = self._box.gap_to(sites) > _NEAR * self._box.half.max()
+        far = ~near_sites(sites, xy)
         worthwhile = len(xy) >= _FEWEST_POINTS and far.sum() > len(_powers()[0]) / 2
         far &= worthwhile and self.dtype == np.float32
         self._near, self._far = np.flatnonzero(~far), np.flatnonzero(far)
@@ -60,6 +67,7 @@ class Targets:
         site, target = np.nonzero(self._distance[touched] < SAME_PLACE_M)
         self.on_site = self._near[touched[site]], target
         self._by_shape: dict[Shape, tuple[Floats, Floats]] = {}
+        self._by_reach: dict[float, tuple[Ints, Ints, Callable[[], Floats]]] = {}
 
     def __len__(self) -> int:
         return len(self.xy)
@@ -79,18 +87,25 @@ class Targets:
 
         Where that holds at every target alike, there is one column.
         """
-        everywhere = present[:, self._box.span_to(self.sites) <= reach].any(axis=1)
-        some = np.flatnonzero((self._box.gap_to(self.sites) <= reach) & present.any(axis=0))
-        if everywhere.all() or not len(some):
-            return np.asarray(everywhere[:, None])
-        rows = np.flatnonzero(~everywhere & present[:, some].any(axis=1))
-        if not len(rows):
-            return np.asarray(everywhere[:, None])
-        reached = np.repeat(everywhere[:, None], len(self), axis=1)
-        patterns, pattern = distinct_rows(present[np.ix_(rows, some)])
-        within = cdist(self.sites[some], self.xy) <= reach
-        reached[rows] = (patterns.astype(np.float32) @ within.astype(np.float32) > 0)[pattern]
+        if reach not in self._by_reach:
+            self._by_reach[reach] = self._sites_within(reach)
+        of_all, of_some, within = self._by_reach[reach]
+        everywhere = np.asarray(present[:, of_all].any(axis=1))
+        if not len(rows := np.flatnonzero(~everywhere & present[:, of_some].any(axis=1))):
+            return everywhere[:, None]
+        patterns, pattern = distinct_rows(present[np.ix_(rows, of_some)])
+        where = patterns.astype(np.float32) @ within() > 0
+        reached = np.repeat(everywhere[:, None], 1 if where.all() else len(self), axis=1)
+        reached[rows] = where[:, : reached.shape[1]][pattern]
         return reached
+
+    def _sites_within(self, reach: float) -> tuple[Ints, Ints, Callable[[], Floats]]:
+        """The sites in reach of every target, those that may reach some, and which they reach."""
+        of_all, xy = self._box.span_to(self.sites) <= reach, self.xy
+        of_some = np.flatnonzero((self._box.gap_to(self.sites) <= reach) & ~of_all)
+        sites = self.sites[of_some]
+        within = cache(lambda: (cdist(sites, xy) <= reach).astype(np.float32))
+        return np.flatnonzero(of_all), of_some, within
 
     def _basis(self, shape: Shape) -> tuple[Floats, Floats]:
         """What the terms multiply, as (terms, targets), and each far site's polynomial."""

@@ -17,11 +17,11 @@ from rasterio.windows import Window
 
 from data_sources.storage import digest, publish, scratch
 from data_sources.storage.geotiff import geotiff_writer, open_raster
-from forecast.advice import RISKS
 from forecast.assess import Status
 from forecast.errors import InputError
 from forecast.grid import Grid, Region
 from forecast.regional import DiseaseForecast
+from forecast.risk import RISKS
 from forecast.tiles import BANDS
 from reports.archive.revisions import Revision, grid_files
 

@@ -13,11 +13,11 @@ import pandas as pd
 import shapely
 from rasterio.windows import Window
 
-from forecast.advice import RISKS
 from forecast.arrays import Day, parse_day
 from forecast.assess import Status
 from forecast.errors import InputError, suggestion
 from forecast.grid import from_degrees
+from forecast.risk import RISKS
 from reports.archive.grids import Geography, diseases_in, has_disease, read_window
 from reports.archive.query import query
 from reports.archive.revisions import Revision, current, grid_files, revisions

@@ -20,12 +20,12 @@ from rasterio import features
 from rasterio.transform import from_bounds
 from shapely.geometry import shape
 
-from forecast.advice import RISKS, risk_as_read
 from forecast.arrays import Bools, Ints
 from forecast.assess import Status
 from forecast.conditions import SHOWN
 from forecast.grid import Region
 from forecast.regional import DiseaseForecast
+from forecast.risk import RISKS, risk_as_read
 from reports import palette
 from reports.bulletin.wording import Wording
 from reports.drawing import (

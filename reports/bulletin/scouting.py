@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from forecast.advice import RISKS, risk_as_read
 from forecast.diseases import DISEASES
 from forecast.fields import IRRIGATED, LAST_SPRAY
 from forecast.forecaster import IndexForecaster
 from forecast.nearby import NEWS_DAYS
 from forecast.regional import DiseaseForecast
+from forecast.risk import RISKS, risk_as_read
 from reports.bulletin.wording import Wording
 
 

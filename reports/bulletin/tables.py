@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecast.advice import IN_WINDOW, VARIETIES, advice_by_date, hectares_as_read, main_drivers
+from forecast.advice import IN_WINDOW, VARIETIES, advice_by_date, main_drivers
 from forecast.arrays import as_date
 from forecast.conditions import WeatherSummary
 from forecast.fields import resistance_score
 from forecast.forecaster import ProbabilityForecaster
 from forecast.regional import DiseaseForecast
+from forecast.risk import hectares_as_read
 from reports import palette
 from reports.bulletin import scouting
 from reports.bulletin.advice import other_fields, what_next

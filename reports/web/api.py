@@ -11,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from data_sources.storage import digest
-from forecast.advice import ADVICE, RISKS
+from forecast.advice import ADVICE
 from forecast.assess import Status
+from forecast.risk import RISKS
 from forecast.tables import DATE, NUMBER, TEXT
 from reports import palette
 from reports.archive.schema import SCHEMAS

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from data_sources.storage import digest
-from forecast.advice import first_to_close, hectares_as_read, risk_as_read
+from forecast.advice import first_to_close
 from forecast.fields import resistance_score
+from forecast.risk import hectares_as_read, risk_as_read
 from reports.web.issue import Issue
 from reports.web.wording import LANGUAGES, page_wording
 

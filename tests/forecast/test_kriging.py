@@ -8,8 +8,8 @@ from pykrige.uk import UniversalKriging
 from scipy.spatial.distance import cdist
 
 from forecast.weather.kriging import Variogram, fit_kriging
-from forecast.weather.targets import Targets
 from forecast.weather.surfaces import VARIOGRAMS
+from forecast.weather.targets import Targets
 
 
 def variogram(model, partial_sill, range_, nugget):
