@@ -84,3 +84,14 @@ def distinct_rows(table: Bools) -> tuple[Bools, Ints]:
     numbers: dict[bytes, int] = {}
     which = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in table], dtype=int)
     return table[np.unique(which, return_index=True)[1]], which
+
+
+def fading_sums(values: Floats, kept: float) -> Floats:
+    """Running sums down the first axis, of which the share ``kept`` carries over from row to row.
+
+    scipy's ``lfilter`` does the same, but importing it takes longer than all a run's sums.
+    """
+    sums = np.array(values, dtype=float)
+    for row in range(1, len(sums)):
+        sums[row] += kept * sums[row - 1]
+    return sums

@@ -5,6 +5,9 @@ import pyarrow as pa
 
 TEXT, NUMBER, DATE = pa.string(), pa.float64(), pa.date32()
 
+SCORES = ("auc", "brier_skill", "accuracy", "f1", "kappa")
+"""What a model's held-out forecasts are scored by."""
+
 _SEVERITY = dict.fromkeys(["severity", "severity_low", "severity_high"], NUMBER)
 
 _FORECAST = {

@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,8 @@ import typer
 from forecast.errors import InputError
 from jobs.commands import archive, forecast, operations, plots, region, spectra
 from jobs.commands.common import Paths
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # with Python's 700, collecting takes a tenth of a short run
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(region.app)
@@ -35,6 +38,7 @@ def options(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()
     except (InputError, OSError) as error:

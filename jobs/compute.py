@@ -4,14 +4,14 @@ Files are always read here and tiles sent as arrays, so workers need no shared d
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from dask.base import compute
-from dask.delayed import delayed
 from dask.system import CPU_COUNT
 from rasterio.errors import NotGeoreferencedWarning
 from threadpoolctl import threadpool_limits
@@ -36,30 +36,34 @@ class Workers:
         items: Sequence[Any],
     ) -> Iterator[tuple[Any, Any]]:
         """Each item's ``read(item)`` and ``work(shared, that)``, in order, a few at a time."""
-        remote = sum(self.client.nthreads().values()) if self.client else 0
-        step = 3 * max(self.threads, remote)
-        # As a task, unlike scattered data, it can be made again if a worker dies.
-        held = self.client and self.client.submit(_same, _Whole(shared), pure=False)
-        for start in range(0, len(items), step):
-            inputs = self._here(read, items[start : start + step])
-            if self.client:
-                tasks = [
-                    self.client.submit(_apply, work, held, _Whole(one), pure=False)
-                    for one in inputs
-                ]
-                results = self._gather(tasks)
-            else:
-                results = list(self._here(lambda one: work(shared, one), inputs))
-            yield from zip(inputs, results, strict=True)
-
-    def _here(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Sequence[Any]:
-        call = delayed(lambda number: work(items[number]), pure=False)
-        tasks = [call(number) for number in range(len(items))]
         # rasterio hides this warning in a way that threads undo.
         quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with threadpool_limits(1), quiet:
-            done: Sequence[Any] = compute(*tasks, scheduler="threads", num_workers=self.threads)
-        return done
+        with threadpool_limits(1), quiet, ThreadPoolExecutor(self.threads) as pool:
+            if self.client:
+                yield from self._on_the_cluster(work, shared, partial(pool.map, read), items)
+                return
+
+            def both(item: Any) -> tuple[Any, Any]:
+                return (given := read(item)), work(shared, given)
+
+            yield from in_order(partial(pool.submit, both), items, 2 * self.threads)
+
+    def _on_the_cluster(
+        self,
+        work: Callable[..., Any],
+        shared: Any,
+        read_all: Callable[[Sequence[Any]], Iterable[Any]],
+        items: Sequence[Any],
+    ) -> Iterator[tuple[Any, Any]]:
+        step = 3 * max(self.threads, sum(self.client.nthreads().values()))
+        # As a task, unlike scattered data, it can be made again if a worker dies.
+        held = self.client.submit(_same, _Whole(shared), pure=False)
+        for start in range(0, len(items), step):
+            inputs = list(read_all(items[start : start + step]))
+            tasks = [
+                self.client.submit(_apply, work, held, _Whole(one), pure=False) for one in inputs
+            ]
+            yield from zip(inputs, self._gather(tasks), strict=True)
 
     def _gather(self, tasks: list[Any]) -> list[Any]:
         from distributed import KilledWorker, wait
@@ -74,6 +78,21 @@ class Workers:
                     self.client.wait_for_workers(1, timeout=_WORKER_WAIT_S)
         except (KilledWorker, TimeoutError, CancelledError) as error:
             raise InputError(f"The cluster could not finish the forecast ({error!r}).") from None
+
+
+def in_order(submit: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
+    """The result of each item's future, with at most so many started ``ahead`` of the reader."""
+    waiting: deque[Any] = deque()
+    try:
+        for item in items:
+            waiting.append(submit(item))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
 
 
 class _Whole:

@@ -161,7 +161,7 @@ def read_model(path: Path, kind: type[Saved]) -> Saved:
 
 def save_model(home: Path, card: ModelCard, report: "Report") -> Path:
     """Write the model and its report to a new folder, and return it."""
-    from reports.archive.schema import write_model_tables  # detection has no use for the archive
+    from reports.archive.model_tables import write_model_tables  # detection needs no archive
 
     target = home / "models" / card.disease / card.id
     with scratch(home) as parent:

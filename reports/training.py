@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from forecast.economics import Spray
-from forecast.learning.scores import SCORES, Estimate, HeldOut, Skill
+from forecast.learning.scores import Estimate, HeldOut, Skill
 from forecast.learning.selection import RANDOM_SPLITS, Evaluation, HeldOutBy
 from forecast.learning.trained import UPDATED, ModelCard
 from forecast.replay import SIMULATED
+from forecast.tables import SCORES
 from forecast.training import Training
 from reports.drawing import drawing_fonts, open_frame
 from reports.report import Report, interval

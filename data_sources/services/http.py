@@ -6,17 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from data_sources.services.allowance import Allowance
 from data_sources.storage import WriteError
 
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
 _LONGEST_WAIT_S = 120
 _REPLY_TIMEOUTS = 10  # a reply that trickles in may take this many time-outs in all
-_certificates = cache(httpx.create_ssl_context)
 
 
 class ServiceError(Exception):
@@ -65,10 +66,19 @@ class Reply:
     body: bytes
 
 
+@cache
+def _certificates() -> "SSLContext":
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
 class Http:
     """A client that threads may share. Every try is counted in the provider's ``allowance``."""
 
     def __init__(self, limits: Limits, allowance: Allowance | None = None) -> None:
+        import httpx  # a run reads the services' settings, but calls none
+
         self.limits, self.allowance = limits, allowance or Allowance()
         self._client = httpx.Client(
             timeout=limits.timeout_s,
@@ -85,6 +95,8 @@ class Http:
         return self.limits.retrying()(self._once, url, method, cost, options)
 
     def _once(self, url: str, method: str, cost: float, options: dict[str, Any]) -> Reply:
+        import httpx
+
         self.allowance.spend(cost, self.limits.pause_s)
         deadline, body = time.monotonic() + _REPLY_TIMEOUTS * self.limits.timeout_s, bytearray()
         host = httpx.URL(url).host

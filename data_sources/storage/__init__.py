@@ -11,12 +11,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 
 from forecast.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 FORMAT_VERSIONS = {"archive": 1, "model": 1, "store": 1, "ledger": 2, "journal": 1, "comment": 1}
 
@@ -24,7 +26,7 @@ _UNFINISHED = ".unfinished-"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
 
-Record = TypeVar("Record", bound=BaseModel)
+Record = TypeVar("Record", bound="BaseModel")
 
 
 class BusyError(InputError):
@@ -139,7 +141,7 @@ def atomic(target: Path) -> Iterator[Path]:
         publish(folder / target.name, target)
 
 
-def write_record(path: Path, kind: str, record: BaseModel) -> None:
+def write_record(path: Path, kind: str, record: "BaseModel") -> None:
     """Save a small JSON file, with the version of its ``kind`` of format."""
     content = {"format_version": FORMAT_VERSIONS[kind], **record.model_dump(mode="json")}
     with atomic(path) as draft:

@@ -13,8 +13,8 @@ from pydantic import Field, InstanceOf
 from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.learning.labelled import Labelled
 from forecast.learning.luck import MOST_LUCK, luck
+from forecast.tables import SCORES
 
-SCORES = ("auc", "brier_skill", "accuracy", "f1", "kappa")
 FEWEST_SEASONS, FEWEST_SURVEYS = 3, 20
 
 DECLINED = "no answer"

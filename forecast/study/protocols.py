@@ -12,10 +12,11 @@ from sklearn.metrics import roc_curve
 
 from forecast.arrays import Floats, Ints
 from forecast.learning.labelled import Fold
-from forecast.learning.scores import SCORES, Estimate, HeldOut, Skill
+from forecast.learning.scores import Estimate, HeldOut, Skill
 from forecast.progress import Progress
 from forecast.study.models import MAJORITY, PLAIN, WEIGHTED, Classifier, select
 from forecast.study.visit import Visit
+from forecast.tables import SCORES
 
 ProtocolName = Literal["paper", "random", "spatial"]
 """Random splits after one selection; the same with a selection in each; blocks of space."""

@@ -12,10 +12,9 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import lfilter
 from scipy.special import gammaincinv, ndtri
 
-from forecast.arrays import Floats, Ints, mean_of_known, ratio
+from forecast.arrays import Floats, Ints, fading_sums, mean_of_known, ratio
 from forecast.weather.variables import WET_DAY_MM, variable
 
 RECORD_DAYS = 60
@@ -151,16 +150,16 @@ def shared_errors(name: str, members: int, days: int, seed: int = 0) -> Floats:
 def _persistent_draws(members: int, days: int, seed: int) -> Floats:
     shocks = np.random.default_rng(seed).normal(size=(days, 2 + len(USUAL_SKILL), members))
     shocks[1:] *= np.sqrt(1 - _PERSISTENCE**2)
-    return np.moveaxis(np.asarray(lfilter([1], [1, -_PERSISTENCE], shocks, axis=0)), 0, -1)
+    return np.moveaxis(fading_sums(shocks, _PERSISTENCE), 0, -1)
 
 
 def _running(values: Floats, half_life: float) -> tuple[Floats, Floats]:
     """The sum and the count of the known values, with older days counting less, as they stood on
     each morning. They have one more row than there are days: the first is before any."""
     known = np.isfinite(values)
-    both = np.array([np.where(known, values, 0), known])
-    both = np.concatenate([np.zeros((2, 1, *values.shape[1:])), both], axis=1)
-    total, count = lfilter([1], [1, -(0.5 ** (1 / half_life))], both, axis=1)
+    both = np.stack([np.where(known, values, 0), known], axis=1)
+    both = np.concatenate([np.zeros((1, *both.shape[1:])), both])
+    total, count = fading_sums(both, 0.5 ** (1 / half_life)).swapaxes(0, 1)
     return total, count
 
 

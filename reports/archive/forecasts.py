@@ -16,7 +16,14 @@ from data_sources.storage import DamagedError, atomic
 from forecast.regional import Forecast
 from forecast.tables import typed
 from reports.archive.grids import store_shapes, write_grids
-from reports.archive.revisions import Revision, current, damage_in, read_table, revisions
+from reports.archive.revisions import (
+    Revision,
+    current,
+    damage_in,
+    read_table,
+    revisions,
+    verification_file,
+)
 from reports.archive.schema import SCHEMAS
 
 _RECENT_DAYS, _WEATHER_DAYS = 7, 35
@@ -89,10 +96,6 @@ def recent_weather(revision: Revision, days: pd.DataFrame) -> pd.DataFrame:
 
 def _weather_since(issue: date) -> pd.Timestamp:
     return pd.Timestamp(issue - timedelta(days=_WEATHER_DAYS))
-
-
-def verification_file(home: Path) -> Path:
-    return home / "archive" / "verification.parquet"
 
 
 def save_verification(home: Path, table: pd.DataFrame) -> None:

@@ -33,8 +33,6 @@ CELL_BANDS = list(BANDS[1:])
 
 Block = NDArray[np.float32]
 
-_PREFIXES = ("risk", "cells")
-
 
 @dataclass(frozen=True)
 class Geography:
@@ -112,16 +110,6 @@ def write_grids(folder: Path, forecast: DiseaseForecast, tags: Mapping[str, str]
             window = Window(part.column, part.row, part.width, part.height)
             risk.write(bands[:1], window=window)
             cells.write(np.nan_to_num(bands[1:], nan=OUTSIDE).astype("int16"), window=window)
-
-
-def diseases_in(revision: Revision) -> list[str]:
-    """By either grid, so that a lost one is an error to read and not a silent gap."""
-    names = (path.stem.partition("-") for path in revision.folder.glob("*.tif"))
-    return sorted({disease for prefix, _, disease in names if prefix in _PREFIXES})
-
-
-def has_disease(revision: Revision, disease: str) -> bool:
-    return any(path.exists() for path in grid_files(revision.folder, disease))
 
 
 def read_window(path: Path, window: Window, band: str | None = None) -> dict[str, Block]:

@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from data_sources.storage import require_version
 from forecast.errors import InputError
-from reports.archive.forecasts import verification_file
-from reports.archive.revisions import PACKED, Period, periods, read_table
+from reports.archive.revisions import PACKED, Period, periods, read_table, verification_file
 from reports.archive.schema import MODEL_SCHEMAS, SCHEMAS
 
 Result = TypeVar("Result")

@@ -83,6 +83,16 @@ def grid_files(folder: Path, disease: str) -> tuple[Path, Path]:
     return folder / f"risk-{disease}.tif", folder / f"cells-{disease}.tif"
 
 
+def diseases_in(revision: Revision) -> list[str]:
+    """By either grid, so that a lost one is an error to read and not a silent gap."""
+    names = (path.stem.partition("-") for path in revision.folder.glob("*.tif"))
+    return sorted({disease for prefix, _, disease in names if prefix in ("risk", "cells")})
+
+
+def has_disease(revision: Revision, disease: str) -> bool:
+    return any(path.exists() for path in grid_files(revision.folder, disease))
+
+
 def revisions(home: Path, issue_date: date | None = None) -> list[Revision]:
     """The published revisions of one date or of all, oldest first."""
     _check_format(home)
@@ -242,6 +252,10 @@ def on_intact_dates(some: Sequence[Revision]) -> list[Revision]:
 
 def _damaged(path: Path) -> str:
     return f"{path} is damaged or missing. Restore it from a backup, or move its folder away."
+
+
+def verification_file(home: Path) -> Path:
+    return home / "archive" / "verification.parquet"
 
 
 def packs_folder(home: Path) -> Path:

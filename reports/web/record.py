@@ -9,8 +9,7 @@ import pandas as pd
 from data_sources.storage import DamagedError
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Estimate
 from forecast.verification import Evidence, followed, outcomes
-from reports.archive.forecasts import verification_file
-from reports.archive.revisions import read_table
+from reports.archive.revisions import read_table, verification_file
 from reports.bulletin.wording import Wording
 
 
