@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from forecast.arrays import Floats, Ints, as_dates, group_numbers, ratio
 from forecast.assess import Assessment, Status, status_names
@@ -81,10 +82,12 @@ def district_sums(forecaster: Forecaster, cells: Fields, result: Assessment) -> 
         **{status.name: result.status == status for status in Status},
         **{basis.name: cells.basis == basis for basis in Basis},
     }
-    districts, position = np.unique(cells.district, return_inverse=True)
-    weight = cells.weight
-    sums = [np.bincount(position, np.nan_to_num(term * weight)) for term in terms.values()]
-    return pd.DataFrame(np.transpose(sums), districts, list(terms))
+    table = np.array(list(terms.values()), dtype=float)
+    table[np.isnan(table)] = 0
+    position, districts = pd.factorize(cells.district, sort=True)
+    place = position, np.arange(len(cells))
+    weights = csr_array((cells.weight, place), shape=(len(districts), len(cells)))
+    return pd.DataFrame(weights @ table.T, districts, list(terms))
 
 
 def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -> pd.DataFrame:

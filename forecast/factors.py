@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 from typing import Any
 
 import numpy as np
 
-from forecast.arrays import Bools, Floats, Ints, group_numbers
+from forecast.arrays import Bools, Floats, Ints
 from forecast.crops.crop import STAGES
 from forecast.crops.wheat import HEADING_DAYS, LONGEST_HEADING_DAYS
 from forecast.fields import Stages
@@ -24,6 +24,7 @@ SPAN = np.arange(-max(LENGTHS) - LONGEST_HEADING_DAYS, max(LENGTHS) + 1)
 """Every day, counted from flowering, that a window can reach."""
 
 _BELLS = range(-12, 10, 3)
+_UNDATED = -1e6  # a day number that no window reaches
 
 
 @dataclass(frozen=True)
@@ -208,7 +209,7 @@ def days_used(factors: Sequence[Factor], days: Ints, stages: Stages) -> Bools:
     used = np.zeros((len(days), len(stages["flowering"])), dtype=bool)
     for block in _blocks(tuple(factors)):
         read = np.r_[False, block.spans.any(axis=0), False]
-        first = np.nan_to_num(stages[block.stage], nan=-1e6).astype(np.int32) + block.offsets[0]
+        first = np.nan_to_num(stages[block.stage], nan=_UNDATED).astype(np.int32) + block.offsets[0]
         used |= read.take(days.astype(np.int32)[:, None] - first + 1, mode="clip")
     return used
 
@@ -229,7 +230,7 @@ class Windows:
         row_of = np.full(days[-1] - days[0] + 3, -1)
         row_of[days - days[0] + 1] = np.arange(len(days))
         for block in _blocks(tuple(factors)):
-            anchor = np.nan_to_num(stages[block.stage], nan=-1e6).astype(int)
+            anchor = np.nan_to_num(stages[block.stage], nan=_UNDATED).astype(int)
             anchors, which = np.unique(anchor, return_inverse=True)
             rows = row_of.take(block.offsets[:, None] + (anchors - days[0] + 1), mode="clip")
             reached = np.append(chosen.any(axis=1), False)[rows].any(axis=1)
@@ -291,28 +292,24 @@ def factor_values(
     return Windows(factors, days, stages, everything).sums(weather).T
 
 
-def factor_values_by_date(
+def factor_values_in_runs(
     factors: Sequence[Factor], weather: Weather, days: Ints, dates: Sequence[Stages]
 ) -> list[Floats]:
-    """``factor_values`` for each of several ``dates`` of many locations, most of which share them.
+    """``factor_values`` for each of several ``dates``, at locations that are sorted by them.
 
-    Locations with the same dates take one matrix product. It is less exact about missing weather:
-    a mean is NaN if any window of its stage lacks a day, and a count never is.
+    A run of locations with the same dates takes one matrix product. It is less exact about missing
+    weather: a mean is NaN if any window of its stage lacks a day, and a count never is.
     """
-    group = group_numbers(*(stages[stage] for stages in dates for stage in STAGES))
-    order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
-    weather = {name: values.take(order, axis=1) for name, values in weather.items()}
     dtype, measures = next(iter(weather.values())).dtype, {factor.measure for factor in factors}
     daily = {name: MEASURES[name].daily(weather).astype(dtype, copy=False) for name in measures}
-    tables = np.full((len(dates), len(factors), len(group)), np.nan, dtype)
+    tables = np.full((len(dates), len(factors), len(dates[0]["flowering"])), np.nan, dtype)
     for block, (table, stages) in product(_blocks(tuple(factors)), zip(tables, dates, strict=True)):
-        for end, size in zip(sizes.cumsum(), sizes, strict=True):
-            if np.isfinite(anchor := stages[block.stage][order[end - 1]]):
-                first, own = (
-                    np.searchsorted(days, anchor + block.offsets[0]),
-                    slice(end - size, end),
-                )
+        anchors = np.nan_to_num(stages[block.stage], nan=_UNDATED)
+        starts = np.flatnonzero(np.diff(anchors, prepend=np.inf))
+        for start, end in pairwise([*starts, len(anchors)]):
+            if anchors[start] != _UNDATED:
+                first = np.searchsorted(days, anchors[start] + block.offsets[0])
                 for measure, (numbers, weights) in block.measures.items():
-                    window = daily[measure][first : first + len(block.offsets), own]
-                    table[numbers, own] = weights.astype(dtype) @ window
-    return list(tables.take(np.argsort(order), axis=2).swapaxes(1, 2))
+                    window = daily[measure][first : first + len(block.offsets), start:end]
+                    table[numbers, start:end] = weights.astype(dtype) @ window
+    return list(tables.swapaxes(1, 2))

@@ -14,7 +14,7 @@ import pandas as pd
 
 from forecast.arrays import Bools, Floats, Ints, group_numbers, mean_of_known
 from forecast.assess import Assessment, days_needed
-from forecast.factors import factor_values_by_date
+from forecast.factors import factor_values_in_runs
 from forecast.fields import Fields
 from forecast.forecaster import Forecaster, ProbabilityForecaster
 from forecast.weather.filling import median_of_members
@@ -86,33 +86,40 @@ class _Sketch:
 
     @classmethod
     def of(cls, forecaster: ProbabilityForecaster, fields: Fields) -> "_Sketch":
-        model, issue, points = forecaster.model, forecaster.issue, fields.points
+        """The fields are worked through in the order of their dates."""
+        order = np.lexsort([fields.date_error, *fields.stages.values()])
+        around = forecaster.surroundings(fields)[order]
+        fields, model, issue = (
+            replace(fields, canopy=None)[order],
+            forecaster.model,
+            forecaster.issue,
+        )
         dates = [fields.stages, *(fields.early_and_late if fields.date_error.any() else ())]
         days = np.unique(np.concatenate([days_needed(stages, issue) for stages in dates]))
-        observed = forecaster.observed.at(points, days[days < issue])
-        seen = complete(observed)
-        resistance, around = fields.resistance(forecaster.variety), forecaster.surroundings(fields)
+        observed = forecaster.observed.at(fields.points, days[days < issue])
+        seen, resistance = complete(observed), fields.resistance(forecaster.variety)
         chances, unfamiliar = [], np.zeros(len(fields))
         for weather in _courses(forecaster, fields, days, observed, seen):
-            tables = factor_values_by_date(model.factors, weather, days, dates)
+            tables = factor_values_in_runs(model.factors, weather, days, dates)
             unfamiliar += model.unfamiliar(tables[0])
             for table in tables:
                 whole = np.isfinite(table.sum(axis=1))
                 table[~whole] = 0
-                chances.append(
-                    np.where(whole, model.probability(table, resistance, around), np.nan)
-                )
-        kind = group_numbers(
+                chance = model.probability(table, resistance, around)
+                chances.append(np.where(whole, chance, np.nan))
+        value, kind = np.empty(len(fields)), np.empty(len(fields), dtype=int)
+        value[order] = np.nan_to_num(mean_of_known(np.array(chances)))
+        kind[order] = group_numbers(
             *fields.stages.values(),
             fields.date_error,
             resistance,
-            seen.sum(axis=0),
-            forecaster.ensemble.modelled(points, days).sum(axis=0),
-            np.broadcast_to(forecaster.ensemble.coverage(points), len(fields)),
+            seen.sum(axis=0, dtype=np.uint16),
+            forecaster.ensemble.modelled(fields.points, days).sum(axis=0, dtype=np.uint16),
+            np.broadcast_to(forecaster.ensemble.coverage(fields.points), len(fields)),
             np.isnan(around).any(axis=1),
             unfamiliar,
         )
-        return cls(np.nan_to_num(mean_of_known(np.array(chances))), kind)
+        return cls(value, kind)
 
 
 def _courses(

@@ -81,8 +81,10 @@ def open_frame(axes: Axes, label_size: float = 7.5) -> None:
 def save_figure(figure: Figure, path: Path, dpi: int, *, tight: bool = False) -> None:
     """In the format that its suffix names, such as PNG or SVG. ``tight`` trims the margins."""
     with atomic(path) as draft, boxes_for_missing_glyphs():
-        margins = "tight" if tight else None
-        figure.savefig(draft, dpi=dpi, format=path.suffix[1:], bbox_inches=margins)
+        options: dict[str, Any] = {"bbox_inches": "tight" if tight else None}
+        if path.suffix == ".png":
+            options["pil_kwargs"] = {"compress_level": 2}  # twice as fast, and a little larger
+        figure.savefig(draft, dpi=dpi, format=path.suffix[1:], **options)
 
 
 def fonts_for(text: str) -> dict[str, str]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from forecast.arrays import Bools, Floats
@@ -98,6 +97,8 @@ class Shipped(Published):
         rest = weather + self.slopes[-1] * resistance
         if np.isnan(epidemic_share):
             epidemic_share = min(expit(self.intercept + rest).mean(), _USUAL_SHARE)
+        from scipy.optimize import brentq  # slow to import, and few runs need it
+
         intercept = brentq(lambda each: expit(each + rest).mean() - epidemic_share, -60, 60)
         model = replace(self, intercept=intercept)
         cuts = model._chance(np.quantile(weather, CLASS_RANKS), resistance)

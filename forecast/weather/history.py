@@ -92,7 +92,10 @@ class KrigedDays:
                 values = np.full((len(distinct), len(days), len(points)), np.nan, points.dtype)
                 if held.any():
                     values[:, held] = surfaces.at(points, rows).reshape(-1, held.sum(), len(points))
-            weather[name] = values[which] if np.ndim(member) else values[0]
+            if not np.ndim(member):
+                weather[name] = values[0]
+            else:
+                weather[name] = values if np.array_equal(member, distinct) else values[which]
         return weather
 
 

@@ -49,20 +49,19 @@ class KrigingFit:
     def predict(self, targets: Targets, which: Any = slice(None)) -> Floats:
         """Values of shape (fields, targets), in the targets' precision."""
         shapes, shape_of, nuggets = self._shapes_and_nuggets
-        choice, weights, trend = self.choice[which], self.weights[which], self.trend[which]
-        nugget, values = nuggets[choice, None], np.empty((len(choice), len(targets)), targets.dtype)
-        for number, shape in enumerate(shapes):
-            if len(rows := np.flatnonzero(shape_of[choice] == number)):
-                smooth = (1 - nugget[rows]) * weights[rows]
-                values[rows] = targets.weighted(shape, smooth, trend[rows])
+        choice, weights = self.choice[which], self.weights[which]
+        nugget = nuggets[choice, None]
+        values = targets.weighted(
+            shapes, shape_of[choice], (1 - nugget) * weights, self.trend[which]
+        )
         site, target = targets.on_site
         if len(site):
             values[:, target] += nugget * weights[:, site]
         return values
 
     @cached_property
-    def _shapes_and_nuggets(self) -> tuple[list[Shape], Ints, Floats]:
-        shapes = list(dict.fromkeys(variogram.shape for variogram in self.variograms))
+    def _shapes_and_nuggets(self) -> tuple[tuple[Shape, ...], Ints, Floats]:
+        shapes = tuple(dict.fromkeys(variogram.shape for variogram in self.variograms))
         numbers = np.array([shapes.index(variogram.shape) for variogram in self.variograms])
         return shapes, numbers, np.array([variogram.nugget for variogram in self.variograms])
 

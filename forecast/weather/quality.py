@@ -181,6 +181,7 @@ _SATURATED_UP_TO = 105  # humidity sensors overshoot in fog
 _HOURLY_RAIN_MM = 305  # the world record
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
 _TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8, "wind_ms": 8}
+_READINGS_AT_ONCE = 30_000
 _DRIFT_DAYS, _DRIFT_PCT = 15, 15
 _DRY_DAYS, _HUMID_DAYS, _HUMID_PCT = 90, 20, 85
 
@@ -320,26 +321,44 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
 
 def _among_neighbours(values: Floats, places: Locations, lapse: float) -> tuple[Floats, Floats]:
     """Median and median absolute deviation of each site's nearest reporting neighbours."""
-    usual, scatter = np.full(values.shape, np.nan), np.full(values.shape, np.nan)
     candidates = min(4 * _NEIGHBOURS, len(places))
     distance, nearest = KDTree(places.xy).query(places.xy, k=list(range(1, candidates + 1)))
-    for site in range(len(places)):
-        days = np.flatnonzero(np.isfinite(values[:, site]))
-        others = nearest[site][(distance[site] <= _NEIGHBOURS_WITHIN_M) & (nearest[site] != site)]
-        if len(others) < _FEWEST_NEIGHBOURS:
-            continue
-        rise_km = np.nan_to_num(places.elevation[site] - places.elevation[others]) / 1000
-        around = values[np.ix_(days, others)] + lapse * rise_km
-        around[np.isfinite(around).cumsum(axis=1) > _NEIGHBOURS] = np.nan
-        usual[days, site] = _median(around)
-        scatter[days, site] = _median(np.abs(around - usual[days, site, None]))
+    usable = (distance <= _NEIGHBOURS_WITHIN_M) & (nearest != np.arange(len(places))[:, None])
+    rise_km = np.nan_to_num(places.elevation[:, None] - places.elevation[nearest]) / 1000
+    offsets = np.where(usable, lapse * rise_km, np.nan)
+    usual, scatter = np.full((2, *values.shape), np.nan)
+    step = max(_READINGS_AT_ONCE // len(places), 1)
+    for start in range(0, len(values), step):
+        some = values[start : start + step]
+        day, site = np.nonzero(np.isfinite(some))
+        around, count = _nearest_readings(some, day, site, nearest, offsets)
+        usual[start + day, site] = middle = _median(around, count)
+        scatter[start + day, site] = _median(np.abs(around - middle[:, None]), count)
     return usual, scatter
 
 
-def _median(rows: Floats) -> Floats:
-    count: Ints = np.isfinite(rows).sum(axis=1)
-    ordered, each = np.sort(rows, axis=1), np.arange(len(rows))
-    middle = (ordered[each, (count - 1) // 2] + ordered[each, count // 2]) / 2
+def _nearest_readings(
+    values: Floats, day: Ints, site: Ints, nearest: Ints, offsets: Floats
+) -> tuple[Floats, Ints]:
+    """For each reading, that day's values of up to eight neighbours, then NaN; and their number.
+
+    ``nearest`` lists each site's neighbours in order, and ``offsets`` bring them to its height.
+    """
+    around, count = np.full((len(day), _NEIGHBOURS), np.nan), np.zeros(len(day), dtype=int)
+    wanting = np.arange(len(day))
+    for neighbour, offset in zip(nearest.T, offsets.T, strict=True):
+        own = site[wanting]
+        value = values.take(day[wanting] * values.shape[1] + neighbour[own]) + offset[own]
+        np.put(around, wanting * _NEIGHBOURS + count[wanting], value)
+        count[wanting] += np.isfinite(value)
+        wanting = wanting[count[wanting] < _NEIGHBOURS]
+    return around, count
+
+
+def _median(rows: Floats, count: Ints) -> Floats:
+    """Of each row's ``count`` known values."""
+    ordered, first = np.sort(rows, axis=1), _NEIGHBOURS * np.arange(len(rows))
+    middle = (ordered.take(first + (count - 1) // 2) + ordered.take(first + count // 2)) / 2
     return np.where(count >= _FEWEST_NEIGHBOURS, middle, np.nan)
 
 

@@ -21,8 +21,9 @@ Shape = tuple[Literal["exponential", "spherical"], float]
 
 SAME_PLACE_M = 1e-3
 
-_DEGREE = 7
-_NEAR = 1.25  # half-widths of the points' box: sites nearer than this to its edge stay exact
+_DEGREE = 6
+_FEW_SITES = 6
+_NEAR = 1.5  # half-widths of the points' box: sites nearer than this to its edge stay exact
 _FEWEST_POINTS = 400  # for the polynomial to be worth fitting
 
 
@@ -66,21 +67,39 @@ class Targets:
         touched = np.flatnonzero(self._distance.min(axis=1, initial=np.inf) < SAME_PLACE_M)
         site, target = np.nonzero(self._distance[touched] < SAME_PLACE_M)
         self.on_site = self._near[touched[site]], target
-        self._by_shape: dict[Shape, tuple[Floats, Floats]] = {}
+        self._by_shapes: dict[tuple[Shape, ...], tuple[Floats, Floats]] = {}
         self._by_reach: dict[float, tuple[Ints, Ints, Callable[[], Floats]]] = {}
 
     def __len__(self) -> int:
         return len(self.xy)
 
-    def weighted(self, shape: Shape, weights: Floats, trend: Floats) -> Floats:
-        """Fields as (fields, targets), from their weight for each site and their trend."""
-        if shape not in self._by_shape:
-            self._by_shape[shape] = self._basis(shape)
-        basis, to_polynomial = self._by_shape[shape]
-        terms = [weights, trend]
-        if len(self._far):
-            terms = [weights[:, self._near], trend, weights @ to_polynomial]
-        return np.asarray(np.hstack(terms, dtype=self.dtype) @ basis)
+    def weighted(
+        self, shapes: tuple[Shape, ...], shape_of: Ints, weights: Floats, trend: Floats
+    ) -> Floats:
+        """Fields as (fields, targets), from each one's shape, weight for each site, and trend.
+
+        Where few sites are near, all the shapes share one matrix product.
+        """
+        if len(self._near) <= _FEW_SITES or len(shapes) == 1:
+            return self._product(shapes, shape_of, weights, trend)
+        values = np.empty((len(weights), len(self)), self.dtype)
+        for number, shape in enumerate(shapes):
+            if len(rows := np.flatnonzero(shape_of == number)):
+                values[rows] = self._product((shape,), 0 * rows, weights[rows], trend[rows])
+        return values
+
+    def _product(
+        self, shapes: tuple[Shape, ...], shape_of: Ints, weights: Floats, trend: Floats
+    ) -> Floats:
+        if shapes not in self._by_shapes:
+            self._by_shapes[shapes] = self._basis(shapes)
+        basis, to_polynomials = self._by_shapes[shapes]
+        near = weights[:, self._near] if len(self._far) else weights
+        terms = [np.where((shape_of == each)[:, None], near, 0) for each in range(len(shapes))]
+        polynomials = np.empty((len(weights), to_polynomials.shape[2]))
+        for number, matrix in enumerate(to_polynomials if len(self._far) else ()):
+            polynomials[shape_of == number] = weights[shape_of == number] @ matrix
+        return np.asarray(np.hstack([*terms, trend, polynomials], dtype=self.dtype) @ basis)
 
     def reached(self, present: Bools, reach: float) -> Bools:
         """As (fields, targets): whether a site that is ``present`` lies within ``reach`` [m].
@@ -107,14 +126,16 @@ class Targets:
         within = cache(lambda: (cdist(sites, xy) <= reach).astype(np.float32))
         return np.flatnonzero(of_all), of_some, within
 
-    def _basis(self, shape: Shape) -> tuple[Floats, Floats]:
-        """What the terms multiply, as (terms, targets), and each far site's polynomial."""
-        rows = [correlation(shape, self._distance), self.design]
+    def _basis(self, shapes: tuple[Shape, ...]) -> tuple[Floats, Floats]:
+        """What the terms multiply, as (terms, targets), and each far site's polynomials."""
+        rows = [*(correlation(shape, self._distance) for shape in shapes), self.design]
         if not len(self._far):
-            return np.vstack(rows), np.empty(0)
-        to_polynomial = np.zeros((len(self.sites), len(self._polynomials)))
-        to_polynomial[self._far] = correlation(shape, self._far_distance) @ _nodes_and_fit()[1]
-        return np.vstack([*rows, self._polynomials]), to_polynomial
+            return np.vstack(rows), np.empty((len(shapes), 0, 0))
+        fit = _nodes_and_fit()[1]
+        to_polynomials = np.zeros((len(shapes), len(self.sites), fit.shape[1]))
+        for matrix, shape in zip(to_polynomials, shapes, strict=True):
+            matrix[self._far] = correlation(shape, self._far_distance) @ fit
+        return np.vstack([*rows, self._polynomials]), to_polynomials
 
     @cached_property
     def _polynomials(self) -> Floats:

@@ -237,13 +237,14 @@ def weather_chart(path: Path, days: pd.DataFrame, issue: date, say: Wording) -> 
     """Observed days are solid and dark, forecast days pale, and days without either shaded."""
     x = (days.index - pd.Timestamp(issue)).days.to_numpy()
     last = x[days.notna().any(axis=1)].max(initial=0)
-    figure = Figure(figsize=(7.1, 3.1), layout="constrained")
+    figure = Figure(figsize=(7.1, 3.1))
+    figure.subplots_adjust(left=0.05, right=0.98, bottom=0.15, top=0.94, hspace=0.33)
     legend, fonts = {}, drawing_fonts(str([say.phrases["weather"], say.day(issue)]))
     for axes, name in zip(figure.subplots(len(SHOWN), sharex=True), SHOWN, strict=True):
         observed, low, mean, high = (days[name, key] for key in ("observed", "low", "mean", "high"))
         if name == "rain_mm":
-            axes.bar(x, observed.fillna(0), color=_OBSERVED)
-            axes.bar(x, mean.fillna(0), color=_FORECAST)
+            for rain, colour in ((observed, _OBSERVED), (mean, _FORECAST)):
+                axes.bar(x[rain > 0], rain[rain > 0], color=colour)
             axes.vlines(x, low, high, color=_OBSERVED, linewidth=0.6)
             axes.set_ylim(0, max(axes.get_ylim()[1], 5))
         else:
@@ -257,7 +258,7 @@ def weather_chart(path: Path, days: pd.DataFrame, issue: date, say: Wording) -> 
         if days[name].isna().all(axis=None):
             axes.set_yticks([])
         axes.axvline(-0.5, color=INK, linestyle="--", linewidth=0.7)
-        axes.set_title(say(f"weather.{name}"), loc="left", size=8, pad=2, family=fonts)
+        axes.set_title(say(f"weather.{name}"), loc="left", y=1, size=8, pad=2, family=fonts)
         open_frame(axes)
     ticks = np.flatnonzero(x % 7 == 0)
     axes.set_xticks(x[ticks], [say.day(day) for day in days.index[ticks]], family=fonts)
@@ -266,9 +267,10 @@ def weather_chart(path: Path, days: pd.DataFrame, issue: date, say: Wording) -> 
     figure.legend(
         legend.values(),
         labels,
-        loc="outside lower center",
+        loc="lower center",
         ncols=3,
         frameon=False,
+        borderaxespad=0,
         prop={"family": fonts, "size": 7.5},
     )
     save_figure(figure, path, dpi=220)
