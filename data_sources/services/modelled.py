@@ -15,11 +15,12 @@ from data_sources.store import append
 from forecast.diseases import HOURLY_RULES
 from forecast.weather.daily import daily_from_hours, on_the_clock
 from forecast.weather.thinning import model_points
-from forecast.weather.variables import DAILY, SITE
+from forecast.weather.variables import DAILY, LONGEST_RUN_HOURS, SITE
 
 _DAY = pd.Timedelta(days=1)
 _MODEL_RUNS_EVERY = pd.Timedelta(hours=6)
 _REVISED_WITHIN = pd.Timedelta(days=14)
+_LEAD_IN = _DAY + pd.Timedelta(hours=LONGEST_RUN_HOURS)  # a night or a run begins before its day
 _LONGEST_LAG = pd.Timedelta(days=7)
 NEEDED = ["tmean_c", "rh_pct", "rain_mm"]
 
@@ -126,10 +127,12 @@ def _take_year(
         since = pd.Timestamp(receipt.get("gap", last))
         first = max(first, min(since, asked.tz_localize(None).normalize()) - _REVISED_WITHIN)
     until = min((last + _DAY).date(), download.now.date())
-    hours = service.reanalysis(download.http, points, (first - _DAY).date(), until)
+    hours = service.reanalysis(download.http, points, (first - _LEAD_IN).date(), until)
     hours = hours.assign(**on_the_clock(hours["time"], download.timezone))
-    hours = hours[hours["date"].between(first, last)].reset_index(drop=True)
     days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=NEEDED)
+    hours, days = (
+        rows[rows["date"].between(first, last)].reset_index(drop=True) for rows in (hours, days)
+    )
     if days.empty:
         if download.today - first <= _LONGEST_LAG:  # the year has only just begun
             return 0

@@ -107,7 +107,7 @@ class OpenMeteoReanalysis(_OpenMeteo, ReanalysisService):
         return pd.concat([hours[~lacking], filled]).sort_values(keys, ignore_index=True)
 
     def affords_a_year(self, http: Http, points: pd.DataFrame) -> bool:
-        cost = len(points) * _cost(368, 1)
+        cost = len(points) * _cost(371, 1)
         return bool(_key()) or all(
             http.allowance.spent_within(period) + cost <= calls
             for period, calls in _FREE_CALLS.items()

@@ -215,7 +215,7 @@ def test_reanalysis_stands_in_for_an_outage_and_for_a_missing_gauge(services, tm
 
 
 def test_the_quota_is_remembered_across_fetches_and_restarts(services, tmp_path, monkeypatch):
-    """A year at one point counts as 10.5 calls, and this one's 265 days as 7.6."""
+    """A year at one point counts as 10.6 calls, and this one's 268 days as 7.7."""
     monkeypatch.setattr(open_meteo, "_FREE_CALLS", {HOUR: 21, DAY: 40})
     entry = services.entry("reanalysis", "open_meteo", "years = 3")
 
@@ -233,7 +233,7 @@ def test_era5_serves_every_day_that_it_has_and_the_default_model_the_rest(servic
     asked = [(each["start_date"], each.query.get("models")) for each in services.log]
 
     era5 = ["era5_seamless"]
-    assert asked == [("2023-12-31", era5), ("2024-09-13", None), ("2022-12-31", era5)]
+    assert asked == [("2023-12-28", era5), ("2024-09-13", None), ("2022-12-28", era5)]
     assert len(workspace.sources.known(workspace.now()).reanalysis[0]) == 365 + 263
 
 
@@ -246,7 +246,7 @@ def test_years_from_another_model_are_fetched_again_once(services, tmp_path, mon
 
     fetch(workspace), fetch(workspace)
 
-    assert [each["start_date"] for each in services.log].count("2022-12-31") == 1
+    assert [each["start_date"] for each in services.log].count("2022-12-28") == 1
 
 
 def test_nasa_power_gives_true_days_from_its_rates_and_stamps(services, tmp_path):

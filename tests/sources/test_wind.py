@@ -1,4 +1,4 @@
-"""Wind, from each service to the members."""
+"""Wind and the values made from hours, from each service to the members."""
 
 import numpy as np
 import pandas as pd
@@ -50,3 +50,14 @@ def test_the_members_wind_loses_most_of_its_bias_on_the_first_morning(services, 
     error = np.mean(members, axis=0) - windiest_hours("2024-09-20", 3)
     assert abs(error).max() < MODEL_WINDIER_MS / 5
     assert np.ptp(members, axis=0).min() > 0
+
+
+def test_a_later_fetch_of_reanalysis_keeps_the_night_with_which_it_begins(services, tmp_path):
+    workspace = open_site(tmp_path, services.entry("reanalysis", "open_meteo", "years = 0"))
+    for _ in range(2):
+        fetch(workspace)
+        services.now += pd.Timedelta(days=1)
+
+    (days,) = workspace.sources.known(workspace.now()).reanalysis
+
+    assert days["humid_night_hours"].notna().all()
