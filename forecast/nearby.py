@@ -11,7 +11,6 @@ from scipy.spatial.distance import cdist
 
 from forecast.arrays import Bools, Floats, Ints, as_dates, day_numbers, ratio
 from forecast.grid import Locations, Region
-from forecast.learning.scores import FEWEST_SURVEYS
 
 NEARBY = "nearby_share"
 NEARBY_LABEL = "share of recent reports within 100 km that found the disease"
@@ -25,6 +24,7 @@ NEWS_DAYS = 21
 NEWS = ("recent_reports", "recent_finds", "detections", "last_find")
 
 _SAME_FIELD_M, _ONE_DETECTION_M = 50, 1000
+_FEWEST_WITH_REPORTS = 20
 _PAIRS_AT_ONCE = 2_000_000
 
 
@@ -127,4 +127,4 @@ def share_nearby(reports: Reports | None, xy: Floats, mornings: Floats) -> Float
 def worth_offering(share: Floats) -> bool:
     """Whether a third of some surveys had reports nearby, and those did not all say the same."""
     known = share[np.isfinite(share)]
-    return len(known) >= max(FEWEST_SURVEYS, len(share) / 3) and bool(np.ptp(known) > 0)
+    return len(known) >= max(_FEWEST_WITH_REPORTS, len(share) / 3) and bool(np.ptp(known) > 0)
