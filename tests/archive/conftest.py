@@ -112,7 +112,7 @@ def address(home):
 @pytest.fixture(scope="session")
 def week(tmp_path_factory):
     """A replayed week with its PDFs. A costly spray mixes the decisions, and the stations fall
-    silent before the end."""
+    silent. For the last two days, no weather forecast can fill their gap."""
     folder = tmp_path_factory.mktemp("week")
     districts = synthetic.districts()
     districts.loc[4, "wheat_ha"] = 0
@@ -130,8 +130,11 @@ def week(tmp_path_factory):
     train(Workspace.open(settings), date(2024, 9, 1))
     forecasts(*WEEK[:4]).to_csv(folder / "forecasts.csv", index=False)
     workspace = Workspace.open(settings)
-    for day in WEEK:
+    for day in WEEK[:5]:
         run(workspace, date.fromisoformat(day))
+    forecasts("2023-09-20").to_csv(folder / "forecasts.csv", index=False)
+    for day in WEEK[5:]:
+        run(Workspace.open(settings), date.fromisoformat(day))
     refresh_pages(folder)
     return folder
 
