@@ -200,7 +200,7 @@ def assess(
         add(known + windows.sums(weather), valid)
         drawn = unseen_rows & ~np.array([each.forecast for each in batch]) & valid[:, None]
         seasonal += drawn.sum(axis=0, dtype=np.uint16)
-        for member, used_season in zip(batch, drawn.any(axis=1), strict=True):
+        for member, used_season in zip(batch, np.asarray(drawn.any(axis=1)), strict=True):
             sums.note_season(member.season, used_season)
 
     ahead = (used & ~past).any(axis=0) | np.isnan(stages["flowering"])

@@ -49,7 +49,8 @@ def sample_cells(cells: Fields) -> Fields:
         upper[order] = 2 * _ranks(part[order]) >= np.bincount(part)[part[order]]
         part = group_numbers(part, upper)
     chosen = np.flatnonzero(_ranks(part) == 0)
-    return replace(cells[chosen], crop=np.bincount(part, cells.weight)[part[chosen]])
+    weights = np.bincount(part, cells.weight).astype(float)
+    return replace(cells[chosen], crop=weights[part[chosen]])
 
 
 def _ranks(group: Ints) -> Ints:

@@ -27,6 +27,7 @@ from forecast.diseases.shipped import Shipped, after_previous_crop
 from forecast.factors import SPAN, factor_values, variables_of
 from forecast.fields import PREVIOUS_CROP, Fields, Stages, resistance_score
 from forecast.following import FEWEST_SEASONS_TO_RANK, Follower
+from forecast.grid import Locations
 from forecast.learning.trained import ModelCard, TrainedModel
 from forecast.learning.trust import shares_at
 from forecast.nearby import Reports, share_nearby
@@ -66,6 +67,11 @@ class Forecaster:
     @property
     def thresholds(self) -> tuple[float, float] | None:
         return self.model.thresholds
+
+    @property
+    def stations(self) -> Locations:
+        """The places that it kriges from."""
+        raise NotImplementedError
 
     @property
     def severity(self) -> Severity | None:
@@ -130,6 +136,10 @@ class ProbabilityForecaster(Forecaster):
         observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1)
         ensemble = replace(ensemble, filled=history.filled(observed))
         return cls(disease, issue, calendar, model, reports, observed, ensemble, card)
+
+    @property
+    def stations(self) -> Locations:
+        return self.observed.sites
 
     @cached_property
     def policy(self) -> Policy:
@@ -295,6 +305,10 @@ class IndexForecaster(Forecaster):
         absent = [rule for rule in disease.hourly if rule.name in follower.unreported]
         lacking = tuple(dict.fromkeys(name for rule in absent for name in rule.needs))
         return cls(disease, morning.issue, calendar, model, reports, follower, lacking)
+
+    @property
+    def stations(self) -> Locations:
+        return next(iter(self.follower.observed.kriged.values())).sites
 
     def closed(self, flowering: Floats) -> Bools:
         """Its own ``assess`` says when the stages are past."""

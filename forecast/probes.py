@@ -116,7 +116,7 @@ class _Sketch:
             seen.sum(axis=0, dtype=np.uint16),
             forecaster.ensemble.modelled(fields.points, days).sum(axis=0, dtype=np.uint16),
             np.broadcast_to(forecaster.ensemble.coverage(fields.points), len(fields)),
-            np.isnan(around).any(axis=1),
+            np.isnan(around).sum(axis=1),
             unfamiliar,
         )
         return cls(value, kind)
@@ -138,7 +138,7 @@ def _courses(
     if not few:
         members = [{n: median_of_members(np.array([m[n] for m in members])) for n in members[0]}]
     courses = []
-    for member in members or [dict.fromkeys(observed, np.nan)]:
+    for member in members or [dict.fromkeys(observed, np.array(np.nan))]:
         weather = {}
         for name, values in member.items():
             weather[name] = np.empty((len(days), len(fields)), fields.points.dtype)
@@ -205,4 +205,4 @@ def _borrowed(exact: Assessment, groups: _Groups, value: Floats) -> Assessment:
     value, number = np.clip(value, 0, 1), groups.number
     arrays = {name: own[number] for name, own in vars(exact).items() if name != "details"}
     details = {name: own[number] for name, own in exact.details.items()}
-    return replace(exact, **arrays | {"value": value, "score": value}, details=details)
+    return replace(Assessment(**arrays, details=details), value=value, score=value)

@@ -87,7 +87,7 @@ def forecast_together(
     cells = cells if exact else cells.in_single_precision()
     cropped, sums = np.flatnonzero(cells.weight > 0), [[pd.DataFrame()] for _ in forecasters]
     calendar = forecasters[0].calendar
-    near = near_sites(calendar.observed.surfaces["tmean_c"].network.places.xy, cells.places.xy)
+    near = near_sites(forecasters[0].stations.xy, cells.places.xy)
     step = max(_PAIRS_AT_ONCE // max(int(near.sum()), 1), 2048)
     for start in range(0, len(cropped), step):
         rows = cropped[start : start + step]

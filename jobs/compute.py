@@ -1,8 +1,9 @@
 """Where tiles are computed: on this machine's threads, or on a Dask cluster.
 
-Files are always read here and tiles sent as arrays, so workers need no shared disk.
+A tile's files are read here and sent as arrays, so workers need no shared disk.
 """
 
+import os
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,12 +11,15 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
+from pathlib import Path
 from typing import Any
 
 from dask.system import CPU_COUNT
 from rasterio.errors import NotGeoreferencedWarning
 from threadpoolctl import threadpool_limits
 
+from data_sources.storage import scratch
 from forecast.errors import InputError
 from jobs.settings.sections import ComputeSettings
 
@@ -46,7 +50,21 @@ class Workers:
             def both(item: Any) -> tuple[Any, Any]:
                 return (given := read(item)), work(shared, given)
 
-            yield from in_order(partial(pool.submit, both), items, 2 * self.threads)
+            yield from in_order(lambda item: pool.submit(both, item), items, 2 * self.threads)
+
+    def each_on_the_cluster(
+        self, work: Callable[[Any], Any], items: Sequence[Any]
+    ) -> Iterator[Any]:
+        """Each item's ``work(item)``, in order."""
+        submit = partial(self.client.submit, _call, _Whole(work), pure=False)
+        ahead = sum(self.client.nthreads().values()) + 1
+        return in_order(submit, items, ahead, lambda task: self._gather([task])[0])
+
+    def share_disk(self, folder: Path) -> bool:
+        """Whether every worker of the cluster sees a file that is written in this folder."""
+        with scratch(folder) as mark:
+            seen = self.client.run(os.path.exists, str(mark.resolve()))
+        return bool(seen) and all(seen.values())
 
     def _on_the_cluster(
         self,
@@ -80,16 +98,21 @@ class Workers:
             raise InputError(f"The cluster could not finish the forecast ({error!r}).") from None
 
 
-def in_order(submit: Callable[[Any], Any], items: Iterable[Any], ahead: int) -> Iterator[Any]:
+def in_order(
+    submit: Callable[[Any], Any],
+    items: Iterable[Any],
+    ahead: int,
+    result: Callable[[Any], Any] = methodcaller("result"),
+) -> Iterator[Any]:
     """The result of each item's future, with at most so many started ``ahead`` of the reader."""
     waiting: deque[Any] = deque()
     try:
         for item in items:
             waiting.append(submit(item))
             if len(waiting) > ahead:
-                yield waiting.popleft().result()
+                yield result(waiting.popleft())
         while waiting:
-            yield waiting.popleft().result()
+            yield result(waiting.popleft())
     finally:
         for future in waiting:
             future.cancel()
@@ -104,6 +127,10 @@ class _Whole:
 
 def _same(whole: _Whole) -> _Whole:
     return whole
+
+
+def _call(work: _Whole, item: Any) -> Any:
+    return work.value(item)
 
 
 def _apply(work: Callable[..., Any], shared: _Whole, one: _Whole) -> Any:

@@ -4,7 +4,7 @@ Each method imports its job when it is called, so that a daily run does not load
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -17,6 +17,7 @@ from forecast.errors import InputError
 from forecast.progress import Progress, silently
 from forecast.regional import Forecast
 from jobs import run as daily
+from jobs.replay import replay
 from jobs.workspace import Workspace
 from reports.web.site import refresh_after_run
 
@@ -354,7 +355,7 @@ class Project:
     def replay(
         self, first: Day, last: Day, each: Callable[[Path], object] | None = None
     ) -> list[Path]:
-        """Run each morning of a period in turn, as the command ``run --from --to`` does.
+        """Run each morning of a period, as the command ``run --from --to`` does.
 
         Parameters
         ----------
@@ -373,10 +374,12 @@ class Project:
         if parse_day(last) < parse_day(first):
             raise InputError(f"The period ends on {last}, before it starts on {first}. Swap them.")
         bulletins = []
-        for day in pd.date_range(parse_day(first), parse_day(last)).date:
-            bulletins.append(daily.run(workspace, day))
-            if each:
-                each(bulletins[-1])
+        days = list(pd.date_range(parse_day(first), parse_day(last)).date)
+        with closing(replay(workspace, days)) as made:
+            for bulletin in made:
+                bulletins.append(bulletin)
+                if each:
+                    each(bulletin)
         refresh_after_run(self.home)
         return bulletins
 

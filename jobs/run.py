@@ -44,12 +44,16 @@ def run(workspace: Workspace, issue_date: date | None = None, now: datetime | No
     """
     with locked(workspace.home):
         sweep(workspace.home / "cache", deep=True)
-        made = forecast(workspace, issue_date, now)
-        for damage in [*workspace.sources.damaged, *recent_damage(workspace.home, made.issue_date)]:
-            log.warning("%s", damage)
-        with _archiving(workspace, made) as (revision, bulletin):
-            bulletin.draw(revision.folder)
-        return newest_bulletin(workspace.home, made.issue_date)
+        return publish(workspace, forecast(workspace, issue_date, now))
+
+
+def publish(workspace: Workspace, made: Forecast) -> Path:
+    """Archive a forecast with its drawn bulletin, and return that. Hold the home folder's lock."""
+    for damage in recent_damage(workspace.home, made.issue_date):
+        log.warning("%s", damage)
+    with _archiving(workspace, made) as (revision, bulletin):
+        bulletin.draw(revision.folder)
+    return newest_bulletin(workspace.home, made.issue_date)
 
 
 def forecast(
@@ -57,6 +61,8 @@ def forecast(
 ) -> Forecast:
     """Forecast one morning, today by default, from only what was known by then."""
     day, register = _Day.of(workspace, issue_date, now), registered(workspace)
+    for damage in workspace.sources.damaged:
+        log.warning("%s", damage)
     found = {}
     with workers(workspace.settings.compute) as pool:
         for crop, wanted in day.by_crop():

@@ -23,6 +23,7 @@ from forecast.arrays import (
     mean_of_known,
     years_earlier,
 )
+from forecast.grid import Locations
 from forecast.knowledge import Inputs, morning_of
 from forecast.weather.bias import STAND_IN
 from forecast.weather.calibration import calibrated
@@ -73,6 +74,10 @@ class KrigedDays:
         """``values`` holds each variable as (members × days, positions)."""
         surfaces = {name: network.krige(name, fields) for name, fields in values.items()}
         return cls(first, len(next(iter(values.values()))) // max(members, 1), members, surfaces)
+
+    @property
+    def sites(self) -> Locations:
+        return next(iter(self.surfaces.values())).network.places
 
     def holds(self, days: Ints) -> Bools:
         return (days >= self.first) & (days < self.first + self.length)
