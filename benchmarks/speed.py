@@ -1,6 +1,7 @@
-"""Speed and memory against PyKrige and against smaller cases, all measured in one run.
+"""The daily run's speed and memory, each as a ratio measured in one run. Use an idle machine.
 
-Run it on an idle machine. ``python -m benchmarks.speed kriging`` stops after the first table row.
+With no arguments it prints the whole table. Or name some of its parts: state, replay, kriging,
+stations and release. Two more run only when named: cluster and country.
 """
 
 import shutil
@@ -8,7 +9,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +20,11 @@ from pykrige.ok import OrdinaryKriging
 
 from benchmarks import cases
 from forecast.arrays import day_number
-from forecast.fields import Fields
 from forecast.knowledge import morning_of
 from forecast.weather.surfaces import PredictionPoints
 from jobs.workspace import Workspace
 
+RELEASE = "fac98b7"
 ISSUE = date(2024, 9, 20)
 NAMES = ("tmean_c", "rh_pct", "rain_mm")
 # A child's peak starts from its parent's size, so a small process stands between.
@@ -36,116 +40,184 @@ def timed(work):
     return time.perf_counter() - start
 
 
-def command(settings, *arguments):
-    """Seconds and peak megabytes of one command, in a process of its own."""
-    program = Path(sys.executable).with_name("phytocast")
-    start = time.perf_counter()
-    line = [sys.executable, "-c", _LAUNCHER, program, "-c", settings, *arguments]
-    kilobytes = subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout.split()[-1]
-    return time.perf_counter() - start, int(kilobytes) / 1024
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
+
+
+def command(settings, *arguments, source=None, repeats=1):
+    """The least cost of one command, in a process of its own; from ``source``, if given."""
+    program = [sys.executable, "-c", "from jobs.cli import main; main()", "-c", settings]
+    line, costs = [sys.executable, "-c", _LAUNCHER, *program, *arguments], []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        done = subprocess.run(line, capture_output=True, cwd=source, text=True, check=False)
+        if done.returncode:
+            sys.exit(done.stderr)
+        costs.append(Cost(time.perf_counter() - start, int(done.stdout.split()[-1]) / 1e6))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def row(work, result, floor, aim, details, *, higher_is_better=False):
+    sign = -1 if higher_is_better else 1
+    met = [name for name, limit in (("aim", aim), ("floor", floor)) if sign * (limit - result) >= 0]
+    verdict = f"{met[0]} met" if met else "MISSED"
+    print(f"| {work} | {result:.3g} | {floor:g} | {aim:.2g} | {verdict} | {details} |", flush=True)
+
+
+@cache
+def trained(work):
+    """The folder of the default model, trained before 2024."""
+    command(cases.settings(work / "trained", "passo-fundo"), "train", "--before", "2024-01-01")
+    return work / "trained" / "models"
+
+
+def prepared(work, name, region, **options):
+    settings = cases.settings(work / name, region, **options)
+    shutil.copytree(trained(work), work / name / "models", dirs_exist_ok=True)
+    return settings
+
+
+def run(settings, **options):
+    return command(settings, "run", "--date", str(ISSUE), **options)
+
+
+def replay_30_dates(settings):
+    return command(settings, "run", "--from", "2024-09-06", "--to", "2024-10-05")
 
 
 def grid_and_fields(settings):
     workspace = Workspace.open(settings)
     history = workspace.history(workspace.sources.known(morning_of(ISSUE)))
-    places = Fields.joined(
-        [workspace.land.cells(part)[0] for part in workspace.region.tiles()]
-    ).places
+    tiles = [workspace.land.cells(part)[0].places for part in workspace.region.tiles()]
     days = np.arange(day_number(ISSUE) - 60, day_number(ISSUE))
-    return history.network, history.network.matrices(history.days, NAMES, days), places
+    return history.network, history.network.matrices(history.days, NAMES, days), tiles
 
 
-def pykrige_field(sites, values, xy, backend):
-    seen = np.isfinite(values)
-    model = OrdinaryKriging(*sites[seen].T, values[seen], variogram_model="spherical")
-    for start in range(0, len(xy), 50_000):  # or it would need tens of gigabytes
-        model.execute("points", *xy[start : start + 50_000].T, backend=backend)
+def pykrige_seconds(network, values, tiles, backend):
+    """For one field."""
+    seen, xy = np.isfinite(values), np.concatenate([tile.xy for tile in tiles])
+
+    def krige():
+        model = OrdinaryKriging(*network.places.xy[seen].T, values[seen], "spherical")
+        for start in range(0, len(xy), 50_000):  # or it would need tens of gigabytes
+            model.execute("points", *xy[start : start + 50_000].T, backend=backend)
+
+    return timed(krige)
 
 
-def pykrige_seconds(network, fields, xy, backends, sample):
-    """Seconds a field, and the name, of its fastest back end."""
+@cache
+def pykrige_at_its_best(work):
+    """Seconds a field on Passo Fundo's grid, and the name of the back end that is fastest there."""
+    network, fields, tiles = grid_and_fields(cases.settings(work / "grid", "passo-fundo"))
     return min(
-        (
-            np.mean(
-                [
-                    timed(lambda f=f, b=b: pykrige_field(network.places.xy, f, xy, b))
-                    for f in fields[:sample]
-                ]
-            ),
-            b,
-        )
-        for b in backends
+        (pykrige_seconds(network, values, tiles, backend), backend)
+        for backend in ("vectorized", "C")
+        for values in fields["tmean_c"][:3]
     )
 
 
-def kriging(settings):
-    network, fields, places = grid_and_fields(settings)
+def state(work):
+    settings = prepared(work, "state", "state", members=51)
+    network, fields, tiles = grid_and_fields(settings)
+    field = pykrige_seconds(network, fields["tmean_c"][0], tiles, pykrige_at_its_best(work)[1])
+    cost = run(settings)
+    details = f"{cost.seconds:.1f} s; a field takes {field:.1f} s"
+    row("The state with 51 members, in PyKrige fields", cost.seconds / field, 6, 2, details)
+    row("Its peak memory, GB", cost.gigabytes, 1, 0.6, f"{sum(map(len, tiles)):,} cells")
+
+
+def replay(work):
+    settings = prepared(work, "replay", "passo-fundo")
+    one, many = run(settings, repeats=3).seconds, replay_30_dates(settings).seconds
+    details = f"{many:.1f} s against {one:.1f} s"
+    row("Replaying 30 dates of Passo Fundo, in single runs", many / one, 6, 3, details)
+
+
+def kriging(work):
+    network, fields, tiles = grid_and_fields(cases.settings(work / "grid", "passo-fundo"))
 
     def ours():
         surfaces = [network.krige(name, values) for name, values in fields.items()]
-        for start in range(0, len(places), 4096):
-            points = PredictionPoints(places[start : start + 4096], np.float32)
+        for tile in tiles:
+            points = PredictionPoints(tile, np.float32)
             for each in surfaces:
                 each.at(points)
 
-    left = np.ones((180, len(network.places)), np.float32)
-    right = np.ones((len(network.places), len(places)), np.float32)
-    seconds, product = (min(timed(work) for _ in range(3)) for work in (ours, lambda: left @ right))
-    theirs, backend = pykrige_seconds(network, fields["tmean_c"], places.xy, ["vectorized", "C"], 3)
-    print(
-        f"180 fields to {len(places):,} cells: {seconds:.2f} s;",
-        f"PyKrige ({backend}) {theirs:.2f} s each",
+    seconds, (theirs, backend) = min(timed(ours) for _ in range(3)), pykrige_at_its_best(work)
+    details = f"{seconds:.3f} s, fitting included; PyKrige ({backend}) {theirs:.2f} s a field"
+    times = 180 * theirs / seconds
+    row("Kriging 180 fields, against PyKrige", times, 300, 500, details, higher_is_better=True)
+
+
+def stations(work):
+    many, few = (run(prepared(work, f"{n}", "state", stations=n)) for n in (2000, 200))
+    ratio = many.seconds / few.seconds
+    row("The state with 2,000 stations, against 200", ratio, 2, 1.5, f"{many} against {few}")
+    row("Its peak memory, GB", many.gigabytes, 1, 1, "")
+
+
+def release(work):
+    """Against the last release, whose source is taken from git's history."""
+    (source := work / "source").mkdir()
+    packed = subprocess.run(["git", "archive", RELEASE], capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x", "-C", source], input=packed, check=True)
+    theirs, ours = (
+        cases.settings(work / "then", "passo-fundo"),
+        prepared(work, "now", "passo-fundo"),
     )
-    print(
-        f"  {180 * theirs / seconds:.0f} times faster; {seconds / product:.1f} times a bare product"
-    )
-    return backend, len(places)
-
-
-def main(work):
-    small = cases.settings(work / "small", "passo-fundo")
-    backend, small_cells = kriging(small)
-    if sys.argv[1:] == ["kriging"]:
-        return
-    network, fields, places = grid_and_fields(cases.settings(work / "state", "state"))
-    field = pykrige_seconds(network, fields["tmean_c"], places.xy, [backend], 1)[0]
-    cells = len(places)
-    del places
-    print(f"One PyKrige field on the state's {cells:,} cells: {field:.1f} s")
-
-    def run(name, model, region="state", **options):
-        settings = cases.settings(work / name, region, **options)
-        shutil.copytree(work / model / "models", work / name / "models", dirs_exist_ok=True)
-        seconds, megabytes = command(settings, "run", "--date", str(ISSUE))
-        stored = sum(f.stat().st_size for f in (work / name / "archive").rglob("*")) / 1e6
-        print(
-            f"{name}: {seconds:.1f} s = {seconds / field:.1f} fields,",
-            f"{megabytes:.0f} MB; stores {stored:.1f} MB",
-            flush=True,
+    command(theirs, "train", "--before", "2024-01-01", source=source)
+    for name, arguments, aim in (
+        ("A run of Passo Fundo", ("run", "--date", str(ISSUE)), 1 / 3),
+        ("`query`", ("query", "SELECT advice, count(*) FROM district_risk GROUP BY ALL"), 1 / 4),
+        ("`history`", ("history", "Passo Fundo"), 1 / 4),
+    ):
+        then = command(theirs, *arguments, source=source, repeats=4).seconds
+        now = command(ours, *arguments, repeats=4).seconds
+        row(
+            f"{name}, against the release",
+            now / then,
+            0.5,
+            aim,
+            f"{now:.2f} s against {then:.2f} s",
         )
-        return np.array([seconds, megabytes])
 
-    for model in ("logistic-knn", "auto", "random-forest"):
-        command(
-            cases.settings(work / model, "passo-fundo", model=model),
-            "train",
-            "--before",
-            "2024-01-01",
-        )
-    run("state, KNN", "logistic-knn")
-    run("state, random forest", "random-forest")
-    state = run("state, default model", "auto")
-    slower, larger = state / run("Passo Fundo, default model", "auto", "passo-fundo")
-    print(
-        f"  the state: {slower * small_cells / cells:.2f} times the time a cell,",
-        f"{larger:.2f} times the memory",
-    )
-    many, one = (run(f"{count} members", "auto", members=count)[0] for count in (51, 1))
-    print(f"  {many / one:.1f} times the time")
-    many, few = (run(f"{count} stations", "auto", stations=count)[0] for count in (2000, 200))
-    print(f"  {many / few:.1f} times the time")
 
+@contextmanager
+def dask_cluster(workers):
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=workers, **options) as local:
+        yield local.scheduler_address
+
+
+def cluster(work):
+    for count in (1, 2):
+        with dask_cluster(count) as address:
+            settings = prepared(work, f"workers-{count}", "passo-fundo")
+            settings.write_text(f'{settings.read_text()}[compute]\ncluster = "{address}"\n')
+            print(f"30 dates on {count} Dask workers: {replay_30_dates(settings).seconds:.1f} s")
+
+
+def country(work):
+    """The state in cells of 73 m has as many as a country has of 250 m."""
+    settings = prepared(work, "country", "state", members=51, resolution=73)
+    cost, region = run(settings), Workspace.open(settings).region
+    cells = region.districts.area.sum() / region.grid.size**2
+    stored = sum(file.stat().st_size for file in (work / "country" / "archive").rglob("*"))
+    print(f"{cells / 1e6:.0f} million cells with 51 members: {cost}; {stored / 1e6:.0f} MB stored")
+
+
+TABLE = [state, replay, kriging, stations, release]
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (*TABLE, cluster, country)}
+    print("| Work | Result | Floor | Aim | | Measured |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+        for part in [parts[name] for name in sys.argv[1:]] or TABLE:
+            part(Path(folder))

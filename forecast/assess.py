@@ -103,6 +103,17 @@ class Assessment:
     rank: Floats  # among past seasons, from 0 to 1
     details: dict[str, Floats] = field(default_factory=dict)
 
+    def __getitem__(self, rows: Ints) -> "Assessment":
+        arrays = {name: own[rows] for name, own in vars(self).items() if name != "details"}
+        return Assessment(**arrays, details={name: own[rows] for name, own in self.details.items()})
+
+    def overwrite(self, rows: Bools, other: "Assessment") -> None:
+        """Put another's values in the place of some rows."""
+        theirs = vars(other) | other.details
+        for name, values in (vars(self) | self.details).items():
+            if name != "details":
+                values[rows] = theirs[name]
+
     def shrunk(self, base_rate: float, share: Floats) -> "Assessment":
         """Where days were not observed, keep a ``share`` of the distance from the base rate."""
         share = np.where(self.unobserved_share > 0, share, 1)

@@ -100,7 +100,7 @@ def weather_grid(history: History, land: Cropland, days: range) -> xr.Dataset:
         cells, inside = land.cells(part)
         block = np.full((len(days), *inside.shape), np.nan, np.float32)
         if len(cells):
-            block[:, inside] = kriged.surfaces[name].at(cells.points)
+            block[:, inside] = kriged.surfaces[name].at(cells.in_single_precision().points)
         return block
 
     variables = {

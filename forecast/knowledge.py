@@ -47,15 +47,15 @@ class Inputs:
         """Only the rows known at that moment. The day itself is never yet observed."""
         today = pd.Timestamp(moment.date())
 
-        def cut(table: pd.DataFrame) -> pd.DataFrame:
-            return table[table["known_at"] <= moment]
+        def cut(table: pd.DataFrame, also: pd.Series | bool = True) -> pd.DataFrame:
+            return table[(table["known_at"] <= moment) & also]
 
         def observed(tables: tuple[pd.DataFrame, ...]) -> tuple[pd.DataFrame, ...]:
-            return tuple(cut(table[table["date"] < today]) for table in tables)
+            return tuple(cut(table, table["date"] < today) for table in tables)
 
         return type(self)(
             stations=observed(self.stations),
-            forecasts=tuple(cut(table[table["issue_date"] <= today]) for table in self.forecasts),
+            forecasts=tuple(cut(table, table["issue_date"] <= today) for table in self.forecasts),
             survey_weather=observed(self.survey_weather),
             surveys=None if self.surveys is None else cut(self.surveys),
             scouts=None if self.scouts is None else _stages_seen(cut(self.scouts), today),

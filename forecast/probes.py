@@ -21,14 +21,14 @@ from forecast.weather.filling import median_of_members
 from forecast.weather.history import complete
 from forecast.weather.variables import Weather
 
-TOLERANCE = 0.005
-"""How far a tile's checked cells may lie from the exact path, before it takes more probes."""
+TOLERANCE = 0.01
+"""How far a shortcut may lie from the exact path. What is checked should lie within half of it."""
 
 _BLOCKS_M = (8000, 4000, 2000, 1000)
 _LAYER_M = 150
 _DISTRICT_BOX_M = (25_000, 25_000, 300)  # east, north and up
 _METRES_PER_METRE_UP = 50  # the weather changes about as much over 100 m of height as over 5 km
-_CHECKED = 24
+_CHECKED = 16
 _DAMPING = 0.1  # keeps a slope near 0 where the probes say little about it
 _FEW_MEMBERS = 4
 _FEW_FIELDS = 200
@@ -37,8 +37,8 @@ _FEW_FIELDS = 200
 def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
     """As ``forecaster.assess``, for the dated cells of one tile.
 
-    The cells least like their probes are checked against the exact path. If any is out by more
-    than ``TOLERANCE``, the groups are made smaller, down to a kilometre across.
+    The cells least like their probes are checked against the exact path. While any is out, the
+    groups are made smaller, down to a kilometre across. After that, every cell is exact.
     """
     if not isinstance(forecaster, ProbabilityForecaster) or len(cells) <= _FEW_FIELDS:
         return forecaster.assess(cells)
@@ -46,31 +46,45 @@ def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
     for block in _BLOCKS_M:
         squares = np.floor(cells.places.xy / block).T
         groups = _Groups.of(cells, group_numbers(sketch.kind, layer, *squares))
-        checked = groups.farthest(_CHECKED)
+        unlike = np.abs(sketch.value - sketch.value[groups.probes][groups.number])
+        checked = np.union1d(groups.extremes(groups.distance), groups.extremes(unlike))
         exact = forecaster.unadjusted(cells[np.r_[groups.probes, checked]])
         gaps = exact.value[: len(groups.probes)] - sketch.value[groups.probes]
         gap = gaps[groups.number] + _trend(cells, sketch, groups, gaps)
         result = _borrowed(exact, groups, sketch.value + gap)
-        if not (np.abs(result.value[checked] - exact.value[-len(checked) :]) > TOLERANCE).any():
-            break
-    return forecaster.adjusted(cells, result)
+        misses = np.abs(result.value[checked] - exact.value[len(groups.probes) :])
+        if not (misses > (TOLERANCE if block == _BLOCKS_M[-1] else TOLERANCE / 2)).any():
+            return forecaster.adjusted(cells, result)
+    return forecaster.assess(cells)
 
 
 def assess_for_means(forecaster: ProbabilityForecaster, fields: Fields) -> Assessment:
     """As ``forecaster.assess`` with ``explain``, where only each district's mean is wanted.
 
-    A probe lies in the middle of its group, so the errors on either side of it cancel.
+    A probe lies in the middle of its group, so the errors on either side of it cancel. Districts at
+    one place differ only in their dates or variety. Of those, the one that depends most on the
+    members is checked against the exact path. If it is out, every field of that place is exact.
     """
     if len(fields) <= _FEW_FIELDS:
         return forecaster.assess(fields, explain=True)
-    sketch = _Sketch.of(forecaster, fields)
+    sketch, district = _Sketch.of(forecaster, fields), pd.factorize(fields.district)[0]
     position = pd.DataFrame(np.column_stack([fields.places.xy, _height(fields)]))
-    from_corner = position - position.groupby(fields.district).transform("min")
-    boxes = np.floor(from_corner.to_numpy() / _DISTRICT_BOX_M).T
-    groups = _Groups.of(fields, group_numbers(sketch.kind, fields.district, *boxes))
+    corner = position.groupby(district).transform("min").to_numpy()
+    boxes = np.floor((position.to_numpy() - corner) / _DISTRICT_BOX_M).T
+    groups = _Groups.of(fields, group_numbers(sketch.kind, district, *boxes))
     exact = forecaster.unadjusted(fields[groups.probes], explain=True)
     gaps = exact.value - sketch.value[groups.probes]
-    return forecaster.adjusted(fields, _borrowed(exact, groups, sketch.value + gaps[groups.number]))
+    result = _borrowed(exact, groups, sketch.value + gaps[groups.number])
+
+    place = group_numbers(*corner.T)
+    widest = pd.Series(np.nan_to_num(result.spread)).groupby(place).idxmax()
+    checked = np.flatnonzero(np.isin(district, district[widest]))
+    misses = np.nan_to_num(result.value[checked] - forecaster.unadjusted(fields[checked]).value)
+    weight, own = fields.weight[checked], place[checked]
+    mean_miss = np.bincount(own, misses * weight) / np.bincount(own, weight)
+    if (out := (np.abs(mean_miss) > TOLERANCE / 2)[place]).any():
+        result.overwrite(out, forecaster.unadjusted(fields[out], explain=True))
+    return forecaster.adjusted(fields, result)
 
 
 @dataclass(frozen=True)
@@ -168,13 +182,13 @@ class _Groups:
         probes[number[central]] = central
         return cls(number, probes, np.sqrt(distance))
 
-    def farthest(self, count: int) -> Ints:
-        """The outermost field of each of the widest groups."""
-        widest = np.zeros(len(self.probes))
-        np.maximum.at(widest, self.number, self.distance)
-        outer = np.flatnonzero(self.distance == widest[self.number])
-        outer = outer[np.unique(self.number[outer], return_index=True)[1]]
-        return np.asarray(outer[np.argsort(-self.distance[outer], kind="stable")[:count]])
+    def extremes(self, values: Floats) -> Ints:
+        """The fields with the highest values, no two of them in one group."""
+        highest = np.zeros(len(self.probes))
+        np.maximum.at(highest, self.number, values)
+        rows = np.flatnonzero(values == highest[self.number])
+        rows = rows[np.unique(self.number[rows], return_index=True)[1]]
+        return np.asarray(rows[np.argsort(-values[rows], kind="stable")[:_CHECKED]])
 
 
 def _trend(cells: Fields, sketch: _Sketch, groups: _Groups, gaps: Floats) -> Floats:
@@ -202,7 +216,5 @@ def _height(fields: Fields) -> Floats:
 
 def _borrowed(exact: Assessment, groups: _Groups, value: Floats) -> Assessment:
     """Each field's own ``value``, with everything else as at its probe."""
-    value, number = np.clip(value, 0, 1), groups.number
-    arrays = {name: own[number] for name, own in vars(exact).items() if name != "details"}
-    details = {name: own[number] for name, own in exact.details.items()}
-    return replace(Assessment(**arrays, details=details), value=value, score=value)
+    value = np.clip(value, 0, 1)
+    return replace(exact[groups.number], value=value, score=value)

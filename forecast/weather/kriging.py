@@ -8,14 +8,14 @@ predicting is one matrix product per range.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky
-from scipy.linalg.lapack import dpotri
+from scipy.linalg.lapack import dposv, dpotri
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, squareform
 
 from forecast.arrays import Bools, Floats, Ints, distinct_rows, ratio
 from forecast.weather.targets import SAME_PLACE_M, Shape, Targets, correlation, trend_terms
@@ -135,6 +135,8 @@ def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> Non
     sample = used[_pairs_sample(fields.sites[used])]
     well_sampled = rows[fields.present[np.ix_(rows, sample)].sum(axis=1) >= 30]
     _solve_rows(fields, values, well_sampled, sample, terms, every)
+    if 2 * len(used) >= len(fields.sites):  # so that other fields can share the inverse
+        used = np.arange(len(fields.sites))
     for choice in np.unique(fields.choice[rows]):
         _solve_rows(
             fields, values, rows[fields.choice[rows] == choice], used, terms, every[[choice]]
@@ -164,15 +166,18 @@ class _System:
     """The inverted kriging matrices of every candidate variogram, for one set of sites."""
 
     def __init__(self, sites: Floats, design: Floats, variograms: Sequence[Variogram]) -> None:
-        distance, count = cdist(sites, sites), len(variograms)
+        count = len(variograms)
+        invert = _kept_inverse if len(sites) > MOST_SITES_TO_CHOOSE else _inverse
         self.to_weights = np.empty((count, len(sites), len(sites)))
         self.to_trend, self.log_det = np.empty((count, *design.T.shape)), np.empty(count)
         for each, variogram in enumerate(variograms):
-            inverse, log_det = _inverse(_covariance(variogram, distance))
+            off_diagonal, diagonal, log_det = invert(sites.astype(float).tobytes(), variogram)
+            np.fill_diagonal(inverse := squareform(off_diagonal), diagonal)
             weighted = design.T @ inverse
             information = weighted @ design
             self.to_trend[each] = np.linalg.solve(information, weighted)
-            np.subtract(inverse, weighted.T @ self.to_trend[each], out=self.to_weights[each])
+            np.matmul(weighted.T, -self.to_trend[each], out=self.to_weights[each])
+            self.to_weights[each] += inverse
             self.log_det[each] = log_det + np.linalg.slogdet(information)[1]
 
     def solve(self, values: Floats) -> tuple[Ints, Floats, Floats, Floats]:
@@ -202,28 +207,35 @@ class _System:
 
     def _guesses(self, pull: Floats, missing: Bools) -> tuple[Floats, Floats]:
         """Under each variogram: the missing sites' values, and each field's log determinant."""
-        guesses = np.zeros(pull.shape)
+        guesses, sites = np.zeros(pull.shape), pull.shape[2]
         log_det = np.repeat(self.log_det[:, None], len(missing), axis=1)
         patterns, pattern = distinct_rows(missing)
         for number in np.flatnonzero(patterns.any(axis=1)):
             gaps, rows = np.flatnonzero(patterns[number]), np.flatnonzero(pattern == number)
-            among_gaps = self.to_weights[:, gaps[:, None], gaps]
-            guesses[:, rows, gaps[:, None]] = -np.linalg.solve(
-                among_gaps, pull[:, rows, gaps[:, None]]
+            among_gaps = self.to_weights.reshape(len(pull), -1).take(
+                gaps[:, None] * sites + gaps, 1
             )
-            if len(among_gaps) > 1:  # a lone variogram needs no likelihood
-                log_det[:, rows] += np.linalg.slogdet(among_gaps)[1][:, None]
+            pulled, diagonals = pull[:, rows, gaps[:, None]], np.empty((len(pull), len(gaps)))
+            for each, matrix in enumerate(among_gaps):
+                factor, pulled[each], _ = dposv(matrix.T, pulled[each], overwrite_a=True)
+                diagonals[each] = factor.diagonal()
+            guesses[:, rows, gaps[:, None]] = -pulled
+            log_det[:, rows] += 2 * np.log(diagonals).sum(axis=1, keepdims=True)
         return guesses, log_det
 
 
-def _inverse(covariance: Floats) -> tuple[Floats, float]:
-    """The inverse and the log determinant, by Cholesky's method. It overwrites its argument."""
+def _inverse(sites: bytes, variogram: Variogram) -> tuple[Floats, Floats, float]:
+    """Of the sites' covariance: the inverse's upper half and diagonal, and the log determinant."""
+    xy = np.frombuffer(sites).reshape(-1, 2)
+    covariance = _covariance(variogram, cdist(xy, xy))
     lower = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
     log_det = 2 * float(np.log(lower.diagonal()).sum())
-    half = dpotri(lower, lower=True, overwrite_c=True)[0]
-    inverse = half + half.T
-    np.fill_diagonal(inverse, half.diagonal())
-    return inverse, log_det
+    upper = dpotri(lower, lower=True, overwrite_c=True)[0].T
+    return squareform(upper, checks=False), upper.diagonal().copy(), log_det
+
+
+_kept_inverse = lru_cache(maxsize=16)(_inverse)
+"""Every variable and season asks for the same few, which among many sites are most of the work."""
 
 
 def _covariance(variogram: Variogram, distance: Floats) -> Floats:

@@ -12,7 +12,7 @@ import pandas as pd
 from pyproj import CRS
 from scipy.spatial import KDTree
 
-from forecast.arrays import Bools, Floats, Ints
+from forecast.arrays import Bools, Floats, Ints, group_numbers, ratio
 from forecast.grid import Locations
 from forecast.weather.daily import HOURS_NEEDED, READINGS, daily_from_hours
 from forecast.weather.hours import HourlyRule
@@ -164,10 +164,12 @@ def _checked_hours(
 
 def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame]) -> pd.DataFrame:
     """Of repeated readings, keep each variable's last known value, and log those that differ."""
-    table = pd.concat(tables, ignore_index=True).sort_values("known_at", kind="stable")
+    table = pd.concat(tables, ignore_index=True)
+    number = table.groupby(keys).ngroup().dropna()  # in the order of the keys
+    if (np.diff((ordered := number.sort_values()).to_numpy()) > 0).all():
+        return table.take(ordered.index).reset_index(drop=True)
+    table = table.sort_values("known_at", kind="stable")
     repeats = table[table.duplicated(keys, keep=False)]
-    if repeats.empty:
-        return table.dropna(subset=keys).sort_values(keys, ignore_index=True)
     for name in reported_in(table):
         last = repeats.groupby(keys)[name].transform("last")
         if (replaced := (repeats[name] - last).abs() > 1e-9).any():
@@ -194,11 +196,11 @@ class Fault(NamedTuple):
 
 def drop(table: pd.DataFrame, faults: Iterable[Fault]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table with its faulty values blanked, and their log."""
-    kept, logs = table.copy(), [empty_log()]
+    kept, logs = table.copy(deep=False), [empty_log()]
     for variable, rows, reason in faults:
         if variable in kept and (rows := rows & kept[variable].notna()).any():
             logs.append(log_rows(kept[rows], variable, reason))
-            kept.loc[rows, variable] = np.nan
+            kept[variable] = kept[variable].mask(rows)
     return kept, pd.concat(logs, ignore_index=True)
 
 
@@ -245,27 +247,29 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
     ``unlike_neighbours`` finds a dead gauge, and ``dry_through_rain`` a dead wetness sensor.
     """
     hourly = "time" in table
-    stamp = table["time" if hourly else "date"]
-    limit = pd.Timedelta(hours=23) if hourly else pd.Timedelta(days=4)
-    site = table.groupby(SITE, sort=False).ngroup()
+    stamps = table["time" if hourly else "date"].to_numpy("datetime64[s]")
+    limit = np.timedelta64(23 * 3600 if hourly else 4 * 24 * 3600, "s")
+    sites = table.groupby(SITE, sort=False).ngroup().to_numpy()
     # Hours are checked a month at a time, so whether a station rounds is judged by the month.
-    spell = 10_000 * site + table["date"].to_numpy().astype("datetime64[M]").astype(int) * hourly
+    spells = group_numbers(sites, table["date"].to_numpy("datetime64[M]").astype(int) * hourly)
     for name in reported_in(table):
-        if (values := table[name].dropna()).empty:
+        if not len(rows := np.flatnonzero(table[name].notna())):
             continue
-        starts = (values.diff() != 0) | (site[values.index].diff() != 0)
-        starts |= stamp[values.index].diff() > limit / 2
-        runs = stamp[values.index].groupby(starts.cumsum())
-        lasted = runs.transform("last") - runs.transform("first")
-        repeats = (values % 1 == 0).groupby(spell[values.index]).transform("mean") > 0.9
+        values, stamp, spell = table[name].to_numpy()[rows], stamps[rows], spells[rows]
+        ends = (np.diff(values) != 0) | (np.diff(sites[rows]) != 0) | (np.diff(stamp) > limit / 2)
+        lasted = (stamp[np.r_[ends, True]] - stamp[np.r_[True, ends]])[np.r_[0, ends.cumsum()]]
+        repeats = (
+            ratio(np.bincount(spell, values == values.round()), np.bincount(spell))[spell] > 0.9
+        )
         if name == "rh_pct":
             repeats |= values >= 95
         if name in ("rain_mm", "wind_ms"):
             repeats |= values <= 1
-        bad = lasted >= limit * np.where(repeats, 3, 1)
+        bad = np.zeros(len(table), dtype=bool)
+        bad[rows] = lasted >= limit * np.where(repeats, 3, 1)
         if name in ("rain_mm", "wet_minutes"):
-            bad &= values != 0
-        yield Fault(name, bad.reindex(table.index, fill_value=False), "stuck sensor")
+            bad[rows] &= values != 0
+        yield Fault(name, pd.Series(bad, table.index), "stuck sensor")
 
 
 def dry_through_rain(hours: pd.DataFrame) -> Iterator[Fault]:

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from forecast.weather.kriging import Variogram, fit_kriging
 from forecast.weather.surfaces import VARIOGRAMS
-from forecast.weather.targets import Targets
+from forecast.weather.targets import Targets, near_sites
 
 
 def variogram(model, partial_sill, range_, nugget):
@@ -108,3 +108,32 @@ def test_each_field_takes_the_variogram_of_highest_restricted_likelihood():
     expected = [np.argmin([deviance(field, each) for each in VARIOGRAMS]) for field in values]
     assert len(set(expected)) > 4
     assert fit_kriging(sites, values, VARIOGRAMS).choice.tolist() == expected
+
+
+@pytest.mark.parametrize("count", [40, 600])
+def test_distant_sites_as_a_polynomial_give_the_direct_sum(count):
+    random = np.random.default_rng(0)
+    sites = random.uniform(-200_000, 200_000, (count, 2))
+    values = random.normal(15, 3, (12, count)) + sites[:, 0] * np.arange(12)[:, None] / 1e5
+    values[random.random(values.shape) < 0.1] = np.nan
+    tile = np.vstack([random.uniform(0, 32_000, (2000, 2)), [[1000, 1000]]])
+    sites[0] = tile[-1]
+    fit = fit_kriging(sites, values, VARIOGRAMS)
+
+    quick = fit.predict(Targets(sites, tile, dtype=np.float32))
+
+    assert near_sites(sites, tile).mean() < 0.2
+    assert len(set(fit.choice)) > 1
+    assert quick == pytest.approx(fit.predict(Targets(sites, tile)), abs=1e-3)
+
+
+def test_reach_is_judged_for_each_target_and_each_fields_own_sites():
+    random = np.random.default_rng(0)
+    sites, xy = random.uniform(-150_000, 150_000, (9, 2)), random.uniform(0, 40_000, (300, 2))
+    present = random.random((50, 9)) < 0.2
+
+    reached = Targets(sites, xy).reached(present, 100_000)
+
+    expected = (present[:, :, None] & (cdist(sites, xy) <= 100_000)).any(axis=1)
+    assert 0 < expected.mean() < 1
+    np.testing.assert_array_equal(reached, expected)

@@ -113,3 +113,14 @@ def test_query_reads_the_archive_and_nothing_else(phytocast, tmp_path):
         "SELECT nothing FROM district_risk",
     ):
         assert query(refused).status == 1
+
+
+def test_a_query_imports_none_of_the_science():
+    code = "import sys, jobs.outputs, reports.archive; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, check=True, text=True
+    )
+
+    heavy = {"scipy", "geopandas", "rasterio", "matplotlib", "sklearn", "dask"}
+    assert "duckdb" in loaded.stdout.split()
+    assert not heavy & set(loaded.stdout.split())

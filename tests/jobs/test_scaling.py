@@ -13,7 +13,8 @@ import pytest
 import rasterio
 from distributed import Client
 
-from benchmarks import cases
+from benchmarks import cases, shortcuts
+from forecast import probes
 from forecast.crops.stages import Calendar
 from forecast.diseases import DISEASES
 from forecast.diseases.head_blight import BRAZIL_STACK
@@ -23,10 +24,11 @@ from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import morning_of
 from forecast.tiles import forecast_tile
 from forecast.weather import kriging
+from jobs.project import Project
 from jobs.workspace import Workspace
 from reports.archive.query import query
 from tests.support.bulletins import undrawn
-from tests.support.region import write_region
+from tests.support.region import stations, write_region
 
 DAY = date(2024, 9, 20)
 
@@ -51,18 +53,47 @@ def districts(forecaster, tile):
     return means["probability"].dropna()
 
 
-def test_coarser_members_in_single_precision_agree_with_the_exact_path(real_data, tmp_path):
-    fit, cells = fitted(cases.settings(tmp_path, "passo-fundo", members=21))
-    forecaster = fit()
+@pytest.mark.parametrize("members", [21, 0])
+def test_every_cell_and_district_lies_within_a_point_of_the_exact_path(
+    real_data, tmp_path, members
+):
+    """With no weather forecast, the two past seasons are the members."""
+    workspace = Workspace.open(cases.settings(tmp_path, "passo-fundo", members=members))
+    forecaster = shortcuts.fitted(workspace, BRAZIL_STACK, DAY)
+    tiles = [workspace.land.cells(part)[0] for part in list(workspace.region.tiles())[5:7]]
 
-    quick, exact = (forecast_tile(forecaster, cells, exact=exact) for exact in (False, True))
+    cells, other_status = shortcuts.cell_errors(forecaster, tiles, every=11)
+    districts = shortcuts.case_errors(forecaster, Fields.joined(tiles), 26, every=11)
 
-    error = np.abs(quick.bands["value"] - exact.bands["value"])
-    assert len(districts(forecaster, exact)) > 5
-    assert districts(forecaster, quick).to_numpy() == pytest.approx(
-        districts(forecaster, exact), abs=0.01
-    )
-    assert 0 < np.quantile(error, 0.99) < 0.02
+    assert len(cells) > 2000
+    assert 0 < cells.max() < 0.01
+    assert not other_status.any()
+    assert len(districts) > 10
+    assert districts.max() < 0.01
+
+
+def test_a_tile_whose_shortcut_fails_its_check_is_exact(real_data, tmp_path, monkeypatch):
+    fit, cells = fitted(cases.settings(tmp_path, "passo-fundo", members=9))
+    forecaster, some = fit(), cells[:1500]
+    monkeypatch.setattr(probes, "TOLERANCE", 0)
+
+    errors = shortcuts.cell_errors(forecaster, [some], every=1)[0]
+
+    assert np.quantile(errors, 0.99) < 1e-5
+
+
+def test_cells_beyond_the_stations_reach_get_no_value_from_their_neighbours(tmp_path):
+    """The only station lies 100 km from the middle of the region."""
+    far = stations().query("station == 'SYN05'").assign(lat=-35.9, lon=-20.0)
+    workspace = Workspace.open(write_region(tmp_path, weather=far, resolution=1000))
+    forecaster = shortcuts.fitted(workspace, BRAZIL_STACK, DAY)
+    tiles = [workspace.land.cells(part)[0] for part in workspace.region.tiles()]
+
+    errors, other_status = shortcuts.cell_errors(forecaster, tiles, every=1)
+
+    assert 0.2 < len(errors) / len(other_status) < 0.8
+    assert errors.max() < 0.01
+    assert not other_status.any()
 
 
 def test_variograms_from_a_sample_of_many_stations_agree_and_leave_no_seams(
@@ -110,6 +141,33 @@ def archive(settings, progress=lambda steps, _: steps):
         return query(
             settings.parent, "SELECT * EXCLUDE (revision) FROM district_risk"
         ), raster.read()
+
+
+def replayed(settings):
+    bulletins = Project.open(settings).replay("2024-09-15", "2024-09-20")
+    assert [path.parent.name[-2:] for path in bulletins] == ["15", "16", "17", "18", "19", "20"]
+    rows = query(settings.parent, "FROM district_cases ORDER BY ALL")
+    return rows, [path.read_text() for path in bulletins]
+
+
+def test_dates_spread_over_processes_or_a_cluster_give_the_same_archive_and_warnings(
+    cluster, tmp_path, no_pictures, caplog
+):
+    on_the_cluster = f'cluster = "{cluster[0].scheduler.address}"'
+    found = []
+    for number, compute in enumerate(("threads = 1", "threads = 2", on_the_cluster)):
+        more = f'[fields]\npath = "fields.csv"\n[compute]\n{compute}'
+        settings = write_region(tmp_path / str(number), resolution=8000, more=more)
+        (settings.parent / "fields.csv").write_text("name,lat,lon\nFar,10,10\n")
+        caplog.clear()
+        found.append((*replayed(settings), [line for line in caplog.messages if "Far" in line]))
+
+    for rows, texts, warnings in found[1:]:
+        pd.testing.assert_frame_equal(rows, found[0][0])
+        assert (texts, warnings) == found[0][1:]
+    assert len(found[0][2]) == 6
+    executed = cluster[0].run(lambda dask_worker: dask_worker.state.executed_count)
+    assert sum(executed.values()) == 6
 
 
 def test_a_cluster_gives_the_same_archive_even_if_a_worker_is_killed(cluster, tmp_path):
