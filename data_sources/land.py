@@ -25,6 +25,7 @@ from forecast.errors import InputError
 from forecast.fields import Fields
 from forecast.grid import Grid, Locations, Region, on_land
 
+_MOST_CELLS_KEPT = 500_000
 _BLOCK_PIXELS = 512
 _MOST_PIXELS_A_SIDE = 4000  # a tile of 250 m cells holds 3,200 pixels of 10 m
 
@@ -44,6 +45,18 @@ class Land:
 
     def cells(self, part: Grid) -> tuple[Fields, Bools]:
         """The cells of a part of the grid that lie in a district, and their places in it."""
+        if self.region.grid.height * self.region.grid.width > _MOST_CELLS_KEPT:
+            return self._read(part)
+        if (key := part.bounds) not in self._kept:
+            self._kept[key] = self._read(part)
+        return self._kept[key]
+
+    @cached_property
+    def _kept(self) -> dict[object, tuple[Fields, Bools]]:
+        """A small region's tiles, which each crop and each date of a replay asks for again."""
+        return {}
+
+    def _read(self, part: Grid) -> tuple[Fields, Bools]:
         districts = self.region.district_map(part)
         inside = districts >= 0
         xy = part.centres(*np.nonzero(inside))
