@@ -103,6 +103,8 @@ def reading(row):
     """How a row of ``district_risk`` should be worded."""
     if row.status in ("no_data", "too_early", "no_crop"):
         return row.status.replace("_", " ").capitalize()
+    if row.status == "past_window" and pd.isna(row.probability) and pd.isna(row.index):
+        return "Season over"
     if pd.isna(row.probability):
         return f"Index {row.index:.3g}"
     word = "Outlook" if row.status == "outlook" else row.risk.title()
