@@ -1,10 +1,12 @@
 """The demo, as a user runs it."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 from pypdf import PdfReader
@@ -65,6 +67,29 @@ def test_the_bulletin_shows_the_canopy(demo):
 
     for phrase in ("days ago", "from the weather alone"):
         assert phrase in said
+
+
+def test_the_fields_get_decisions_both_ways(demo):
+    advice = pd.read_csv(demo[0] / "synthetic-decisions.csv").set_index("field")["advice"]
+
+    assert advice["Mill Field"] == "spray"  # susceptible, after maize
+    assert advice["West Bank"] == "no_spray_needed"  # resistant, after soy
+    assert advice["Home Close"] == "window_closed"  # it flowered twelve days ago
+
+
+def test_the_weather_forecast_grows_less_sure_with_lead(demo):
+    ahead = pd.read_csv(demo[0] / "synthetic-weather-ahead.csv")
+    width = (ahead["rh_pct_high"] - ahead["rh_pct_low"]).groupby(ahead["date"]).mean()
+
+    assert width.index[0] == str(ISSUE)
+    assert 0 < width.iloc[0] < width.iloc[7]
+
+
+def test_the_pages_show_the_forecast(demo):
+    latest = json.loads((demo[0] / "web/api/v1/latest.json").read_bytes())
+
+    assert (latest["issue_date"], latest["synthetic"]) == (str(ISSUE), True)
+    assert (demo[0] / "web/index.html").exists()
 
 
 def test_the_demo_never_overwrites_a_users_settings(phytocast, tmp_path):

@@ -16,14 +16,15 @@ import time_machine
 
 from forecast.plots import pipeline
 from forecast.plots.synthetic import SyntheticTrial
+from jobs.project import Project
 from jobs.settings.sections import PASSWORD_VARIABLE
 from tests.data_sources.plots.rasters import write_image
 from tests.forecast.spectra.canopies import asd_file, canopies, table, write_cube
 from tests.services.server import Services
 from tests.services.site import follow_clock, write_boundaries
 from tests.support.mail import PASSWORD, MailServer
-from tests.support.manual import blocks, editions, shown
-from tests.support.region import write_region
+from tests.support.manual import blocks, editions, page, shown
+from tests.support.region import forecasts, write_region
 
 
 @pytest.fixture
@@ -67,6 +68,29 @@ def test_operations(manual, run, tmp_path, monkeypatch):
             run(words, *["--once"] * (words == ["schedule"]))
 
     assert server.counts() == {"operator": 1, "office": 1, "cooperative": 1, "grower": 1}
+
+
+def test_methods(run, tmp_path):
+    write_region(tmp_path, more='[[forecasts]]\npath = "forecasts.csv"')
+    forecasts("2024-09-18", "2024-09-20").to_csv("forecasts.csv", index=False)
+    Path("points.csv").write_text("name,lat,lon\nHill,-34.9,-20.0\n")
+
+    _, scores = (run(words) for words in shown(page("methods")))
+
+    ahead = pd.read_csv("ahead.csv")
+    assert (ahead["rh_pct_low"] < ahead["rh_pct_high"]).sum() >= 15
+    assert "crps" in scores
+
+
+def test_the_plainest_table_of_stations(tmp_path):
+    ((_, rows),) = blocks(page("data"), "csv")
+    settings = write_region(tmp_path)
+    (tmp_path / "stations.csv").write_text(rows)
+    hill = pd.DataFrame({"name": ["Hill"], "lat": [-34.9], "lon": [-20.0]})
+
+    weather = Project.open(settings).weather(hill, "2024-09-19", "2024-09-19")
+
+    assert weather["rh_pct"].item() == pytest.approx(84)
 
 
 def with_the_released(name):

@@ -13,10 +13,28 @@ from data_sources.sources import KINDS
 from data_sources.weather.files import WeatherFiles
 from jobs.cli import app
 from jobs.settings.file import Settings
-from tests.support.manual import PAGES, page
+from tests.support.manual import PAGES, ROOT, blocks, page
 
 MANUAL = "\n".join(path.read_text(encoding="utf-8") for path in PAGES)
 NO_COMMANDS_OWN = {"--home", "--help", "--now", "--seeds"}
+# The tests that run each page's commands and code.
+RUN_BY = {
+    ("archive", "sh"): "archive/test_manual.py",
+    ("archive", "sql"): "archive/test_manual.py",
+    ("archive", "python"): "archive/test_manual.py",
+    ("decisions", "sh"): "jobs/test_fields.py",
+    ("diseases", "py"): "jobs/test_one_file.py",
+    ("methods", "sh"): "manual/test_examples.py",
+    ("operations", "sh"): "manual/test_examples.py",
+    ("plots", "sh"): "manual/test_examples.py",
+    ("python", "python"): "manual/test_python.py",
+    ("sources", "sh"): "manual/test_examples.py",
+    ("spectra", "sh"): "manual/test_examples.py",
+    ("study", "sh"): "jobs/test_study.py jobs/test_factor_export.py",
+    ("tutorial", "sh"): "manual/test_tutorial.py",
+    ("web", "sh"): "manual/test_tutorial.py",
+    ("web", "python"): "archive/test_json.py",
+}
 
 
 def leaves(command, words=()):
@@ -50,6 +68,22 @@ def test_every_option_in_the_manual_exists():
     options = {name for each in COMMANDS.values() for p in each.params for name in p.opts}
 
     assert set(re.findall(r"(?<![\w-])--[a-z][a-z-]+", MANUAL)) - NO_COMMANDS_OWN <= options
+
+
+def test_every_block_of_commands_or_code_has_a_test_that_reads_it():
+    found = {(path.stem, kind) for path in PAGES for kind, _ in blocks(path.read_text("utf-8"))}
+
+    assert {each for each in found if each[1] not in ("toml", "csv", "ini")} == set(RUN_BY)
+    for (name, _), files in RUN_BY.items():
+        for file in files.split():
+            source = (ROOT / "tests" / file).read_text("utf-8")
+            assert re.search(rf'\("{name}"\)|{name}\.md', source), f"{file} does not read {name}"
+
+
+def test_the_archives_examples_are_all_under_the_headings_that_its_test_runs():
+    headings = re.findall(r"(?m)^### (?:\d+|Without)\b", page("archive"))
+
+    assert len(blocks(page("archive"))) == len(headings)
 
 
 def test_every_setting_is_in_the_manual():

@@ -3,16 +3,24 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from forecast import synthetic
-from tests.support.manual import blocks, commands, editions
+from tests.support.mail import MailServer
+from tests.support.manual import blocks, commands, editions, page, shown
 from tests.support.region import stations, world
+
+
+@pytest.fixture
+def relay(tmp_path):
+    with MailServer(tmp_path, security="none") as server:
+        yield server
 
 
 @pytest.mark.parametrize("manual", editions("tutorial"))
 def test_the_tutorial_leads_from_a_boundary_file_to_verified_forecasts(
-    manual, phytocast, tmp_path, monkeypatch
+    manual, phytocast, relay, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     Path("districts.geojson").write_text(synthetic.districts()[:4].to_json())
@@ -27,7 +35,12 @@ def test_the_tutorial_leads_from_a_boundary_file_to_verified_forecasts(
     settings, printed = Path("phytocast.toml"), ""
 
     for kind, block in blocks(manual):
-        if kind == "toml":  # without the services, which a test cannot reach
+        if kind == "csv":
+            Path("fields.csv").write_text(block)
+        elif "[mail]" in block:
+            here = block.replace("port = 25", f"port = {relay.port}")
+            settings.write_text(settings.read_text() + here.replace("localhost", "127.0.0.1"))
+        elif kind == "toml":  # without the services, which a test cannot reach
             tables = re.split(r"(?m)^(?=\[)", settings.read_text())
             kept = (
                 t for t in tables if not t.startswith(("[[", "[disease")) or '"stations.csv"' in t
@@ -45,3 +58,13 @@ def test_the_tutorial_leads_from_a_boundary_file_to_verified_forecasts(
         "Alder Vale",
     ):
         assert phrase in printed
+    if "phytocast send" in manual:  # the released tutorial stops short of fields, mail and pages
+        assert pd.read_csv("decisions.csv")["probability"].between(0, 1).tolist() == [True]
+        assert relay.counts() == {"grower": 1}
+        assert Path("web/index.html").exists()
+
+
+def test_the_web_pages_commands_are_among_the_tutorials():
+    tutorial = list(shown(page("tutorial")))
+
+    assert [words for words in shown(page("web")) if words not in tutorial] == []
