@@ -135,10 +135,9 @@ def days_needed(stages: Stages, issue: int) -> Ints:
     recent = np.arange(issue - MOST_MISSING_DAYS - 1, issue)
     if np.isnan(stages["flowering"]).all():
         return recent
-    first, last = np.nanmin(stages["heading"]), np.nanmax(stages["flowering"])
-    return np.union1d(
-        recent, np.arange(first - max(LENGTHS) - 2, last + max(LENGTHS) + 1).astype(int)
-    )
+    either = [stages["heading"], stages["flowering"]]
+    first = np.nanmin(either) - max(LENGTHS) - 3  # the earliest bell reaches so much further
+    return np.union1d(recent, np.arange(first, np.nanmax(either) + max(LENGTHS) + 1).astype(int))
 
 
 def assess(

@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Bools, Floats, Ints, group_numbers, mean_of_known
+from forecast.arrays import Floats, Ints, group_numbers, mean_of_known
 from forecast.assess import Assessment, days_needed
 from forecast.factors import factor_values_in_runs
 from forecast.fields import Fields
 from forecast.forecaster import Forecaster, ProbabilityForecaster
 from forecast.weather.filling import median_of_members
-from forecast.weather.history import complete
+from forecast.weather.history import Ensemble, complete
+from forecast.weather.surfaces import PredictionPoints
 from forecast.weather.variables import Weather
 
 TOLERANCE = 0.01
@@ -103,17 +104,15 @@ class _Sketch:
         """The fields are worked through in the order of their dates."""
         order = np.lexsort([fields.date_error, *fields.stages.values()])
         around = forecaster.surroundings(fields)[order]
-        fields, model, issue = (
-            replace(fields, canopy=None)[order],
-            forecaster.model,
-            forecaster.issue,
-        )
+        fields = replace(fields, canopy=None)[order]
+        model, issue, ensemble = forecaster.model, forecaster.issue, forecaster.ensemble
+        coverage = np.broadcast_to(ensemble.coverage(fields.points), len(fields))
         dates = [fields.stages, *(fields.early_and_late if fields.date_error.any() else ())]
         days = np.unique(np.concatenate([days_needed(stages, issue) for stages in dates]))
         observed = forecaster.observed.at(fields.points, days[days < issue])
-        seen, resistance = complete(observed), fields.resistance(forecaster.variety)
+        resistance = fields.resistance(forecaster.variety)
         chances, unfamiliar = [], np.zeros(len(fields))
-        for weather in _courses(forecaster, fields, days, observed, seen):
+        for weather in _courses(ensemble, fields.points, coverage, days, observed):
             tables = factor_values_in_runs(model.factors, weather, days, dates)
             unfamiliar += model.unfamiliar(tables[0])
             for table in tables:
@@ -127,9 +126,9 @@ class _Sketch:
             *fields.stages.values(),
             fields.date_error,
             resistance,
-            seen.sum(axis=0, dtype=np.uint16),
-            forecaster.ensemble.modelled(fields.points, days).sum(axis=0, dtype=np.uint16),
-            np.broadcast_to(forecaster.ensemble.coverage(fields.points), len(fields)),
+            complete(observed).sum(axis=0, dtype=np.uint16),
+            ensemble.modelled(fields.points, days).sum(axis=0, dtype=np.uint16),
+            coverage,
             np.isnan(around).sum(axis=1),
             unfamiliar,
         )
@@ -137,27 +136,28 @@ class _Sketch:
 
 
 def _courses(
-    forecaster: ProbabilityForecaster, fields: Fields, days: Ints, observed: Weather, seen: Bools
+    ensemble: Ensemble, points: PredictionPoints, coverage: Ints, days: Ints, observed: Weather
 ) -> list[Weather]:
-    """The weather of ``days``: as observed on the first of them, and otherwise as it may be.
+    """The weather of ``days``: as ``observed`` on the first of them, and otherwise as it may be.
 
-    That is the members' median at one of the fields. A few members would each leave their own
-    sharp edges in the mean, so they all serve, as they are.
+    That is the members' median at one place that they cover well. A few members would each leave
+    their own sharp edges in the mean, so they all serve, as they are.
     """
-    ensemble, known = forecaster.ensemble, len(seen)
-    unseen = np.r_[~seen.all(axis=1), np.ones(len(days) - known, dtype=bool)]
-    few = ensemble.size <= _FEW_MEMBERS
-    points = fields.points if few else fields.points[[len(fields) // 2]]
-    members = [member.weather for member in ensemble.members(points, days[unseen])]
-    if not few:
-        members = [{n: median_of_members(np.array([m[n] for m in members])) for n in members[0]}]
+    seen = complete(observed)
+    unseen = np.r_[~seen.all(axis=1), np.ones(len(days) - len(seen), dtype=bool)]
+    if ensemble.size <= _FEW_MEMBERS:
+        members = [each.weather for each in ensemble.members(points, days[unseen])]
+    else:
+        best = np.flatnonzero(coverage == coverage.max())
+        every = list(ensemble.members(points[[best[len(best) // 2]]], days[unseen]))
+        stacked = {name: [each.weather[name] for each in every] for name in every[0].weather}
+        members = [{name: median_of_members(np.array(own)) for name, own in stacked.items()}]
     courses = []
     for member in members or [dict.fromkeys(observed, np.array(np.nan))]:
-        weather = {}
-        for name, values in member.items():
-            weather[name] = np.empty((len(days), len(fields)), fields.points.dtype)
-            weather[name][unseen] = values
-            np.copyto(weather[name][:known], observed[name], where=seen.all() or seen)
+        weather = {name: np.empty((len(days), len(points)), points.dtype) for name in member}
+        for name, values in weather.items():
+            values[unseen] = member[name]
+            np.copyto(values[: len(seen)], observed[name], where=seen.all() or seen)
         courses.append(weather)
     return courses
 
