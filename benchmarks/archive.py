@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 from pathlib import Path
 from shutil import rmtree
@@ -37,13 +37,19 @@ def build(home: Path) -> None:
     )
     settings = workspace.settings.model_copy(update={"region": region})
     run(Workspace(workspace.path, home, settings), date(2024, 9, 20))
+    repeat_run(home, DAYS)
+
+
+def repeat_run(home: Path, days: Iterable[date]) -> None:
+    """Give each day a copy of the archive's one run, with random chances."""
     (pattern,) = revisions(home)
     tables = {n: pd.read_parquet(pattern.folder / f"{n}.parquet") for n in ("districts", "runs")}
     rows, random = tables["districts"], np.random.default_rng(0)
     varied = [name for name in rows.select_dtypes(float) if rows[name].nunique() > 50]
-    for day in set(DAYS) - {pattern.issue_date}:
+    flowering = rows["flowering"].dropna().iloc[0]
+    for day in set(days) - {pattern.issue_date}:
         (folder := home / "archive" / str(day) / "001-issued").mkdir(parents=True)
-        own = rows.assign(flowering=date(day.year, 9, 22))
+        own = rows.assign(flowering=flowering.replace(year=day.year))
         own[varied] *= random.uniform(0.5, 2, (len(rows), len(varied)))
         Revision(day, 1, "issued", folder).write(tables | {"districts": own})
         for file in pattern.folder.iterdir():
