@@ -1,7 +1,7 @@
 """A run's time and memory with one year of hourly files, and with ten.
 
 The years are copies of INMET's hours of 2024, 0.74 million rows each, with their dates moved back.
-Time is CPU time, so a busy machine does not matter.
+Times are CPU seconds.
 """
 
 import re

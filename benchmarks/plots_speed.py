@@ -26,8 +26,7 @@ import shapely
 from affine import Affine
 from rasterio.windows import Window, bounds
 
-from benchmarks.archive import measure
-from forecast.learning.scores import Source
+from data_sources.plots.flights import ImageOptions
 from forecast.plots.features import BANDS, FeatureSet
 from forecast.progress import silently
 
@@ -54,9 +53,9 @@ def write_trial(folder: Path, plots: int) -> None:
 
 
 def with_phytocast(folder: Path, plots: int) -> np.ndarray:
-    source = Source([folder / "m.tif"], scale=SCALE, polygons=folder / "plots.gpkg")
+    source = ImageOptions([folder / "m.tif"], scale=SCALE, polygons=folder / "plots.gpkg")
     features = FeatureSet(BANDS)
-    return measure(source.open(), features, None, 0.5, silently).values[0][:, features.is_texture]
+    return source.open().measure(features, None, 0.5, silently).values[0][:, features.is_texture]
 
 
 def with_scikit_image(folder: Path, plots: int) -> np.ndarray:

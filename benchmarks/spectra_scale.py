@@ -1,44 +1,27 @@
 """Time of a nested stepwise-svm, and memory of mapping a large cube, on synthetic spectra.
 
-python -m benchmarks.spectra_scale [fit] [cube]      (from the workspace's root; Linux)
+python -m benchmarks.spectra_scale [fit] [cube]      (Linux only)
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.costs import command_cost
 from tests.forecast.spectra.canopies import UTM_22S, canopies, table
 
-PHYTOCAST = Path(sys.executable).with_name("phytocast")
 FIT_LIMIT_S, MEMORY_LIMIT_GB = 300, 1
-
-
-def measured(*arguments: object) -> tuple[float, float, float]:
-    """A command's wall seconds, CPU seconds and peak memory in GB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [PHYTOCAST, "spectra", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The command failed.")
-    return (
-        time.perf_counter() - start,
-        usage.ru_utime + usage.ru_stime,
-        usage.ru_maxrss * 1024 / 1e9,
-    )
 
 
 def nested_fit(folder: Path) -> None:
     samples = canopies(500, (550, 740, 1650), 0.003, classes=3, nm=np.arange(350.0, 2501))
     table(samples, plot=np.arange(500) // 10).to_csv(folder / "wide.csv", index=False)
     options = ["--label", "class", "--group", "plot", "--recipe", "stepwise-svm", "--jobs", "1"]
-    wall, cpu, _ = measured("fit", folder / "wide.csv", "--out", folder / "wide", *options)
+    wall, cpu, _ = command_cost(
+        "spectra", "fit", folder / "wide.csv", "--out", folder / "wide", *options
+    )
     print(
         f"stepwise-svm on 500 × 2151, one process: {wall:.0f} s ({cpu:.0f} s of CPU), "
         f"{wall / FIT_LIMIT_S:.2f} of the limit"
@@ -51,7 +34,9 @@ def large_cube(folder: Path) -> None:
     nm, side = np.linspace(400, 1000, 250), 1420
     table(canopies(300, classes=3, nm=nm)).to_csv(folder / "a.csv", index=False)
     model = folder / "model"
-    measured("fit", folder / "a.csv", "--label", "class", "--recipe", "svm", "--out", model)
+    command_cost(
+        "spectra", "fit", folder / "a.csv", "--label", "class", "--recipe", "svm", "--out", model
+    )
     line = canopies(side, classes=3, nm=nm, seed=1).X.values.astype("<f4")
     with (folder / "cube.bil").open("wb") as file:
         for _ in range(side):
@@ -60,7 +45,10 @@ def large_cube(folder: Path) -> None:
     place = {"interleave": "bil", "wavelength": list(nm.round(3)), "map info": UTM_22S}
     envi.write_envi_header(str(folder / "cube.hdr"), header | place)
     size = (folder / "cube.bil").stat().st_size / 1e9
-    wall, cpu, peak = measured("predict", model, folder / "cube.bil", "--out", folder / "map.tif")
+    wall, cpu, megabytes = command_cost(
+        "spectra", "predict", model, folder / "cube.bil", "--out", folder / "map.tif"
+    )
+    peak = megabytes * 2**20 / 1e9
     print(
         f"{size:.2f} GB cube: peak {peak:.2f} GB, {peak / size:.2f} of the cube and "
         f"{peak / MEMORY_LIMIT_GB:.2f} of the limit; {wall:.0f} s ({cpu:.0f} s of CPU)"

@@ -1,31 +1,20 @@
 """CPU time of `spectra fit` with `auto`, start-up and report included, beside release fac98b7's.
 
-python -m benchmarks.spectra_speed      (from the workspace's root, in a clone with its history)
+python -m benchmarks.spectra_speed      (in a clone that has the project's history)
 """
 
 import io
-import os
 import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
+from benchmarks.costs import ROOT, command_cost
 from benchmarks.reference import DATA
 from benchmarks.spectra_accuracy import tasks
 
 RELEASE, TARGET = "fac98b7", 5
-ROOT = Path(__file__).parents[1]
-
-
-def cpu_seconds(code: Path, *arguments: object) -> float:
-    """Of one command, in one thread, with the packages in the folder ``code``."""
-    threads = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "1")
-    command = [sys.executable, "-c", "from jobs.cli import main; main()", *map(str, arguments)]
-    before = sum(os.times()[2:4])
-    environment = os.environ | threads | {"PYTHONPATH": str(code)}
-    subprocess.run(command, cwd=code, env=environment, check=True, capture_output=True)
-    return sum(os.times()[2:4]) - before
 
 
 def main() -> None:
@@ -51,7 +40,7 @@ def main() -> None:
                     1,
                     *options,
                 ]
-                then, now = (cpu_seconds(code, *fit) for code in (released, ROOT))
+                then, now = (command_cost(*fit, code=code).cpu_s for code in (released, ROOT))
                 print(f"{name[:-2]}: {then:.1f} s, now {now:.1f} s: {then / now:.1f} times as fast")
         print(f"The target is {TARGET}.")
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from data_sources.register import read_register
 from data_sources.tables.table import TableSource
+from forecast.advice import ADVICE
 from forecast.errors import InputError, one_of, some
 from forecast.register import Register, traits_read
 from jobs.workspace import Workspace
@@ -61,10 +62,16 @@ def require_picture(workspace: Workspace, path: Path, *others: Path) -> None:
 
 
 def draw_fields(workspace: Workspace, rows: pd.DataFrame, path: Path) -> None:
-    """A map of some rows of ``field_risk``: those of the first disease, numbered in their order."""
+    """A map of some rows of ``field_risk``.
+
+    Each field is drawn once, with its most urgent advice and the number of the row that gives it.
+    """
     from reports.bulletin.pictures import field_map  # matplotlib is slow to import
 
     if rows["district"].isna().all():
         raise InputError("No field lies in the region, so there is nothing to map.")
-    own = rows[rows["disease"] == rows["disease"].iloc[0]]
-    field_map(path, workspace.region.districts, own, Wording(workspace.settings.region.language))
+    rows = rows.reset_index(drop=True)
+    urgent_first = rows.loc[rows["advice"].map(ADVICE.index).sort_values(kind="stable").index]
+    repeated = urgent_first.duplicated(["field", "lat", "lon"])
+    once = rows.assign(district=rows["district"].mask(repeated))  # no district, so no dot
+    field_map(path, workspace.region.districts, once, Wording(workspace.settings.region.language))

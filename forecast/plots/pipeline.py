@@ -165,20 +165,9 @@ def supports(
     )
 
 
-def _column_count(y: Target) -> int:
-    return 1 if is_amount(y) else int(y.max()) + 1
-
-
 def plainly(support: Floats) -> Target:
     """The class with most support or, from one column, the amount."""
     return support[..., 0] if support.shape[-1] == 1 else np.asarray(support.argmax(axis=-1))
-
-
-def classify(
-    candidates: Sequence[Candidate], known: Floats, y: Target, new: Floats, is_texture: Bools
-) -> Target:
-    """Each candidate's classes for the new rows, with no calibration; or its amounts."""
-    return plainly(supports(candidates, known, y, new, is_texture, _column_count(y)))
 
 
 BEST = "best"
@@ -213,7 +202,8 @@ def nested_search(
 
     A fit without folds a and b serves the inner search of both, which halves the work.
     """
-    numbers, columns = np.unique(fold).tolist(), _column_count(y)
+    numbers = np.unique(fold).tolist()
+    columns = 1 if is_amount(y) else int(y.max()) + 1
     without: dict[tuple[int, ...], Floats] = {}
     for left_out in progress([*combinations(numbers, 1), *combinations(numbers, 2)], description):
         out = np.isin(fold, left_out)

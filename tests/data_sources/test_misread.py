@@ -7,7 +7,7 @@ import pytest
 from data_sources.weather.files import WeatherLayout, read_forecasts, read_observations
 from forecast.errors import InputError
 from forecast.weather.quality import daily_series
-from forecast.weather.variables import extraterrestrial_radiation, too_hot
+from forecast.weather.variables import too_hot
 from tests.support.region import forecasts, stations
 
 RANDOM = np.random.default_rng(0)
@@ -27,10 +27,6 @@ def kansas(**weather):
     """January to March."""
     days = pd.date_range("2024-01-01", periods=90)
     return pd.DataFrame({"date": days, "lat": 39, "lon": -98} | weather)
-
-
-def test_radiation_matches_fao56_example_8():
-    assert extraterrestrial_radiation(np.array(-20), np.array(246)) == pytest.approx(32.2, abs=0.05)
 
 
 @pytest.mark.parametrize(

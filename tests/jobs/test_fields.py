@@ -13,7 +13,10 @@ import shapely
 from pyproj import Transformer
 
 from forecast import synthetic
+from jobs.fields import draw_fields
 from phytocast import Archive, InputError, Project
+from reports.bulletin import pictures
+from reports.bulletin.wording import Wording
 from tests.support.bulletins import content_of, undrawn
 from tests.support.manual import blocks, page, shown
 from tests.support.region import stations, write_region
@@ -76,6 +79,34 @@ def test_the_command_gives_the_same_rows_and_a_map_and_archives_nothing(
     pd.testing.assert_frame_equal(pd.read_csv(out), expected)
     assert picture.read_bytes().startswith(b"\x89PNG")
     assert not (tmp_path / "home").exists()
+
+
+def test_the_map_shows_each_field_once_with_its_most_urgent_advice(project, tmp_path, monkeypatch):
+    rows = table("""disease,field,lat,lon,advice
+fhb,Both,-35.0,-20.1,spray
+fhb,Rusty,-35.0,-20.0,no_spray_needed
+yellow_rust,Rusty,-35.0,-20.0,scout
+yellow_rust,Both,-35.0,-20.1,watch
+tar_spot,Maize,-35.0,-19.9,watch
+""").assign(district="Elm Ford")
+    figures = []
+    monkeypatch.setattr(pictures, "save_figure", lambda figure, *_, **__: figures.append(figure))
+
+    draw_fields(project.workspace, rows, tmp_path / "map.png")
+
+    (axes,) = figures[0].axes
+    numbers = {text.get_position(): text.get_text() for text in axes.texts}
+    drawn = [
+        (dots.get_label(), numbers[x, y])
+        for dots in axes.collections
+        for x, y in dots.get_offsets()
+    ]
+    say = Wording("en")
+    assert drawn == [
+        (say("advice.spray"), "1"),
+        (say("advice.scout"), "3"),
+        (say("advice.watch"), "5"),
+    ]
 
 
 def test_no_field_is_in_the_bulletin_or_the_pages(phytocast, project):

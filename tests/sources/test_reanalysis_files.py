@@ -12,6 +12,7 @@ from forecast.errors import InputError
 from tests.services.site import open_site
 from tests.services.weather import truth
 from tests.sources.test_fetching_weather import true_days
+from tests.sources.test_wind import windiest_hours
 
 TIMES = pd.date_range("2024-08-25", "2024-09-10 23:00", freq="h")
 
@@ -83,6 +84,27 @@ def test_each_form_gives_the_true_days_up_to_the_morning(tmp_path, save):
         ("rain_mm", "rain", 0.01),
     ):
         assert list(days[ours]) == pytest.approx(list(expected[theirs]), abs=within)
+
+
+@pytest.mark.parametrize(
+    ("shares", "unit"),
+    [
+        ({"u10": -0.6, "v10": 0.8}, "m s**-1"),  # 0.6² + 0.8² = 1
+        ({"si10": 1}, "m s**-1"),
+        ({"sfcWind": 1}, "m s-1"),
+    ],
+)
+def test_wind_is_read_as_a_speed_or_from_its_two_components(tmp_path, shares, unit):
+    data, speed = era5(), truth(TIMES.tz_localize("UTC"))["wind"].to_numpy()
+    wind = xr.ones_like(data["t2m"]) * speed[:, None, None]
+    for name, share in shares.items():
+        data[name] = (share * wind).assign_attrs(units=unit)
+    (tmp_path / "era5").mkdir()
+    data.to_netcdf(tmp_path / "era5" / "era5.nc")
+
+    days = days_from(tmp_path).query("'2024-09-01' <= date <= '2024-09-05'")
+
+    assert list(days["wind_max_ms"]) == pytest.approx(windiest_hours("2024-09-01", 5), abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,14 @@ from forecast.learning.scores import Confusion
 from forecast.plots.features import FeatureSet
 from forecast.plots.grader import unfamiliar
 from forecast.plots.measurements import Measurements
-from forecast.plots.pipeline import Reduction, classify, grid, mean_f1, nested_search
+from forecast.plots.pipeline import Reduction, grid, mean_f1, nested_search, plainly, supports
 from forecast.plots.study import Method, assign_folds, compare
 
 IS_TEXTURE = np.arange(12) >= 4
+
+
+def classify(candidates, known, y, new, is_texture):
+    return plainly(supports(candidates, known, y, new, is_texture, y.max() + 1))
 
 
 class Plain(ClassifierMixin, BaseEstimator):
