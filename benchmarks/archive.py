@@ -4,6 +4,7 @@ One real run is the pattern for every day: its tables get random probabilities, 
 are hard-linked. Name a folder to keep the archive for another time. Linux only, for /proc.
 """
 
+import json
 import os
 import resource
 import statistics
@@ -47,11 +48,15 @@ def repeat_run(home: Path, days: Iterable[date]) -> None:
     rows, random = tables["districts"], np.random.default_rng(0)
     varied = [name for name in rows.select_dtypes(float) if rows[name].nunique() > 50]
     flowering = rows["flowering"].dropna().iloc[0]
+    words = json.dumps(
+        json.loads((pattern.folder / "bulletin.json").read_bytes()) | {"spray_days": []}
+    )
     for day in set(days) - {pattern.issue_date}:
         (folder := home / "archive" / str(day) / "001-issued").mkdir(parents=True)
         own = rows.assign(flowering=flowering.replace(year=day.year))
         own[varied] *= random.uniform(0.5, 2, (len(rows), len(varied)))
         Revision(day, 1, "issued", folder).write(tables | {"districts": own})
+        (folder / "bulletin.json").write_text(words)
         for file in pattern.folder.iterdir():
             if not (folder / file.name).exists():
                 os.link(file, folder / file.name)

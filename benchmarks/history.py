@@ -5,21 +5,15 @@ Times are CPU seconds.
 """
 
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks import cases
+from benchmarks.costs import command_cost
 from benchmarks.reference import BRAZIL
 
-_LAUNCHER = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
-    "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
-)
 _ENTRY = """path = "hours"
 positions = "positions.csv"
 columns = { time = "time_utc", tmean_c = "t_c", dew_point_c = "dew_c" }"""
@@ -40,12 +34,8 @@ def region(folder, years):
 
 def run(settings, day):
     """CPU seconds and peak gigabytes."""
-    command = [sys.executable, "-m", "phytocast", "-c", settings, "run", "--date", day]
-    done = subprocess.run(
-        [sys.executable, "-c", _LAUNCHER, *command], check=True, capture_output=True
-    )
-    seconds, kilobytes = done.stdout.split()[-2:]
-    return float(seconds), int(kilobytes) / 1e6
+    cost = command_cost("-c", settings, "run", "--date", day)
+    return cost.cpu_s, cost.peak_mb * 1024 / 1e6
 
 
 def measure(folder, years):

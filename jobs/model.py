@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,16 @@ from data_sources.factor_tables import open_table, read_factor_table, read_value
 from data_sources.tables.table import Layout
 from forecast.diseases.head_blight import US_HUMIDITY
 from forecast.errors import InputError, one_of, reworded, some
-from forecast.learning.selection import evaluate, left_out_sentences, require_enough
+from forecast.learning.labelled import left_out_sentences
 from forecast.learning.trained import MODELS, TableModel
 from forecast.progress import Progress
 from forecast.risk import risk_names
 from jobs.outputs import require_writable
 from reports.exports import with_results, write_table
 from reports.models import read_model, write_model
-from reports.report import Report
-from reports.training import add_evaluation
+
+if TYPE_CHECKING:
+    from reports.report import Report
 
 
 def fit_table(
@@ -33,8 +35,13 @@ def fit_table(
     ignore: list[str],
     model: str,
     humidity: str | None,
-) -> tuple[Report, Path]:
+) -> tuple["Report", Path]:
     """Save the model as ``out``. Returns the report, and where its PDF is."""
+    # scikit-learn and matplotlib are slow to import, and predicting needs neither.
+    from forecast.learning.selection import evaluate, require_enough
+    from reports.report import Report
+    from reports.training import add_evaluation
+
     one_of(model, MODELS, "a model for --model")
     require_writable([out, pdf := out.with_name(f"{out.stem}-report.pdf")], [path])
     table = read_factor_table(path, label, group, positive, ignore, layout)

@@ -16,7 +16,6 @@ from forecast.datasets import weather_at, weather_grid
 from forecast.errors import InputError
 from forecast.grid import Locations
 from forecast.knowledge import Inputs, morning_of
-from forecast.weather import skill
 from forecast.weather.bias import STAND_IN
 from forecast.weather.forecast_skill import by_lead, scored_days
 from forecast.weather.history import History
@@ -135,6 +134,8 @@ def weather_on_grid(workspace: Workspace, first: date, last: date) -> xr.Dataset
 
 def weather_skill(workspace: Workspace, first: date, last: date, within_km: float) -> pd.DataFrame:
     """Leave out each station within some distance of the region; all others are neighbours."""
+    from forecast.weather import skill  # PyKrige is slow to import
+
     days, history = _days(first, last), _history(workspace)
     network = history.network
     scored = workspace.region.distance_to(network.places.xy) <= within_km * 1000

@@ -21,7 +21,7 @@ from forecast.errors import InputError, one_of, reworded
 from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import Inputs, morning_of
-from forecast.learning.selection import left_out_sentences, require_enough
+from forecast.learning.labelled import left_out_sentences
 from forecast.learning.trained import AUTO, ModelCard
 from forecast.surveys import (
     DETECTED,
@@ -35,7 +35,6 @@ from forecast.surveys import (
     with_earlier_sprays,
     with_flowering,
 )
-from forecast.training import train_model
 from forecast.verification import LEADS, verified
 from forecast.weather.history import History
 from forecast.weather.quality import daily_series
@@ -44,7 +43,6 @@ from jobs.workspace import Workspace
 from reports.archive.forecasts import recent_weather, save_verification
 from reports.archive.revisions import Revision, revisions
 from reports.models import save_model, saved_card
-from reports.training import training_report
 
 
 def train(workspace: Workspace, before: date | None = None) -> list[Path]:
@@ -64,6 +62,11 @@ def train(workspace: Workspace, before: date | None = None) -> list[Path]:
 
 
 def _train(workspace: Workspace, key: str, before: date) -> Path:
+    # scikit-learn and matplotlib are slow to import, and only training needs them.
+    from forecast.learning.selection import require_enough
+    from forecast.training import train_model
+    from reports.training import training_report
+
     own, disease = workspace.settings.disease[key], workspace.disease(key)
     inputs = Inputs(survey_weather=workspace.survey_weather(key), surveys=workspace.surveys(key))
     with reworded(f"{own.surveys}, as known on {before}:"):

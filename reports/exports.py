@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,18 @@ import pandas as pd
 
 from data_sources.storage import atomic
 
-_FORMULA = r"^(?![-+]?[\d.,]+([eE][-+]?\d+)?\Z)(?=\s*[=+\-@]|[\t\r])"  # but not a number
+_FORMULA = re.compile(r"(?=\s*[=+\-@]|[\t\r])(?![-+]?[\d.,]+([eE][-+]?\d+)?\Z)")  # but not a number
 
 
 def as_csv(table: pd.DataFrame) -> str:
     """CSV in which text that a spreadsheet would run as a formula starts with an apostrophe."""
 
     def inert(cells: pd.Series) -> pd.Series:
-        return cells.astype(object).replace(_FORMULA, "'", regex=True)
+        safe = [
+            f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+            for cell in cells.to_numpy(object)
+        ]
+        return pd.Series(safe, cells.index, dtype=object)
 
     columns = [
         cells if cells.dtype.kind in "biufMm" else inert(cells) for _, cells in table.items()

@@ -59,6 +59,7 @@ _DEGREES = re.compile(
     r"(?:[°: ] *(?:(?P<minutes>\d+(?:\.\d+)?)[′'’: ]*(?:(?<!\d)(?P<seconds>\d+(?:\.\d+)?))?)?)?"
     r"[′'’\"” ]*(?P<after>[NSEWOL]?)"
 )
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")  # as nearly every number is written
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -71,6 +72,8 @@ _FORMS: dict[Mark, re.Pattern[str]] = {".": _form(".", ","), ",": _form(",", "."
 
 
 def _bare(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
     return (
         _DRESSING.sub("", unicodedata.normalize("NFKC", text)).replace("−", "-").replace("–", "-")
     )
@@ -92,6 +95,8 @@ def ambiguous(text: str) -> bool:
 
 def parse_number(text: str, mark: Mark) -> float:
     """``mark`` settles only what the text leaves open."""
+    if mark == "." and _PLAIN.fullmatch(text):
+        return float(text)
     text = _bare(text)
     for each in sorted(_FORMS, key=lambda each: each != mark):
         if _FORMS[each].fullmatch(text):
@@ -209,6 +214,7 @@ def parse_clock(text: str, with_minutes: bool) -> timedelta:
     raise ValueError("is not a time of day such as 13:00.")
 
 
+@lru_cache(maxsize=2**15)  # the files of a network repeat the same days
 def parse_time(text: str, order: DateForm) -> datetime:
     """A whole date, with a time and an offset if the text has them."""
     try:

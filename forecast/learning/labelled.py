@@ -1,7 +1,7 @@
 """Labelled rows, and the folds that hold out whole groups of them: seasons, blocks or plots."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -206,3 +206,8 @@ def fold_numbers(splits: Sequence[Fold]) -> Ints:
 def class_names(classes: Sequence[str], codes: Ints) -> list[str | None]:
     """Each code's name; None for a negative code, which is no class."""
     return [classes[code] if code >= 0 else None for code in codes]
+
+
+def left_out_sentences(left_out: Mapping[str, int]) -> list[str]:
+    """How many rows each filter removed, from counts by reason."""
+    return [f"Left out, {reason}: {count}." for reason, count in left_out.items() if count]

@@ -42,13 +42,13 @@ def ridge(Z: Floats, y: Floats | Ints, penalty: float, signs: Ints, l1: float = 
     def loss(line: Floats) -> tuple[float, Floats]:
         score, slopes = line[0] + Z @ line[1:], line[1:]
         miss = expit(score) - y
-        value = np.sum(np.logaddexp(0, score) - y * score) + penalty / 2 * slopes @ slopes
-        gradient = Z.T @ miss + penalty * slopes + l1 * signs
-        return value + l1 * signs @ slopes, np.r_[miss.sum(), gradient]
+        value = (np.logaddexp(0, score) - y * score).sum() + penalty / 2 * slopes @ slopes
+        gradient = Z.T @ miss + penalty * slopes + push
+        return value + push @ slopes, np.concatenate([[miss.sum()], gradient])
 
-    sign = np.r_[0, signs]
+    sign, push = np.append(0, signs), l1 * signs
     bounds = Bounds(np.where(sign > 0, 0, -np.inf), np.where(sign < 0, 0, np.inf))
-    start = np.r_[logit(np.clip(np.mean(y), 0.01, 0.99)), np.zeros(Z.shape[1])]
+    start = np.append(logit(np.clip(np.mean(y), 0.01, 0.99)), np.zeros(Z.shape[1]))
     return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
 
 

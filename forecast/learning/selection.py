@@ -12,16 +12,14 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy.special import expit
-from sklearn import config_context
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
 
 from forecast.arrays import Bools, Floats, Ints
 from forecast.errors import InputError
 from forecast.learning import logistic
 from forecast.learning.estimators import BinaryClassifier, L1FisherSelector, LogisticWeightedKNN
-from forecast.learning.labelled import Fold, Labelled, deal_folds, hold_out
+from forecast.learning.labelled import Fold, Labelled, deal_folds, hold_out, left_out_sentences
 from forecast.learning.logistic import platt, ridge, standardise
 from forecast.learning.predictors import (
     CLIP,
@@ -37,6 +35,7 @@ from forecast.learning.predictors import (
 )
 from forecast.learning.scores import FEWEST_SURVEYS, HeldOut, Skill
 from forecast.learning.trained import AUTO, BASE_RATE, STACKING, UPDATED
+from forecast.learning.trees import SmallForest
 from forecast.progress import Progress
 
 KS = (3, 5, 7, 11, 15, 21, 31)
@@ -108,24 +107,12 @@ def _svm(sample: TrainingRows) -> list[Predictor]:
 
 
 def _forest(sample: TrainingRows) -> list[Predictor]:
-    """The trees that scikit-learn's ``RandomForestClassifier`` grows from seed 0.
-
-    They are grown one by one here, because on tables this small the forest spends half of its
-    time copying and checking its settings.
-    """
-    Z, y, trees = sample.Z[:, sample.screened].astype(np.float32), sample.y, []
-    grower = DecisionTreeClassifier(max_depth=6, min_samples_leaf=5, max_features="sqrt")
-    random = grower.random_state = np.random.RandomState(0)
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        for seed in random.randint(2**31 - 1, size=_TREES):
-            random.seed(seed)
-            times_drawn = np.bincount(random.randint(0, len(y), len(y)), minlength=len(y))
-            random.seed(seed)
-            trees.append(grower.fit(Z, y, times_drawn, check_input=False).tree_)
+    """The trees that scikit-learn's ``RandomForestClassifier`` grows from seed 0."""
+    trees = SmallForest.grow(sample.Z[:, sample.screened], sample.y, _TREES, depth=6, leaf=5).trees
     roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
     children = []
     for tree, root in zip(trees, roots, strict=True):
-        below = np.c_[tree.children_left, tree.children_right]
+        below = np.column_stack([tree.children_left, tree.children_right])
         children.append(root + np.where(below < 0, np.arange(tree.node_count)[:, None], below))
     forest = Forest(
         **sample.reading(sample.screened),
@@ -352,11 +339,6 @@ class Evaluation:
     skill: Skill
     candidates: dict[str, Skill]
     random_splits: Floats  # (scores, splits)
-
-
-def left_out_sentences(left_out: Mapping[str, int]) -> list[str]:
-    """How many rows each filter removed, from counts by reason."""
-    return [f"Left out, {reason}: {count}." for reason, count in left_out.items() if count]
 
 
 def require_enough(y: Ints, left_out: Mapping[str, int] | None = None) -> None:

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from scipy.signal import find_peaks
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -19,6 +18,7 @@ from forecast.arrays import Bools, Floats, Ints
 from forecast.learning.labelled import Target, inner_folds, is_amount, strata
 from forecast.learning.logistic import standardise
 from forecast.learning.regression import compact, pls, pls_r2, r2
+from forecast.learning.trees import SmallForest
 from forecast.spectra.classifiers import nested_distances, pls_accuracy
 from forecast.spectra.separability import jm_distances, relevance, threshold_accuracy
 
@@ -228,15 +228,15 @@ class ForestElimination(Selector):
 
     def _choose(self, X: Floats, y: Target, groups: Ints | None) -> Ints:
         splits = inner_folds(strata(y), groups, self.folds, self.seed)
-        kind = RandomForestRegressor if is_amount(y) else RandomForestClassifier
-        forest = kind(30, max_depth=4, max_features="sqrt", random_state=self.seed)
         truth = y[np.hstack([test for _, test in splits])]
         kept = best = np.arange(X.shape[1])
         self.scores_: dict[int, float] = {}
         while len(kept):
             importance, predicted = np.zeros(len(kept)), np.empty(0)
             for train, test in splits:
-                importance += forest.fit(X[np.ix_(train, kept)], y[train]).feature_importances_
+                known = X[np.ix_(train, kept)]
+                forest = SmallForest.grow(known, y[train], 30, depth=4, seed=self.seed)
+                importance += forest.importances()
                 predicted = np.append(predicted, forest.predict(X[np.ix_(test, kept)]))
             score = float(r2(truth, predicted) if is_amount(y) else np.mean(predicted == truth))
             self.scores_[len(kept)] = score

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from forecast.arrays import as_date
 from forecast.dictionary import meaning, paper_name
 from forecast.errors import some
+from forecast.learning.labelled import left_out_sentences
 from forecast.learning.scores import Scores
-from forecast.learning.selection import RANDOM_SPLITS, left_out_sentences
+from forecast.learning.selection import RANDOM_SPLITS
 from forecast.learning.trained import AUTO
 from forecast.study.analysis import OURS, Study
 from forecast.study.maps import BEYOND, CROP, SEVERITY, WEATHER_ONLY, Maps
