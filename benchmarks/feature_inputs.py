@@ -34,7 +34,7 @@ epidemic_at = 10
 
 
 def region(folder, times):
-    """Settings, and an archive of 30 days ``times`` over. The folder is also the home folder."""
+    """Settings, and an archive of 15 days ``times`` over. The folder is also the home folder."""
     shutil.copytree(DATA / "netherlands", folder, copy_function=shutil.copyfile)
     folder.chmod(0o755)
     random = np.random.default_rng(0)
@@ -45,7 +45,7 @@ def region(folder, times):
     fields.to_csv(folder / "fields.csv", index=False)
     fields[["name", "lat", "lon"]][: 100 * times].to_csv(folder / "points.csv", index=False)
     _surveys(outline, 48 * times, random).to_csv(folder / "surveys.csv", index=False)
-    days = pd.date_range(end=ISSUE, periods=30 * times)
+    days = pd.date_range(end=ISSUE, periods=15 * times)
     stations = pd.read_csv(folder / "positions.csv")
     _forecasts(stations, days, random).to_csv(
         folder / "forecasts.csv", index=False, float_format="%.3f"
@@ -74,9 +74,13 @@ def _scattered(days, random):
 
 
 def _surveys(outline, count, random):
-    """Six seasons, in which susceptible varieties have more disease."""
+    """Six seasons, in which susceptible varieties have more disease.
+
+    The last season's fields flower together, so that ``verify`` reads two mornings for any count.
+    """
     surveys = _points(outline, count, random).drop(columns="name")
     surveys["flowering"] = _scattered([f"{2019 + row % 6}-06-08" for row in range(count)], random)
+    surveys.loc[surveys["flowering"] > "2024", "flowering"] = pd.Timestamp("2024-06-12")
     resistance = random.integers(3, size=count)
     surveys["resistance"] = np.array(["S", "MS", "MR"])[resistance]
     surveys["fhb_index"] = np.exp(random.normal(2.8 - 0.8 * resistance, 0.6)).clip(0, 90).round(1)
@@ -110,7 +114,7 @@ def scenes(folder, times):
 
 
 def visit(folder, times):
-    """Anhui's invented surveys: half of the sites, each with neighbours in a larger case."""
+    """Half of Anhui's invented surveys, ``times`` over, each moved by about a kilometre."""
     shutil.copytree(DATA / "anhui", folder, copy_function=shutil.copyfile)
     folder.chmod(0o755)
     random, surveys = np.random.default_rng(0), pd.read_csv(folder / "synthetic-surveys.csv")

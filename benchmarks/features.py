@@ -61,14 +61,14 @@ _LABELLED = "labelled.csv --label class --group plot"
 FEATURES = [
     Feature("init", "50 districts", inputs.region,
             "-c new.toml init many.gpkg --kind winter_wheat --sowing 10-15 --flowering 06-08"),
-    Feature("check", "30 forecasts, 48 surveys", inputs.region, "check"),
+    Feature("check", "15 forecasts, 48 surveys", inputs.region, "check"),
     Feature("weather at", "100 points, 90 days", inputs.region,
             "weather at points.csv --from 2024-03-03 --to 2024-05-31 --out out.csv",
             lambda f: _project(f).weather(f / "points.csv", "2024-03-03", "2024-05-31")),
-    Feature("weather ahead", "100 points, 30 forecasts", inputs.region,
+    Feature("weather ahead", "100 points, 15 forecasts", inputs.region,
             f"weather ahead points.csv --date {ISSUE} --out out.csv",
             lambda f: _project(f).weather_ahead(f / "points.csv", ISSUE)),
-    Feature("weather skill", "3 days, 47 stations", inputs.visit,
+    Feature("weather skill", "1 day, 47 stations", inputs.visit,
             "weather skill --from 2021-04-01 --to {skill_until}"),
     Feature("canopy at", "100 points", inputs.scenes,
             "canopy at points.csv --from 2024-06-01 --to 2024-09-20 --out out.csv"),
@@ -84,25 +84,25 @@ FEATURES = [
             "model predict model new.csv --out out.csv", model="model fit"),
     Feature("study", "77 surveys", inputs.visit, "study --date 2021-04-29",
             lambda f: _project(f).study("2021-04-29")),
-    Feature("verify", "30 days, 8 surveys", inputs.region, "verify --format csv",
+    Feature("verify", "2 mornings, 8 surveys", inputs.region, "verify --format csv",
             lambda f: _project(f).verify()),
-    Feature("verify --weather", "30 forecasts", inputs.region, "verify --weather",
+    Feature("verify --weather", "15 forecasts", inputs.region, "verify --weather",
             lambda f: _project(f).verify_weather()),
-    Feature("query", "30 days", inputs.region, f"query '{_SQL}'", lambda f: Archive(f).query(_SQL)),
-    Feature("history, a district", "30 days", inputs.region, "history Drenthe",
+    Feature("query", "15 days", inputs.region, f"query '{_SQL}'", lambda f: Archive(f).query(_SQL)),
+    Feature("history, a district", "15 days", inputs.region, "history Drenthe",
             lambda f: Archive(f).district("Drenthe")),
-    Feature("history, a point", "30 days", inputs.region, "history --lat 52.9 --lon 6.6",
+    Feature("history, a point", "15 days", inputs.region, "history --lat 52.9 --lon 6.6",
             lambda f: Archive(f).point(52.9, 6.6)),
-    Feature("compare", "30 days", inputs.region, f"compare 2024-05-29 {ISSUE}",
+    Feature("compare", "15 days", inputs.region, f"compare 2024-05-29 {ISSUE}",
             lambda f: Archive(f).compare("2024-05-29", ISSUE)),
-    Feature("export, NetCDF", "30 days", inputs.region, "export out.nc",
+    Feature("export, NetCDF", "15 days", inputs.region, "export out.nc",
             lambda f: Archive(f).cube().load()),
-    Feature("export, GeoJSON", "30 days", inputs.region, "export out.geojson",
+    Feature("export, GeoJSON", "15 days", inputs.region, "export out.geojson",
             lambda f: Archive(f).map()),
-    Feature("pages, from nothing", "30 days", inputs.region, "pages"),
+    Feature("pages, from nothing", "15 days", inputs.region, "pages"),
     Feature("send", "30 readers", inputs.region, f"send --date {ISSUE}"),
-    Feature("comment", "30 days", inputs.region, "comment Wet. --signed Office --date 2100-06-01"),
-    Feature("status", "30 days, 30 readers", inputs.region, "status"),
+    Feature("comment", "15 days", inputs.region, "comment Wet. --signed Office --date 2100-06-01"),
+    Feature("status", "15 days, 30 readers", inputs.region, "status"),
     Feature("spectra convert", "1,000 spectra", inputs.spectra,
             "spectra convert new.csv --out out.csv"),
     Feature("spectra indices", "1,000 spectra", inputs.spectra,
@@ -157,7 +157,7 @@ class Bench:
         return copy
 
     def command(self, feature, times):
-        arguments = shlex.split(feature.command.format(skill_until=f"2021-04-{3 * times:02}"))
+        arguments = shlex.split(feature.command.format(skill_until=f"2021-04-{times:02}"))
         statuses = (0, 1) if feature.name == "status" else (0,)  # no scheduler is running
         return command_cost(*arguments, folder=self.fresh_copy(feature, times), statuses=statuses)
 
