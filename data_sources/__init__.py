@@ -1,1 +1,1 @@
-"""Everything that comes in: users' files and the home folder's storage rules."""
+"""Everything that comes in: users' files, services and the store."""

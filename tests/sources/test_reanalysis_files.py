@@ -15,6 +15,9 @@ from tests.sources.test_fetching_weather import true_days
 from tests.sources.test_wind import windiest_hours
 
 TIMES = pd.date_range("2024-08-25", "2024-09-10 23:00", freq="h")
+WHITE_MOLD = (
+    '[disease.white_mold]\ncrop = { kind = "soybean", sowing = "11-01", flowering = "01-05" }'
+)
 
 
 def era5():
@@ -65,8 +68,8 @@ def as_a_table(data, folder):
     days.to_csv(folder / "days.csv", index=False)
 
 
-def days_from(tmp_path):
-    workspace = open_site(tmp_path, '[[reanalysis]]\nsource = "files"\npath = "era5"')
+def days_from(tmp_path, *more):
+    workspace = open_site(tmp_path, '[[reanalysis]]\nsource = "files"\npath = "era5"', *more)
     return workspace.history(workspace.sources.known(datetime(2024, 9, 9, 9))).days
 
 
@@ -102,7 +105,7 @@ def test_wind_is_read_as_a_speed_or_from_its_two_components(tmp_path, shares, un
     (tmp_path / "era5").mkdir()
     data.to_netcdf(tmp_path / "era5" / "era5.nc")
 
-    days = days_from(tmp_path).query("'2024-09-01' <= date <= '2024-09-05'")
+    days = days_from(tmp_path, WHITE_MOLD).query("'2024-09-01' <= date <= '2024-09-05'")
 
     assert list(days["wind_max_ms"]) == pytest.approx(windiest_hours("2024-09-01", 5), abs=0.01)
 
