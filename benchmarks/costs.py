@@ -24,8 +24,8 @@ class Cost(NamedTuple):
     peak_mb: float
 
 
-def command_cost(*arguments, folder=None, code=ROOT, statuses=(0,)) -> Cost:
-    """Run ``phytocast ARGUMENTS`` in ``folder``, on one core, with the packages in ``code``.
+def command_cost(*arguments, folder=None, code=ROOT, statuses=(0,), one_core=True) -> Cost:
+    """Run ``phytocast ARGUMENTS`` in ``folder``, with the packages in ``code``.
 
     An exit status that is not among ``statuses`` stops the benchmark.
     """
@@ -34,7 +34,7 @@ def command_cost(*arguments, folder=None, code=ROOT, statuses=(0,)) -> Cost:
     done = subprocess.run(
         [sys.executable, "-c", _LAUNCHER, *command],
         cwd=folder or code,
-        env=os.environ | _ONE_CORE | {"PYTHONPATH": str(code)},
+        env=os.environ | (_ONE_CORE if one_core else {}) | {"PYTHONPATH": str(code)},
         capture_output=True,
         text=True,
         check=True,

@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -19,6 +18,7 @@ import numpy as np
 from pykrige.ok import OrdinaryKriging
 
 from benchmarks import cases
+from benchmarks.costs import ROOT, command_cost
 from forecast.arrays import day_number
 from forecast.knowledge import morning_of
 from forecast.weather.surfaces import PredictionPoints
@@ -27,11 +27,6 @@ from jobs.workspace import Workspace
 RELEASE = "fac98b7"
 ISSUE = date(2024, 9, 20)
 NAMES = ("tmean_c", "rh_pct", "rain_mm")
-# A child's peak starts from its parent's size, so a small process stands between.
-_LAUNCHER = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def timed(work):
@@ -40,26 +35,16 @@ def timed(work):
     return time.perf_counter() - start
 
 
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    gigabytes: float
+def command(settings, *arguments, code=ROOT, repeats=1):
+    """The least cost of one command, on every core."""
+    costs = [
+        command_cost("-c", settings, *arguments, code=code, one_core=False) for _ in range(repeats)
+    ]
+    return min(costs)
 
-    def __str__(self):
-        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
-
-def command(settings, *arguments, source=None, repeats=1):
-    """The least cost of one command, in a process of its own; from ``source``, if given."""
-    program = [sys.executable, "-c", "from jobs.cli import main; main()", "-c", settings]
-    line, costs = [sys.executable, "-c", _LAUNCHER, *program, *arguments], []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        done = subprocess.run(line, capture_output=True, cwd=source, text=True, check=False)
-        if done.returncode:
-            sys.exit(done.stderr)
-        costs.append(Cost(time.perf_counter() - start, int(done.stdout.split()[-1]) / 1e6))
-    return min(costs, key=lambda cost: cost.seconds)
+def told(cost):
+    return f"{cost.clock_s:.1f} s, {cost.peak_mb / 1000:.2f} GB"
 
 
 def row(work, result, floor, aim, details, *, higher_is_better=False):
@@ -126,14 +111,14 @@ def state(work):
     network, fields, tiles = grid_and_fields(settings)
     field = pykrige_seconds(network, fields["tmean_c"][0], tiles, pykrige_at_its_best(work)[1])
     cost = run(settings)
-    details = f"{cost.seconds:.1f} s; a field takes {field:.1f} s"
-    row("The state with 51 members, in PyKrige fields", cost.seconds / field, 6, 2, details)
-    row("Its peak memory, GB", cost.gigabytes, 1, 0.6, f"{sum(map(len, tiles)):,} cells")
+    details = f"{cost.clock_s:.1f} s; a field takes {field:.1f} s"
+    row("The state with 51 members, in PyKrige fields", cost.clock_s / field, 6, 2, details)
+    row("Its peak memory, GB", cost.peak_mb / 1000, 1, 0.6, f"{sum(map(len, tiles)):,} cells")
 
 
 def replay(work):
     settings = prepared(work, "replay", "passo-fundo")
-    one, many = run(settings, repeats=3).seconds, replay_30_dates(settings).seconds
+    one, many = run(settings, repeats=3).clock_s, replay_30_dates(settings).clock_s
     details = f"{many:.1f} s against {one:.1f} s"
     row("Replaying 30 dates of Passo Fundo, in single runs", many / one, 6, 3, details)
 
@@ -156,9 +141,15 @@ def kriging(work):
 
 def stations(work):
     many, few = (run(prepared(work, f"{n}", "state", stations=n)) for n in (2000, 200))
-    ratio = many.seconds / few.seconds
-    row("The state with 2,000 stations, against 200", ratio, 2, 1.5, f"{many} against {few}")
-    row("Its peak memory, GB", many.gigabytes, 1, 1, "")
+    ratio = many.clock_s / few.clock_s
+    row(
+        "The state with 2,000 stations, against 200",
+        ratio,
+        2,
+        1.5,
+        f"{told(many)} against {told(few)}",
+    )
+    row("Its peak memory, GB", many.peak_mb / 1000, 1, 1, "")
 
 
 def release(work):
@@ -170,14 +161,14 @@ def release(work):
         cases.settings(work / "then", "passo-fundo"),
         prepared(work, "now", "passo-fundo"),
     )
-    command(theirs, "train", "--before", "2024-01-01", source=source)
+    command(theirs, "train", "--before", "2024-01-01", code=source)
     for name, arguments, aim in (
         ("A run of Passo Fundo", ("run", "--date", str(ISSUE)), 1 / 3),
         ("`query`", ("query", "SELECT advice, count(*) FROM district_risk GROUP BY ALL"), 1 / 4),
         ("`history`", ("history", "Passo Fundo"), 1 / 4),
     ):
-        then = command(theirs, *arguments, source=source, repeats=4).seconds
-        now = command(ours, *arguments, repeats=4).seconds
+        then = command(theirs, *arguments, code=source, repeats=4).clock_s
+        now = command(ours, *arguments, repeats=4).clock_s
         row(
             f"{name}, against the release",
             now / then,
@@ -201,7 +192,7 @@ def cluster(work):
         with dask_cluster(count) as address:
             settings = prepared(work, f"workers-{count}", "passo-fundo")
             settings.write_text(f'{settings.read_text()}[compute]\ncluster = "{address}"\n')
-            print(f"30 dates on {count} Dask workers: {replay_30_dates(settings).seconds:.1f} s")
+            print(f"30 dates on {count} Dask workers: {replay_30_dates(settings).clock_s:.1f} s")
 
 
 def country(work):
@@ -210,7 +201,9 @@ def country(work):
     cost, region = run(settings), Workspace.open(settings).region
     cells = region.districts.area.sum() / region.grid.size**2
     stored = sum(file.stat().st_size for file in (work / "country" / "archive").rglob("*"))
-    print(f"{cells / 1e6:.0f} million cells with 51 members: {cost}; {stored / 1e6:.0f} MB stored")
+    print(
+        f"{cells / 1e6:.0f} million cells with 51 members: {told(cost)}; {stored / 1e6:.0f} MB stored"
+    )
 
 
 TABLE = [state, replay, kriging, stations, release]

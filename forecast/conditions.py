@@ -13,9 +13,8 @@ from forecast.grid import Locations, Region
 from forecast.weather.bias import STAND_IN
 from forecast.weather.history import History
 from forecast.weather.surfaces import REACH_M
-from forecast.weather.variables import MEASURED, SITE
+from forecast.weather.variables import MAIN, MEASURED, SITE
 
-SHOWN = ("tmean_c", "rh_pct", "rain_mm")
 DAYS_BACK, DAYS_AHEAD = 28, 16
 _DRY_MM = 1.0
 
@@ -42,7 +41,7 @@ class WeatherSummary:
     def unobserved(self) -> tuple[str, ...]:
         """The variables that most of the crop lacks on each of the last three days."""
         recent = self.days.iloc[DAYS_BACK - 3 : DAYS_BACK]
-        return tuple(name for name in SHOWN if recent[name, "observed"].isna().all())
+        return tuple(name for name in MAIN if recent[name, "observed"].isna().all())
 
     @classmethod
     def of(cls, history: History, region: Region, overview: Fields, issue: int) -> "WeatherSummary":
@@ -62,7 +61,7 @@ class WeatherSummary:
             last_observed=int(issue - age.min()) if len(age) else None,
             dropped=int((recent & dropped["station"].isin(age.index)).sum()),
             forecast_issued=history.forecast_issued(issue),
-            from_reanalysis=tuple(name for name in SHOWN if stood_in[name].notna().any()),
+            from_reanalysis=tuple(name for name in MAIN if stood_in[name].notna().any()),
         )
 
     def days_for_spraying(self) -> pd.DataFrame:
@@ -78,11 +77,11 @@ class WeatherSummary:
 
 def _regional_days(history: History, overview: Fields, issue: int) -> pd.DataFrame:
     days, points = np.arange(issue - DAYS_BACK, issue + DAYS_AHEAD), overview.points
-    observed = history.observed(SHOWN, days[0], issue - 1).at(points, days)
-    forecast = history.forecast(SHOWN, issue)
+    observed = history.observed(MAIN, days[0], issue - 1).at(points, days)
+    forecast = history.forecast(MAIN, issue)
     members = [forecast.at(points, days, member) for member in range(max(forecast.members, 1))]
     columns = {}
-    for name in SHOWN:
+    for name in MAIN:
         ahead = pd.DataFrame([overview.mean(member[name]) for member in members])
         ahead.loc[:, days < issue] = np.nan
         columns[name, "observed"] = overview.mean(observed[name])

@@ -36,9 +36,9 @@ _COMMAND = {ModelCard: "run", TableModel: "model predict"}
 
 _MOST_CHANGED = 0.1
 
-_LATER_VERSIONS = {"spectra": 2, "plots": 2, "run": 2}
-"""Version 2 adds amounts and calibrations, which a reader of version 1 would take for classes; and
-nearby scouting, which it would take for a canopy."""
+_FIRST_VERSION = 1
+"""It still opens. Version 2 adds amounts and calibrations, which its reader would take for classes;
+and nearby scouting, which it would take for a canopy."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class ModelFile:
     files: Mapping[str, bytes] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
-        version = _LATER_VERSIONS.get(self.kind, FORMAT_VERSIONS["model"])
+        version = FORMAT_VERSIONS["model"]
         head = {"format_version": version, "kind": self.kind, "facts": self.facts}
         with atomic(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("model.json", json.dumps(head, indent=1))
@@ -69,9 +69,7 @@ class ModelFile:
             with zipfile.ZipFile(path) as archive:
                 files = {name: archive.read(name) for name in archive.namelist()}
             head = json.loads(files.pop("model.json"))
-            if head["format_version"] != _LATER_VERSIONS.get(
-                head["kind"], FORMAT_VERSIONS["model"]
-            ):
+            if head["format_version"] != _FIRST_VERSION:
                 require_version("model", head["format_version"], path)
             if head["kind"] != kind:
                 raise InputError(

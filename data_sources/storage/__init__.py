@@ -20,7 +20,15 @@ from forecast.errors import InputError
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-FORMAT_VERSIONS = {"archive": 1, "model": 1, "store": 1, "ledger": 2, "journal": 1, "comment": 1}
+FORMAT_VERSIONS = {
+    "archive": 1,
+    "model": 2,
+    "model tables": 1,
+    "store": 1,
+    "ledger": 2,
+    "journal": 1,
+    "comment": 1,
+}
 
 _UNFINISHED = ".unfinished-"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2

@@ -145,12 +145,34 @@ class ObservedSeason:
         return float(np.average(modelled, weights=self.weight)) - self.flowering
 
 
+def _side_by_side(examples: list[ObservedSeason]) -> list[ObservedSeason]:
+    """Seasons with the same calendar as one, in which the locations of each weigh 1 in all.
+
+    The crop model takes the days in turn, so thirty seasons at once cost little more than one.
+    """
+    alike: dict[tuple[int, ...], list[ObservedSeason]] = {}
+    for each in examples:
+        dates = as_dates(each.first + np.arange(len(each.tmean)))
+        days_of_year = (dates - dates.astype("datetime64[Y]")).astype(int).tolist()
+        alike.setdefault((each.sowing - each.first, *days_of_year), []).append(each)
+    return [
+        replace(
+            own[0],
+            tmean=np.hstack([each.tmean for each in own]),
+            lat=np.concatenate([each.lat for each in own]),
+            weight=np.concatenate([each.weight / each.weight.sum() for each in own]),
+            flowering=own[0].first + float(np.mean([e.flowering - e.first for e in own])),
+        )
+        for own in alike.values()
+    ]
+
+
 def tune(wheat: Wheat, examples: list[ObservedSeason]) -> Wheat:
     """The variety whose thermal time to flowering leaves no mean error over the examples."""
-    low, high = 0.0, 4096.0
+    low, high, groups = 0.0, 4096.0, _side_by_side(examples)
     while high - low > 1:
         middle = replace(wheat, flowering=(low + high) / 2)
-        if np.mean([example.lateness(middle) for example in examples]) > 0:
+        if sum(group.lateness(middle) * group.weight.sum() for group in groups) > 0:
             high = middle.flowering
         else:
             low = middle.flowering

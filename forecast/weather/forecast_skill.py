@@ -15,9 +15,8 @@ from forecast.weather.bias import STAND_IN
 from forecast.weather.calibration import LONGEST_LEAD
 from forecast.weather.history import MOST_SEASONS, History
 from forecast.weather.surfaces import PredictionPoints
-from forecast.weather.variables import WET_DAY_MM
+from forecast.weather.variables import MAIN, WET_DAY_MM
 
-SCORED = ("tmean_c", "rh_pct", "rain_mm")
 COLUMNS = [
     "variable", "lead", "station_days", "crps", "crps_raw", "crps_past_seasons", "skill",
     "bias", "outside", "outside_expected", "wet_days_ratio",
@@ -45,9 +44,9 @@ def scored_days(history: History, issues: Sequence[int]) -> pd.DataFrame:
     measured = history.days[~history.days["station"].str.startswith(STAND_IN)]
     first = years_earlier(min(issues), MOST_SEASONS) + _AROUND_DAYS[0]
     days = np.arange(first, max(issues) + LONGEST_LEAD + 1)
-    seen = history.network.matrices(measured, SCORED, days[days >= min(issues)])
+    seen = history.network.matrices(measured, MAIN, days[days >= min(issues)])
     active = np.flatnonzero(np.isfinite(list(seen.values())).any(axis=(0, 1)))
-    observed = {n: history.network.matrices(measured, [n], days)[n][:, active] for n in SCORED}
+    observed = {n: history.network.matrices(measured, [n], days)[n][:, active] for n in MAIN}
     points = PredictionPoints(history.network.places[active])
     tables: list[pd.DataFrame] = []
     for issue in issues if len(active) else ():
@@ -87,9 +86,9 @@ def _members(
     history: History, issue: int, points: PredictionPoints, *, raw: bool
 ) -> dict[str, Floats]:
     """Each variable as (members, leads, points); nothing if that morning had no forecast."""
-    kriged = history.forecast(SCORED, issue, raw=raw, first=issue)
+    kriged = history.forecast(MAIN, issue, raw=raw, first=issue)
     each = [kriged.at(points, issue + _LEADS, member) for member in range(kriged.members)]
-    return {name: np.array([own[name] for own in each]) for name in SCORED if each}
+    return {name: np.array([own[name] for own in each]) for name in MAIN if each}
 
 
 def by_lead(days: pd.DataFrame) -> pd.DataFrame:

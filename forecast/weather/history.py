@@ -49,15 +49,13 @@ from forecast.weather.surfaces import (
     Surfaces,
     refuse_too_many,
 )
-from forecast.weather.variables import MEASURED, SITE, Weather, variables_in
+from forecast.weather.variables import MAIN, MEASURED, SITE, Weather, variables_in
 
 MOST_SEASONS = 30
 FORECAST_LIFE_DAYS = 5
 """A weather forecast older than this no longer speaks for the days ahead."""
 FILL_DAYS = 30
 """How far back a day without observations can be filled from members."""
-
-_DAILY_NEEDS = ("tmean_c", "rh_pct", "rain_mm")
 
 
 @dataclass(frozen=True)
@@ -176,7 +174,7 @@ class History:
             given = self.network.matrices(self.days, names, days)
             return {n: lacking(np.isfinite(v), *xy, region, REACH_M) for n, v in given.items()}
 
-        missing = np.any(list(gaps(_DAILY_NEEDS, model).values()), axis=(0, 2))
+        missing = np.any(list(gaps(MAIN, model).values()), axis=(0, 2))
         if missing.sum() <= MOST_LEFT_TO_MEMBERS or not (missing & offered).any():
             return self
         names = variables_in(self.days)

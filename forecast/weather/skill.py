@@ -10,7 +10,6 @@ from forecast.arrays import Bools, Floats
 from forecast.progress import Progress, silently
 from forecast.weather.surfaces import Network, PredictionPoints
 
-SCORED = ("tmean_c", "rh_pct", "rain_mm")
 RAIN_COUNTS_MM = (0.2, 1.0)
 
 

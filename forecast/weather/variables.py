@@ -38,6 +38,9 @@ VARIABLES = {
 OPTIONAL = ("wind_ms", "wet_minutes")
 """Only some sources have these, so a table may lack their columns."""
 
+MAIN = ("tmean_c", "rh_pct", "rain_mm")
+"""What every region needs each day. The bulletin shows them, and they are scored."""
+
 MEASURED = tuple(name for name in VARIABLES if name not in OPTIONAL)
 DAILY = (*MEASURED, "wind_ms")
 """What a day has, beside the values that hourly rules make. Wetness becomes ``wet_hours``."""

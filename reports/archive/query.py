@@ -139,7 +139,7 @@ def _small_tables(connection: duckdb.DuckDBPyConnection, table: str, home: Path)
     if table in MODEL_SCHEMAS:
         files = {path: read_table(path) for path in home.glob(f"models/*/*/{table}.parquet")}
         for path, rows in files.items():
-            require_version("model", int(rows.schema.metadata[b"format_version"]), path)
+            require_version("model tables", int(rows.schema.metadata[b"format_version"]), path)
         tables = [files[path] for path in sorted(files)]
     else:
         tables = [read_table(path) for path in [verification_file(home)] if path.exists()]

@@ -27,7 +27,7 @@ SCHEMAS = {
 
 _MODEL = dict.fromkeys(["disease", "model_id", "model"], TEXT)
 ENDS = ("", "_low", "_high")
-_VERSION = {"format_version": str(FORMAT_VERSIONS["model"])}
+_VERSION = {"format_version": str(FORMAT_VERSIONS["model tables"])}
 
 MODEL_SCHEMAS = {
     "facts": pa.schema(

@@ -22,10 +22,10 @@ from shapely.geometry import shape
 
 from forecast.arrays import Bools, Ints
 from forecast.assess import Status
-from forecast.conditions import SHOWN
 from forecast.grid import Region
 from forecast.regional import DiseaseForecast
 from forecast.risk import RISKS, risk_as_read
+from forecast.weather.variables import MAIN
 from reports import palette
 from reports.bulletin.wording import Wording
 from reports.drawing import (
@@ -240,7 +240,7 @@ def weather_chart(path: Path, days: pd.DataFrame, issue: date, say: Wording) -> 
     figure = Figure(figsize=(7.1, 3.1))
     figure.subplots_adjust(left=0.05, right=0.98, bottom=0.15, top=0.94, hspace=0.33)
     legend, fonts = {}, drawing_fonts(str([say.phrases["weather"], say.day(issue)]))
-    for axes, name in zip(figure.subplots(len(SHOWN), sharex=True), SHOWN, strict=True):
+    for axes, name in zip(figure.subplots(len(MAIN), sharex=True), MAIN, strict=True):
         observed, low, mean, high = (days[name, key] for key in ("observed", "low", "mean", "high"))
         if name == "rain_mm":
             for rain, colour in ((observed, _OBSERVED), (mean, _FORECAST)):
