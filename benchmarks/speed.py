@@ -201,9 +201,7 @@ def country(work):
     cost, region = run(settings), Workspace.open(settings).region
     cells = region.districts.area.sum() / region.grid.size**2
     stored = sum(file.stat().st_size for file in (work / "country" / "archive").rglob("*"))
-    print(
-        f"{cells / 1e6:.0f} million cells with 51 members: {told(cost)}; {stored / 1e6:.0f} MB stored"
-    )
+    print(f"{cells / 1e6:.0f} million cells: {told(cost)}; {stored / 1e6:.0f} MB stored")
 
 
 TABLE = [state, replay, kriging, stations, release]

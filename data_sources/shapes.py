@@ -223,10 +223,10 @@ def likely_name_column(shapes: gpd.GeoDataFrame) -> str | None:
     ]
     called = [name for name in attributes if name.lower() == "name"]
     called += [name for name in distinct if re.search("name|nom|^nm|名", column_key(name))]
-    codes_last = sorted(
-        distinct, key=lambda name: attributes[name].astype(str).str.contains(r"\d").all()
-    )
-    return next(iter(called or codes_last), None)
+    words = [
+        name for name in distinct if not attributes[name].astype(str).str.contains(r"\d").all()
+    ]
+    return next(iter(called or words or distinct), None)
 
 
 def _column(path: Path, shapes: gpd.GeoDataFrame, wanted: str, setting: str) -> pd.Series:

@@ -11,14 +11,13 @@ from data_sources.surveys import describe_scouts, describe_surveys
 from data_sources.weather.files import Understood
 from forecast.arrays import as_date, day_number
 from forecast.assess import MOST_MISSING_DAYS
-from forecast.conditions import SHOWN
 from forecast.diseases import DISEASES, PUBLISHED
 from forecast.errors import some
 from forecast.knowledge import Inputs
 from forecast.weather.bias import STAND_IN
 from forecast.weather.history import FORECAST_LIFE_DAYS, History
 from forecast.weather.surfaces import REACH_M
-from forecast.weather.variables import DAILY, MEASURED, SITE, VARIABLES
+from forecast.weather.variables import DAILY, MAIN, MEASURED, SITE, VARIABLES
 from jobs.fetch import source_states
 from jobs.fields import field_faults, placed
 from jobs.scouting import lacking_weather
@@ -113,7 +112,7 @@ def _stations(workspace: Workspace, known: Inputs, history: History, found: Find
         found.understood.append(
             f"Stations from {name}: {own['station'].nunique()}, {_span(own['date'])}; {variables}."
         )
-    if len(history.days) and (never := [n for n in SHOWN if history.days[n].isna().all()]):
+    if len(history.days) and (never := [n for n in MAIN if history.days[n].isna().all()]):
         labels = " or ".join(VARIABLES[name].label for name in never)
         found.missing.append(f"No source has any {labels}, on any date.")
     sites = history.days[SITE].drop_duplicates()
@@ -161,7 +160,7 @@ def _files(files: Understood, found: Findings) -> None:
 def _recent_weather(workspace: Workspace, history: History, today: int, found: Findings) -> None:
     points, weight = workspace.land.overview.points, workspace.land.overview.weight
     days = np.arange(today - MOST_MISSING_DAYS - 1, today)
-    for name, values in history.observed(SHOWN, days[0], days[-1]).at(points, days).items():
+    for name, values in history.observed(MAIN, days[0], days[-1]).at(points, days).items():
         if share := np.average(np.isnan(values).all(axis=0), weights=weight):
             found.missing.append(
                 f"No {VARIABLES[name].label} in the last {len(days)} days for {share:.0%} of the "
@@ -172,7 +171,7 @@ def _recent_weather(workspace: Workspace, history: History, today: int, found: F
     elif today - issued > FORECAST_LIFE_DAYS:
         found.missing.append(f"The newest weather forecast, of {as_date(issued)}, is too old.")
     else:
-        members = history.forecast(SHOWN, today).members
+        members = history.forecast(MAIN, today).members
         found.understood.append(f"Weather forecast of {as_date(issued)}: members {members}.")
 
 

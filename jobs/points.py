@@ -21,7 +21,7 @@ from forecast.weather.forecast_skill import by_lead, scored_days
 from forecast.weather.history import History
 from forecast.weather.issued import PERIOD_DAYS
 from forecast.weather.surfaces import PredictionPoints
-from forecast.weather.variables import MEASURED, WET_DAY_MM, variable
+from forecast.weather.variables import MAIN, MEASURED, WET_DAY_MM, variable
 from jobs.workspace import Workspace
 from reports.exports import write_table
 
@@ -140,7 +140,7 @@ def weather_skill(workspace: Workspace, first: date, last: date, within_km: floa
     network = history.network
     scored = workspace.region.distance_to(network.places.xy) <= within_km * 1000
     measured = history.days[~history.days["station"].str.startswith(STAND_IN)]
-    observed = network.matrices(measured, skill.SCORED, np.array(days))
+    observed = network.matrices(measured, MAIN, np.array(days))
     table = skill.compare(network, observed, scored, workspace.progress)
     if table.empty:
         raise InputError(

@@ -13,11 +13,11 @@ import pandas as pd
 from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
 from forecast.assess import MOST_MISSING_DAYS
-from forecast.conditions import SHOWN, WeatherSummary
+from forecast.conditions import WeatherSummary
 from forecast.errors import InputError
 from forecast.knowledge import Inputs
 from forecast.weather.bias import STAND_IN
-from forecast.weather.variables import VARIABLES
+from forecast.weather.variables import MAIN, VARIABLES
 from jobs.clock import clock_fault
 from jobs.fetch import source_states
 from jobs.operations.journal import PATIENCE, Journal, due_at, in_season, local
@@ -244,10 +244,10 @@ def outages(workspace: Workspace, revision: Revision) -> list[str]:
     days = read_table(revision.folder / "weather.parquet").to_pandas()
     modelled = days["station"].str.startswith(STAND_IN)
     lately = days["date"] >= pd.Timestamp(revision.issue_date - timedelta(days=MOST_MISSING_DAYS))
-    silent = not days.loc[~modelled & lately, list(SHOWN)].notna().any(axis=None)
+    silent = not days.loc[~modelled & lately, list(MAIN)].notna().any(axis=None)
     names = [
         VARIABLES[name].label
-        for name in SHOWN
+        for name in MAIN
         if (given := days[name].notna())[modelled & lately].any()
         and not given[~modelled & lately].any()
         and (silent or given[~modelled].any())  # or no station ever measures it
