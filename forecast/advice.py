@@ -55,9 +55,8 @@ def flowering_range(sowings: pd.DataFrame, reported: Stages) -> tuple[pd.Series,
     error = _MODEL_ERROR_DAYS * (sowings["fields"] == "usual")
     first = (days - error).groupby(level=0).min()
     last = (days + error).fillna(np.inf).groupby(level=0).max()
-    return np.fmin(first, reported["first"][first.index]), np.fmax(
-        last, reported["last"][last.index]
-    )
+    first_seen, last_seen = reported["first"][first.index], reported["last"][last.index]
+    return np.fmin(first, first_seen), np.fmax(last, last_seen)
 
 
 def advise(cases: pd.DataFrame, variety: str, issue: int, reported: Stages) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.canopy.series import CanopyFactor
-from forecast.factors import LENGTHS, Factor, Windows, days_used
+from forecast.factors import LENGTHS, Factor, Windows, days_used, variables_of
 from forecast.fields import Stages
 from forecast.severity import Severity
 from forecast.weather.history import Member, complete, members_at_once
@@ -122,12 +122,16 @@ class Assessment:
 
     def pooled_with(self, others: Sequence["Assessment"]) -> "Assessment":
         """The mean and spread over this and other cases, all as likely. All else is this one's."""
-        values, spreads = np.array(
-            [[each.value, each.spread] for each in (self, *others)]
-        ).swapaxes(0, 1)
+        values = np.array([each.value for each in (self, *others)])
+        spreads = np.array([each.spread for each in (self, *others)])
         value = np.where(np.isnan(self.value), np.nan, mean_of_known(values))
         spread = np.sqrt(mean_of_known(spreads**2 + (values - value) ** 2))
         return replace(self, value=value, score=value, spread=spread)
+
+
+def variables_read(model: RiskModel) -> list[str]:
+    """The weather that a model's members must give. One with no factors still needs some."""
+    return variables_of(model.factors) or list(ALWAYS_NEEDED)
 
 
 def days_needed(stages: Stages, issue: int) -> Ints:
@@ -188,9 +192,11 @@ def assess(
     factors, unfamiliar = np.zeros(known.shape if explain else 0), np.zeros(len(resistance))
 
     def add(values: Floats, valid: Bools) -> None:
-        """Of some members, as (members, factors, fields) and (members, fields)."""
+        """Run the model on some members' factors, as (members, factors, fields), and add up its
+        results where they are ``valid``, as (members, fields)."""
         if not valid.any():
             return
+        # The table has a column for each valid pair of a member and a field.
         table, field = values.swapaxes(0, 1).reshape(len(known), valid.size), valid.nonzero()[1]
         table = table if valid.all() else table[:, valid.ravel()]
         chances = np.zeros(valid.shape)
@@ -200,6 +206,7 @@ def assess(
         if explain:
             factors[:] += np.where(valid[:, None], values, 0).sum(axis=0)
 
+    # A field whose days were all observed needs no members: it is run once.
     add(known[None], (possible & ~unseen.any(axis=0))[None])
     rows, waiting = unseen.any(axis=1), possible & unseen.any(axis=0)
     windows, unseen_rows = Windows(model.factors, days[rows], stages, unseen[rows]), unseen[rows]
@@ -266,6 +273,7 @@ class MemberSums:
         self._seasons: dict[int, Bools] = {}
 
     def add(self, values: Floats, where: Bools) -> None:
+        """One member's ``values``, which are only those of the locations marked ``where``."""
         self.count += where
         self._total[where] += values
         self._squares[where] += np.square(values, dtype=float)
@@ -277,6 +285,7 @@ class MemberSums:
         self._squares += np.square(values).sum(axis=0)
 
     def note_season(self, season: int | None, where: Bools) -> None:
+        """Record where a past season filled any day, so that ``seasons`` counts each once."""
         if season is not None:
             self._seasons[season] = where | self._seasons.get(season, False)
 

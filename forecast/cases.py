@@ -19,7 +19,7 @@ from forecast.forecaster import ProbabilityForecaster
 from forecast.probes import assess_for_means
 from forecast.tiles import MapTiles
 
-_DATES = 7
+_DATES = 7  # of flowering, across the whole range
 _FIELDS_AT_ONCE = 20_000
 
 
@@ -100,6 +100,7 @@ def _assessed(
 ) -> pd.DataFrame:
     """A row for each variety, scenario and district, in that order, indexed by district."""
     sample, cases = whole.sample, len(whole.varieties) * len(whole.scenarios)
+    # Each batch has whole districts, so no district's sums come in two parts.
     districts, position = np.unique(sample.district, return_inverse=True)
     count = min(ceil(len(sample) * cases / _FIELDS_AT_ONCE), len(districts))
     batch_of = position * count // len(districts)
@@ -107,7 +108,8 @@ def _assessed(
     def read(number: int) -> _Batch:
         return replace(whole, sample=sample[batch_of == number])
 
-    sums = pd.concat(own for _, own in map_tiles(_sums, forecaster, read, range(count)))
+    done = map_tiles(_sums, forecaster, read, range(count))
+    sums = pd.concat(own for _, own in done)
     means = district_means(forecaster, sums, whole.districts * cases)
     shape = len(whole.varieties), len(whole.scenarios), whole.districts
     variety, scenario, district = np.indices(shape).reshape(3, -1)

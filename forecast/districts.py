@@ -23,6 +23,8 @@ _SUMS = [
     *(each.name for each in (*Status, *Basis)),
 ]
 DETAIL = "detail:"
+"""What the name of a column starts with, if it holds one of a model's own figures."""
+
 
 _RANDOM_CELLS, _FEW_CELLS = 256, 6
 
@@ -98,6 +100,8 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
     sums = sums.reindex(range(districts), fill_value=0.0)
 
     def mean(name: str, over: str = "covered", of: str | None = None) -> Floats:
+        """The sum ``name`` as a share ``of`` another, by default ``over``. It is NaN unless the
+        sum ``over`` holds half of the crop."""
         enough = (sums[over] >= sums["weight"] / 2).to_numpy()
         return np.where(enough, ratio(sums[name].to_numpy(), sums[of or over].to_numpy()), np.nan)
 

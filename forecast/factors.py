@@ -17,7 +17,7 @@ from forecast.arrays import Bools, Floats, Ints
 from forecast.crops.crop import STAGES
 from forecast.crops.wheat import HEADING_DAYS, LONGEST_HEADING_DAYS
 from forecast.fields import Stages
-from forecast.weather.variables import WET_DAY_MM, Weather
+from forecast.weather.variables import WET_FROM_MM, Weather
 
 LENGTHS = (3, 5, 7, 11, 15)
 SPAN = np.arange(-max(LENGTHS) - LONGEST_HEADING_DAYS, max(LENGTHS) + 1)
@@ -64,9 +64,7 @@ MEASURES = {
     "tmin": Measure("mean minimum temperature", "°C", ("tmin_c",), lambda w: w["tmin_c"]),
     "rh": Measure("mean humidity", "%", ("rh_pct",), lambda w: w["rh_pct"]),
     "rain": Measure("mean daily rain", "mm", ("rain_mm",), lambda w: w["rain_mm"]),
-    "rainy": Measure(
-        "days with rain", "days", ("rain_mm",), lambda w: w["rain_mm"] >= WET_DAY_MM - 1e-6
-    ),
+    "rainy": Measure("days with rain", "days", ("rain_mm",), lambda w: w["rain_mm"] >= WET_FROM_MM),
     "mild": Measure("days at 15–30 °C", "days", ("tmean_c",), _mild),
     **_humid(60),
     **_humid(70),

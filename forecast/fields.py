@@ -31,6 +31,9 @@ The day on which someone saw a landmark of the crop is a trait too, under that s
 DATE_ERROR = "date_error"
 """The trait that holds how many days earlier or later an unseen flowering may well be."""
 
+MOST_UNKNOWN_SHARE = 0.05
+"""The share of a district that the crop mask may miss, before its crop area counts as unknown."""
+
 VARIETY_CLASSES = {
     "VS": "very susceptible",
     "S": "susceptible",

@@ -16,6 +16,7 @@ from forecast.assess import (
     Status,
     assess,
     days_needed,
+    variables_read,
 )
 from forecast.canopy.series import canopy_values
 from forecast.crops.crop import SOWINGS, Season
@@ -125,7 +126,7 @@ class ProbabilityForecaster(Forecaster):
             flowering = np.array([season.expected_flowering])
         start = max(int(np.nanmin(flowering)) + SPAN[0], issue - MOST_MISSING_DAYS)
         end = max(int(np.nanmax(flowering)) + SPAN[-1], issue)
-        names = variables_of(model.factors) or list(ALWAYS_NEEDED)
+        names = variables_read(model)
         # Cells higher or colder than any in the overview flower later, hence the margin.
         last = max(end, min(end + 45, season.last + SPAN[-1]))
         ensemble = Ensemble(
@@ -201,8 +202,8 @@ class ProbabilityForecaster(Forecaster):
         some, others = fields, []
         if len(unsure) < len(fields):
             some, observed = fields[unsure], {name: v[:, unsure] for name, v in observed.items()}
+        shared = self.ensemble.size >= _MEMBERS_TO_SHARE
         for half, stages in enumerate((early, late)):
-            shared = self.ensemble.size >= _MEMBERS_TO_SHARE
             own = replace(self, ensemble=replace(self.ensemble, half=half)) if shared else self
             moved = own._on_dates(some, {n: d[unsure] for n, d in stages.items()}, observed, days)
             value, spread = np.full((2, len(fields)), np.nan)
@@ -273,7 +274,9 @@ def _anchored(model: Shipped, disease: Disease, season: Season, morning: Morning
             stages = cropped.flowering_on(day).stages
             tables.append(factor_values(model.factors, weather, days, stages))
         table = np.concatenate(tables)
-        past += [table[whole]] if (whole := np.isfinite(table).all(axis=1)).any() else []
+        whole = np.isfinite(table).all(axis=1)
+        if whole.any():
+            past.append(table[whole])
     if len(past) < FEWEST_SEASONS_TO_RANK:
         return model
     resistance = resistance_score(season.crop.variety)

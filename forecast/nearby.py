@@ -23,7 +23,10 @@ days before its own. A team's visits of one week would otherwise foretell each o
 NEWS_DAYS = 21
 NEWS = ("recent_reports", "recent_finds", "detections", "last_find")
 
-_SAME_FIELD_M, _ONE_DETECTION_M = 50, 1000
+SAME_FIELD_M = 50
+"""Two positions so close are one field."""
+
+_ONE_DETECTION_M = 1000
 _FEWEST_WITH_REPORTS = 20
 _PAIRS_AT_ONCE = 2_000_000
 
@@ -119,7 +122,7 @@ def share_nearby(reports: Reports | None, xy: Floats, mornings: Floats) -> Float
         asked = np.flatnonzero(mornings == morning)
         for rows in np.array_split(asked, len(asked) * recent.sum() // _PAIRS_AT_ONCE + 1):
             distance = cdist(xy[rows], reports.xy[recent])
-            near = (distance <= WITHIN_M) & (distance > _SAME_FIELD_M)
+            near = (distance <= WITHIN_M) & (distance > SAME_FIELD_M)
             share[rows] = ratio(near @ reports.found[recent], near.sum(axis=1))
     return share
 

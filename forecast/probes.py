@@ -25,14 +25,14 @@ from forecast.weather.variables import Weather
 TOLERANCE = 0.01
 """How far a shortcut may lie from the exact path. What is checked should lie within half of it."""
 
-_BLOCKS_M = (8000, 4000, 2000, 1000)
-_LAYER_M = 150
+_BLOCKS_M = (8000, 4000, 2000, 1000)  # the sides of a tile's groups, tried in turn
+_LAYER_M = 150  # their height
 _DISTRICT_BOX_M = (25_000, 25_000, 300)  # east, north and up
 _METRES_PER_METRE_UP = 50  # the weather changes about as much over 100 m of height as over 5 km
-_CHECKED = 16
+_CHECKED = 16  # cells of a tile, for each way of being unlike a probe
 _DAMPING = 0.1  # keeps a slope near 0 where the probes say little about it
-_FEW_MEMBERS = 4
-_FEW_FIELDS = 200
+_FEW_MEMBERS = 4  # up to so many each get a course in the sketch
+_FEW_FIELDS = 200  # up to so many all take the exact path
 
 
 def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
@@ -50,11 +50,13 @@ def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
         unlike = np.abs(sketch.value - sketch.value[groups.probes][groups.number])
         checked = np.union1d(groups.extremes(groups.distance), groups.extremes(unlike))
         exact = forecaster.unadjusted(cells[np.r_[groups.probes, checked]])
-        gaps = exact.value[: len(groups.probes)] - sketch.value[groups.probes]
+        at_probes, at_checked = exact.value[: len(groups.probes)], exact.value[len(groups.probes) :]
+        gaps = at_probes - sketch.value[groups.probes]
         gap = gaps[groups.number] + _trend(cells, sketch, groups, gaps)
         result = _borrowed(exact, groups, sketch.value + gap)
-        misses = np.abs(result.value[checked] - exact.value[len(groups.probes) :])
-        if not (misses > (TOLERANCE if block == _BLOCKS_M[-1] else TOLERANCE / 2)).any():
+        misses = np.abs(result.value[checked] - at_checked)
+        allowed = TOLERANCE if block == _BLOCKS_M[-1] else TOLERANCE / 2
+        if not (misses > allowed).any():
             return forecaster.adjusted(cells, result)
     return forecaster.assess(cells)
 
@@ -77,13 +79,14 @@ def assess_for_means(forecaster: ProbabilityForecaster, fields: Fields) -> Asses
     gaps = exact.value - sketch.value[groups.probes]
     result = _borrowed(exact, groups, sketch.value + gaps[groups.number])
 
-    place = group_numbers(*corner.T)
+    place = group_numbers(*corner.T)  # the cases of one district share its corner
     widest = pd.Series(np.nan_to_num(result.spread)).groupby(place).idxmax()
     checked = np.flatnonzero(np.isin(district, district[widest]))
     misses = np.nan_to_num(result.value[checked] - forecaster.unadjusted(fields[checked]).value)
     weight, own = fields.weight[checked], place[checked]
     mean_miss = np.bincount(own, misses * weight) / np.bincount(own, weight)
-    if (out := (np.abs(mean_miss) > TOLERANCE / 2)[place]).any():
+    out = np.abs(mean_miss[place]) > TOLERANCE / 2
+    if out.any():
         result.overwrite(out, forecaster.unadjusted(fields[out], explain=True))
     return forecaster.adjusted(fields, result)
 
@@ -101,7 +104,8 @@ class _Sketch:
 
     @classmethod
     def of(cls, forecaster: ProbabilityForecaster, fields: Fields) -> "_Sketch":
-        """The fields are worked through in the order of their dates."""
+        """The fields are sorted by their dates, as ``factor_values_in_runs`` needs. The result is
+        in their own order."""
         order = np.lexsort([fields.date_error, *fields.stages.values()])
         around = forecaster.surroundings(fields)[order]
         fields = replace(fields, canopy=None)[order]
@@ -138,10 +142,10 @@ class _Sketch:
 def _courses(
     ensemble: Ensemble, points: PredictionPoints, coverage: Ints, days: Ints, observed: Weather
 ) -> list[Weather]:
-    """The weather of ``days``: as ``observed`` on the first of them, and otherwise as it may be.
+    """Courses of weather over ``days``, of which ``observed`` holds those that are past.
 
-    That is the members' median at one place that they cover well. A few members would each leave
-    their own sharp edges in the mean, so they all serve, as they are.
+    What was not observed is the members' median at one place that they cover well. A few members
+    would each leave their own sharp edges in the mean, so then each gives a course, as it is.
     """
     seen = complete(observed)
     unseen = np.r_[~seen.all(axis=1), np.ones(len(days) - len(seen), dtype=bool)]
@@ -149,22 +153,25 @@ def _courses(
         members = [each.weather for each in ensemble.members(points, days[unseen])]
     else:
         best = np.flatnonzero(coverage == coverage.max())
-        every = list(ensemble.members(points[[best[len(best) // 2]]], days[unseen]))
+        one_place = points[[best[len(best) // 2]]]
+        every = list(ensemble.members(one_place, days[unseen]))
         stacked = {name: [each.weather[name] for each in every] for name in every[0].weather}
         members = [{name: median_of_members(np.array(own)) for name, own in stacked.items()}]
     courses = []
-    for member in members or [dict.fromkeys(observed, np.array(np.nan))]:
+    unknown = dict.fromkeys(observed, np.array(np.nan))
+    where_seen = seen.all() or seen  # numpy copies faster without a mask
+    for member in members or [unknown]:
         weather = {name: np.empty((len(days), len(points)), points.dtype) for name in member}
         for name, values in weather.items():
             values[unseen] = member[name]
-            np.copyto(values[: len(seen)], observed[name], where=seen.all() or seen)
+            np.copyto(values[: len(seen)], observed[name], where=where_seen)
         courses.append(weather)
     return courses
 
 
 @dataclass(frozen=True)
 class _Groups:
-    """Each field's group, the field that is each group's probe, and how far each is from it [m]."""
+    """Each field's group, each group's probe, and each field's distance from the middle [m]."""
 
     number: Ints
     probes: Ints
@@ -199,12 +206,16 @@ def _trend(cells: Fields, sketch: _Sketch, groups: _Groups, gaps: Floats) -> Flo
     """
     x, y = (cells.places.xy - cells.places.xy.mean(axis=0)).T.astype(np.float32) / 16_000
     surface = [x, y, x * x, x * y, y * y, x * x * x, x * x * y, x * y * y, y * y * y]
+    # Each term is scaled to vary by about 1 over a tile, so that one damping suits them all.
     terms = np.array([*surface, _height(cells) / 300, sketch.value * 10], np.float32)
-    probes = groups.probes[known := np.isfinite(gaps)]
+    known = np.isfinite(gaps)
+    probes = groups.probes[known]
     kinds = np.unique(sketch.kind[probes], return_inverse=True)[1]
     table = np.vstack([terms[:, probes], gaps[known]])
-    table -= np.array([np.bincount(kinds, row) / np.bincount(kinds) for row in table])[:, kinds]
+    means_by_kind = np.array([np.bincount(kinds, row) / np.bincount(kinds) for row in table])
+    table -= means_by_kind[:, kinds]
     damping = _DAMPING * np.eye(len(terms))
+    # A ridge regression of the last row, the gaps, on the others.
     slopes = np.linalg.solve(table[:-1] @ table[:-1].T + damping, table[:-1] @ table[-1])
     fitted = slopes.astype(np.float32) @ terms
     return np.asarray(fitted - fitted[groups.probes][groups.number])

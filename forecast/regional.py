@@ -22,7 +22,7 @@ from forecast.diseases.disease import Disease, Published
 from forecast.districts import DETAIL, district_means, index_outlook, random_cells, sample_cells
 from forecast.errors import one_of
 from forecast.factors import SPAN
-from forecast.fields import Cropland, Fields
+from forecast.fields import MOST_UNKNOWN_SHARE, Cropland, Fields
 from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecaster, fit_forecaster
 from forecast.grid import Grid, Region
 from forecast.knowledge import Kind
@@ -39,8 +39,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-_UNKNOWN_SHARE = 0.05  # of a district that the mask may miss before its crop area is unknown
-
+_BY_URGENCY = [*ADVICE, "no_crop"]
 _OF_THE_DISTRICT = ["district", "crop_ha", "hectares_at_risk", "hectares_high", *NEWS]
 
 
@@ -110,7 +109,7 @@ class DiseaseForecast:
         table = self.advice.reindex(self.districts.index)
         table["district"] = self.districts["district"]
         table["advice"] = table["advice"].fillna("no_crop")
-        table["urgency"] = table["advice"].map([*ADVICE, "no_crop"].index)
+        table["urgency"] = table["advice"].map(_BY_URGENCY.index)
         table["stake"] = table[self.disease.output].fillna(1) * self._crop_ha
         return table.sort_values(["urgency", "stake", "district"], ascending=[True, False, True])
 
@@ -169,26 +168,24 @@ class DiseaseForecast:
         if self.in_season and self.mostly_past_window:
             advice = max(advice, "no_advice", key=ADVICE.index)
         high = (self.most_urgent["risk"] == "high").any()
-        return [*ADVICE, "no_crop"].index(advice) + len(ADVICE) * (not self.in_season), -int(high)
+        place = _BY_URGENCY.index(advice)
+        return place if self.in_season else place + len(ADVICE), -int(high)
 
     @cached_property
     def risk_varies(self) -> bool:
         """Whether a map of the cells' risk would show more than one fill."""
         status, level = self.cells.thinned(["status", "risk"], 200).reshape(2, -1)
         grown = np.isfinite(status) & (status != Status.NO_CROP)
-        cells = set(
-            zip(status[grown].tolist(), np.nan_to_num(level[grown], nan=-1).tolist(), strict=True)
-        )
+        levels = np.nan_to_num(level[grown], nan=-1)
+        cells = set(zip(status[grown].tolist(), levels.tolist(), strict=True))
         districts = self.districts[self.districts["status"] != "no_crop"]
         return len(cells) > 1 or districts["risk"].nunique(dropna=False) > 1
 
     @property
     def days_early(self) -> float:
         """How long before its usual date the usual sowing flowers; NaN if that cannot be told."""
-        days, usual = (
-            day_numbers(self.districts["flowering"]),
-            self.forecaster.season.usual_flowering,
-        )
+        days = day_numbers(self.districts["flowering"])
+        usual = self.forecaster.season.usual_flowering
         weight = np.isfinite(days) * self._crop_ha.to_numpy()
         if usual is None or weight.sum() == 0:
             return np.nan
@@ -471,7 +468,7 @@ def _over_the_grid(
     at_stand_ins = forecast_together(forecasters, crop.with_canopy(stand_ins))
 
     measured = cropped * region.grid.cell_hectares
-    measured[unknown > _UNKNOWN_SHARE * cell_count] = np.nan
+    measured[unknown > MOST_UNKNOWN_SHARE * cell_count] = np.nan
     measured[unseen] = stand_ins.crop * region.districts.area[unseen] / 10_000
     crop_ha, tables = np.where(np.isnan(stated), measured, stated), []
     for forecaster, own, tile in zip(forecasters, sums, at_stand_ins, strict=True):

@@ -17,9 +17,9 @@ from forecast.districts import district_means, district_sums, index_outlook
 from forecast.fields import IRRIGATED, LAST_SPRAY, PREVIOUS_CROP, RESISTANCE, ROW_SPACING, Fields
 from forecast.forecaster import Forecaster, IndexForecaster
 from forecast.grid import Locations, Region
+from forecast.nearby import SAME_FIELD_M
 from forecast.tables import FORECAST_TABLES
 
-_SAME_FIELD_M = 50  # between a scout's position and a field's
 _FIELDS_AT_ONCE = 5000
 _AS_GIVEN = ["field", "lat", "lon", "previous_crop", "sowing"]
 
@@ -73,11 +73,8 @@ class Register:
         for start in range(0, len(sound), _FIELDS_AT_ONCE):
             rows = sound[start : start + _FIELDS_AT_ONCE]
             own = morning.with_canopy(fields[rows].in_single_precision(), season)
-            parts.append(
-                _forecast_each(forecaster, own, len(self.region.districts)).set_axis(
-                    table.index[rows]
-                )
-            )
+            part = _forecast_each(forecaster, own, len(self.region.districts))
+            parts.append(part.set_axis(table.index[rows]))
         found = table[_AS_GIVEN].join(pd.concat(parts) if parts else pd.DataFrame())
         found = found.reindex(columns=list(FORECAST_TABLES["fields"]))
         found = found.assign(
@@ -97,7 +94,7 @@ class Register:
             found[LAST_SPRAY] = table[LAST_SPRAY].where(known)
         if IRRIGATED in read:
             found[IRRIGATED] = table[IRRIGATED].fillna(float(season.crop.irrigated)) == 1
-        return most_urgent_first(found, disease.output)
+        return _most_urgent_first(found, disease.output)
 
     @property
     def _grown(self) -> pd.Series:
@@ -152,7 +149,7 @@ class Register:
         far = 1e12  # stands for a missing position
         tree = KDTree(np.nan_to_num(self.places.xy, nan=far, posinf=far, neginf=far))
         distance, row = tree.query(np.nan_to_num(xy, nan=-far, posinf=-far, neginf=-far))
-        return np.where(distance <= _SAME_FIELD_M, row, -1)
+        return np.where(distance <= SAME_FIELD_M, row, -1)
 
 
 def traits_read(disease: Disease) -> list[str]:
@@ -174,7 +171,7 @@ def _forecast_each(forecaster: Forecaster, fields: Fields, districts: int) -> pd
     return forecasts.join(forecaster.decide(forecasts))
 
 
-def most_urgent_first(fields: pd.DataFrame, output: str = "probability") -> pd.DataFrame:
+def _most_urgent_first(fields: pd.DataFrame, output: str) -> pd.DataFrame:
     """By advice; then the window that closes first or, once it has, the greatest risk."""
     keys = pd.DataFrame(
         {

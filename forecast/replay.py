@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from forecast.arrays import Floats, Ints, as_dates
-from forecast.assess import ALWAYS_NEEDED, Assessment, Members, Status, assess
+from forecast.assess import ALWAYS_NEEDED, Assessment, Members, Status, assess, variables_read
 from forecast.canopy.series import CANOPY_LIBRARY
 from forecast.decisions import Policy
 from forecast.economics import COSTS_KG_HA, Spray, realised_return
-from forecast.factors import SPAN, variables_of
+from forecast.factors import SPAN
 from forecast.fields import RESISTANCE
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, HeldOut, Skill, Source
 from forecast.learning.trained import TrainedModel
@@ -76,7 +76,8 @@ class Replay:
         for rows, model in progress(self.folds, "Scoring each lead"):
             own = self.surveyed[rows]
             for trial, members in trials.items():
-                result = _as_a_run(model, own, trial[1], ahead := _of_rows(members, rows))
+                ahead = _of_rows(members, rows)
+                result = _as_a_run(model, own, trial[1], ahead)
                 counts = np.isfinite(result.value)
                 if ahead:
                     counts &= _had_a_forecast(ahead) & (result.status == Status.FORECAST)
@@ -223,7 +224,7 @@ def _as_a_run(
     model: TrainedModel, surveyed: SurveyedFields, lead: int, forecasts: list[Weather]
 ) -> Assessment:
     """With any forecast's members for the days ahead, and then past seasons."""
-    members = partial(surveyed.weather.members, _variables(model), forecasts=forecasts)
+    members = partial(surveyed.weather.members, variables_read(model), forecasts=forecasts)
     return _assess(model, surveyed, lead, members)
 
 
@@ -231,7 +232,7 @@ def _assess(
     model: TrainedModel, surveyed: SurveyedFields, lead: int | None, members: Members
 ) -> Assessment:
     """So many days before flowering. With no lead, all is observed."""
-    observed = surveyed.weather.year(0, sorted({*_variables(model), *ALWAYS_NEEDED}))
+    observed = surveyed.weather.year(0, sorted({*variables_read(model), *ALWAYS_NEEDED}))
     issue = SPAN[-1] + 1 if lead is None else -lead
     canopy = surveyed.canopy[:, [CANOPY_LIBRARY.index(factor) for factor in model.canopy]]
     canopy = np.where([factor.end < issue for factor in model.canopy], canopy, np.nan)
@@ -239,10 +240,6 @@ def _assess(
         canopy = model.with_nearby(surveyed.nearby(lead or 0), canopy)
     resistance = surveyed.fields.traits[RESISTANCE]
     return assess(model, observed, SPAN, surveyed.stages, resistance, issue, members, canopy)
-
-
-def _variables(model: TrainedModel) -> list[str]:
-    return variables_of(model.factors) or list(ALWAYS_NEEDED)
 
 
 def _as_members(forecasts: list[Weather], days: Ints) -> Iterator[Member]:

@@ -135,12 +135,12 @@ def relative_weights(X: Floats, y: Ints) -> tuple[Floats, float]:
         return even
     axes = left * np.sqrt(len(X))
     fit = LogisticRegression(C=1 / _PENALTY, solver="newton-cg", tol=1e-10).fit(axes, y)
-    logit = fit.decision_function(axes)
-    if logit.std() < 1e-9:
+    log_odds = fit.decision_function(axes)
+    if log_odds.std() < 1e-9:
         return even
     # Z = PQᵀ (eq. 3) is a rotation of the axes P, so its coefficients are theirs rotated.
     # Equation 4 scales them all alike, which equation 7 undoes.
     coefficients = right.T @ fit.coef_[0]
     loadings = right.T * singular @ right
     weights = loadings**2 @ coefficients**2
-    return weights / weights.sum(), float(np.corrcoef(y, expit(logit))[0, 1] ** 2)
+    return weights / weights.sum(), float(np.corrcoef(y, expit(log_odds))[0, 1] ** 2)

@@ -65,9 +65,8 @@ class TrainingRows:
     def screened(self) -> Ints:
         """The traits, and the factors that a mild L1 penalty lets in."""
         line = logistic.trait_lasso(self.Z[:, self.open], self.y, self.traits, [2.8])
-        strongest = np.argsort(-np.abs(line[1:]), kind="stable")[
-            : min(np.count_nonzero(line[1:]), 20)
-        ]
+        count = min(np.count_nonzero(line[1:]), 20)
+        strongest = np.argsort(-np.abs(line[1:]), kind="stable")[:count]
         return np.union1d(self.open[np.r_[strongest, np.flatnonzero(self.traits)]], self.selected)
 
 

@@ -59,9 +59,8 @@ class Trend:
             direction = _unit(step)
             noise = ((X - typical) @ direction).std()
             outermost = ((typical - start) @ direction).max() < 1e-6
-            if (
-                outermost and step @ direction > noise
-            ):  # a step that is lost in the noise points nowhere
+            # A step that is lost in the noise points nowhere.
+            if outermost and step @ direction > noise:
                 edge = ((X - start) @ direction).max() + 2 * noise
                 self._rays.append(_Ray(end, start, direction, np.exp(tip) - np.exp(origin), edge))
 

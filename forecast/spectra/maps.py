@@ -142,10 +142,8 @@ class CubeMap:
         for top in range(0, len(self.values), side):
             strip, marks = self.values[top : top + side], self.marks[top : top + side]
             total = 100 * np.isin(strip, stored(codes)) if codes else np.nan_to_num(strip)
-            judged, declined = (
-                np.isin(marks, [PLAIN, BEYOND]),
-                np.isin(marks, [STRANGE, INCOMPLETE]),
-            )
+            judged = np.isin(marks, [PLAIN, BEYOND])
+            declined = np.isin(marks, [STRANGE, INCOMPLETE])
             sums = [
                 square_sums(part, side)[0] for part in (total, judged, declined, marks == BEYOND)
             ]

@@ -9,7 +9,7 @@ from forecast.arrays import Bools, Floats, ratio
 from forecast.assess import ALWAYS_NEEDED
 from forecast.crops.wheat import heading_day
 from forecast.factors import SPAN, Factor, factor_values, variables_of
-from forecast.fields import Cropland, Fields
+from forecast.fields import MOST_UNKNOWN_SHARE, Cropland, Fields
 from forecast.grid import Grid, Region
 from forecast.progress import Progress, silently
 from forecast.study.analysis import Study
@@ -21,8 +21,6 @@ from forecast.weather.history import History, KrigedDays
 SEVERITY, WEATHER_ONLY, BEYOND = "severity", "weather_only", "beyond_surveys"
 CROP = "crop"
 INFECTION = ("healthy", "infected")
-
-_UNKNOWN_SHARE = 0.05  # of a district that the mask may miss before its crop area is unknown
 
 
 @dataclass(frozen=True)
@@ -173,7 +171,7 @@ def _areas(
     mask's; without that too they are of all land, as ``hectares_of`` then says.
     """
     stated = region.districts["crop_ha"]
-    of_land = stated.isna() & (totals["unknown"] > _UNKNOWN_SHARE * totals["land"])
+    of_land = stated.isna() & (totals["unknown"] > MOST_UNKNOWN_SHARE * totals["land"])
     whole, parts = stated.fillna(totals[CROP]), []
     for band, names in legends.items():
         for name in (*names, "no data"):

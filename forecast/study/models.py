@@ -59,10 +59,8 @@ class Classifier:
     ) -> "Classifier":
         """To the last of the ``selections``. One before it is that of the weather alone."""
         *simpler, selected = selections
-        X, model = (
-            without_gaps(values[selected.index]),
-            LogisticWeightedKNN(weighted=name == WEIGHTED),
-        )
+        X = without_gaps(values[selected.index])
+        model = LogisticWeightedKNN(weighted=name == WEIGHTED)
         accuracy = _accuracy_by_k(model, X, y)
         model.set_params(k=int(accuracy.idxmax())).fit(X, y)
         weather_only = cls.fit(values, y, simpler, name) if simpler else None

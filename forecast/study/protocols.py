@@ -42,14 +42,13 @@ class Result:
     roc: Floats
     splits: pd.DataFrame | None = None
     skill: Skill | None = None
-    held_out: HeldOut | None = None
 
     @classmethod
     def pooled(cls, factors: str, model: str, held_out: HeldOut, blocks: Ints) -> "Result":
         skill = Skill.of(held_out, blocks)
         assert skill is not None  # every survey was held out, and there are enough
         scores = {name: getattr(skill, name) for name in SCORES}
-        return cls("spatial", factors, model, scores, _roc(held_out), None, skill, held_out)
+        return cls("spatial", factors, model, scores, _roc(held_out), skill=skill)
 
 
 @dataclass(frozen=True)

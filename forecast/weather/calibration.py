@@ -15,7 +15,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import gammaincinv, ndtri
 
 from forecast.arrays import Floats, Ints, fading_sums, mean_of_known, ratio
-from forecast.weather.variables import WET_DAY_MM, variable
+from forecast.weather.variables import WET_DAY_MM, WET_FROM_MM, variable
 
 RECORD_DAYS = 60
 """A forecast is calibrated on those for so many days before it."""
@@ -75,7 +75,7 @@ USUAL_SKILL = {
 
 def levelled(name: str, values: Floats) -> Floats:
     """On the scale on which a variable is calibrated: for rain, the square root of the wet days."""
-    return np.sqrt(values * (values >= WET_DAY_MM - 1e-6)) if name == "rain_mm" else values
+    return np.sqrt(values * (values >= WET_FROM_MM)) if name == "rain_mm" else values
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def _bias(name: str, record: Record) -> tuple[Floats, Floats]:
     """
     errors = record.forecast - record.observed[:, None]
     if name == "rain_mm":
-        came, said = (
+        came, said = (  # adding 0 × errors keeps only the days that have both
             _pooled(values + 0 * errors, _SKILL_HALF_LIFE)[0] + _RAIN_PRIOR_DAYS
             for values in (record.observed[:, None], record.forecast)
         )

@@ -175,7 +175,8 @@ class Filled:
                 where = np.zeros((len(days), len(points)), dtype=bool)
                 where[held] = points.reached(self.network, modelled[rows], REACH_M)
                 where[held] &= ~points.reached(self.network, measured[rows], NEAR_M)
-                found |= {name: where} if where.any() else {}
+                if where.any():
+                    found[name] = where
         return found
 
     def on(self, points: PredictionPoints, days: Ints, members: int) -> "FilledDays | None":

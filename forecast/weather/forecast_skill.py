@@ -15,7 +15,7 @@ from forecast.weather.bias import STAND_IN
 from forecast.weather.calibration import LONGEST_LEAD
 from forecast.weather.history import MOST_SEASONS, History
 from forecast.weather.surfaces import PredictionPoints
-from forecast.weather.variables import MAIN, WET_DAY_MM
+from forecast.weather.variables import MAIN, WET_FROM_MM
 
 COLUMNS = [
     "variable", "lead", "station_days", "crps", "crps_raw", "crps_past_seasons", "skill",
@@ -74,7 +74,7 @@ def _scored(
             "outside": ((members > truth).sum(axis=0) == count)
             | ((members < truth).sum(axis=0) == count),
             "outside_expected": 2 / (count + 1),
-            "wet": ratio((members >= WET_DAY_MM - 1e-6).sum(axis=0), count),
+            "wet": ratio((members >= WET_FROM_MM).sum(axis=0), count),
         }
         rows = {key: values[lead, station] for key, values in scores.items()}
         yield pd.DataFrame(
@@ -101,7 +101,7 @@ def by_lead(days: pd.DataFrame) -> pd.DataFrame:
         row |= {"variable": name, "lead": lead, "station_days": len(own)}
         row["skill"] = 1 - float(ratio(both["crps"], both["crps_past_seasons"]))
         if name == "rain_mm":
-            wet = (own["observed"] >= WET_DAY_MM - 1e-6).sum()
+            wet = (own["observed"] >= WET_FROM_MM).sum()
             row |= {"wet_days_ratio": float(ratio(own["wet"].sum(), wet))}
             row |= dict.fromkeys(["outside", "outside_expected"], np.nan)  # dry days tie
         rows.append(row)

@@ -83,7 +83,7 @@ class KrigedDays:
     def at(self, points: PredictionPoints, days: Ints, member: ArrayLike = 0) -> Weather:
         """One member's weather as (days, locations), or several's as (members, days, locations).
 
-        It is NaN on days outside the kriged.
+        It is NaN on days that were not kriged.
         """
         held, weather = self.holds(days), {}
         distinct, which = np.unique(member, return_inverse=True)
@@ -123,10 +123,9 @@ class History:
         self.rules, self.dropped = rules, empty_log() if dropped is None else dropped
         self.network, self.errors = Network.of(days, crs, method), errors or {}
         self._observed_days = np.unique(day_numbers(days["date"]))
-        # No forecast is calibrated on itself. Copies for earlier mornings share these three.
-        truth = (
-            days[~own] if (own := days["station"].str.startswith(FORECAST_STAND_IN)).any() else days
-        )
+        from_forecasts = days["station"].str.startswith(FORECAST_STAND_IN)
+        truth = days[~from_forecasts] if from_forecasts.any() else days  # none calibrates itself
+        # Copies for earlier mornings share the stations, every forecast and the periods.
         self.stations, self._every_forecast = Stations(truth, self.network), forecasts
         self._periods: dict[int, IssuedForecasts] = {}
         self._shared: dict[tuple[str, int, int], tuple[KrigedDays, KrigedDays]] = {}
@@ -217,6 +216,7 @@ class History:
         return earlier
 
     def observed(self, names: Iterable[str], first: int, last: int) -> KrigedDays:
+        """The stations' weather from day ``first`` to ``last``, with any stand-ins."""
         values = self.network.matrices(self.days, names, np.arange(first, last + 1))
         return KrigedDays.fit(self.network, first, 1, values)
 
@@ -283,6 +283,7 @@ class History:
         return KrigedDays.fit(network, first, members, flat)
 
     def forecast_mean(self, issue: int) -> KrigedDays:
+        """Mean temperature, as the mean of the calibrated members."""
         network, first, values = self.forecast_at_sites(["tmean_c"], issue)
         return KrigedDays.fit(network, first, 1, {"tmean_c": mean_of_known(values["tmean_c"])})
 
@@ -322,6 +323,7 @@ class History:
         issued, numbers = self._issued_around(issue), day_numbers(table["date"]).astype(int)
         network, days = issued.network, np.arange(numbers.min(), numbers.max() + 1)
         member = np.unique(table["member"], return_inverse=True)[1]
+        # The members are laid end to end on one run of days, so that one call reads them all.
         in_turn = table.assign(date=as_dates(numbers - days[0] + len(days) * member))
         stacked = network.matrices(in_turn, names, np.arange(len(days) * (member.max() + 1)))
         values = {
@@ -427,6 +429,7 @@ class Ensemble:
         return reduce(np.logical_or, where, nowhere)
 
     def members(self, points: PredictionPoints, days: Ints) -> Iterator[Member]:
+        """Each in turn. A day that its forecast does not give whole is its past season's."""
         filled = self.filled.on(points, days, self.size) if self.filled else None
         every, step = self._pairs, members_at_once(len(points))
         numbers = range(len(every)) if self.half is None else range(self.half, len(every), 2)

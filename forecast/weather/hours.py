@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from forecast.arrays import Bools, Floats, Ints, ratio
-from forecast.weather.variables import LONGEST_RUN_HOURS, UNIT_ENDINGS, WET_DAY_MM
+from forecast.weather.variables import LONGEST_RUN_HOURS, UNIT_ENDINGS, WET_FROM_MM
 
 MOST_MISSING_HOURS = 2
 """A value needs readings that cover all of its period but so many hours."""
@@ -155,7 +155,7 @@ def looks_wet(hours: Hours) -> Bools:
 
     It is the rule of the Septoria humidity model of Aarhus University and SEGES.
     """
-    rained = hours.per_hour("rain_mm", amount=True) >= WET_DAY_MM - 1e-6
+    rained = hours.per_hour("rain_mm", amount=True) >= WET_FROM_MM
     return (hours.per_hour("rh_pct") >= WET_HUMIDITY_PCT - 1e-6) | rained
 
 

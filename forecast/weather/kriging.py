@@ -126,7 +126,10 @@ def fit_kriging(
 
 
 def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> None:
-    """With many sites, variograms are chosen on a sample of them and then solved for all."""
+    """Fill in some ``rows`` of the fit, whose trend has so many ``terms``.
+
+    With many sites, variograms are chosen on a sample of them and then solved for all.
+    """
     used = np.flatnonzero(fields.present[rows].any(axis=0))
     every = np.arange(len(fields.variograms))
     if len(used) <= MOST_SITES_TO_CHOOSE or len(every) == 1:
@@ -225,7 +228,10 @@ class _System:
 
 
 def _inverse(sites: bytes, variogram: Variogram) -> tuple[Floats, Floats, float]:
-    """Of the sites' covariance: the inverse's upper half and diagonal, and the log determinant."""
+    """Of the sites' covariance: the inverse's upper half and diagonal, and the log determinant.
+
+    The positions come as bytes, so that they can be the key of a cache.
+    """
     xy = np.frombuffer(sites).reshape(-1, 2)
     covariance = _covariance(variogram, cdist(xy, xy))
     lower = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)

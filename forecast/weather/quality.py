@@ -21,7 +21,7 @@ from forecast.weather.variables import (
     RAIN_CODES,
     SITE,
     VARIABLES,
-    WET_DAY_MM,
+    WET_FROM_MM,
     fill_derived,
     reported_in,
     too_hot,
@@ -166,7 +166,8 @@ def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame
     """Of repeated readings, keep each variable's last known value, and log those that differ."""
     table = pd.concat(tables, ignore_index=True)
     number = table.groupby(keys).ngroup().dropna()  # in the order of the keys
-    if (np.diff((ordered := number.sort_values()).to_numpy()) > 0).all():
+    ordered = number.sort_values()
+    if (np.diff(ordered.to_numpy()) > 0).all():  # nothing is repeated
         return table.take(ordered.index).reset_index(drop=True)
     table = table.sort_values("known_at", kind="stable")
     repeats = table[table.duplicated(keys, keep=False)]
@@ -257,10 +258,10 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
             continue
         values, stamp, spell = table[name].to_numpy()[rows], stamps[rows], spells[rows]
         ends = (np.diff(values) != 0) | (np.diff(sites[rows]) != 0) | (np.diff(stamp) > limit / 2)
-        lasted = (stamp[np.r_[ends, True]] - stamp[np.r_[True, ends]])[np.r_[0, ends.cumsum()]]
-        repeats = (
-            ratio(np.bincount(spell, values == values.round()), np.bincount(spell))[spell] > 0.9
-        )
+        first, last = stamp[np.r_[True, ends]], stamp[np.r_[ends, True]]  # of each run
+        lasted = (last - first)[np.r_[0, ends.cumsum()]]
+        whole_numbers = ratio(np.bincount(spell, values == values.round()), np.bincount(spell))
+        repeats = whole_numbers[spell] > 0.9
         if name == "rh_pct":
             repeats |= values >= 95
         if name in ("rain_mm", "wind_ms"):
@@ -276,7 +277,7 @@ def dry_through_rain(hours: pd.DataFrame) -> Iterator[Fault]:
     """The days on which a wetness sensor stayed dry through three readings of rain."""
     if "wet_minutes" in hours:
         day = hours.groupby([*SITE, "date"]).ngroup()
-        rainy = (hours["rain_mm"] >= WET_DAY_MM - 1e-6) & hours["wet_minutes"].notna()
+        rainy = (hours["rain_mm"] >= WET_FROM_MM) & hours["wet_minutes"].notna()
         dry = hours["wet_minutes"].groupby(day).transform("max") == 0
         yield Fault("wet_minutes", dry & (rainy.groupby(day).transform("sum") >= 3), "dry in rain")
 
@@ -367,6 +368,7 @@ def _median(rows: Floats, count: Ints) -> Floats:
 
 
 def _state_faults(departure: Floats, scatter: Floats, name: str) -> dict[str, Bools]:
+    # The median absolute deviation times 1.4826 estimates a standard deviation.
     limit = np.maximum(_TOLERANCE[name], 4 * 1.4826 * scatter)
     faults = {"unlike its neighbours": np.abs(departure) > limit}
     if name == "rh_pct":  # a lasting difference in temperature is usually a coast or a hollow

@@ -20,7 +20,7 @@ from forecast.errors import InputError
 from forecast.grid import Locations
 from forecast.weather.kriging import KrigingFit, Variogram, fit_kriging
 from forecast.weather.targets import Targets
-from forecast.weather.variables import SITE, WET_DAY_MM, variable
+from forecast.weather.variables import SITE, WET_DAY_MM, WET_FROM_MM, variable
 
 Method = Literal["drift", "ordinary"]
 
@@ -109,7 +109,7 @@ class Network:
             fields = fit_kriging(xy, levelled, VARIOGRAMS, self.heights, self._tells_slope(values))
         wet = None
         if name == "rain_mm" and self.method == "drift":
-            occurred = np.where(np.isnan(values), np.nan, values >= WET_DAY_MM - 1e-6)
+            occurred = np.where(np.isnan(values), np.nan, values >= WET_FROM_MM)
             wet = fit_kriging(xy, occurred, VARIOGRAMS, self.heights, _none(values))
         return Surfaces(self, name, fields, lapse, wet)
 

@@ -21,8 +21,8 @@ Shape = tuple[Literal["exponential", "spherical"], float]
 
 SAME_PLACE_M = 1e-3
 
-_DEGREE = 6
-_FEW_SITES = 6
+_DEGREE = 6  # of the polynomial
+_FEW_SITES = 6  # near the points, for all the shapes to share one product
 _NEAR = 1.5  # half-widths of the points' box: sites nearer than this to its edge stay exact
 _FEWEST_POINTS = 400  # for the polynomial to be worth fitting
 
@@ -85,7 +85,8 @@ class Targets:
         values = np.empty((len(weights), len(self)), self.dtype)
         for number, shape in enumerate(shapes):
             if len(rows := np.flatnonzero(shape_of == number)):
-                values[rows] = self._product((shape,), 0 * rows, weights[rows], trend[rows])
+                only_shape = np.zeros(len(rows), dtype=int)
+                values[rows] = self._product((shape,), only_shape, weights[rows], trend[rows])
         return values
 
     def _product(
@@ -97,8 +98,9 @@ class Targets:
         near = weights[:, self._near] if len(self._far) else weights
         terms = [np.where((shape_of == each)[:, None], near, 0) for each in range(len(shapes))]
         polynomials = np.empty((len(weights), to_polynomials.shape[2]))
-        for number, matrix in enumerate(to_polynomials if len(self._far) else ()):
-            polynomials[shape_of == number] = weights[shape_of == number] @ matrix
+        if len(self._far):
+            for number, matrix in enumerate(to_polynomials):
+                polynomials[shape_of == number] = weights[shape_of == number] @ matrix
         return np.asarray(np.hstack([*terms, trend, polynomials], dtype=self.dtype) @ basis)
 
     def reached(self, present: Bools, reach: float) -> Bools:
@@ -119,7 +121,8 @@ class Targets:
         return reached
 
     def _sites_within(self, reach: float) -> tuple[Ints, Ints, Callable[[], Floats]]:
-        """The sites in reach of every target, those that may reach some, and which they reach."""
+        """The sites in reach of every target, those that may reach some, and a function that
+        gives the targets which each of the latter reaches. That is costly, and often not needed."""
         of_all, xy = self._box.span_to(self.sites) <= reach, self.xy
         of_some = np.flatnonzero((self._box.gap_to(self.sites) <= reach) & ~of_all)
         sites = self.sites[of_some]

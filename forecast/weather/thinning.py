@@ -89,5 +89,5 @@ def model_points(region: Region) -> pd.DataFrame:
             kept.append(point)
     to_degrees = Transformer.from_crs(region.crs, 4326, always_xy=True)
     lon, lat = np.round([to_degrees.transform(point.x, point.y) for point in kept], 3).T
-    names = [f"{north:g} {east:g}" for north, east in zip(lat, lon, strict=True)]
+    names = [f"{latitude:g} {longitude:g}" for latitude, longitude in zip(lat, lon, strict=True)]
     return pd.DataFrame({"station": names, "lat": lat, "lon": lon})

@@ -69,6 +69,9 @@ SITE = ["station", "lat", "lon"]
 WET_DAY_MM = 0.2
 """The least rain that makes a rainy day: one tip of a usual gauge."""
 
+WET_FROM_MM = WET_DAY_MM - 1e-6
+"""What to compare rain with, so that one tip still counts after rounding."""
+
 RAIN_CODES = (99.0, 99.9, 99.99, 888.0, 888.8)
 """Amounts that a gauge could measure, but that far more often stand for a missing one."""
 
