@@ -96,7 +96,8 @@ def read_register(
     """
     if settings and isinstance(source, Path) and source.resolve() == settings.path.resolve():
         return settings.read()
-    name, layout = str(source) if isinstance(source, Path) else "The table", layout or Layout()
+    name = str(source) if isinstance(source, Path) else "The table"
+    layout = layout or Layout()
     source = _opened(source, layout) if isinstance(source, Path) else source
     if settings:
         table = Table(source, COLUMNS, replace(layout, columns=settings.columns))
@@ -163,10 +164,8 @@ class _ForgivingTable(Table):
 def _read(
     source: TableSource, called: str, layout: Layout, varieties: Mapping[str, str]
 ) -> pd.DataFrame:
-    table, classes = (
-        _ForgivingTable(source, layout),
-        {value_key(k): v for k, v in varieties.items()},
-    )
+    table = _ForgivingTable(source, layout)
+    classes = {value_key(variety): kind for variety, kind in varieties.items()}
     table.path = Path(called)
     table.require("name")
     if not 0 < len(table) <= MOST_FIELDS:

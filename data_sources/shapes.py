@@ -190,12 +190,11 @@ def read_region(
     shapes.geometry = polygons_on_earth(path, shapes.geometry, "region.crs")
     if district_column is None and "name" in map(str.lower, shapes.columns):
         district_column = likely_name_column(shapes)  # which is another if that one is empty
+    whole = district_column is None
     if district_column is None:
         names = pd.Series(name, index=shapes.index)
-        whole = True
     else:
         names = _names(path, _column(path, shapes, district_column, "district_column"))
-        whole = False
         _refuse_namesakes(path, shapes, names)
     crop = pd.Series(np.nan, index=shapes.index)
     if crop_area_column:

@@ -141,7 +141,8 @@ def read_tables(paths: Iterable[Path], timezone: str, damaged: list[str]) -> pd.
         try:
             tables.append(_read_parquet(path))
         except DamagedError as error:
-            damaged += [str(error)] * (str(error) not in damaged)
+            if str(error) not in damaged:
+                damaged.append(str(error))
     if not tables:
         return None
     table = pd.concat(tables, ignore_index=True)

@@ -39,9 +39,8 @@ def read_fields(source: TableSource, layout: Layout, region: Region) -> pd.DataF
     """
     names = ("name", *SURVEY_COLUMNS)
     table = Table(source, names, layout)
-    if not all(
-        name in table for name in layout.columns
-    ):  # so it is not laid out as the surveys are
+    laid_out_as_surveys = all(name in table for name in layout.columns)
+    if not laid_out_as_surveys:
         found = {ours: theirs for ours, theirs in layout.columns.items() if ours in table}
         table = Table(source, names, Layout(found, layout.missing, code_page=layout.code_page))
     dated = next((name for name in (*_DATES, _date_column(table)) if name in table), "flowering")

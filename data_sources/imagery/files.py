@@ -18,6 +18,7 @@ from pydantic import AfterValidator
 from data_sources.imagery.parcels import Parcels
 from data_sources.imagery.scenes import (
     COMPOSITE_DAYS,
+    MODIS_LAG_DAYS,
     SENTINEL_BANDS,
     Gridder,
     Pixels,
@@ -66,7 +67,6 @@ _TO_CONVERT = {
     (".nc", ".nc4"): "NetCDF files. Convert each date to a GeoTIFF, with gdal_translate",
     (".zip", ".tar", ".gz"): "packed files. Unpack them",
 }
-_MODIS_LAG_DAYS = 3
 
 
 class ImageFiles(Section):
@@ -97,12 +97,12 @@ def find_scenes(path: Path) -> dict[str, list[Path]]:
     scenes: dict[str, list[Path]] = {}
     for file in sorted(found):
         is_mask = file.parent.name == "QI_DATA" or file.name.startswith("MSK_")  # of a SAFE folder
-        if file.suffix.lower() in _RASTERS and file.name[0] != "." and file.is_file():
+        is_raster = file.suffix.lower() in _RASTERS and file.name[0] != "." and file.is_file()
+        if is_raster and not is_mask:
             folder = file.parent
             if re.fullmatch(r"R[126]0m", folder.name) or not _less_band(folder.name):
                 folder = folder.parent
-            if not is_mask:
-                scenes.setdefault(str(folder / _less_band(file.stem)), []).append(file)
+            scenes.setdefault(str(folder / _less_band(file.stem)), []).append(file)
     if not scenes:
         for suffixes, kind in _TO_CONVERT.items():
             if any(file.suffix.lower() in suffixes for file in found):
@@ -136,7 +136,8 @@ def file_scene(files: Sequence[Path], bands: Sequence[str], grid: Grid, timezone
     name, first = files[0].name.lower(), _date(files[0])
     modis = bool(_MODIS.search(name)) or "reliability" in layers
     last = first + timedelta(COMPOSITE_DAYS - 1 if modis else 0)
-    known = datetime.combine(last + timedelta(1 + _MODIS_LAG_DAYS * modis), datetime.min.time())
+    lag_days = MODIS_LAG_DAYS if modis else 0
+    known = datetime.combine(last + timedelta(1 + lag_days), datetime.min.time())
     with open_map(layers["red" if "red" in layers else "ndvi"].path, "it") as raster:
         footprint = outline(shapely.box(*raster.bounds), raster.crs, grid.crs)
         pixel_m = np.sqrt(footprint.area / (raster.width * raster.height)) or grid.size

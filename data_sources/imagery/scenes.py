@@ -46,6 +46,7 @@ SENTINEL_BANDS = {
     "B08": "nir",
 }
 COMPOSITE_DAYS = 16
+MODIS_LAG_DAYS = 3  # from a composite's end until it is usually published
 _BRIGHTEST = 2.0
 
 
@@ -235,7 +236,8 @@ def _joined(grid: Grid, parts: dict[Grid, dict[str, Floats]]) -> tuple[Grid, dic
 
 
 WINDOW = ["row", "column", "height", "width"]
-_COLUMNS = ["id", "group", "version", "sensor", "first", "date", "known_at", "offset", *WINDOW]
+_OF_THE_SCENE = ["id", "group", "version", "sensor", "first", "date"]
+_COLUMNS = [*_OF_THE_SCENE, "known_at", "offset", *WINDOW]
 
 
 def record_path(folder: SourceFolder, scene_id: str) -> Path:
@@ -247,7 +249,7 @@ def save_scene(
 ) -> None:
     """The record is written last, so a scene that has one is whole. All cloud leaves only that."""
     path = record_path(folder, scene.id)
-    record: dict[str, Any] = {name: getattr(scene, name) for name in _COLUMNS[:6]}
+    record: dict[str, Any] = {name: getattr(scene, name) for name in _OF_THE_SCENE}
     record |= {"known_at": known_at, "offset": None, **dict.fromkeys(WINDOW, 0)}
     if cells is not None:
         part = cells.part

@@ -117,11 +117,10 @@ class TrialImages:
                 )
                 raise InputError(
                     f"{flight.path}: {reading}, {error} Give the value that means 100% "
-                    "reflectance, "
-                    "such as --scale 32768, 65535, 10000, 255 or 100."
+                    "reflectance, such as --scale 32768, 65535, 10000, 255 or 100."
                 ) from None
             if not seen.usable((0,)).any():
-                hint = " Check the polygons' place and projection (--crs)." * self.mosaics
+                hint = " Check the polygons' place and projection (--crs)." if self.mosaics else ""
                 raise InputError(
                     f"{flight.path}: every plot is {' or '.join(sorted(set(seen.cover[0])))}.{hint}"
                 )
@@ -151,7 +150,7 @@ class TrialImages:
                 cut: Cut | Cover | None = Cover.UNREADABLE if path else None
                 if path and path not in self.unreadable.problems:
                     with (
-                        self.unreadable.noting(path, True),
+                        self.unreadable.noting(path, among_others=True),
                         open_image(path, self.encoding) as image,
                     ):
                         cut = image.cut(None, bands, resolution)
@@ -159,10 +158,9 @@ class TrialImages:
             return
         with open_image(flight.path, self.encoding) as image:
             shapes = self.shapes.to_crs(image.dataset.crs)
+            north_first = np.argsort(-shapes.bounds["maxy"].values).tolist()
             with rasterio.Env(GDAL_CACHEMAX=image.cache_bytes(shapes)):
-                for plot in progress(
-                    np.argsort(-shapes.bounds["maxy"].values).tolist(), description
-                ):
+                for plot in progress(north_first, description):
                     yield plot, image.cut(shapes.iloc[plot], bands, resolution)
 
 
@@ -183,9 +181,8 @@ class ImageOptions:
 
     def open(self, usual: Encoding | None = None, shapes: Any = None) -> TrialImages:
         """``shapes`` stand in for a file of polygons."""
-        if not np.isfinite(
-            [self.scale or 0, self.resolution or 0, self.inset, self.least_cover]
-        ).all():
+        numbers = [self.scale or 0, self.resolution or 0, self.inset, self.least_cover]
+        if not np.isfinite(numbers).all():
             raise InputError(
                 "--scale, --resolution, --inset and --min-cover take ordinary numbers."
             )
@@ -281,7 +278,7 @@ def _chips(
     for path in _images(folder):
         if (other := files.setdefault(key(path.stem), path)) != path:
             raise InputError(f"{other} and {path.name} name the same plot. Remove or rename one.")
-        with unreadable.noting(path, True), open_image(path, encoding) as image:
+        with unreadable.noting(path, among_others=True), open_image(path, encoding) as image:
             unknown = tuple(image.bands.unknown)
             kinds.append((tuple(image.bands.numbers), image.bands.dtype.name, image.bands.scale))
             if image.resolution:

@@ -174,9 +174,8 @@ def _nearest_flights(
 def _days_from(
     table: Table, column: str, lines: pd.Index, flown: pd.Series, order: Order
 ) -> pd.DataFrame:
-    rated = table.parsed(column, lambda text: parse_time(text, order).date(), "datetime64[s]")[
-        lines
-    ]
+    dates = table.parsed(column, lambda text: parse_time(text, order).date(), "datetime64[s]")
+    rated = dates[lines]
     table.refuse(rated.isna(), column, "needs the rating's date.")
     days = (rated.to_numpy()[:, None] - flown.to_numpy()) / np.timedelta64(1, "D")
     nearest = abs(days).argmin(axis=1)

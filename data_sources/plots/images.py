@@ -106,17 +106,10 @@ class Bands:
         self.numbers = {band: names.index(band) + 1 for band in in_our_order(names)}
         if not self.numbers:
             raise InputError(f"{image.name}: every band is skipped. Check --bands.")
-        self.unknown = (
-            []
-            if encoding.bands
-            else [
-                text or f"band {number}"
-                for number, (text, name) in enumerate(
-                    zip(image.descriptions, names, strict=True), 1
-                )
-                if name == SKIP
-            ]
-        )
+        self.unknown: list[str] = []
+        for place, name in enumerate(names):
+            if name == SKIP and not encoding.bands:
+                self.unknown.append(image.descriptions[place] or f"band {place + 1}")
         self._alpha = names.index(ALPHA) + 1 if ALPHA in names else None
         self.dtype = np.dtype(image.dtypes[0])
         self._gains, self._offsets = np.array(image.scales, float), np.array(image.offsets, float)

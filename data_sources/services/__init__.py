@@ -1,7 +1,8 @@
-"""Weather and satellite services: every ``Service`` that a module here gives a ``SOURCE``.
+"""Services of weather, scenes and maps: every ``Service`` that a module here gives a ``SOURCE``.
 
-To add one, add a file that subclasses the ``Service`` of its kind: see ``stations``, ``modelled``
-and ``scenes``. Every run imports all the files, so each imports its own client only when needed.
+To add one, add a file that subclasses the ``Service`` of its kind: see ``stations``, ``modelled``,
+``scenes`` and ``land``. Every run imports all the files, so each imports its own client only when
+needed.
 """
 
 from functools import cache

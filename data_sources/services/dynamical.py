@@ -10,14 +10,14 @@ import pandas as pd
 from pydantic import Field
 
 from data_sources.services.http import Http, ServiceError
-from data_sources.services.modelled import NEEDED, ForecastService, store_weather
+from data_sources.services.modelled import ForecastService, store_weather
 from data_sources.services.service import Address, Download
 from forecast.arrays import day_number
 from forecast.diseases import HOURLY_RULES
 from forecast.weather.calibration import LONGEST_LEAD, RECORD_DAYS
 from forecast.weather.daily import daily_from_hours, on_the_clock
 from forecast.weather.thinning import model_points
-from forecast.weather.variables import DAILY, SITE
+from forecast.weather.variables import DAILY, MAIN, SITE
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -142,7 +142,7 @@ class Dynamical(ForecastService):
             download.remarks.append(f"the issue of {part} is still being written")
             return 0
         hours = hours.assign(**on_the_clock(hours["time"], download.timezone))
-        days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=NEEDED)
+        days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=list(MAIN))
         if days.empty:
             raise ServiceError("its values are missing")
         known_at = min(began + ensemble.ready_after, download.now)

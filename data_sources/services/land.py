@@ -129,9 +129,8 @@ class LandService(Service):
         window = grid_under(grid, box)
         parts = list(_parts(window))
         values = np.full((window.height, window.width), _NO_DATA, np.int16)
-        for part, own in zip(
-            parts, http.limits.retrying()(self._read, http, corner, parts), strict=True
-        ):
+        means = http.limits.retrying()(self._read, http, corner, parts)
+        for part, own in zip(parts, means, strict=True):
             values[_window(part).toslices()] = own
         write_geotiff(path, {self.GIVES: values}, window.crs, window.transform, _NO_DATA)
         return 1

@@ -15,14 +15,13 @@ from data_sources.store import append
 from forecast.diseases import HOURLY_RULES
 from forecast.weather.daily import daily_from_hours, on_the_clock
 from forecast.weather.thinning import model_points
-from forecast.weather.variables import DAILY, LONGEST_RUN_HOURS, SITE
+from forecast.weather.variables import DAILY, LONGEST_RUN_HOURS, MAIN, SITE
 
 _DAY = pd.Timedelta(days=1)
 _MODEL_RUNS_EVERY = pd.Timedelta(hours=6)
 _REVISED_WITHIN = pd.Timedelta(days=14)
 _LEAD_IN = _DAY + pd.Timedelta(hours=LONGEST_RUN_HOURS)  # a night or a run begins before its day
 _LONGEST_LAG = pd.Timedelta(days=7)
-NEEDED = ["tmean_c", "rh_pct", "rain_mm"]
 
 
 class ForecastService(Service):
@@ -43,7 +42,7 @@ class ForecastService(Service):
         hours = self.forecast(download.http, model_points(download.land.region))
         hours = hours.assign(**on_the_clock(hours["time"], download.timezone))
         days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES)
-        if days[days["date"] >= download.today].dropna(subset=NEEDED).empty:
+        if days[days["date"] >= download.today].dropna(subset=list(MAIN)).empty:
             raise ServiceError("the forecast holds no whole day ahead: its values are missing")
         issue = {"issue_date": download.today.as_unit("s"), "known_at": download.now}
         download.added += store_weather(download, part, hours.assign(**issue), days.assign(**issue))
@@ -51,7 +50,7 @@ class ForecastService(Service):
 
     def sample(self, download: Download) -> str:
         hours = self.forecast(download.http, model_points(download.land.region)[:1])
-        hours = hours.dropna(subset=NEEDED)
+        hours = hours.dropna(subset=list(MAIN))
         if not (hours["time"] > download.now + _DAY).any():
             raise ServiceError("the forecast holds no whole day ahead: its values are missing")
         return f"members {hours['member'].nunique()}, until {hours['time'].max():%Y-%m-%d}"
@@ -107,7 +106,7 @@ class ReanalysisService(Service):
         hours = self.reanalysis(
             download.http, point, (today - 2 * _LONGEST_LAG).date(), today.date()
         )
-        if (hours := hours.dropna(subset=NEEDED)).empty:
+        if (hours := hours.dropna(subset=list(MAIN))).empty:
             raise ServiceError("its values of the last two weeks are missing")
         return f"weather until {min(hours['time'].max(), download.now):%Y-%m-%d}"
 
@@ -129,7 +128,7 @@ def _take_year(
     until = min((last + _DAY).date(), download.now.date())
     hours = service.reanalysis(download.http, points, (first - _LEAD_IN).date(), until)
     hours = hours.assign(**on_the_clock(hours["time"], download.timezone))
-    days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=NEEDED)
+    days = daily_from_hours(hours, ["member", *SITE], HOURLY_RULES).dropna(subset=list(MAIN))
     hours, days = (
         rows[rows["date"].between(first, last)].reset_index(drop=True) for rows in (hours, days)
     )
@@ -144,7 +143,7 @@ def _take_year(
         )
         return rows.assign(known_at=next_day.dt.tz_convert("UTC"))
 
-    added = store_weather(download, part, dated(hours.dropna(subset=NEEDED)), dated(days))
+    added = store_weather(download, part, dated(hours.dropna(subset=list(MAIN))), dated(days))
     count = days["date"].value_counts().reindex(pd.date_range(first, last), fill_value=0)
     gaps = count.index[count < len(points)]
     gap = {"gap": gaps[0]} if len(gaps) else {}

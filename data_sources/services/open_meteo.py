@@ -12,9 +12,9 @@ from pydantic import Field
 
 from data_sources.services.allowance import DAY, HOUR
 from data_sources.services.http import Http, ServiceError
-from data_sources.services.modelled import NEEDED, ForecastService, ReanalysisService
+from data_sources.services.modelled import ForecastService, ReanalysisService
 from data_sources.services.service import Address, Service
-from forecast.weather.variables import DAILY
+from forecast.weather.variables import DAILY, MAIN
 
 KEY_VARIABLE = "OPEN_METEO_API_KEY"
 
@@ -31,6 +31,7 @@ _MEMBERS, _DAYS_AHEAD, _DAYS_BACK = 51, 15, 3  # members are kept for three past
 _POINTS_AT_ONCE = 10
 _FREE_CALLS = {HOUR: 4000, DAY: 7000}  # of 5,000 and 10,000, leaving room for the forecasts
 _ERA5_LAG = timedelta(days=7)  # usually five
+_DAYS_IN_A_YEARS_REQUEST = 371  # a leap year, the four days that lead into it, and the day after
 
 
 class _OpenMeteo(Service):
@@ -99,7 +100,7 @@ class OpenMeteoReanalysis(_OpenMeteo, ReanalysisService):
 
         hours = since(first, models=self.MODEL)
         start, keys = max(first, last - _ERA5_LAG), ["station", "time"]
-        lacking = hours[NEEDED].isna().any(axis=1)
+        lacking = hours[list(MAIN)].isna().any(axis=1)
         lacking &= hours["time"] >= pd.Timestamp(start, tz="UTC")
         if not lacking.any():
             return hours
@@ -107,7 +108,7 @@ class OpenMeteoReanalysis(_OpenMeteo, ReanalysisService):
         return pd.concat([hours[~lacking], filled]).sort_values(keys, ignore_index=True)
 
     def affords_a_year(self, http: Http, points: pd.DataFrame) -> bool:
-        cost = len(points) * _cost(371, 1)
+        cost = len(points) * _cost(_DAYS_IN_A_YEARS_REQUEST, 1)
         return bool(_key()) or all(
             http.allowance.spent_within(period) + cost <= calls
             for period, calls in _FREE_CALLS.items()
@@ -125,7 +126,8 @@ def parse_places(body: bytes) -> list[pd.DataFrame]:
 
 
 def _place(place: dict[str, Any]) -> pd.DataFrame:
-    hourly, members = place["hourly"], dict[str, dict[str, Any]]()
+    hourly = place["hourly"]
+    members: dict[str, dict[str, Any]] = {}
     time = pd.to_datetime(hourly["time"], utc=True).as_unit("us")
     time -= pd.Timedelta(seconds=place["utc_offset_seconds"])
     for key, values in hourly.items():

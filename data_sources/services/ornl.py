@@ -16,7 +16,7 @@ from affine import Affine
 from pydantic import Field
 from pyproj import CRS, Transformer
 
-from data_sources.imagery.scenes import COMPOSITE_DAYS, Pixels, Scene, modis_pixels
+from data_sources.imagery.scenes import COMPOSITE_DAYS, MODIS_LAG_DAYS, Pixels, Scene, modis_pixels
 from data_sources.rasters import RasterPatch, degree_parts, outline
 from data_sources.services.http import Http
 from data_sources.services.scenes import Catalogue, ImageService
@@ -36,7 +36,6 @@ _BANDS = {
 }
 _SCALED = ("ndvi", "red", "nir")  # by 0.0001; a reply's own scale may read "Not Available"
 _BLOCK_M = 100_000
-_USUAL_LAG = timedelta(days=3)
 
 Layer = tuple[Floats, Affine]
 
@@ -87,7 +86,7 @@ class Ornl:
                     sensor="modis",
                     first=start,
                     date=end,
-                    published=pd.Timestamp(end + timedelta(1) + _USUAL_LAG, tz="UTC"),
+                    published=pd.Timestamp(end + timedelta(1 + MODIS_LAG_DAYS), tz="UTC"),
                     footprint=outline(block, SINUSOIDAL, self.region.crs),
                     pixel_m=125,  # two samples a side, since its pixels straddle our cells
                     read=partial(self._read, name, block, start),

@@ -33,6 +33,9 @@ MOST_ITEMS = 20_000
 
 COPERNICUS = "Contains modified Copernicus Sentinel data."
 
+SENTINEL_LAG = pd.Timedelta(hours=12)
+"""From a Sentinel-2 acquisition until it is usually published."""
+
 _PIXEL_M, _PIXEL_UNDER_MASK_M = 80, 40  # Sentinel-2's overviews: a mask's fields need the finer
 
 

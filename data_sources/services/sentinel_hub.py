@@ -24,6 +24,7 @@ from data_sources.services.http import ServiceError, Unavailable
 from data_sources.services.scenes import (
     COPERNICUS,
     MOST_CLOUD_PCT,
+    SENTINEL_LAG,
     Catalogue,
     ImageService,
     degree_boxes,
@@ -45,7 +46,6 @@ function setup() {
 }
 function evaluatePixel(s) { return [%s, s.SCL * s.dataMask]; }
 """
-_USUAL_LAG = pd.Timedelta(hours=12)
 _TOKEN_MARGIN_S = 60
 
 
@@ -150,7 +150,7 @@ class SentinelHubClient:
             sensor="sentinel-2",
             first=day,
             date=day,
-            published=max(times) + _USUAL_LAG,
+            published=max(times) + SENTINEL_LAG,
             footprint=shapely.union_all(shapes),
             pixel_m=self.pixel_m,
             read=partial(self._read, during),

@@ -21,6 +21,7 @@ from data_sources.services.scenes import (
     COPERNICUS,
     MOST_CLOUD_PCT,
     MOST_ITEMS,
+    SENTINEL_LAG,
     Catalogue,
     ImageService,
     degree_boxes,
@@ -37,7 +38,6 @@ Item = dict[str, Any]
 
 _EARTH_SEARCH = ("blue", "green", "red", "rededge1", "rededge2", "rededge3", "nir", "scl")
 _ASSETS = dict(zip((*SENTINEL_BANDS, "SCL"), _EARTH_SEARCH, strict=True))
-_USUAL_LAG = pd.Timedelta(hours=12)
 _REPROCESSED_AFTER = pd.Timedelta(days=30)
 
 
@@ -187,4 +187,4 @@ def published(properties: Item) -> pd.Timestamp:
         pd.Timestamp(created) < acquired + _REPROCESSED_AFTER
     ):
         return pd.Timestamp(created)
-    return acquired + _USUAL_LAG
+    return acquired + SENTINEL_LAG

@@ -172,7 +172,7 @@ class _Network:
             for row in rows
             if not self._done(row, year)
         }
-        what = "(earlier years)" * can_wait
+        what = "(earlier years)" if can_wait else ""
         self.download.take(items, at_once=self.service.AT_ONCE, can_wait=can_wait, what=what)
 
     def fill_gaps(self) -> None:

@@ -164,7 +164,8 @@ def collect(
     spectra = Spectra(nm, without_fill(values)).bands(np.argsort(nm))
     if absorbance:
         spectra, scale = Spectra(spectra.nm, from_absorbance(spectra.values / (scale or 1))), 1
-    declared, (scale, notes) = scale, scale_of(path, spectra, scale, converted=absorbance)
+    declared = scale
+    scale, notes = scale_of(path, spectra, declared, converted=absorbance)
     if not declared and (odd := off_scale(spectra, scale)).any():
         raise InputError(
             f"{path}: spectrum {odd.argmax() + 1} is not on the scale of the others (0 to "

@@ -31,7 +31,7 @@ from data_sources.spectra.collection import (
     without_fill,
 )
 from data_sources.storage.geotiff import open_raster
-from data_sources.tables.sheets import instrument_text
+from data_sources.tables.text import instrument_text
 from forecast.arrays import Bools, Floats, mean_of_known, ratio
 from forecast.errors import InputError, require_extra
 from forecast.spectra.indices import bare

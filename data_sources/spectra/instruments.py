@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from data_sources.spectra.collection import SpectraFile, collect
-from data_sources.tables.sheets import instrument_text, read_bytes
+from data_sources.tables.text import instrument_text, read_bytes
 from forecast.arrays import Bools, Floats, ratio
 from forecast.errors import InputError
 

@@ -253,6 +253,8 @@ def with_labels(collection: SpectraFile, path: Path, reading: Reading) -> Spectr
     ours = ours.where(ours.isin(labels.index), stems)
     if (unmatched := ~ours.isin(labels.index)).all():
         raise InputError(f"{path} names none of the spectra. Expected names like {ours[0]!r}.")
-    note = [f"Spectra that {path.name} does not name: {unmatched.sum()}."] * int(unmatched.any())
+    notes = list(collection.notes)
+    if unmatched.any():
+        notes.append(f"Spectra that {path.name} does not name: {unmatched.sum()}.")
     joined = collection.columns.join(labels.reindex(ours).fillna("").set_axis(ours.index))
-    return replace(collection, columns=joined, notes=(*collection.notes, *note))
+    return replace(collection, columns=joined, notes=tuple(notes))

@@ -41,7 +41,8 @@ def aligned_header(path: Path, lines: list[str], expected: Container[str]) -> in
             "each column, with spaces between the names."
         )
     above: list[int] = []
-    for number in [number for number in shown if number < start][:-4:-1]:
+    before = [number for number in shown if number < start]
+    for number in reversed(before[-3:]):
         if _DELIMITER.search(lines[number]) or _is_data(lines[number]):
             break
         if len(lines[number].split()) > 1:

@@ -23,19 +23,10 @@ from data_sources.tables.headers import (
     header_fit,
     header_row,
 )
-from data_sources.tables.text import (
-    MOST_BYTES,
-    instrument_text,
-    read_bytes,
-    read_limited,
-    table_text,
-    too_large,
-)
+from data_sources.tables.text import MOST_BYTES, read_limited, table_text, too_large
 from data_sources.tables.values import ambiguous, column_key
 from data_sources.tables.workbooks import Kind, read_workbook
 from forecast.errors import InputError
-
-__all__ = ["SUFFIXES", "Sheet", "frame_sheet", "instrument_text", "read_bytes", "read_sheet"]
 
 _DELIMITERS = ",;\t|"
 

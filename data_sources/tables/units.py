@@ -18,10 +18,8 @@ class Unit(NamedTuple):
     spelt: str
 
 
-_DEGREES, _TENTHS = (
-    r"(?:[°º˚o*]|deg(?:rees?)?)?[ _]?",
-    r"(?:0[.,]1|1/10|tenths(?: of(?: an?)?)?)[ _]?",
-)
+_DEGREES = r"(?:[°º˚o*]|deg(?:rees?)?)?[ _]?"
+_TENTHS = r"(?:0[.,]1|1/10|tenths(?: of(?: an?)?)?)[ _]?"
 _MM = "(?:mm|millimet(?:re|er)s?)"
 _TEMPERATURE = {
     "0.1degC": Unit(0, 0.1, f"{_TENTHS}{_DEGREES}c"),
@@ -56,6 +54,11 @@ MISSING_CODES = (-9999, -999.9, -999, -99.9, -99, 999.9, 9999, 9999.9)
 
 def without_codes(values: pd.Series) -> pd.Series:
     return values.mask(values.isin(MISSING_CODES))
+
+
+def our_unit(name: str) -> str:
+    """The unit in which a quantity needs no conversion."""
+    return next(key for key, unit in UNITS[name].items() if (unit.offset, unit.factor) == (0, 1))
 
 
 def read_quantity(table: Table, name: str, declared: str | None) -> pd.Series:

@@ -127,7 +127,9 @@ def _text(value: Any, form: str) -> str:
     text = f"{value:.15g}"
     if form.startswith("00") and not form.strip("0") and text.isdecimal():
         return text.zfill(len(form))
-    return text + "0" * ambiguous(text) + "%" * percent  # a stored 1.234 is never 1234
+    if ambiguous(text):  # a stored 1.234 is never 1234, and 1.2340 cannot be taken for it
+        text += "0"
+    return f"{text}%" if percent else text
 
 
 def _xlsx_formats(content: bytes, title: str) -> Iterator[tuple[tuple[int, int], str]]:

@@ -1,1 +1,1 @@
-"""Users' files of weather."""
+"""Users' files of weather, and the checked days made from their hours or the store's."""

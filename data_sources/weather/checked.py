@@ -137,9 +137,8 @@ class DayCache:
         first = months[0].start_time - STUCK_WITHIN
         last = months[-1].end_time.floor("D") + STUCK_WITHIN
         hours = load(names, first, last)
-        (known,) = (
-            Inputs(stations=(hours[hours["date"].between(first, last)],)).known(moment).stations
-        )
+        hours = hours[hours["date"].between(first, last)]
+        (known,) = Inputs(stations=(hours,)).known(moment).stations
         return tuple(_of_months(table, months) for table in self._made_from(known))
 
     def _made_from(self, hours: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

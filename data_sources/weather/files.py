@@ -22,10 +22,11 @@ from data_sources.points import (
     refuse_misplaced,
 )
 from data_sources.settings import Clock, File, Pattern, TableSettings
+from data_sources.store import to_local
 from data_sources.tables.sheets import SUFFIXES
 from data_sources.tables.summary import column_lines, shown
 from data_sources.tables.table import Layout, Table
-from data_sources.tables.units import UNITS, read_quantity, stated_unit
+from data_sources.tables.units import UNITS, our_unit, read_quantity, stated_unit
 from data_sources.tables.values import value_key
 from data_sources.weather.columns import (
     WEATHER,
@@ -251,11 +252,8 @@ def read_observations(
         rows["known_at"] = _known_at(table, timezone, rows["date"] + _DAY)
     if understood is not None:
         first = rows.dropna(subset=list(MEASURED), how="all").head(1).dropna(axis=1)
-        values = [
-            f"{n} {shown(v)}"
-            for n in first.drop(columns=["known_at", "clock_h"], errors="ignore")
-            for v in first[n]
-        ]
+        first = first.drop(columns=["known_at", "clock_h"], errors="ignore")
+        values = [f"{name} {shown(value)}" for name in first for value in first[name]]
         summary = f"{_period(rows)}, in its provider's own columns, units and clock"
         understood[path] = [f"{summary}. It begins: {', '.join(values) or 'with no weather'}."]
     return rows
@@ -285,7 +283,7 @@ def _read(
     table: Table, timezone: str, layout: WeatherLayout, understood: Understood | None
 ) -> pd.DataFrame:
     """A table in the user's own layout, refused if there is a sign that it means something else."""
-    table.require()
+    table.require()  # the columns that the settings name
     ignore_times_of_extremes(table)
     table.skip_units(next((name for name in STAMP_COLUMNS if name in table), "date"))
     clock = layout.clock or stated_clock(table) or timezone
@@ -349,8 +347,7 @@ def _period(rows: pd.DataFrame) -> str:
 def _described(
     table: Table, rows: pd.DataFrame, units: Mapping[str, str | None], clock: str
 ) -> list[str]:
-    ours = {n: next(key for key, u in UNITS[n].items() if u[:2] == (0, 1)) for n in units}
-    stated = {name: unit or f"{ours[name]} (not stated)" for name, unit in units.items()}
+    stated = {name: unit or f"{our_unit(name)} (not stated)" for name, unit in units.items()}
     summary = _period(rows)
     if "time" in rows:
         if offset := re.fullmatch(r"Etc/GMT([-+]\d+)", clock):
@@ -368,7 +365,7 @@ def _described(
 def _known_at(table: Table, timezone: str, earliest: pd.Series) -> pd.Series:
     if "known_at" not in table:
         return earliest
-    stated = table.times("known_at", timezone).dt.tz_convert(timezone).dt.tz_localize(None)
+    stated = to_local(table.times("known_at", timezone), timezone)
     return stated.where(stated > earliest, earliest)
 
 

@@ -114,10 +114,8 @@ def _hours(path: Path, whole: "xr.Dataset", region: Region) -> pd.DataFrame:
         )
     tables = []
     for cell in _nearest_cells(path, next(iter(found.values())), region):
-        lat, lon = (
-            float(whole["lat"][cell["lat"]]),
-            (float(whole["lon"][cell["lon"]]) + 180) % 360 - 180,
-        )
+        lat = round(float(whole["lat"][cell["lat"]]), 3)
+        lon = round((float(whole["lon"][cell["lon"]]) + 180) % 360 - 180, 3)
         table = pd.DataFrame({"time": time, **dict.fromkeys(MEASURED, np.nan)})
         for ours, values in found.items():
             table[ours] = _in_our_unit(path, ours, values.isel(cell))
@@ -125,7 +123,6 @@ def _hours(path: Path, whole: "xr.Dataset", region: Region) -> pd.DataFrame:
             parts = (_in_our_unit(path, "wind_ms", whole[n].isel(cell)) for n in ("u10", "v10"))
             table["wind_ms"] = np.hypot(*parts)
         height = float(whole["z"].isel(cell).mean()) / _GRAVITY if "z" in whole else np.nan
-        lat, lon = round(lat, 3), round(lon, 3)
         tables.append(
             table.assign(station=f"{lat:g} {lon:g}", lat=lat, lon=lon, elevation_m=height)
         )

@@ -88,8 +88,9 @@ class OwnRecord:
             entry.refuse_odd_rain([*self.daily, *hours])
         entry.refuse_odd_sites(sites, self.land)
         self.daily = [table[is_near(table, self.land.region)] for table in self.daily]
-        if self._summaries and notes != (notes := {"files": self._summaries, "judged": judged}):
-            self.cache.keep_notes(notes)
+        new_notes = {"files": self._summaries, "judged": judged}
+        if self._summaries and new_notes != notes:
+            self.cache.keep_notes(new_notes)
             self._forget_old_copies()
 
     def known(self, moment: datetime) -> tuple[list[pd.DataFrame], pd.DataFrame]:
