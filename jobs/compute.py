@@ -1,4 +1,4 @@
-"""Where tiles are computed: on this machine's threads, or on a Dask cluster.
+"""Where work is done: tiles on this machine's threads, or tiles and dates on a Dask cluster.
 
 A tile's files are read here and sent as arrays, so workers need no shared disk.
 """
@@ -29,6 +29,8 @@ _WORKER_WAIT_S = 60
 
 @dataclass(frozen=True)
 class Workers:
+    """So many ``threads`` on this machine and, if there is a cluster, Dask's ``client`` for it."""
+
     threads: int
     client: Any = None
 
@@ -48,7 +50,8 @@ class Workers:
                 return
 
             def both(item: Any) -> tuple[Any, Any]:
-                return (given := read(item)), work(shared, given)
+                given = read(item)
+                return given, work(shared, given)
 
             yield from in_order(lambda item: pool.submit(both, item), items, 2 * self.threads)
 
@@ -84,6 +87,7 @@ class Workers:
             yield from zip(inputs, self._gather(tasks), strict=True)
 
     def _gather(self, tasks: list[Any]) -> list[Any]:
+        """The tasks' results, however long they take, unless the cluster is left with no worker."""
         from distributed import KilledWorker, wait
 
         try:
@@ -139,6 +143,7 @@ def _apply(work: Callable[..., Any], shared: _Whole, one: _Whole) -> Any:
 
 @contextmanager
 def workers(settings: ComputeSettings) -> Iterator[Workers]:
+    """Those that ``[compute]`` asks for. A cluster stays connected until the block ends."""
     threads = settings.threads or min(CPU_COUNT, _MOST_THREADS)
     if settings.cluster is None:
         yield Workers(threads)

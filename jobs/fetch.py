@@ -1,4 +1,4 @@
-"""Bring the store up to date, try the services, and say how each source is doing."""
+"""Bring the store up to date, and say how each source is doing."""
 
 import os
 import warnings

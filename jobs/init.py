@@ -101,8 +101,8 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
             sowing=_quoted(sowing),
             flowering=_optional("flowering", given.flowering, "MM-DD"),
             **{
-                key: services(kind)[source].model_fields["url"].default
-                for key, (kind, source) in _SERVICES.items()
+                key: services(section)[source].model_fields["url"].default
+                for key, (section, source) in _SERVICES.items()
             },
         )
     )

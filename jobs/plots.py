@@ -106,8 +106,8 @@ def fit(
 
     grader, first = Grader.of(study), imagery.flights[0]
     scale = (first.dtype, source.scale) if source.scale else None
-    said = imagery.encoding.bands, scale, source.inset, synthetic, survey.columns.label
-    SavedGrader(grader, grades.ranked, *said).save(out)
+    bands, label = imagery.encoding.bands, survey.columns.label
+    SavedGrader(grader, grades.ranked, bands, scale, source.inset, synthetic, label).save(out)
     findings = Findings(
         title=f"Column “{survey.columns.label}” of {survey.path.name}",
         study=study,

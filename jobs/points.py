@@ -128,7 +128,7 @@ def _require_forecasts(workspace: Workspace) -> None:
 
 
 def weather_on_grid(workspace: Workspace, first: date, last: date) -> xr.Dataset:
-    """The same over ``date``, ``y`` and ``x``."""
+    """Daily weather at every cell of the region, over ``date``, ``y`` and ``x``."""
     return weather_grid(_history(workspace), workspace.land, _days(first, last))
 
 

@@ -49,8 +49,8 @@ def replay(workspace: Workspace, days: Sequence[date]) -> Generator[Path, None, 
     A cluster takes whole dates if its workers share this disk, and otherwise each date's tiles.
     """
     with workers(workspace.settings.compute) as pool, ExitStack() as stack:
-        spread = pool.share_disk(workspace.home) if pool.client else pool.threads > 1
-        if len(days) < _FEWEST_DATES or not spread:
+        can_share_dates = pool.share_disk(workspace.home) if pool.client else pool.threads > 1
+        if len(days) < _FEWEST_DATES or not can_share_dates:
             for day in days:
                 yield daily.run(workspace, day)
             return
@@ -65,9 +65,10 @@ def replay(workspace: Workspace, days: Sequence[date]) -> Generator[Path, None, 
 def _forecasts(
     workspace: Workspace, days: Sequence[date], pool: Workers, stack: ExitStack
 ) -> Iterator[tuple[Forecast, list[str]]]:
+    """Each date's forecast and warnings, in order. Closing ``stack`` ends any processes started."""
     settings = workspace.settings.model_copy(update={"compute": ComputeSettings(threads=1)})
-    places = workspace.path.resolve(), workspace.home.resolve()
-    forecast = partial(_forecast, _Replay(uuid4().hex, *places, settings, workspace.now()))
+    path, home = workspace.path.resolve(), workspace.home.resolve()
+    forecast = partial(_forecast, _Replay(uuid4().hex, path, home, settings, workspace.now()))
     if pool.client:
         return pool.each_on_the_cluster(forecast, days)
     from joblib.externals.loky import ProcessPoolExecutor  # unlike Python's, safe in any script
@@ -88,5 +89,6 @@ def _forecast(job: _Replay, day: date) -> tuple[Forecast, list[str]]:
         made = daily.forecast(workspace, day, job.now)
     finally:
         log.removeHandler(kept)
+    # A cluster's worker may forecast several dates at once, each on a thread of its own.
     own = [record for record in kept.buffer if record.thread == get_ident()]
     return made, [record.getMessage() for record in own]

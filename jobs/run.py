@@ -88,7 +88,8 @@ def forecast_fields(
     register, tables = placed(workspace, source), []
     day = _Day.of(workspace, issue_date, None)
     for key in workspace.settings.disease:
-        crop, (disease, model, reports) = day.crop(key), day.wanted(key)
+        crop = day.crop(key)
+        disease, model, reports = day.wanted(key)
         forecaster = fit_forecaster(disease, model, crop.calendar, crop.morning, reports)
         tables.append(register.forecast(forecaster, crop.morning))
         warn_of_lacking_weather(forecaster, tables[-1])
@@ -123,6 +124,7 @@ class _Day:
         return cls(workspace, issue_date, kind, known, workspace.history(known))
 
     def crop(self, key: str) -> RegionalCrop:
+        """A disease's crop: one object for all diseases with the same crop settings and areas."""
         workspace = self.workspace
         grown = workspace.crop_settings(key), workspace.settings.disease[key].crop_area_column
         if grown not in self._crops:
@@ -140,13 +142,16 @@ class _Day:
         groups: dict[int, tuple[RegionalCrop, list[Wanted]]] = {}
         for key in self.workspace.settings.disease:
             wanted, crop = self.wanted(key), self.crop(key)
-            groups.setdefault(id(crop), (crop, []))[1].append(wanted)
+            _, diseases = groups.setdefault(id(crop), (crop, []))
+            diseases.append(wanted)
         return list(groups.values())
 
     def model(self, key: str) -> ModelCard | Published | None:
-        chosen = PUBLISHED.get(self.workspace.settings.disease[key].model)
-        if chosen or not (card := newest_model(self.workspace.home, key, self.issue_date)):
-            return chosen
+        """The published model that the settings name, or else the newest one trained, if any."""
+        if published := PUBLISHED.get(self.workspace.settings.disease[key].model):
+            return published
+        if (card := newest_model(self.workspace.home, key, self.issue_date)) is None:
+            return None
         if changed := self.workspace.changed_since(card):
             log.warning(
                 "The model of %s was trained under other settings (%s), and is still in use. Run "

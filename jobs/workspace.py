@@ -19,7 +19,7 @@ from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
 from forecast.crops.crop import Crop
 from forecast.crops.stages import Morning
-from forecast.diseases import DISEASES, PUBLISHED, hourly_rules
+from forecast.diseases import PUBLISHED, hourly_rules
 from forecast.diseases.disease import Disease
 from forecast.errors import InputError, reworded
 from forecast.grid import Region
@@ -83,7 +83,7 @@ class Workspace:
         """The weather and the images."""
         settings = self.settings
         entries = {kind: getattr(settings, kind) for kind in KINDS} | {"land": settings.maps}
-        surveyed = [crop for key, crop in self.crops.items() if self._learns(key)]
+        surveyed = [crop for key, crop in self.crops.items() if settings.learns(key)]
         return Sources(
             self.home,
             settings.region.timezone,
@@ -242,10 +242,6 @@ class Workspace:
         if (own := self.settings.fields) is None:
             return None
         return Parcels.read(own.path, own.crs, own.layer, own.layout, self.region)
-
-    def _learns(self, key: str) -> bool:
-        is_index = key in DISEASES and DISEASES[key].index
-        return bool(self.settings.disease[key].surveys) and not is_index
 
     def _read_region(self, area_column: str | None) -> Region:
         own = self.settings.region

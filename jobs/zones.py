@@ -133,7 +133,7 @@ def zones(
     notes += [*assumptions(grading.imagery, seen), *remarks]
     notes += beyond_note(answers.beyond.sum(), int((~outside).sum()), "cells", "plots")
     summary = found.summary.round({"percent": 1}).round(4)
-    if hectares := found.summary.set_index("name")["hectares"].iloc[-2]:
+    if hectares := found.summary["hectares"].iloc[-2]:  # the last row but one is NOT_JUDGED
         notes.append(
             f"{hectares:.3g} ha is {NOT_JUDGED}: it lacks data, or is unlike the training plots. "
             "It may be diseased, so scout it."

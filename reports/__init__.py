@@ -1,1 +1,1 @@
-"""Everything that goes out: archive, saved models, maps and bulletin."""
+"""Everything that goes out: archive, saved models, bulletin, mail, pages and reports."""

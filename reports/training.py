@@ -114,7 +114,7 @@ def training_report(
         ],
     )
     if card.skills[1:]:
-        report.figure(_by_lead_figure(card.skills, _SOURCES))
+        report.figure(_by_lead_figure(card.skills))
 
     if len(training.by_day):
         _add_days(report, training.by_day)
@@ -286,19 +286,19 @@ def _weights_figure(by_label: Mapping[str, float]) -> Figure:
     return figure
 
 
-def _by_lead_figure(skills: Sequence[Skill], sources: Mapping[str, str]) -> Figure:
+def _by_lead_figure(skills: Sequence[Skill]) -> Figure:
     figure = Figure(figsize=(7, 2.8), layout="constrained")
     panels = {"auc": ("AUC", 0.5), "brier_skill": ("Brier skill", 0)}
     for axes, (score, (title, useless)) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         axes.axhline(useless, color=_GREY, linestyle=":")
         axes.axhline(
-            getattr(skills[0], score).value, color="black", lw=0.8, label=sources["observed"]
+            getattr(skills[0], score).value, color="black", lw=0.8, label=_SOURCES["observed"]
         )
         for source, colour in (("forecast", _BLUE), ("past_seasons", _ORANGE)):
             if own := [skill for skill in skills if skill.source == source]:
                 leads = np.array([skill.lead for skill in own])
                 value, low, high = np.transpose([getattr(skill, score) for skill in own])
-                axes.plot(leads, value, marker="o", ms=3, color=colour, label=sources[source])
+                axes.plot(leads, value, marker="o", ms=3, color=colour, label=_SOURCES[source])
                 axes.fill_between(leads, low, high, color=colour, alpha=0.15, linewidth=0)
         axes.invert_xaxis()
         _dress(axes, title, "Days before flowering", "")

@@ -7,7 +7,6 @@ missed while the process was down. So the trigger is in UTC, and the journal dec
 import hashlib
 import logging
 import signal
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -76,7 +75,7 @@ class Daily:
             if self._once or datetime.now(UTC) >= due_at(self._opened, self._today):
                 worked = self._attempts.guard("schedule", self._work)
                 if worked and self._wants_imagery():
-                    self._alert()  # which need not wait for it either
+                    self._alert()  # now, so that the operator need not wait for the imagery
                     self._attempts.run("imagery", self._imagery)
             finished = True
         except Postponed:
@@ -355,8 +354,8 @@ def minutely(check: Callable[[], object]) -> BackgroundScheduler:
 
 
 @contextmanager
-def _stop_on_signal() -> Iterator[threading.Event]:
-    stop, signals = threading.Event(), (signal.SIGTERM, signal.SIGINT)
+def _stop_on_signal() -> Iterator[Event]:
+    stop, signals = Event(), (signal.SIGTERM, signal.SIGINT)
     before = [signal.signal(number, lambda *_: stop.set()) for number in signals]
     try:
         yield stop

@@ -105,12 +105,15 @@ class Settings(Section):
         services = [entry for entry in self.land if isinstance(entry, LandService)]
         return [entry for entry in services if getattr(self.region, entry.GIVES) is None]
 
+    def learns(self, key: str) -> bool:
+        """Whether a disease is trained on surveys. Those of an index only show what was found."""
+        is_index = key in DISEASES and DISEASES[key].index
+        return bool(self.disease[key].surveys) and not is_index
+
     @model_validator(mode="after")
     def _epidemics_are_defined(self) -> Self:
-        """An index learns nothing from its surveys, which only show what was found."""
         for key, own in self.disease.items():
-            learns = own.surveys and not (key in DISEASES and DISEASES[key].index)
-            if learns and (own.epidemic_at is None) == (own.epidemic_above is None):
+            if self.learns(key) and (own.epidemic_at is None) == (own.epidemic_above is None):
                 raise ValueError(
                     f"disease.{key}: surveys need either epidemic_at or epidemic_above. Set one of "
                     "them."

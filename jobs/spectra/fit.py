@@ -76,10 +76,8 @@ def open_study(path: Path, design: Design, reading: Reading) -> Study:
             f"Years were matched to {next(iter(years.healthy))} by their healthy references. "
             f"Those {complete.sum() - len(table)} spectra are neither trained on nor scored."
         )
-    order, decimal = (
-        design.order.split(",") if design.order else (),
-        reading.decimal or table.decimal,
-    )
+    order = design.order.split(",") if design.order else ()
+    decimal = reading.decimal or table.decimal
     labels = read_target(
         table,
         table.columns,
@@ -191,7 +189,8 @@ def fit(
     given = study.table.columns.reset_index(drop=True)
     write_table(with_results(given, with_verdict(answers, model.scores)), rows)
     if samples.is_amount:
-        written.pop().unlink(missing_ok=True)  # an earlier model's
+        written.remove(curves)  # an amount has no ROC curve
+        curves.unlink(missing_ok=True)  # an earlier model's
     else:
         write_table(with_verdict(roc_table(samples, held_out).round(4), model.scores), curves)
     return f"{report.text()}\nWrote {out}, {', '.join(each.name for each in written)}."

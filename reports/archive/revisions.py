@@ -9,7 +9,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -157,8 +157,8 @@ def newest_bulletin(home: Path, issue_date: date) -> Path:
     return folder / own[-1].bulletin.name
 
 
-def _public_copy(revision: Revision, workspace: Path) -> Path:
-    (copy := workspace / "public").mkdir()
+def _public_copy(revision: Revision, parent: Path) -> Path:
+    (copy := parent / "public").mkdir()
     for pattern in _PUBLIC:
         for file in revision.folder.glob(pattern):
             shutil.copyfile(file, copy / file.name)
@@ -266,7 +266,12 @@ def periods(home: Path) -> list[Period]:
     """Whole years, then the months of the newest year."""
     found = revisions(home)
     newest = found[-1].issue_date.year if found else 0
-    return _grouped(home, found, lambda day: day.isoformat()[: 4 if day.year < newest else 7])
+
+    def period_name(revision: Revision) -> str:
+        day = revision.issue_date
+        return f"{day:%Y}" if day.year < newest else f"{day:%Y-%m}"
+
+    return [Period(name, list(own), home) for name, own in groupby(found, key=period_name)]
 
 
 def pack_periods(home: Path) -> None:
@@ -284,8 +289,3 @@ def pack_periods(home: Path) -> None:
                 pq.write_table(rows, draft, row_group_size=8192, compression="zstd")
     for path in set(packs_folder(home).glob("*.parquet")) - set(wanted):
         path.unlink(missing_ok=True)
-
-
-def _grouped(home: Path, found: list[Revision], name_of: Callable[[date], str]) -> list[Period]:
-    groups = groupby(found, key=lambda revision: name_of(revision.issue_date))
-    return [Period(name, list(own), home) for name, own in groups]

@@ -1,1 +1,1 @@
-"""The PDF bulletin."""
+"""The bulletin: its words, which the mail and the pages share, and its PDF."""

@@ -105,7 +105,7 @@ class Bulletin:
             pictures.weather_chart(
                 work / "weather.png", forecast.weather.days, forecast.issue_date, say
             )
-            for told in self.content["diseases"]:  # a map in one colour would tell nothing
+            for told in self.content["diseases"]:
                 key, own = told["key"], forecast.diseases[told["key"]]
                 if told["maps"]["advice"]:
                     advice = own.ranked_advice["advice"]
@@ -129,6 +129,7 @@ class Bulletin:
         ranked = sorted(self.forecast.diseases.values(), key=lambda each: each.urgency)
         advice = forecast.ranked_advice["advice"].iloc[0]
         brief = not forecast.in_season and (len(ranked) > 1 or disease.index is not None)
+        # A map in one colour would tell nothing.
         risk_map = not brief and forecast.risk_varies
         advice_map = not brief and forecast.advice["advice"].nunique() > 1
         if disease.index and len(ranked) > 1:  # it has room for one

@@ -28,7 +28,9 @@ def headline(forecast: DiseaseForecast, say: Wording, about: Mapping[str, str]) 
         if group[forecast.disease.output].notna().any():
             unranked = forecaster.model.relative and group["risk"].isna().all()
             key = "unranked" if unranked else "unclassed"
-    return say(f"headline.{ {'wait': 'not_yet', 'window_closed': 'over'}.get(key, key) }", **about)
+    # The usual phrases for these two speak of flowering and sprays.
+    phrase = {"wait": "not_yet", "window_closed": "over"}.get(key, key)
+    return say(f"headline.{phrase}", **about)
 
 
 def _why_scout(districts: pd.DataFrame, say: Wording) -> str:

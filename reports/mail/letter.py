@@ -43,10 +43,8 @@ _TABLE = [
 ]
 _DECIMALS = {"probability": 2, "index": 2, "net_return_kg_ha": 0}
 _MOST_IN_THE_LEAD = 2
-_MOST_LISTED, _MOST_BESIDE_FIELDS = (
-    12,
-    3,
-)  # districts, before those with the same advice share a line
+_MOST_LISTED = 12  # districts, before those with the same advice share a line
+_MOST_BESIDE_FIELDS = 3  # the same, for a reader who also has fields
 _PICTURE_PIXELS, _PICTURES_BYTES = 640, 80_000
 _SUBJECT_LENGTH = 200
 
@@ -145,9 +143,8 @@ def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
             picture, "image", "png", cid=f"<{cid}>", filename=name, disposition="inline"
         )
     if len(letter.interests.fields) >= ADVISERS_FIELDS:
-        table = as_csv(fields.reindex(columns=_TABLE).round(_DECIMALS)).encode(
-            "utf-8-sig"
-        )  # as Excel expects
+        rows = fields.reindex(columns=_TABLE).round(_DECIMALS)
+        table = as_csv(rows).encode("utf-8-sig")  # as Excel expects
         message.add_attachment(table, "text", "csv", filename=f"fields-{revision.issue_date}.csv")
     if bulletin.drawn:
         name = f"bulletin-{revision.issue_date}.pdf"
@@ -225,7 +222,8 @@ def _map(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> bytes
         from reports.bulletin.pictures import field_map  # matplotlib is slow to import
 
         revision = bulletin.revision
-        districts = Geography.of(revision).districts(revision.folder.parents[2])
+        home = revision.folder.parents[2]  # from archive/DATE/REVISION
+        districts = Geography.of(revision).districts(home)
         with tempfile.TemporaryDirectory() as folder:
             field_map(path := Path(folder, "fields.png"), districts, fields, bulletin.say)
             return _small(path.read_bytes())

@@ -75,9 +75,6 @@ class ArchivedBulletin:
         """Whether it has a PDF."""
         return self.revision.bulletin.suffix == ".pdf"
 
-    def file(self, name: str) -> bytes:
-        return (self.revision.folder / name).read_bytes()
-
     def advice(self, interests: Interests) -> dict[Topic, Advice]:
         """All that it advises one reader."""
         followed = interests.districts

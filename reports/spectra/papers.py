@@ -119,10 +119,8 @@ def _ranking(tables: Tables) -> Figure:
 
 
 def _distributions(tables: Tables) -> Figure:
-    values, cuts = (
-        tables["index-values"],
-        tables["indices"].set_index("index").filter(regex="^cut "),
-    )
+    values = tables["index-values"]
+    cuts = tables["indices"].set_index("index").filter(regex="^cut ")
     figure, labels = _figure(4.4), values["label"]
     places, classes = (labels, None) if labels.dtype.kind == "f" else pd.factorize(labels)
     if classes is not None:

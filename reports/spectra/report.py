@@ -209,10 +209,8 @@ def write_map(found: CubeMap, path: Path, source: str) -> None:
     for value, colour in painted.items():
         colours[value] = np.round(255 * np.array([*to_rgb(colour), 1]))
     names = [" ".join(filter(None, [model.label, warning(model.scores)])), "marks"]
-    place, nothing = (
-        (found.values.shape, found.crs, found.transform),
-        0 if model.classes else np.nan,
-    )
+    place = found.values.shape, found.crs, found.transform
+    nothing = 0 if model.classes else np.nan
     with geotiff_writer(path, names, *place, found.values.dtype, nothing) as raster:
         if model.classes:
             raster.write_colormap(1, {value: tuple(colours[value]) for value in legend["value"]})
