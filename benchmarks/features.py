@@ -66,7 +66,7 @@ FEATURES = [
             "weather at points.csv --from 2024-03-03 --to 2024-05-31 --out out.csv",
             lambda f: _project(f).weather(f / "points.csv", "2024-03-03", "2024-05-31")),
     Feature("weather ahead", "100 points, 15 forecasts", inputs.region,
-            f"weather ahead points.csv --date {ISSUE} --out out.csv",
+            f"weather ahead points.csv --to {ISSUE} --summary --out out.csv",
             lambda f: _project(f).weather_ahead(f / "points.csv", ISSUE)),
     Feature("weather skill", "1 day, 47 stations", inputs.visit,
             "weather skill --from 2021-04-01 --to {skill_until}"),

@@ -22,6 +22,7 @@ from benchmarks.costs import ROOT, command_cost
 from forecast.arrays import day_number
 from forecast.knowledge import morning_of
 from forecast.weather.surfaces import PredictionPoints
+from jobs.compute import one_blas_thread
 from jobs.workspace import Workspace
 
 RELEASE = "fac98b7"
@@ -51,7 +52,10 @@ def row(work, result, floor, aim, details, *, higher_is_better=False):
     sign = -1 if higher_is_better else 1
     met = [name for name, limit in (("aim", aim), ("floor", floor)) if sign * (limit - result) >= 0]
     verdict = f"{met[0]} met" if met else "MISSED"
-    print(f"| {work} | {result:.3g} | {floor:g} | {aim:.2g} | {verdict} | {details} |", flush=True)
+    print(
+        f"| {work} | {result:.3g} | {floor:g} | {round(aim, 2):g} | {verdict} | {details} |",
+        flush=True,
+    )
 
 
 @cache
@@ -126,6 +130,7 @@ def replay(work):
 def kriging(work):
     network, fields, tiles = grid_and_fields(cases.settings(work / "grid", "passo-fundo"))
 
+    @one_blas_thread()
     def ours():
         surfaces = [network.krige(name, values) for name, values in fields.items()]
         for tile in tiles:

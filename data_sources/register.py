@@ -195,7 +195,7 @@ def _read(
     # A maize hybrid has no class of resistance to head blight, and must not lose its forecast.
     readers: dict[str, Callable[[], pd.Series]] = {
         RESISTANCE: partial(table.parsed, "variety", resistance),
-        IRRIGATED: partial(table.parsed, IRRIGATED, _is_irrigated),
+        IRRIGATED: partial(table.parsed, IRRIGATED, _is_irrigated, blanks=set(BLANKS) - {"none"}),
         ROW_SPACING: partial(_row_spacings, table),
         **{name: partial(table.dates, name) for name in (LAST_SPRAY, *LANDMARKS)},
     }

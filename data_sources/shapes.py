@@ -222,9 +222,8 @@ def likely_name_column(shapes: gpd.GeoDataFrame) -> str | None:
     ]
     called = [name for name in attributes if name.lower() == "name"]
     called += [name for name in distinct if re.search("name|nom|^nm|名", column_key(name))]
-    words = [
-        name for name in distinct if not attributes[name].astype(str).str.contains(r"\d").all()
-    ]
+    texts = {name: attributes[name].astype(str) for name in distinct}
+    words = [name for name, cells in texts.items() if not cells.str.contains(r"\d").all()]
     return next(iter(called or words or distinct), None)
 
 

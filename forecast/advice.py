@@ -101,7 +101,9 @@ def advise(cases: pd.DataFrame, variety: str, issue: int, reported: Stages) -> p
         flowering_since=cases["flowering"][oldest].to_numpy(),
         spray_from=cases["spray_from"][newest].to_numpy(),
         spray_until=cases["spray_until"][newest].to_numpy(),
-        decide_on=cases["decide_on"][oldest].where(np.equal(advice, "decide_later")).to_numpy(),
+        decide_on=cases["decide_on"][oldest]
+        .where(np.array(advice, str) == "decide_later")
+        .to_numpy(),
         probability_low=table["probability"].mask(flowering, in_flower.min()),
         probability_high=table["probability"].mask(flowering, in_flower.max()),
     )

@@ -200,7 +200,7 @@ class DiseaseForecast:
         assert isinstance(self.forecaster, ProbabilityForecaster)
         source: Source = "forecast"
         mostly_outlook = (cases["status"] == "outlook").mean() >= 0.5
-        if mostly_outlook or not self.forecaster.ensemble.forecast.members:
+        if mostly_outlook or not self.forecaster.has_forecast:
             source = "past_seasons"
         lead = float(np.median(day_numbers(cases["spray_from"]))) - self.forecaster.issue
         return source, skill_at(self.card.skills, source, min(lead, -int(SPAN[0])))

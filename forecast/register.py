@@ -61,6 +61,8 @@ class Register:
         read = traits_read(disease)
         dates = [name for name in read if name in season.crop.kind.landmarks]
         note = self.notes(read).fillna(self._of_another_season(season, dates))
+        if disease.index and disease.index.from_usual_sowing:
+            note = note.fillna(self._sown_apart(season))
         sound, parts = np.flatnonzero(note.isna()), []
         traits = {name: table[name] for name in (RESISTANCE, PREVIOUS_CROP, IRRIGATED, ROW_SPACING)}
         fields = Fields.at(
@@ -129,6 +131,13 @@ class Register:
                 f"Its {name} date is not in this season, from {as_date(first)} to {as_date(last)}."
             )
         return notes
+
+    def _sown_apart(self, season: Season) -> pd.Series:
+        """A model that starts on the usual date would give such a field another crop's risk."""
+        usual, spread = season.sowing(), season.crop.spread
+        apart = np.abs(day_numbers(self.table["sowing"]) - usual) > spread
+        note = f"This model follows only crops sown within {spread} days of {as_date(usual)}."
+        return pd.Series(note, self.table.index, "str").where(apart)
 
     def _seen_stages(self, morning: Morning, season: Season) -> dict[str, Floats]:
         """The register's flowering dates or, without one, a scout's report of that very field."""

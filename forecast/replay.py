@@ -193,7 +193,7 @@ class Replay:
             ahead, lead = _of_rows(self.forecasts.get(-day, []), rows), np.full(len(rows), -day)
             result = _as_a_run(model, self.surveyed[rows], -day, ahead)
             share = np.where(
-                _had_a_forecast(ahead),
+                _had_a_forecast(ahead) & (result.status != Status.OUTLOOK),
                 shares_at(model.trust, "forecast", lead),
                 shares_at(model.trust, "past_seasons", lead),
             )

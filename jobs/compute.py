@@ -44,7 +44,7 @@ class Workers:
         """Each item's ``read(item)`` and ``work(shared, that)``, in order, a few at a time."""
         # rasterio hides this warning in a way that threads undo.
         quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with threadpool_limits(1), quiet, ThreadPoolExecutor(self.threads) as pool:
+        with one_blas_thread(), quiet, ThreadPoolExecutor(self.threads) as pool:
             if self.client:
                 yield from self._on_the_cluster(work, shared, partial(pool.map, read), items)
                 return
@@ -100,6 +100,13 @@ class Workers:
                     self.client.wait_for_workers(1, timeout=_WORKER_WAIT_S)
         except (KilledWorker, TimeoutError, CancelledError) as error:
             raise InputError(f"The cluster could not finish the forecast ({error!r}).") from None
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small, and numpy's and scipy's pools of threads only hinder each other."""
+    with threadpool_limits(1):
+        yield
 
 
 def in_order(

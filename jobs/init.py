@@ -19,6 +19,8 @@ from data_sources.shapes import (
 from data_sources.storage import publish, scratch
 from data_sources.tables.table import Layout
 from data_sources.tables.text import code_page_of
+from forecast.crops.crop import CROP_KINDS
+from forecast.diseases import DISEASES
 from forecast.errors import InputError
 from jobs.settings.file import load_settings
 
@@ -34,7 +36,6 @@ _WHEAT = """\
 # value_column = "fhb_index"
 # epidemic_at = 10
 """
-_RICE = "[disease.leaf_blast]\n\n[disease.sheath_blight]\n"
 _GUESS = """
 # [crop] is a guess from the latitude, and every bulletin says so.
 # Correct it, then delete this line:
@@ -72,8 +73,12 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
     """Write the settings to ``path``, and return what the user should know about them."""
     if path.exists():
         raise InputError(f"{path} exists already. Move it away, or name another file with -c.")
-    if given.kind == "rice" and not given.sowing:
-        raise InputError("Rice has no usual season to guess. Give its establishment in --sowing.")
+    species = CROP_KINDS[given.kind].species if given.kind in CROP_KINDS else "wheat"
+    if species != "wheat" and not given.sowing:
+        raise InputError(
+            f"{species.capitalize()} has no usual season to guess. Give the usual day of sowing, "
+            "planting or establishment in --sowing."
+        )
     name = given.name or boundaries.stem
     layout = _local_layout(boundaries, given)
     shapes = read_shapes(boundaries, given.crs, given.layer, "--layer", layout)
@@ -97,7 +102,7 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
             crs=_optional("crs", given.crs, "EPSG:4326"),
             kind=_quoted(kind),
             layer=f"layer = {_quoted(given.layer)}\n" if given.layer else "",
-            diseases=_RICE if kind == "rice" else _WHEAT,
+            diseases=_WHEAT if species == "wheat" else _sections_for(species),
             sowing=_quoted(sowing),
             flowering=_optional("flowering", given.flowering, "MM-DD"),
             **{
@@ -119,6 +124,12 @@ def init(path: Path, boundaries: Path, given: Answers) -> list[str]:
         "weather, elevation and cropland, and `phytocast run` makes a bulletin."
     )
     return [*notes, NON_COMMERCIAL, steps]
+
+
+def _sections_for(species: str) -> str:
+    """A section of the settings for each of a crop's diseases."""
+    own = [key for key, disease in DISEASES.items() if disease.crop == species]
+    return "\n".join(f"[disease.{key}]\n" for key in own)
 
 
 def _local_layout(boundaries: Path, given: Answers) -> Layout:

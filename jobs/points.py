@@ -1,5 +1,6 @@
 """Kriged weather and canopy indices at points or on the grid, the days ahead, and their errors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
@@ -18,10 +19,10 @@ from forecast.grid import Locations
 from forecast.knowledge import Inputs, morning_of
 from forecast.weather.bias import STAND_IN
 from forecast.weather.forecast_skill import by_lead, scored_days
-from forecast.weather.history import History
+from forecast.weather.history import FORECAST_LIFE_DAYS, History, KrigedDays
 from forecast.weather.issued import PERIOD_DAYS
 from forecast.weather.surfaces import PredictionPoints
-from forecast.weather.variables import MAIN, MEASURED, WET_DAY_MM, variable
+from forecast.weather.variables import MAIN, MEASURED, WET_FROM_MM, variable
 from jobs.workspace import Workspace
 from reports.exports import write_table
 
@@ -53,40 +54,51 @@ def weather_ahead_at_points(
     workspace: Workspace, source: TableSource, day: date | None = None
 ) -> xr.Dataset:
     """One morning's calibrated forecast, over ``member``, ``date`` and ``name``."""
-    points, now = read_points(source, workspace.region), workspace.now()
-    day = day or now.date()
-    if day > now.date():
-        raise InputError(f"{day} is in the future: it is {now.date()} in the region.")
+    day = day or workspace.now().date()
+    return next(weather_ahead_by_morning(workspace, source, day, day))
+
+
+def weather_ahead_by_morning(
+    workspace: Workspace, source: TableSource, first: date, last: date
+) -> Iterator[xr.Dataset]:
+    """The same for each morning of a period that had a forecast, from what was known by then."""
+    points, now, rows, newest = _points(workspace, source), workspace.now(), 0, None
+    if last > now.date():
+        raise InputError(f"{last} is in the future: it is {now.date()} in the region.")
     _require_forecasts(workspace)
-    known = workspace.sources.known(now if day == now.date() else morning_of(day))
-    history, issue = workspace.history(known), day_number(day)
-    forecast = history.forecast(MEASURED, issue, first=issue)
-    if not (forecast.members and forecast.length):
-        newest = history.forecast_issued(issue)
+    places = workspace.land.locate(points)
+    for issue in workspace.progress(_days(first, last), "Calibrating weather forecasts"):
+        day = as_date(issue)
+        known = workspace.sources.known(now if day == now.date() else morning_of(day))
+        issued = [table["issue_date"].max() for table in known.forecasts if len(table)]
+        newest = max(issued).date() if issued else None
+        if newest is None or (day - newest).days > FORECAST_LIFE_DAYS:
+            continue
+        forecast = workspace.history(known).forecast(MEASURED, issue, first=issue)
+        if (rows := rows + len(points) * forecast.members * forecast.length) > MOST_ROWS:
+            raise InputError(f"That is over {MOST_ROWS:,} rows. Ask for fewer points or days.")
+        if forecast.members and forecast.length:
+            members = _members_at(forecast, PredictionPoints(places), points["name"])
+            yield members.assign_attrs(issue_date=str(day))
+    if not rows:
+        when = f"on {last}" if first == last else f"on a morning from {first} to {last}"
         raise InputError(
-            f"No weather forecast known on {day} is under six days old and reaches that day. "
-            + (f"The newest is of {as_date(newest)}. " if newest else "")
+            f"No weather forecast known {when} is under six days old and reaches that day. "
+            + (f"The newest is of {newest}. " if newest else "")
             + "Run `phytocast fetch`, or choose another date."
         )
-    if len(points) * forecast.members * forecast.length > MOST_ROWS:
-        raise InputError(f"That is over {MOST_ROWS:,} rows. Ask for fewer points at a time.")
+
+
+def _members_at(forecast: KrigedDays, at: PredictionPoints, names: pd.Series) -> xr.Dataset:
     days = forecast.first + np.arange(forecast.length)
-    at = PredictionPoints(workspace.land.locate(points))
-    members = [forecast.at(at, days, member) for member in range(forecast.members)]
+    members = np.arange(forecast.members)
     weather = {
-        name: (
-            ("member", "date", "name"),
-            np.array([member[name] for member in members]),
-            {"units": variable(name).unit},
-        )
-        for name in MEASURED
+        name: (("member", "date", "name"), values, {"units": variable(name).unit})
+        for name, values in forecast.at(at, days, members).items()
     }
-    coordinates = {
-        "member": range(len(members)),
-        "date": as_dates(days),
-        "name": points["name"].to_numpy(),
-    }
-    return xr.Dataset(weather, coordinates, {"issue_date": str(day)})
+    return xr.Dataset(
+        weather, {"member": members, "date": as_dates(days), "name": names.to_numpy()}
+    )
 
 
 def likely_range(members: xr.Dataset) -> xr.Dataset:
@@ -98,7 +110,7 @@ def likely_range(members: xr.Dataset) -> xr.Dataset:
         columns[f"{name}_low"] = low[name].drop_vars("quantile")
         columns[f"{name}_high"] = high[name].drop_vars("quantile")
     rain = members["rain_mm"]
-    wet = (rain >= WET_DAY_MM - 1e-6).where(rain.notnull())
+    wet = (rain >= WET_FROM_MM).where(rain.notnull())
     return xr.Dataset(columns | {"wet_chance": wet.mean("member")})
 
 

@@ -123,7 +123,7 @@ class Project:
         return weather_on_grid(self.workspace, parse_day(first), parse_day(last))
 
     def weather_ahead(self, points: Places, day: Day | None = None) -> "xr.Dataset":
-        """The calibrated weather forecast at points, as ``weather ahead --members`` gives it.
+        """The calibrated weather forecast at points, as ``weather ahead`` gives it.
 
         Each lead's mean and spread are corrected from the forecasts and stations known that
         morning (docs/methods.md). A single run becomes 21 members.

@@ -5,8 +5,9 @@ Dates join the archive in order, since each bulletin says what changed since the
 
 import logging
 from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
 from logging.handlers import BufferingHandler
@@ -15,10 +16,11 @@ from threading import get_ident
 from uuid import uuid4
 
 from data_sources.storage import locked
+from forecast.errors import InputError
 from forecast.regional import Forecast
 from jobs import run as daily
 from jobs.compute import Workers, in_order, workers
-from jobs.settings.file import Settings
+from jobs.settings.file import Settings, load_settings
 from jobs.settings.sections import ComputeSettings
 from jobs.workspace import Workspace
 
@@ -57,8 +59,9 @@ def replay(workspace: Workspace, days: Sequence[date]) -> Generator[Path, None, 
         for made, warnings in _forecasts(workspace, days, pool, stack):
             for warning in warnings:
                 log.warning("%s", warning)
+            provenance = replace(made.provenance, settings=daily.settings_as_archived(workspace))
             with locked(workspace.home):
-                bulletin = daily.publish(workspace, made)
+                bulletin = daily.publish(workspace, replace(made, provenance=provenance))
             yield bulletin
 
 
@@ -66,17 +69,25 @@ def _forecasts(
     workspace: Workspace, days: Sequence[date], pool: Workers, stack: ExitStack
 ) -> Iterator[tuple[Forecast, list[str]]]:
     """Each date's forecast and warnings, in order. Closing ``stack`` ends any processes started."""
-    settings = workspace.settings.model_copy(update={"compute": ComputeSettings(threads=1)})
-    path, home = workspace.path.resolve(), workspace.home.resolve()
+    path, home = workspace.path.absolute(), workspace.home.absolute()
+    # Read again by its full path, so that the files it names are found from any folder.
+    settings = load_settings(path).model_copy(update={"compute": ComputeSettings(threads=1)})
     forecast = partial(_forecast, _Replay(uuid4().hex, path, home, settings, workspace.now()))
     if pool.client:
-        return pool.each_on_the_cluster(forecast, days)
-    from joblib.externals.loky import ProcessPoolExecutor  # unlike Python's, safe in any script
+        yield from pool.each_on_the_cluster(forecast, days)
+        return
+    from joblib.externals import loky  # unlike Python's own pool, safe in any script
 
     count = min(pool.threads, _MOST_PROCESSES)
-    executor = ProcessPoolExecutor(count, env=_ONE_THREAD)
+    executor = loky.ProcessPoolExecutor(count, env=_ONE_THREAD)
     stack.callback(executor.shutdown, kill_workers=True)
-    return in_order(partial(executor.submit, forecast), days, count + 1)
+    try:
+        yield from in_order(partial(executor.submit, forecast), days, count + 1)
+    except BrokenExecutor:
+        raise InputError(
+            "A process of the replay was killed, perhaps for lack of memory. The dates so far are "
+            "archived. Set compute.threads = 1, and replay the rest."
+        ) from None
 
 
 def _forecast(job: _Replay, day: date) -> tuple[Forecast, list[str]]:

@@ -24,7 +24,7 @@ from forecast.regional import Forecast, Provenance, RegionalCrop, Wanted, foreca
 from forecast.tables import typed
 from forecast.weather.history import History
 from jobs.clock import clock_fault
-from jobs.compute import workers
+from jobs.compute import one_blas_thread, workers
 from jobs.fields import placed, registered, warn_of_faults
 from jobs.scouting import known_reports, warn_of_lacking_weather
 from jobs.workspace import Workspace
@@ -56,13 +56,12 @@ def publish(workspace: Workspace, made: Forecast) -> Path:
     return newest_bulletin(workspace.home, made.issue_date)
 
 
+@one_blas_thread()
 def forecast(
     workspace: Workspace, issue_date: date | None = None, now: datetime | None = None
 ) -> Forecast:
     """Forecast one morning, today by default, from only what was known by then."""
     day, register = _Day.of(workspace, issue_date, now), registered(workspace)
-    for damage in workspace.sources.damaged:
-        log.warning("%s", damage)
     found = {}
     with workers(workspace.settings.compute) as pool:
         for crop, wanted in day.by_crop():
@@ -81,6 +80,7 @@ def forecast(
     return made
 
 
+@one_blas_thread()
 def forecast_fields(
     workspace: Workspace, source: TableSource, issue_date: date | None = None
 ) -> pd.DataFrame:
@@ -121,6 +121,8 @@ class _Day:
             kind = "hindcast"
         workspace.require_stations()
         known = workspace.sources.known(now if kind == "issued" else morning_of(issue_date))
+        for damage in workspace.sources.damaged:
+            log.warning("%s", damage)
         return cls(workspace, issue_date, kind, known, workspace.history(known))
 
     def crop(self, key: str) -> RegionalCrop:
@@ -192,14 +194,18 @@ def _archiving(workspace: Workspace, made: Forecast) -> Iterator[tuple[Revision,
         yield revision, bulletin
 
 
+def settings_as_archived(workspace: Workspace) -> str:
+    """As JSON. Analysts read them, so [mail], with its addresses and account, is left out."""
+    return workspace.settings.model_dump_json(exclude={"mail"})
+
+
 def _provenance(workspace: Workspace, known: Inputs) -> Provenance:
     settings, sources = workspace.settings, workspace.sources
     read, paths = sources.file_digests(), filter(Path.is_file, workspace.files())
     files = {str(path): read.get(path) or file_digest(path) for path in paths}
     return Provenance(
         created=datetime.now(UTC),
-        # Analysts read these, and [mail] holds addresses and an account's name.
-        settings=settings.model_dump_json(exclude={"mail"}),
+        settings=settings_as_archived(workspace),
         inputs=files | row_digests(known),
         sources=sources.notes(known),
         credits=tuple(dict.fromkeys([*settings.region.credits, *sources.credits(known)])),

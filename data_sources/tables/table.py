@@ -56,6 +56,8 @@ _SYNONYMS = {
     "elevation_ft": "elevation_m",
     "rain_in": "rain_mm",
     "irrigation": "irrigated",
+    "previous_c": "previous_crop",  # a shapefile cuts names to ten letters
+    "row_spacin": "row_spacing_cm",
     **dict.fromkeys(["last_sprayed", "last_spray_date"], "last_spray"),
     **dict.fromkeys(["leaf_wetness_min", "leaf_wetness_minutes"], "wet_minutes"),
     # Wind is read unasked only where its name gives the unit.
@@ -405,9 +407,16 @@ class Table:
             )
         if are_years_and_days(texts):
             return "yyddd"
-        if self.layout.date_order:
-            return self.layout.date_order
         orders, example = possible_orders(texts)
+        if stated := self.layout.date_order:
+            if example is not None and orders and stated not in orders:
+                raise self.error(
+                    (self.text(name) == example).idxmax(),
+                    name,
+                    f'is among dates in the order "{orders[0]}", but date_order is "{stated}". '
+                    "Correct that, or write them as 2024-09-20.",
+                )
+            return stated
         if example is None:
             return "dmy"
         if len(orders) > 1:

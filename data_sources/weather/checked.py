@@ -31,7 +31,6 @@ from forecast.weather.variables import MEASURED
 
 _ROWS_AT_ONCE = 400_000
 _DAY = pd.Timedelta(days=1)
-_CODE = {"forecast": ("weather", "diseases"), "data_sources": ("weather", "tables")}
 
 Summary = dict[str, Any]
 """Of one file of hours: its ``stamp``, its ``last`` day with a value and, by month, the number of
@@ -44,10 +43,9 @@ Load = Callable[[Sequence[str], pd.Timestamp, pd.Timestamp], pd.DataFrame]
 @cache
 def _code_digest() -> str:
     code = hashlib.sha256()
-    for package, folders in _CODE.items():
-        for folder in folders:
-            for path in sorted(Path(str(files(package)), folder).rglob("*.py")):
-                code.update(path.read_bytes())
+    for package in ("forecast", "data_sources"):
+        for path in sorted(Path(str(files(package))).rglob("*.py")):
+            code.update(path.read_bytes())
     return code.hexdigest()
 
 

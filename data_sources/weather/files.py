@@ -274,7 +274,7 @@ def _open(path: Path, names: tuple[str, ...], layout: WeatherLayout) -> Table:
         return Table(path, names, own)
     table = Table(path, (*names, *_BY_ELEMENT), own)
     if all(name in table for name in _BY_ELEMENT):
-        table.spread(*_BY_ELEMENT, WEATHER)
+        table.spread(*_BY_ELEMENT, (*WEATHER, *OPTIONAL))
     table.require(*_BY_ELEMENT)
     return table
 
@@ -289,6 +289,11 @@ def _read(
     clock = layout.clock or stated_clock(table) or timezone
     rows = read_stamps(table, timezone, clock)
     refuse_no_weather(table)
+    for name in (name for name in OPTIONAL if name in table and name not in table.layout.columns):
+        try:
+            table.heading(name)
+        except InputError:  # two columns give what nobody asked for
+            table.ignore(name)
     units = {n: layout.units.get(n) or stated_unit(table, n) for n in UNITS if n in table}
     rows = _readings(table, rows, layout, units)
     refuse_wrong_units(table, rows, layout.units)

@@ -76,6 +76,8 @@ class IndexModel:
         What it reads of a field: any of ``last_spray``, ``irrigated`` and ``row_spacing_cm``.
     ahead
         How many days of the weather forecast it looks through.
+    from_usual_sowing
+        Whether it follows only a crop that was sown on the region's usual date.
     """
 
     name: str
@@ -90,6 +92,7 @@ class IndexModel:
     traits: tuple[str, ...] = ()
     ahead: int = 7
     relative: bool = False
+    from_usual_sowing: bool = False
 
     def value(self, window: Window) -> Floats:
         """The model's own number for each field, on the window's last day."""

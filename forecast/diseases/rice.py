@@ -98,6 +98,7 @@ _epirice = partial(
     days=RICE_DAYS,
     thresholds=(2 / 3, 0.9),
     relative=True,
+    from_usual_sowing=True,
 )
 _BLAST_BY_AGE = (1, 1, 1, 0.9, 0.8, 0.7, 0.64, 0.59, 0.53, 0.43, 0.32, 0.22, 0.16, 0.09, 0.03)
 LEAF_BLAST = Disease(

@@ -43,7 +43,9 @@ def init(
         str | None, typer.Option(help="The districts' layer, if there are several.")
     ] = None,
     timezone: Annotated[str | None, typer.Option(help="By default, found from the map.")] = None,
-    kind: Annotated[str | None, typer.Option(help="spring_wheat, winter_wheat or rice.")] = None,
+    kind: Annotated[
+        str | None, typer.Option(help="spring_wheat, winter_wheat, maize, soybean, potato or rice.")
+    ] = None,
     sowing: Annotated[str | None, typer.Option(help="The usual date, as 06-20.")] = None,
     flowering: Annotated[str | None, typer.Option(help="The usual date, as 09-22.")] = None,
 ) -> None:
@@ -211,20 +213,30 @@ def ahead(
         Path, typer.Argument(help="A table of name, lat, lon and maybe elevation_m.")
     ],
     out: Csv,
-    day: Annotated[date | None, date_option("--date", "The issue date; by default today.")] = None,
-    members: Annotated[bool, typer.Option("--members", help="Write every member.")] = False,
+    first: Annotated[
+        date | None, date_option("--from", "The first morning; by default --to.")
+    ] = None,
+    last: Annotated[date | None, date_option("--to", "The last morning; by default today.")] = None,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Write the mean and likely range, not every member.")
+    ] = False,
 ) -> None:
-    """The calibrated weather forecast at points: each day's mean and likely range."""
-    from jobs.points import likely_range
+    """The calibrated weather forecast at points, as each morning of a period would use it."""
+    import pandas as pd
+
+    from jobs.points import likely_range, weather_ahead_by_morning
     from reports.exports import write_table
 
-    project = open_project(context)
-    project.workspace.require_writable(out, points)
-    found = project.weather_ahead(points, day)
-    if members:
-        table = found.to_dataframe(["name", "date", "member"])
-    else:
-        table = likely_range(found).to_dataframe(["name", "date"])
+    workspace, tables = open_workspace(context), []
+    workspace.require_writable(out, points)
+    last = last or workspace.now().date()
+    keys = ["name", "issue_date", "date"] if summary else ["name", "issue_date", "date", "member"]
+    for found in weather_ahead_by_morning(workspace, points, first or last, last):
+        weather = likely_range(found) if summary else found
+        tables.append(
+            weather.expand_dims(issue_date=[found.attrs["issue_date"]]).to_dataframe(keys)
+        )
+    table = pd.concat(tables)
     write_table(table.round(3).reset_index(), out)
     if empty := table.isna().all(axis=1).sum():
         print(f"{empty} of {len(table)} rows have no forecast within 100 km.", file=sys.stderr)

@@ -9,6 +9,7 @@ from forecast import synthetic
 from forecast.diseases.index import Window
 from forecast.diseases.rice import SHEATH_BLIGHT
 from forecast.errors import InputError
+from jobs.project import Project
 from jobs.run import run
 from jobs.workspace import Workspace
 from reports.archive.query import query
@@ -106,3 +107,24 @@ def test_rice_beside_wheat_never_takes_the_wheats_hectares(tmp_path):
     assert hectares("") == ([-1, -1], [True, True])
     own = '[disease.sheath_blight]\ncrop_area_column = "rice_ha"\n'
     assert hectares(own) == ([300, 0], [True, False])
+
+
+def test_a_rice_field_sown_far_from_the_usual_date_gets_no_other_crops_risk(tmp_path):
+    project = Project.open(write_region(tmp_path, more=RICE))
+    given = {"name": ["Usual", "Late"], "sowing": ["2023-12-03", "2024-01-12"], "crop": "rice"}
+
+    rows = project.forecast_fields(pd.DataFrame(given).assign(lat=-35, lon=-20), "2024-02-20")
+
+    rows = rows[rows["disease"] == "sheath_blight"].set_index("field")
+    assert rows["index"].notna().to_dict() == {"Usual": True, "Late": False}
+    assert rows["advice"]["Late"] == "no_advice"
+    assert "sown within" in rows["note"]["Late"]
+
+
+def test_head_blight_where_no_district_grows_wheat_still_has_a_bulletin(tmp_path):
+    districts = synthetic.districts().assign(wheat_ha=0)
+
+    rows, (said,) = forecast(tmp_path, date(2024, 9, 20), pdf=True, districts=districts)
+
+    assert set(rows["status"]) == {"no_crop"}
+    assert "No district has any of the crop" in said["headline"]

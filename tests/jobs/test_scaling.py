@@ -151,7 +151,7 @@ def replayed(settings):
 
 
 def test_dates_spread_over_processes_or_a_cluster_give_the_same_archive_and_warnings(
-    cluster, tmp_path, no_pictures, caplog
+    cluster, tmp_path, no_pictures, caplog, monkeypatch
 ):
     on_the_cluster = f'cluster = "{cluster[0].scheduler.address}"'
     found = []
@@ -160,7 +160,10 @@ def test_dates_spread_over_processes_or_a_cluster_give_the_same_archive_and_warn
         settings = write_region(tmp_path / str(number), resolution=8000, more=more)
         (settings.parent / "fields.csv").write_text("name,lat,lon\nFar,10,10\n")
         caplog.clear()
-        found.append((*replayed(settings), [line for line in caplog.messages if "Far" in line]))
+        monkeypatch.chdir(settings.parent)  # the workers are in other folders
+        found.append(
+            (*replayed(Path(settings.name)), [line for line in caplog.messages if "Far" in line])
+        )
 
     for rows, texts, warnings in found[1:]:
         pd.testing.assert_frame_equal(rows, found[0][0])

@@ -96,3 +96,17 @@ def test_check_names_the_columns_that_are_not_read(phytocast, tmp_path):
 
     assert "Columns of stations.csv that are not read: chuva." in said
     assert "No source has any rain, on any date." in said
+
+
+def test_init_prefers_names_to_codes_and_guesses_no_season_for_maize(phytocast, tmp_path):
+    boxes(6, 53, statcode=["PV20", "PV21"], statnaam=["Groningen", "Fryslân"]).to_file(
+        tmp_path / "p.gpkg"
+    )
+    start = "-c", tmp_path / "s.toml", "init", tmp_path / "p.gpkg", "--kind", "maize"
+
+    assert "Maize has no usual season" in phytocast(*start).err
+    assert "'statnaam'" in phytocast(*start, "--sowing", "05-01").err
+    assert set(Workspace.open(tmp_path / "s.toml").settings.disease) == {
+        "tar_spot",
+        "gray_leaf_spot",
+    }

@@ -27,8 +27,8 @@ def test_weather_ahead_gives_the_corrected_members_or_their_range(command, tmp_p
         return pd.read_csv(out).set_index("date")
 
     out, day = tmp_path / "out.csv", "2024-09-20"
-    summary = written("ahead", "--date", day)
-    members = written("ahead", "--date", day, "--members").groupby("date")
+    summary = written("ahead", "--to", day, "--summary")
+    members = written("ahead", "--to", day).groupby("date")
     truth = written("at", "--from", day, "--to", day)
 
     assert list(summary.index[[0, -1]]) == [day, "2024-10-05"]
@@ -39,10 +39,24 @@ def test_weather_ahead_gives_the_corrected_members_or_their_range(command, tmp_p
     assert summary["wet_chance"].tolist() == pytest.approx(wet.tolist(), abs=0.001)
 
 
+def test_a_period_gives_each_morning_what_it_would_have_alone(command, tmp_path):
+    def written(first, last):
+        period = "--from", first, "--to", last, "--out", tmp_path / "out.csv"
+        assert command("weather", "ahead", tmp_path / "points.csv", *period).status == 0
+        return pd.read_csv(tmp_path / "out.csv")
+
+    period, alone = written("2024-08-20", "2024-08-24"), written("2024-08-23", "2024-08-23")
+
+    assert list(period)[:4] == ["name", "issue_date", "date", "member"]
+    assert list(period["issue_date"].unique()) == ["2024-08-22", "2024-08-23", "2024-08-24"]
+    own = period[period["issue_date"] == "2024-08-23"].reset_index(drop=True)
+    pd.testing.assert_frame_equal(own, alone)
+
+
 def test_a_morning_without_a_forecast_is_refused(command, tmp_path):
     points, out = tmp_path / "points.csv", tmp_path / "out.csv"
 
-    done = command("weather", "ahead", points, "--date", "2024-10-30", "--out", out)
+    done = command("weather", "ahead", points, "--to", "2024-10-30", "--out", out)
 
     assert "The newest is of 2024-09-20" in done.err
     assert not out.exists()
