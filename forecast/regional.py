@@ -34,6 +34,7 @@ from forecast.register import Register
 from forecast.tables import ADVICE_COLUMNS, FORECAST_TABLES, typed
 from forecast.tiles import GridForecast, MapTiles, TileForecast, forecast_together
 from forecast.weather.history import History
+from forecast.weather.kriging import forget_inverses
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -108,7 +109,7 @@ class DiseaseForecast:
         """Every district's advice: the most urgent first, then by the crop likely to suffer."""
         table = self.advice.reindex(self.districts.index)
         table["district"] = self.districts["district"]
-        table["advice"] = table["advice"].fillna("no_crop")
+        table["advice"] = table["advice"].astype("str").fillna("no_crop")
         table["urgency"] = table["advice"].map(_BY_URGENCY.index)
         table["stake"] = table[self.disease.output].fillna(1) * self._crop_ha
         return table.sort_values(["urgency", "stake", "district"], ascending=[True, False, True])
@@ -376,6 +377,7 @@ def forecast_crop(
         fit_forecaster(each.disease, each.model, crop.calendar, crop.morning, each.reports)
         for each in wanted
     ]
+    forget_inverses()
     grids, tables, sample = _over_the_grid(forecasters, crop, map_tiles, progress)
     sample, forecasts = sample.in_single_precision(), []
     for forecaster, cells, table in zip(forecasters, grids, tables, strict=True):

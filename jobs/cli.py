@@ -1,5 +1,6 @@
 """The command line."""
 
+import atexit
 import gc
 import sys
 from pathlib import Path
@@ -38,6 +39,7 @@ def options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # so that Python need not search for garbage as it ends
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()

@@ -62,6 +62,8 @@ def forecast(
 ) -> Forecast:
     """Forecast one morning, today by default, from only what was known by then."""
     day, register = _Day.of(workspace, issue_date, now), registered(workspace)
+    region, overview = workspace.region, workspace.land.overview
+    weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
     found = {}
     with workers(workspace.settings.compute) as pool:
         for crop, wanted in day.by_crop():
@@ -70,8 +72,6 @@ def forecast(
                 found[each.disease.key] = replace(each, model_is_outdated=outdated)
                 warn_of_lacking_weather(each.forecaster, each.districts)
     diseases = {key: found[key] for key in workspace.settings.disease}
-    region, overview = workspace.region, workspace.land.overview
-    weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
     name, provenance = workspace.settings.region.name, _provenance(workspace, day.known)
     made = Forecast(
         name, day.issue_date, day.kind, region, day.history, weather, diseases, provenance

@@ -244,6 +244,11 @@ _kept_inverse = lru_cache(maxsize=16)(_inverse)
 """Every variable and season asks for the same few, which among many sites are most of the work."""
 
 
+def forget_inverses() -> None:
+    """Free the memory that fitting many sites has kept."""
+    _kept_inverse.cache_clear()
+
+
 def _covariance(variogram: Variogram, distance: Floats) -> Floats:
     covariance = correlation(variogram.shape, distance)
     covariance *= 1 - variogram.nugget

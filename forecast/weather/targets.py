@@ -96,7 +96,9 @@ class Targets:
             self._by_shapes[shapes] = self._basis(shapes)
         basis, to_polynomials = self._by_shapes[shapes]
         near = weights[:, self._near] if len(self._far) else weights
-        terms = [np.where((shape_of == each)[:, None], near, 0) for each in range(len(shapes))]
+        terms = [near]
+        if len(shapes) > 1:  # each field weighs only the correlations of its own shape
+            terms = [near * (shape_of == each)[:, None] for each in range(len(shapes))]
         polynomials = np.empty((len(weights), to_polynomials.shape[2]))
         if len(self._far):
             for number, matrix in enumerate(to_polynomials):
