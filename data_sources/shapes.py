@@ -190,12 +190,11 @@ def read_region(
     shapes.geometry = polygons_on_earth(path, shapes.geometry, "region.crs")
     if district_column is None and "name" in map(str.lower, shapes.columns):
         district_column = likely_name_column(shapes)  # which is another if that one is empty
+    whole = district_column is None
     if district_column is None:
         names = pd.Series(name, index=shapes.index)
-        whole = True
     else:
         names = _names(path, _column(path, shapes, district_column, "district_column"))
-        whole = False
         _refuse_namesakes(path, shapes, names)
     crop = pd.Series(np.nan, index=shapes.index)
     if crop_area_column:
@@ -223,7 +222,9 @@ def likely_name_column(shapes: gpd.GeoDataFrame) -> str | None:
     ]
     called = [name for name in attributes if name.lower() == "name"]
     called += [name for name in distinct if re.search("name|nom|^nm|名", column_key(name))]
-    return next(iter(called or distinct), None)
+    texts = {name: attributes[name].astype(str) for name in distinct}
+    words = [name for name, cells in texts.items() if not cells.str.contains(r"\d").all()]
+    return next(iter(called or words or distinct), None)
 
 
 def _column(path: Path, shapes: gpd.GeoDataFrame, wanted: str, setting: str) -> pd.Series:

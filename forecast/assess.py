@@ -3,9 +3,10 @@
 Grid cells, a district's scenarios and held-out surveys all pass through ``assess``.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -13,10 +14,10 @@ from numpy.typing import ArrayLike
 
 from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.canopy.series import CanopyFactor
-from forecast.factors import LENGTHS, Factor, Windows, days_used
+from forecast.factors import LENGTHS, Factor, Windows, days_used, variables_of
 from forecast.fields import Stages
 from forecast.severity import Severity
-from forecast.weather.history import Member, complete
+from forecast.weather.history import Member, complete, members_at_once
 from forecast.weather.variables import Weather
 
 MOST_MISSING_DAYS = 3
@@ -102,6 +103,17 @@ class Assessment:
     rank: Floats  # among past seasons, from 0 to 1
     details: dict[str, Floats] = field(default_factory=dict)
 
+    def __getitem__(self, rows: Ints) -> "Assessment":
+        arrays = {name: own[rows] for name, own in vars(self).items() if name != "details"}
+        return Assessment(**arrays, details={name: own[rows] for name, own in self.details.items()})
+
+    def overwrite(self, rows: Bools, other: "Assessment") -> None:
+        """Put another's values in the place of some rows."""
+        theirs = vars(other) | other.details
+        for name, values in (vars(self) | self.details).items():
+            if name != "details":
+                values[rows] = theirs[name]
+
     def shrunk(self, base_rate: float, share: Floats) -> "Assessment":
         """Where days were not observed, keep a ``share`` of the distance from the base rate."""
         share = np.where(self.unobserved_share > 0, share, 1)
@@ -110,12 +122,16 @@ class Assessment:
 
     def pooled_with(self, others: Sequence["Assessment"]) -> "Assessment":
         """The mean and spread over this and other cases, all as likely. All else is this one's."""
-        values, spreads = np.array(
-            [[each.value, each.spread] for each in (self, *others)]
-        ).swapaxes(0, 1)
+        values = np.array([each.value for each in (self, *others)])
+        spreads = np.array([each.spread for each in (self, *others)])
         value = np.where(np.isnan(self.value), np.nan, mean_of_known(values))
         spread = np.sqrt(mean_of_known(spreads**2 + (values - value) ** 2))
         return replace(self, value=value, score=value, spread=spread)
+
+
+def variables_read(model: RiskModel) -> list[str]:
+    """The weather that a model's members must give. One with no factors still needs some."""
+    return variables_of(model.factors) or list(ALWAYS_NEEDED)
 
 
 def days_needed(stages: Stages, issue: int) -> Ints:
@@ -123,10 +139,9 @@ def days_needed(stages: Stages, issue: int) -> Ints:
     recent = np.arange(issue - MOST_MISSING_DAYS - 1, issue)
     if np.isnan(stages["flowering"]).all():
         return recent
-    first, last = np.nanmin(stages["heading"]), np.nanmax(stages["flowering"])
-    return np.union1d(
-        recent, np.arange(first - max(LENGTHS) - 2, last + max(LENGTHS) + 1).astype(int)
-    )
+    either = [stages["heading"], stages["flowering"]]
+    first = np.nanmin(either) - max(LENGTHS) - 3  # the earliest bell reaches so much further
+    return np.union1d(recent, np.arange(first, np.nanmax(either) + max(LENGTHS) + 1).astype(int))
 
 
 def assess(
@@ -176,25 +191,34 @@ def assess(
     sums = MemberSums(len(resistance))
     factors, unfamiliar = np.zeros(known.shape if explain else 0), np.zeros(len(resistance))
 
-    def add(values: Floats, where: Bools) -> None:
-        if where.any():
-            which = slice(None) if where.all() else where
-            table = values[:, which].T
-            sums.add(model.probability(table, resistance[which], own_canopy[which]), where)
-            unfamiliar[which] += model.unfamiliar(table)
-            if explain:
-                factors[:, which] += table.T
+    def add(values: Floats, valid: Bools) -> None:
+        """Run the model on some members' factors, as (members, factors, fields), and add up its
+        results where they are ``valid``, as (members, fields)."""
+        if not valid.any():
+            return
+        # The table has a column for each valid pair of a member and a field.
+        table, field = values.swapaxes(0, 1).reshape(len(known), valid.size), valid.nonzero()[1]
+        table = table if valid.all() else table[:, valid.ravel()]
+        chances = np.zeros(valid.shape)
+        chances[valid] = model.probability(table.T, resistance[field], own_canopy[field])
+        sums.add_several(chances, valid)
+        unfamiliar[:] += np.bincount(field, model.unfamiliar(table.T), len(unfamiliar))
+        if explain:
+            factors[:] += np.where(valid[:, None], values, 0).sum(axis=0)
 
-    add(known, possible & ~unseen.any(axis=0))
+    # A field whose days were all observed needs no members: it is run once.
+    add(known[None], (possible & ~unseen.any(axis=0))[None])
     rows, waiting = unseen.any(axis=1), possible & unseen.any(axis=0)
     windows, unseen_rows = Windows(model.factors, days[rows], stages, unseen[rows]), unseen[rows]
     seasonal = np.zeros(unseen_rows.shape, dtype=np.float32)
-    for member in members(days[rows]) if waiting.any() else ():
-        valid = waiting & ~(unseen_rows & ~complete(member.weather)).any(axis=0)
-        add(known + windows.sums(member.weather), valid)
-        drawn = unseen_rows & ~member.forecast & valid
-        seasonal += drawn
-        sums.note_season(member.season, np.asarray(drawn.any(axis=0)))
+    for batch in _in_batches(members(days[rows]), len(resistance)) if waiting.any() else ():
+        weather = {n: np.array([each.weather[n] for each in batch]) for n in batch[0].weather}
+        valid = waiting & ~(unseen_rows & ~complete(weather)).any(axis=1)
+        add(known + windows.sums(weather), valid)
+        drawn = unseen_rows & ~np.array([each.forecast for each in batch]) & valid[:, None]
+        seasonal += drawn.sum(axis=0, dtype=np.uint16)
+        for member, used_season in zip(batch, np.asarray(drawn.any(axis=1)), strict=True):
+            sums.note_season(member.season, used_season)
 
     ahead = (used & ~past).any(axis=0) | np.isnan(stages["flowering"])
     outlook = windows.largest_share(seasonal) > 0.5 * sums.count + 1e-6
@@ -225,6 +249,13 @@ def assess(
     )
 
 
+def _in_batches(members: Iterable[Member], fields: int) -> Iterator[list[Member]]:
+    """At few fields, several members are worked through at once."""
+    each = iter(members)
+    while batch := list(islice(each, members_at_once(fields))):
+        yield batch
+
+
 def _long_gap(missing: Bools, days: Ints, stages: Stages, issue: int) -> Bools:
     """Judged over every window of the library, so that no choice of factors hides an outage."""
     rows, reach = missing.any(axis=1), max(LENGTHS)
@@ -242,11 +273,19 @@ class MemberSums:
         self._seasons: dict[int, Bools] = {}
 
     def add(self, values: Floats, where: Bools) -> None:
+        """One member's ``values``, which are only those of the locations marked ``where``."""
         self.count += where
         self._total[where] += values
         self._squares[where] += np.square(values, dtype=float)
 
+    def add_several(self, values: Floats, valid: Bools) -> None:
+        """Both as (members, locations). A value that is not valid must be 0."""
+        self.count += valid.sum(axis=0)
+        self._total += values.sum(axis=0)
+        self._squares += np.square(values).sum(axis=0)
+
     def note_season(self, season: int | None, where: Bools) -> None:
+        """Record where a past season filled any day, so that ``seasons`` counts each once."""
         if season is not None:
             self._seasons[season] = where | self._seasons.get(season, False)
 

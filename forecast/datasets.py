@@ -9,12 +9,12 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from forecast.advice import RISKS
 from forecast.arrays import Floats, as_dates
 from forecast.assess import Status
 from forecast.fields import Cropland
 from forecast.grid import TILE, Grid, Locations
 from forecast.progress import Progress, silently
+from forecast.risk import RISKS
 from forecast.tiles import BANDS, GridForecast
 from forecast.weather.history import History
 from forecast.weather.surfaces import PredictionPoints
@@ -100,7 +100,7 @@ def weather_grid(history: History, land: Cropland, days: range) -> xr.Dataset:
         cells, inside = land.cells(part)
         block = np.full((len(days), *inside.shape), np.nan, np.float32)
         if len(cells):
-            block[:, inside] = kriged.surfaces[name].at(cells.points)
+            block[:, inside] = kriged.surfaces[name].at(cells.in_single_precision().points)
         return block
 
     variables = {

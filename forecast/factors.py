@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,14 @@ from forecast.arrays import Bools, Floats, Ints
 from forecast.crops.crop import STAGES
 from forecast.crops.wheat import HEADING_DAYS, LONGEST_HEADING_DAYS
 from forecast.fields import Stages
-from forecast.weather.variables import WET_DAY_MM, Weather
+from forecast.weather.variables import WET_FROM_MM, Weather
 
 LENGTHS = (3, 5, 7, 11, 15)
 SPAN = np.arange(-max(LENGTHS) - LONGEST_HEADING_DAYS, max(LENGTHS) + 1)
 """Every day, counted from flowering, that a window can reach."""
 
 _BELLS = range(-12, 10, 3)
+_UNDATED = -1e6  # a day number that no window reaches
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,7 @@ MEASURES = {
     "tmin": Measure("mean minimum temperature", "°C", ("tmin_c",), lambda w: w["tmin_c"]),
     "rh": Measure("mean humidity", "%", ("rh_pct",), lambda w: w["rh_pct"]),
     "rain": Measure("mean daily rain", "mm", ("rain_mm",), lambda w: w["rain_mm"]),
-    "rainy": Measure(
-        "days with rain", "days", ("rain_mm",), lambda w: w["rain_mm"] >= WET_DAY_MM - 1e-6
-    ),
+    "rainy": Measure("days with rain", "days", ("rain_mm",), lambda w: w["rain_mm"] >= WET_FROM_MM),
     "mild": Measure("days at 15–30 °C", "days", ("tmean_c",), _mild),
     **_humid(60),
     **_humid(70),
@@ -208,7 +207,7 @@ def days_used(factors: Sequence[Factor], days: Ints, stages: Stages) -> Bools:
     used = np.zeros((len(days), len(stages["flowering"])), dtype=bool)
     for block in _blocks(tuple(factors)):
         read = np.r_[False, block.spans.any(axis=0), False]
-        first = np.nan_to_num(stages[block.stage], nan=-1e6).astype(np.int32) + block.offsets[0]
+        first = np.nan_to_num(stages[block.stage], nan=_UNDATED).astype(np.int32) + block.offsets[0]
         used |= read.take(days.astype(np.int32)[:, None] - first + 1, mode="clip")
     return used
 
@@ -229,7 +228,7 @@ class Windows:
         row_of = np.full(days[-1] - days[0] + 3, -1)
         row_of[days - days[0] + 1] = np.arange(len(days))
         for block in _blocks(tuple(factors)):
-            anchor = np.nan_to_num(stages[block.stage], nan=-1e6).astype(int)
+            anchor = np.nan_to_num(stages[block.stage], nan=_UNDATED).astype(int)
             anchors, which = np.unique(anchor, return_inverse=True)
             rows = row_of.take(block.offsets[:, None] + (anchors - days[0] + 1), mode="clip")
             reached = np.append(chosen.any(axis=1), False)[rows].any(axis=1)
@@ -239,14 +238,17 @@ class Windows:
             self._parts.append((block, reached, flat, counted))
 
     def sums(self, weather: Weather) -> Floats:
-        """(factors, locations); NaN where a chosen day in the window is missing."""
-        dtype = next(iter(weather.values())).dtype
-        totals = np.zeros(self.shape, dtype)
+        """(factors, locations); NaN where a chosen day in the window is missing.
+
+        Weather as (members, days, locations) gives (members, factors, locations).
+        """
+        *members, _, _ = (first := next(iter(weather.values()))).shape
+        totals, dtype = np.zeros((*members, *self.shape), first.dtype), first.dtype
         for block, offsets, flat, counted in self._parts:
             names = {name for measure in block.measures for name in MEASURES[measure].variables}
-            aligned, left_out = {name: weather[name].take(flat) for name in names}, ~counted
-            for values in aligned.values():
-                np.copyto(values, 0, where=left_out)
+            aligned = {n: weather[n].reshape(*members, -1).take(flat, axis=-1) for n in names}
+            for values in aligned.values() if not counted.all() else ():
+                np.copyto(values, 0, where=~counted)
             gaps = {name: gap for name in names if (gap := np.isnan(aligned[name])).any()}
             for name, gap in gaps.items():
                 aligned[name][gap] = 0
@@ -255,7 +257,7 @@ class Windows:
                 sums = weights @ MEASURES[measure].daily(aligned).astype(dtype, copy=False)
                 for name in gaps.keys() & MEASURES[measure].variables:
                     sums[weights @ gaps[name].astype(dtype) > 0] = np.nan
-                totals[numbers] = sums
+                totals[..., numbers, :] = sums
         return totals
 
     def largest_share(self, marked: Floats) -> Floats:
@@ -286,3 +288,26 @@ def factor_values(
     """
     everything = np.ones((len(days), len(stages["flowering"])), dtype=bool)
     return Windows(factors, days, stages, everything).sums(weather).T
+
+
+def factor_values_in_runs(
+    factors: Sequence[Factor], weather: Weather, days: Ints, dates: Sequence[Stages]
+) -> list[Floats]:
+    """``factor_values`` for each of several ``dates``, at locations that are sorted by them.
+
+    A run of locations with the same dates takes one matrix product. It is less exact about missing
+    weather: a mean is NaN if any window of its stage lacks a day, and a count never is.
+    """
+    dtype, measures = next(iter(weather.values())).dtype, {factor.measure for factor in factors}
+    daily = {name: MEASURES[name].daily(weather).astype(dtype, copy=False) for name in measures}
+    tables = np.full((len(dates), len(factors), len(dates[0]["flowering"])), np.nan, dtype)
+    for block, (table, stages) in product(_blocks(tuple(factors)), zip(tables, dates, strict=True)):
+        anchors = np.nan_to_num(stages[block.stage], nan=_UNDATED)
+        starts = np.flatnonzero(np.diff(anchors, prepend=np.inf))
+        for start, end in pairwise([*starts, len(anchors)]):
+            if anchors[start] != _UNDATED:
+                first = np.searchsorted(days, anchors[start] + block.offsets[0])
+                for measure, (numbers, weights) in block.measures.items():
+                    window = daily[measure][first : first + len(block.offsets), start:end]
+                    table[numbers, start:end] = weights.astype(dtype) @ window
+    return list(tables.swapaxes(1, 2))

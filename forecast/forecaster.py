@@ -16,6 +16,7 @@ from forecast.assess import (
     Status,
     assess,
     days_needed,
+    variables_read,
 )
 from forecast.canopy.series import canopy_values
 from forecast.crops.crop import SOWINGS, Season
@@ -27,6 +28,7 @@ from forecast.diseases.shipped import Shipped, after_previous_crop
 from forecast.factors import SPAN, factor_values, variables_of
 from forecast.fields import PREVIOUS_CROP, Fields, Stages, resistance_score
 from forecast.following import FEWEST_SEASONS_TO_RANK, Follower
+from forecast.grid import Locations
 from forecast.learning.trained import ModelCard, TrainedModel
 from forecast.learning.trust import shares_at
 from forecast.nearby import Reports, share_nearby
@@ -68,8 +70,8 @@ class Forecaster:
         return self.model.thresholds
 
     @property
-    def sites(self) -> int:
-        """How many stations it kriges from."""
+    def stations(self) -> Locations:
+        """The places that it kriges from."""
         raise NotImplementedError
 
     @property
@@ -124,7 +126,7 @@ class ProbabilityForecaster(Forecaster):
             flowering = np.array([season.expected_flowering])
         start = max(int(np.nanmin(flowering)) + SPAN[0], issue - MOST_MISSING_DAYS)
         end = max(int(np.nanmax(flowering)) + SPAN[-1], issue)
-        names = variables_of(model.factors) or list(ALWAYS_NEEDED)
+        names = variables_read(model)
         # Cells higher or colder than any in the overview flower later, hence the margin.
         last = max(end, min(end + 45, season.last + SPAN[-1]))
         ensemble = Ensemble(
@@ -137,7 +139,7 @@ class ProbabilityForecaster(Forecaster):
         return cls(disease, issue, calendar, model, reports, observed, ensemble, card)
 
     @property
-    def sites(self) -> int:
+    def stations(self) -> Locations:
         return self.observed.sites
 
     @cached_property
@@ -165,12 +167,12 @@ class ProbabilityForecaster(Forecaster):
     def closed(self, flowering: Floats) -> Bools:
         return flowering + self.disease.spray_days < self.issue
 
-    def with_members(self, start: int, stop: int | None, step: int = 1) -> "ProbabilityForecaster":
-        """The same, with a slice of its members."""
-        return replace(self, ensemble=replace(self.ensemble, used=(start, stop, step)))
-
     def assess(self, fields: Fields, *, explain: bool = False) -> Assessment:
-        result, model = self._over_dates(fields, explain=explain), self.model
+        return self.adjusted(fields, self.unadjusted(fields, explain=explain))
+
+    def adjusted(self, fields: Fields, result: Assessment) -> Assessment:
+        """Rank the chances, shrink them by the skill at their lead, and allow for the last crop."""
+        model = self.model
         if isinstance(model, Shipped):
             result = replace(result, rank=model.rank(result.value, fields.resistance(self.variety)))
         if isinstance(model, TrainedModel) and model.trust:
@@ -186,22 +188,23 @@ class ProbabilityForecaster(Forecaster):
             result = replace(result, value=value, score=value)
         return result
 
-    def _over_dates(self, fields: Fields, *, explain: bool) -> Assessment:
-        """Where nobody saw the flowering, it is as likely to be ``date_error`` early or late."""
-        error = fields.date_error
-        early, late = (
-            {name: days + by for name, days in fields.stages.items()} for by in (-error, error)
-        )
+    def unadjusted(self, fields: Fields, *, explain: bool = False) -> Assessment:
+        """The model's own chance, over every member.
+
+        Where nobody saw the flowering, it is as likely to be ``date_error`` early or late.
+        """
+        error, (early, late) = fields.date_error, fields.early_and_late
         days = np.union1d(days_needed(early, self.issue), days_needed(late, self.issue))
         observed = self.observed.at(fields.points, days)
         on_time = self._on_dates(fields, fields.stages, observed, days, explain=explain)
         if not len(unsure := np.flatnonzero(error)):
             return on_time
-        some, others = fields[unsure] if len(unsure) < len(fields) else fields, []
-        observed = {name: values[:, unsure] for name, values in observed.items()}
+        some, others = fields, []
+        if len(unsure) < len(fields):
+            some, observed = fields[unsure], {name: v[:, unsure] for name, v in observed.items()}
+        shared = self.ensemble.size >= _MEMBERS_TO_SHARE
         for half, stages in enumerate((early, late)):
-            shared = self.ensemble.size >= _MEMBERS_TO_SHARE
-            own = self.with_members(half, None, 2) if shared else self
+            own = replace(self, ensemble=replace(self.ensemble, half=half)) if shared else self
             moved = own._on_dates(some, {n: d[unsure] for n, d in stages.items()}, observed, days)
             value, spread = np.full((2, len(fields)), np.nan)
             value[unsure], spread[unsure] = moved.value, moved.spread
@@ -217,23 +220,27 @@ class ProbabilityForecaster(Forecaster):
         *,
         explain: bool = False,
     ) -> Assessment:
-        model, flowering = self.model, fields.stage("flowering")
-        canopy = canopy_values(model.canopy, fields.canopy, flowering, self.issue)
-        if isinstance(model, TrainedModel) and model.reads_nearby:
-            share = share_nearby(self.reports, fields.places.xy, np.fmin(flowering, self.issue))
-            canopy = model.with_nearby(share, canopy)
         return assess(
-            model,
+            self.model,
             observed,
             days,
             stages,
             fields.resistance(self.variety),
             self.issue,
             partial(self.ensemble.members, fields.points),
-            canopy,
+            self.surroundings(fields),
             modelled=self.ensemble.modelled(fields.points, days),
             explain=explain,
         )
+
+    def surroundings(self, fields: Fields) -> Floats:
+        """The canopy and nearby finds that the model reads, as (fields, factors)."""
+        model, flowering = self.model, fields.stage("flowering")
+        canopy = canopy_values(model.canopy, fields.canopy, flowering, self.issue)
+        if isinstance(model, TrainedModel) and model.reads_nearby:
+            share = share_nearby(self.reports, fields.places.xy, np.fmin(flowering, self.issue))
+            return model.with_nearby(share, canopy)
+        return canopy
 
     def against_past_seasons(self, overview: Fields) -> tuple[float, Floats]:
         """The region's chance for fields that flower today, and on this date of each past season.
@@ -247,7 +254,7 @@ class ProbabilityForecaster(Forecaster):
             values = factor_values(self.model.factors, weather, days, fields.stages)
             chance = self.model.probability(np.nan_to_num(values), fields.resistance(self.variety))
             past.append(fields.mean(np.where(np.isfinite(values).all(axis=1), chance, np.nan)))
-        today = self._over_dates(fields, explain=False).value
+        today = self.unadjusted(fields).value
         return float(fields.mean(today)), np.array(past)[np.isfinite(past)]
 
 
@@ -267,7 +274,9 @@ def _anchored(model: Shipped, disease: Disease, season: Season, morning: Morning
             stages = cropped.flowering_on(day).stages
             tables.append(factor_values(model.factors, weather, days, stages))
         table = np.concatenate(tables)
-        past += [table[whole]] if (whole := np.isfinite(table).all(axis=1)).any() else []
+        whole = np.isfinite(table).all(axis=1)
+        if whole.any():
+            past.append(table[whole])
     if len(past) < FEWEST_SEASONS_TO_RANK:
         return model
     resistance = resistance_score(season.crop.variety)
@@ -301,8 +310,8 @@ class IndexForecaster(Forecaster):
         return cls(disease, morning.issue, calendar, model, reports, follower, lacking)
 
     @property
-    def sites(self) -> int:
-        return max(each.sites for each in self.follower.observed.kriged.values())
+    def stations(self) -> Locations:
+        return next(iter(self.follower.observed.kriged.values())).sites
 
     def closed(self, flowering: Floats) -> Bools:
         """Its own ``assess`` says when the stages are past."""

@@ -1,11 +1,11 @@
 """A region's forecast for one morning: every cell, then each district, then its advice."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,15 @@ import pyarrow as pa
 from forecast.advice import ADVICE, DATED, IN_WINDOW, advise
 from forecast.arrays import Bools, Floats, day_numbers
 from forecast.assess import Status
+from forecast.cases import district_cases, usual_case
 from forecast.conditions import CanopyCondition, SourceNote, WeatherSummary
 from forecast.crops.stages import Calendar, Morning
 from forecast.decisions import harvest_ranks
 from forecast.diseases.disease import Disease, Published
-from forecast.districts import DETAIL, district_cases, district_means, index_outlook, usual_case
+from forecast.districts import DETAIL, district_means, index_outlook, random_cells, sample_cells
 from forecast.errors import one_of
 from forecast.factors import SPAN
-from forecast.fields import Cropland, Fields
+from forecast.fields import MOST_UNKNOWN_SHARE, Cropland, Fields
 from forecast.forecaster import Forecaster, IndexForecaster, ProbabilityForecaster, fit_forecaster
 from forecast.grid import Grid, Region
 from forecast.knowledge import Kind
@@ -31,18 +32,15 @@ from forecast.nearby import NEARBY, NEARBY_LABEL, NEWS, Reports
 from forecast.progress import Progress, silently
 from forecast.register import Register
 from forecast.tables import ADVICE_COLUMNS, FORECAST_TABLES, typed
-from forecast.tiles import GridForecast, TileForecast, forecast_together, sample_cells
+from forecast.tiles import GridForecast, MapTiles, TileForecast, forecast_together
 from forecast.weather.history import History
+from forecast.weather.kriging import forget_inverses
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-MapTiles = Callable[..., Iterable[Any]]
-"""Takes ``work, shared, read, parts``. Yields each ``read(part)`` with ``work(shared, that)``."""
-
-_UNKNOWN_SHARE = 0.05  # of a district that the mask may miss before its crop area is unknown
-
+_BY_URGENCY = [*ADVICE, "no_crop"]
 _OF_THE_DISTRICT = ["district", "crop_ha", "hectares_at_risk", "hectares_high", *NEWS]
 
 
@@ -111,8 +109,8 @@ class DiseaseForecast:
         """Every district's advice: the most urgent first, then by the crop likely to suffer."""
         table = self.advice.reindex(self.districts.index)
         table["district"] = self.districts["district"]
-        table["advice"] = table["advice"].fillna("no_crop")
-        table["urgency"] = table["advice"].map([*ADVICE, "no_crop"].index)
+        table["advice"] = table["advice"].astype("str").fillna("no_crop")
+        table["urgency"] = table["advice"].map(_BY_URGENCY.index)
         table["stake"] = table[self.disease.output].fillna(1) * self._crop_ha
         return table.sort_values(["urgency", "stake", "district"], ascending=[True, False, True])
 
@@ -171,26 +169,24 @@ class DiseaseForecast:
         if self.in_season and self.mostly_past_window:
             advice = max(advice, "no_advice", key=ADVICE.index)
         high = (self.most_urgent["risk"] == "high").any()
-        return [*ADVICE, "no_crop"].index(advice) + len(ADVICE) * (not self.in_season), -int(high)
+        place = _BY_URGENCY.index(advice)
+        return place if self.in_season else place + len(ADVICE), -int(high)
 
     @cached_property
     def risk_varies(self) -> bool:
         """Whether a map of the cells' risk would show more than one fill."""
         status, level = self.cells.thinned(["status", "risk"], 200).reshape(2, -1)
         grown = np.isfinite(status) & (status != Status.NO_CROP)
-        cells = set(
-            zip(status[grown].tolist(), np.nan_to_num(level[grown], nan=-1).tolist(), strict=True)
-        )
+        levels = np.nan_to_num(level[grown], nan=-1)
+        cells = set(zip(status[grown].tolist(), levels.tolist(), strict=True))
         districts = self.districts[self.districts["status"] != "no_crop"]
         return len(cells) > 1 or districts["risk"].nunique(dropna=False) > 1
 
     @property
     def days_early(self) -> float:
         """How long before its usual date the usual sowing flowers; NaN if that cannot be told."""
-        days, usual = (
-            day_numbers(self.districts["flowering"]),
-            self.forecaster.season.usual_flowering,
-        )
+        days = day_numbers(self.districts["flowering"])
+        usual = self.forecaster.season.usual_flowering
         weight = np.isfinite(days) * self._crop_ha.to_numpy()
         if usual is None or weight.sum() == 0:
             return np.nan
@@ -205,7 +201,7 @@ class DiseaseForecast:
         assert isinstance(self.forecaster, ProbabilityForecaster)
         source: Source = "forecast"
         mostly_outlook = (cases["status"] == "outlook").mean() >= 0.5
-        if mostly_outlook or not self.forecaster.ensemble.forecast.members:
+        if mostly_outlook or not self.forecaster.has_forecast:
             source = "past_seasons"
         lead = float(np.median(day_numbers(cases["spray_from"]))) - self.forecaster.issue
         return source, skill_at(self.card.skills, source, min(lead, -int(SPAN[0])))
@@ -381,6 +377,7 @@ def forecast_crop(
         fit_forecaster(each.disease, each.model, crop.calendar, crop.morning, each.reports)
         for each in wanted
     ]
+    forget_inverses()
     grids, tables, sample = _over_the_grid(forecasters, crop, map_tiles, progress)
     sample, forecasts = sample.in_single_precision(), []
     for forecaster, cells, table in zip(forecasters, grids, tables, strict=True):
@@ -389,7 +386,9 @@ def forecast_crop(
             districts = table.join(forecaster.reports.news(forecaster.issue, len(table)))
         fields = register.forecast(forecaster, crop.morning) if register else None
         if isinstance(forecaster, ProbabilityForecaster):
-            forecasts.append(_by_chance(forecaster, crop, cells, districts, sample, fields))
+            forecasts.append(
+                _by_chance(forecaster, crop, cells, districts, sample, fields, map_tiles)
+            )
         else:
             assert isinstance(forecaster, IndexForecaster)
             forecasts.append(_by_index(forecaster, crop, cells, districts, sample, fields))
@@ -420,16 +419,17 @@ def _by_chance(
     districts: pd.DataFrame,
     sample: Fields,
     fields: pd.DataFrame | None,
+    map_tiles: MapTiles,
 ) -> DiseaseForecast:
     calendar, morning, disease = crop.calendar, crop.morning, forecaster.disease
     sample, card, names = crop.with_canopy(sample), forecaster.card, districts["district"]
     usual = districts.drop(columns=_OF_THE_DISTRICT, errors="ignore")
-    cases = district_cases(forecaster, sample, usual)
+    cases = district_cases(forecaster, sample, usual, map_tiles)
     cases = cases.assign(model=forecaster.model_name, district=cases["district_id"].map(names))
     advice = advise(cases, forecaster.variety, morning.issue, calendar.scouted)
     if card and not card.tested_across_seasons and disease.published and len(sample):
         second = ProbabilityForecaster.fit(disease, disease.published[0], calendar, morning)
-        opinion = usual_case(second, sample, len(districts))
+        opinion = usual_case(second, sample, len(districts), map_tiles)
         opinion = opinion.assign(model=second.model_name, district=names)
         cases = pd.concat([cases, opinion], ignore_index=True)
     districts = districts.assign(harvest_rank=harvest_ranks(districts))
@@ -470,7 +470,7 @@ def _over_the_grid(
     at_stand_ins = forecast_together(forecasters, crop.with_canopy(stand_ins))
 
     measured = cropped * region.grid.cell_hectares
-    measured[unknown > _UNKNOWN_SHARE * cell_count] = np.nan
+    measured[unknown > MOST_UNKNOWN_SHARE * cell_count] = np.nan
     measured[unseen] = stand_ins.crop * region.districts.area[unseen] / 10_000
     crop_ha, tables = np.where(np.isnan(stated), measured, stated), []
     for forecaster, own, tile in zip(forecasters, sums, at_stand_ins, strict=True):
@@ -490,7 +490,7 @@ def _tile(
     forecasters: list[Forecaster], tile: tuple[Fields, Bools]
 ) -> tuple[list[TileForecast], Fields]:
     cells, _ = tile
-    return forecast_together(forecasters, cells), sample_cells(cells)
+    return forecast_together(forecasters, cells), random_cells(cells)
 
 
 def _cover(cells: Fields, districts: int) -> Floats:

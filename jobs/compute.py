@@ -1,21 +1,25 @@
-"""Where tiles are computed: on this machine's threads, or on a Dask cluster.
+"""Where work is done: tiles on this machine's threads, or tiles and dates on a Dask cluster.
 
-Files are always read here and tiles sent as arrays, so workers need no shared disk.
+A tile's files are read here and sent as arrays, so workers need no shared disk.
 """
 
+import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from operator import methodcaller
+from pathlib import Path
 from typing import Any
 
-from dask.base import compute
-from dask.delayed import delayed
 from dask.system import CPU_COUNT
 from rasterio.errors import NotGeoreferencedWarning
 from threadpoolctl import threadpool_limits
 
+from data_sources.storage import scratch
 from forecast.errors import InputError
 from jobs.settings.sections import ComputeSettings
 
@@ -25,6 +29,8 @@ _WORKER_WAIT_S = 60
 
 @dataclass(frozen=True)
 class Workers:
+    """So many ``threads`` on this machine and, if there is a cluster, Dask's ``client`` for it."""
+
     threads: int
     client: Any = None
 
@@ -36,32 +42,52 @@ class Workers:
         items: Sequence[Any],
     ) -> Iterator[tuple[Any, Any]]:
         """Each item's ``read(item)`` and ``work(shared, that)``, in order, a few at a time."""
-        remote = sum(self.client.nthreads().values()) if self.client else 0
-        step = 3 * max(self.threads, remote)
-        # As a task, unlike scattered data, it can be made again if a worker dies.
-        held = self.client and self.client.submit(_same, _Whole(shared), pure=False)
-        for start in range(0, len(items), step):
-            inputs = self._here(read, items[start : start + step])
-            if self.client:
-                tasks = [
-                    self.client.submit(_apply, work, held, _Whole(one), pure=False)
-                    for one in inputs
-                ]
-                results = self._gather(tasks)
-            else:
-                results = list(self._here(lambda one: work(shared, one), inputs))
-            yield from zip(inputs, results, strict=True)
-
-    def _here(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Sequence[Any]:
-        call = delayed(lambda number: work(items[number]), pure=False)
-        tasks = [call(number) for number in range(len(items))]
         # rasterio hides this warning in a way that threads undo.
         quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with threadpool_limits(1), quiet:
-            done: Sequence[Any] = compute(*tasks, scheduler="threads", num_workers=self.threads)
-        return done
+        with one_blas_thread(), quiet, ThreadPoolExecutor(self.threads) as pool:
+            if self.client:
+                yield from self._on_the_cluster(work, shared, partial(pool.map, read), items)
+                return
+
+            def both(item: Any) -> tuple[Any, Any]:
+                given = read(item)
+                return given, work(shared, given)
+
+            yield from in_order(lambda item: pool.submit(both, item), items, 2 * self.threads)
+
+    def each_on_the_cluster(
+        self, work: Callable[[Any], Any], items: Sequence[Any]
+    ) -> Iterator[Any]:
+        """Each item's ``work(item)``, in order."""
+        submit = partial(self.client.submit, _call, _Whole(work), pure=False)
+        ahead = sum(self.client.nthreads().values()) + 1
+        return in_order(submit, items, ahead, lambda task: self._gather([task])[0])
+
+    def share_disk(self, folder: Path) -> bool:
+        """Whether every worker of the cluster sees a file that is written in this folder."""
+        with scratch(folder) as mark:
+            seen = self.client.run(os.path.exists, str(mark.resolve()))
+        return bool(seen) and all(seen.values())
+
+    def _on_the_cluster(
+        self,
+        work: Callable[..., Any],
+        shared: Any,
+        read_all: Callable[[Sequence[Any]], Iterable[Any]],
+        items: Sequence[Any],
+    ) -> Iterator[tuple[Any, Any]]:
+        step = 3 * max(self.threads, sum(self.client.nthreads().values()))
+        # As a task, unlike scattered data, it can be made again if a worker dies.
+        held = self.client.submit(_same, _Whole(shared), pure=False)
+        for start in range(0, len(items), step):
+            inputs = list(read_all(items[start : start + step]))
+            tasks = [
+                self.client.submit(_apply, work, held, _Whole(one), pure=False) for one in inputs
+            ]
+            yield from zip(inputs, self._gather(tasks), strict=True)
 
     def _gather(self, tasks: list[Any]) -> list[Any]:
+        """The tasks' results, however long they take, unless the cluster is left with no worker."""
         from distributed import KilledWorker, wait
 
         try:
@@ -76,6 +102,33 @@ class Workers:
             raise InputError(f"The cluster could not finish the forecast ({error!r}).") from None
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small, and numpy's and scipy's pools of threads only hinder each other."""
+    with threadpool_limits(1):
+        yield
+
+
+def in_order(
+    submit: Callable[[Any], Any],
+    items: Iterable[Any],
+    ahead: int,
+    result: Callable[[Any], Any] = methodcaller("result"),
+) -> Iterator[Any]:
+    """The result of each item's future, with at most so many started ``ahead`` of the reader."""
+    waiting: deque[Any] = deque()
+    try:
+        for item in items:
+            waiting.append(submit(item))
+            if len(waiting) > ahead:
+                yield result(waiting.popleft())
+        while waiting:
+            yield result(waiting.popleft())
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
 class _Whole:
     """Keeps Dask from searching a value for tasks, and from taking its dataclasses apart."""
 
@@ -87,12 +140,17 @@ def _same(whole: _Whole) -> _Whole:
     return whole
 
 
+def _call(work: _Whole, item: Any) -> Any:
+    return work.value(item)
+
+
 def _apply(work: Callable[..., Any], shared: _Whole, one: _Whole) -> Any:
     return work(shared.value, one.value)
 
 
 @contextmanager
 def workers(settings: ComputeSettings) -> Iterator[Workers]:
+    """Those that ``[compute]`` asks for. A cluster stays connected until the block ends."""
     threads = settings.threads or min(CPU_COUNT, _MOST_THREADS)
     if settings.cluster is None:
         yield Workers(threads)

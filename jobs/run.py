@@ -24,7 +24,7 @@ from forecast.regional import Forecast, Provenance, RegionalCrop, Wanted, foreca
 from forecast.tables import typed
 from forecast.weather.history import History
 from jobs.clock import clock_fault
-from jobs.compute import workers
+from jobs.compute import one_blas_thread, workers
 from jobs.fields import placed, registered, warn_of_faults
 from jobs.scouting import known_reports, warn_of_lacking_weather
 from jobs.workspace import Workspace
@@ -44,19 +44,26 @@ def run(workspace: Workspace, issue_date: date | None = None, now: datetime | No
     """
     with locked(workspace.home):
         sweep(workspace.home / "cache", deep=True)
-        made = forecast(workspace, issue_date, now)
-        for damage in [*workspace.sources.damaged, *recent_damage(workspace.home, made.issue_date)]:
-            log.warning("%s", damage)
-        with _archiving(workspace, made) as (revision, bulletin):
-            bulletin.draw(revision.folder)
-        return newest_bulletin(workspace.home, made.issue_date)
+        return publish(workspace, forecast(workspace, issue_date, now))
 
 
+def publish(workspace: Workspace, made: Forecast) -> Path:
+    """Archive a forecast with its drawn bulletin, and return that. Hold the home folder's lock."""
+    for damage in recent_damage(workspace.home, made.issue_date):
+        log.warning("%s", damage)
+    with _archiving(workspace, made) as (revision, bulletin):
+        bulletin.draw(revision.folder)
+    return newest_bulletin(workspace.home, made.issue_date)
+
+
+@one_blas_thread()
 def forecast(
     workspace: Workspace, issue_date: date | None = None, now: datetime | None = None
 ) -> Forecast:
     """Forecast one morning, today by default, from only what was known by then."""
     day, register = _Day.of(workspace, issue_date, now), registered(workspace)
+    region, overview = workspace.region, workspace.land.overview
+    weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
     found = {}
     with workers(workspace.settings.compute) as pool:
         for crop, wanted in day.by_crop():
@@ -65,8 +72,6 @@ def forecast(
                 found[each.disease.key] = replace(each, model_is_outdated=outdated)
                 warn_of_lacking_weather(each.forecaster, each.districts)
     diseases = {key: found[key] for key in workspace.settings.disease}
-    region, overview = workspace.region, workspace.land.overview
-    weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
     name, provenance = workspace.settings.region.name, _provenance(workspace, day.known)
     made = Forecast(
         name, day.issue_date, day.kind, region, day.history, weather, diseases, provenance
@@ -75,6 +80,7 @@ def forecast(
     return made
 
 
+@one_blas_thread()
 def forecast_fields(
     workspace: Workspace, source: TableSource, issue_date: date | None = None
 ) -> pd.DataFrame:
@@ -82,7 +88,8 @@ def forecast_fields(
     register, tables = placed(workspace, source), []
     day = _Day.of(workspace, issue_date, None)
     for key in workspace.settings.disease:
-        crop, (disease, model, reports) = day.crop(key), day.wanted(key)
+        crop = day.crop(key)
+        disease, model, reports = day.wanted(key)
         forecaster = fit_forecaster(disease, model, crop.calendar, crop.morning, reports)
         tables.append(register.forecast(forecaster, crop.morning))
         warn_of_lacking_weather(forecaster, tables[-1])
@@ -114,9 +121,12 @@ class _Day:
             kind = "hindcast"
         workspace.require_stations()
         known = workspace.sources.known(now if kind == "issued" else morning_of(issue_date))
+        for damage in workspace.sources.damaged:
+            log.warning("%s", damage)
         return cls(workspace, issue_date, kind, known, workspace.history(known))
 
     def crop(self, key: str) -> RegionalCrop:
+        """A disease's crop: one object for all diseases with the same crop settings and areas."""
         workspace = self.workspace
         grown = workspace.crop_settings(key), workspace.settings.disease[key].crop_area_column
         if grown not in self._crops:
@@ -134,13 +144,16 @@ class _Day:
         groups: dict[int, tuple[RegionalCrop, list[Wanted]]] = {}
         for key in self.workspace.settings.disease:
             wanted, crop = self.wanted(key), self.crop(key)
-            groups.setdefault(id(crop), (crop, []))[1].append(wanted)
+            _, diseases = groups.setdefault(id(crop), (crop, []))
+            diseases.append(wanted)
         return list(groups.values())
 
     def model(self, key: str) -> ModelCard | Published | None:
-        chosen = PUBLISHED.get(self.workspace.settings.disease[key].model)
-        if chosen or not (card := newest_model(self.workspace.home, key, self.issue_date)):
-            return chosen
+        """The published model that the settings name, or else the newest one trained, if any."""
+        if published := PUBLISHED.get(self.workspace.settings.disease[key].model):
+            return published
+        if (card := newest_model(self.workspace.home, key, self.issue_date)) is None:
+            return None
         if changed := self.workspace.changed_since(card):
             log.warning(
                 "The model of %s was trained under other settings (%s), and is still in use. Run "
@@ -181,14 +194,18 @@ def _archiving(workspace: Workspace, made: Forecast) -> Iterator[tuple[Revision,
         yield revision, bulletin
 
 
+def settings_as_archived(workspace: Workspace) -> str:
+    """As JSON. Analysts read them, so [mail], with its addresses and account, is left out."""
+    return workspace.settings.model_dump_json(exclude={"mail"})
+
+
 def _provenance(workspace: Workspace, known: Inputs) -> Provenance:
     settings, sources = workspace.settings, workspace.sources
     read, paths = sources.file_digests(), filter(Path.is_file, workspace.files())
     files = {str(path): read.get(path) or file_digest(path) for path in paths}
     return Provenance(
         created=datetime.now(UTC),
-        # Analysts read these, and [mail] holds addresses and an account's name.
-        settings=settings.model_dump_json(exclude={"mail"}),
+        settings=settings_as_archived(workspace),
         inputs=files | row_digests(known),
         sources=sources.notes(known),
         credits=tuple(dict.fromkeys([*settings.region.credits, *sources.credits(known)])),

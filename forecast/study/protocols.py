@@ -12,10 +12,11 @@ from sklearn.metrics import roc_curve
 
 from forecast.arrays import Floats, Ints
 from forecast.learning.labelled import Fold
-from forecast.learning.scores import SCORES, Estimate, HeldOut, Skill
+from forecast.learning.scores import Estimate, HeldOut, Skill
 from forecast.progress import Progress
 from forecast.study.models import MAJORITY, PLAIN, WEIGHTED, Classifier, select
 from forecast.study.visit import Visit
+from forecast.tables import SCORES
 
 ProtocolName = Literal["paper", "random", "spatial"]
 """Random splits after one selection; the same with a selection in each; blocks of space."""
@@ -41,14 +42,13 @@ class Result:
     roc: Floats
     splits: pd.DataFrame | None = None
     skill: Skill | None = None
-    held_out: HeldOut | None = None
 
     @classmethod
     def pooled(cls, factors: str, model: str, held_out: HeldOut, blocks: Ints) -> "Result":
         skill = Skill.of(held_out, blocks)
         assert skill is not None  # every survey was held out, and there are enough
         scores = {name: getattr(skill, name) for name in SCORES}
-        return cls("spatial", factors, model, scores, _roc(held_out), None, skill, held_out)
+        return cls("spatial", factors, model, scores, _roc(held_out), skill=skill)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from math import ceil, lcm
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pyproj import CRS
 
 from forecast.arrays import (
@@ -22,6 +23,7 @@ from forecast.arrays import (
     mean_of_known,
     years_earlier,
 )
+from forecast.grid import Locations
 from forecast.knowledge import Inputs, morning_of
 from forecast.weather.bias import STAND_IN
 from forecast.weather.calibration import calibrated
@@ -47,15 +49,13 @@ from forecast.weather.surfaces import (
     Surfaces,
     refuse_too_many,
 )
-from forecast.weather.variables import MEASURED, SITE, Weather, variables_in
+from forecast.weather.variables import MAIN, MEASURED, SITE, Weather, variables_in
 
 MOST_SEASONS = 30
 FORECAST_LIFE_DAYS = 5
 """A weather forecast older than this no longer speaks for the days ahead."""
 FILL_DAYS = 30
 """How far back a day without observations can be filled from members."""
-
-_DAILY_NEEDS = ("tmean_c", "rh_pct", "rain_mm")
 
 
 @dataclass(frozen=True)
@@ -74,23 +74,31 @@ class KrigedDays:
         return cls(first, len(next(iter(values.values()))) // max(members, 1), members, surfaces)
 
     @property
-    def sites(self) -> int:
-        return max(len(surfaces.network.places) for surfaces in self.surfaces.values())
+    def sites(self) -> Locations:
+        return next(iter(self.surfaces.values())).network.places
 
     def holds(self, days: Ints) -> Bools:
         return (days >= self.first) & (days < self.first + self.length)
 
-    def at(self, points: PredictionPoints, days: Ints, member: int = 0) -> Weather:
-        """One member's weather; NaN on days outside the kriged."""
-        held = self.holds(days)
-        rows = member * self.length + days[held] - self.first
-        if held.all() and len(days):
-            return {name: surfaces.at(points, rows) for name, surfaces in self.surfaces.items()}
-        weather = {}
+    def at(self, points: PredictionPoints, days: Ints, member: ArrayLike = 0) -> Weather:
+        """One member's weather as (days, locations), or several's as (members, days, locations).
+
+        It is NaN on days that were not kriged.
+        """
+        held, weather = self.holds(days), {}
+        distinct, which = np.unique(member, return_inverse=True)
+        rows = (distinct[:, None] * self.length + days[held] - self.first).ravel()
         for name, surfaces in self.surfaces.items():
-            weather[name] = np.full((len(days), len(points)), np.nan, dtype=points.dtype)
-            if held.any():
-                weather[name][held] = surfaces.at(points, rows)
+            if held.all() and len(days):
+                values = surfaces.at(points, rows).reshape(len(distinct), len(days), len(points))
+            else:
+                values = np.full((len(distinct), len(days), len(points)), np.nan, points.dtype)
+                if held.any():
+                    values[:, held] = surfaces.at(points, rows).reshape(-1, held.sum(), len(points))
+            if not np.ndim(member):
+                weather[name] = values[0]
+            else:
+                weather[name] = values if np.array_equal(member, distinct) else values[which]
         return weather
 
 
@@ -115,10 +123,9 @@ class History:
         self.rules, self.dropped = rules, empty_log() if dropped is None else dropped
         self.network, self.errors = Network.of(days, crs, method), errors or {}
         self._observed_days = np.unique(day_numbers(days["date"]))
-        # No forecast is calibrated on itself. Copies for earlier mornings share these three.
-        truth = (
-            days[~own] if (own := days["station"].str.startswith(FORECAST_STAND_IN)).any() else days
-        )
+        from_forecasts = days["station"].str.startswith(FORECAST_STAND_IN)
+        truth = days[~from_forecasts] if from_forecasts.any() else days  # none calibrates itself
+        # Copies for earlier mornings share the stations, every forecast and the periods.
         self.stations, self._every_forecast = Stations(truth, self.network), forecasts
         self._periods: dict[int, IssuedForecasts] = {}
         self._shared: dict[tuple[str, int, int], tuple[KrigedDays, KrigedDays]] = {}
@@ -166,7 +173,7 @@ class History:
             given = self.network.matrices(self.days, names, days)
             return {n: lacking(np.isfinite(v), *xy, region, REACH_M) for n, v in given.items()}
 
-        missing = np.any(list(gaps(_DAILY_NEEDS, model).values()), axis=(0, 2))
+        missing = np.any(list(gaps(MAIN, model).values()), axis=(0, 2))
         if missing.sum() <= MOST_LEFT_TO_MEMBERS or not (missing & offered).any():
             return self
         names = variables_in(self.days)
@@ -209,6 +216,7 @@ class History:
         return earlier
 
     def observed(self, names: Iterable[str], first: int, last: int) -> KrigedDays:
+        """The stations' weather from day ``first`` to ``last``, with any stand-ins."""
         values = self.network.matrices(self.days, names, np.arange(first, last + 1))
         return KrigedDays.fit(self.network, first, 1, values)
 
@@ -275,6 +283,7 @@ class History:
         return KrigedDays.fit(network, first, members, flat)
 
     def forecast_mean(self, issue: int) -> KrigedDays:
+        """Mean temperature, as the mean of the calibrated members."""
         network, first, values = self.forecast_at_sites(["tmean_c"], issue)
         return KrigedDays.fit(network, first, 1, {"tmean_c": mean_of_known(values["tmean_c"])})
 
@@ -314,6 +323,7 @@ class History:
         issued, numbers = self._issued_around(issue), day_numbers(table["date"]).astype(int)
         network, days = issued.network, np.arange(numbers.min(), numbers.max() + 1)
         member = np.unique(table["member"], return_inverse=True)[1]
+        # The members are laid end to end on one run of days, so that one call reads them all.
         in_turn = table.assign(date=as_dates(numbers - days[0] + len(days) * member))
         stacked = network.matrices(in_turn, names, np.arange(len(days) * (member.max() + 1)))
         values = {
@@ -359,6 +369,7 @@ def _earlier(first: int, last: int, back: int) -> Ints:
 
 
 _MOST_PAIRS = 64
+_COLUMNS_AT_ONCE = 6000  # of a member and a location
 
 
 @dataclass(frozen=True)
@@ -395,7 +406,7 @@ class Ensemble:
 
     forecast: KrigedDays
     seasons: KrigedDays
-    used: tuple[int, int | None, int] = (0, None, 1)  # the members to use: start, stop and step
+    half: int | None = None  # to use only the even members, 0; only the odd, 1
     filled: Filled | None = None
 
     @property
@@ -418,15 +429,35 @@ class Ensemble:
         return reduce(np.logical_or, where, nowhere)
 
     def members(self, points: PredictionPoints, days: Ints) -> Iterator[Member]:
+        """Each in turn. A day that its forecast does not give whole is its past season's."""
         filled = self.filled.on(points, days, self.size) if self.filled else None
-        for number, (member, season) in list(enumerate(self._pairs))[slice(*self.used)]:
-            weather = self.forecast.at(points, days, member or 0)
+        every, step = self._pairs, members_at_once(len(points))
+        numbers = range(len(every)) if self.half is None else range(self.half, len(every), 2)
+        for start in range(0, len(numbers), step):
+            batch = numbers[start : start + step]
+            forecasts, seasons = zip(*(every[number] for number in batch), strict=True)
+            weather = self.forecast.at(points, days, [each or 0 for each in forecasts])
+            members = [
+                {n: values[row] for n, values in weather.items()} for row in range(len(batch))
+            ]
             if filled:
-                filled.write_into(weather, number)
+                for number, own in zip(batch, members, strict=True):
+                    filled.write_into(own, number)
             covered = complete(weather)
-            gaps = ~covered.all(axis=1)
-            for name, past in self.seasons.at(points, days[gaps], season or 0).items():
-                if covered[gaps].any():
-                    np.copyto(past, weather[name][gaps], where=covered[gaps])
-                weather[name][gaps] = past
-            yield Member(weather, covered, season)
+            gaps = ~covered.all(axis=(0, 2))
+            past = self.seasons.at(points, days[gaps], [each or 0 for each in seasons])
+            for name, values in past.items():
+                if covered[:, gaps].any():
+                    np.copyto(values, weather[name][:, gaps], where=covered[:, gaps])
+                weather[name][:, gaps] = values
+            yield from map(Member, members, covered, seasons)
+
+    def coverage(self, points: PredictionPoints) -> Ints:
+        """A number that is the same at locations where the same members have the same days."""
+        each = [*self.forecast.surfaces.values(), *self.seasons.surfaces.values()]
+        return np.asarray(sum(surfaces.coverage(points) for surfaces in each))
+
+
+def members_at_once(locations: int) -> int:
+    """Enough to spread the cost of a call, and few enough to stay in the processor's cache."""
+    return max(_COLUMNS_AT_ONCE // max(locations, 1), 1)

@@ -12,7 +12,7 @@ import pandas as pd
 from pyproj import CRS
 from scipy.spatial import KDTree
 
-from forecast.arrays import Bools, Floats, Ints
+from forecast.arrays import Bools, Floats, Ints, group_numbers, ratio
 from forecast.grid import Locations
 from forecast.weather.daily import HOURS_NEEDED, READINGS, daily_from_hours
 from forecast.weather.hours import HourlyRule
@@ -21,7 +21,7 @@ from forecast.weather.variables import (
     RAIN_CODES,
     SITE,
     VARIABLES,
-    WET_DAY_MM,
+    WET_FROM_MM,
     fill_derived,
     reported_in,
     too_hot,
@@ -164,10 +164,13 @@ def _checked_hours(
 
 def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame]) -> pd.DataFrame:
     """Of repeated readings, keep each variable's last known value, and log those that differ."""
-    table = pd.concat(tables, ignore_index=True).sort_values("known_at", kind="stable")
+    table = pd.concat(tables, ignore_index=True)
+    number = table.groupby(keys).ngroup().dropna()  # in the order of the keys
+    ordered = number.sort_values()
+    if (np.diff(ordered.to_numpy()) > 0).all():  # nothing is repeated
+        return table.take(ordered.index).reset_index(drop=True)
+    table = table.sort_values("known_at", kind="stable")
     repeats = table[table.duplicated(keys, keep=False)]
-    if repeats.empty:
-        return table.dropna(subset=keys).sort_values(keys, ignore_index=True)
     for name in reported_in(table):
         last = repeats.groupby(keys)[name].transform("last")
         if (replaced := (repeats[name] - last).abs() > 1e-9).any():
@@ -181,6 +184,7 @@ _SATURATED_UP_TO = 105  # humidity sensors overshoot in fog
 _HOURLY_RAIN_MM = 305  # the world record
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
 _TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8, "wind_ms": 8}
+_READINGS_AT_ONCE = 30_000
 _DRIFT_DAYS, _DRIFT_PCT = 15, 15
 _DRY_DAYS, _HUMID_DAYS, _HUMID_PCT = 90, 20, 85
 
@@ -193,11 +197,11 @@ class Fault(NamedTuple):
 
 def drop(table: pd.DataFrame, faults: Iterable[Fault]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table with its faulty values blanked, and their log."""
-    kept, logs = table.copy(), [empty_log()]
+    kept, logs = table.copy(deep=False), [empty_log()]
     for variable, rows, reason in faults:
         if variable in kept and (rows := rows & kept[variable].notna()).any():
             logs.append(log_rows(kept[rows], variable, reason))
-            kept.loc[rows, variable] = np.nan
+            kept[variable] = kept[variable].mask(rows)
     return kept, pd.concat(logs, ignore_index=True)
 
 
@@ -244,34 +248,36 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
     ``unlike_neighbours`` finds a dead gauge, and ``dry_through_rain`` a dead wetness sensor.
     """
     hourly = "time" in table
-    stamp = table["time" if hourly else "date"]
-    limit = pd.Timedelta(hours=23) if hourly else pd.Timedelta(days=4)
-    site = table.groupby(SITE, sort=False).ngroup()
+    stamps = table["time" if hourly else "date"].to_numpy("datetime64[s]")
+    limit = np.timedelta64(23 * 3600 if hourly else 4 * 24 * 3600, "s")
+    sites = table.groupby(SITE, sort=False).ngroup().to_numpy()
     # Hours are checked a month at a time, so whether a station rounds is judged by the month.
-    spell = 10_000 * site + table["date"].to_numpy().astype("datetime64[M]").astype(int) * hourly
+    spells = group_numbers(sites, table["date"].to_numpy("datetime64[M]").astype(int) * hourly)
     for name in reported_in(table):
-        if (values := table[name].dropna()).empty:
+        if not len(rows := np.flatnonzero(table[name].notna())):
             continue
-        starts = (values.diff() != 0) | (site[values.index].diff() != 0)
-        starts |= stamp[values.index].diff() > limit / 2
-        runs = stamp[values.index].groupby(starts.cumsum())
-        lasted = runs.transform("last") - runs.transform("first")
-        repeats = (values % 1 == 0).groupby(spell[values.index]).transform("mean") > 0.9
+        values, stamp, spell = table[name].to_numpy()[rows], stamps[rows], spells[rows]
+        ends = (np.diff(values) != 0) | (np.diff(sites[rows]) != 0) | (np.diff(stamp) > limit / 2)
+        first, last = stamp[np.r_[True, ends]], stamp[np.r_[ends, True]]  # of each run
+        lasted = (last - first)[np.r_[0, ends.cumsum()]]
+        whole_numbers = ratio(np.bincount(spell, values == values.round()), np.bincount(spell))
+        repeats = whole_numbers[spell] > 0.9
         if name == "rh_pct":
             repeats |= values >= 95
         if name in ("rain_mm", "wind_ms"):
             repeats |= values <= 1
-        bad = lasted >= limit * np.where(repeats, 3, 1)
+        bad = np.zeros(len(table), dtype=bool)
+        bad[rows] = lasted >= limit * np.where(repeats, 3, 1)
         if name in ("rain_mm", "wet_minutes"):
-            bad &= values != 0
-        yield Fault(name, bad.reindex(table.index, fill_value=False), "stuck sensor")
+            bad[rows] &= values != 0
+        yield Fault(name, pd.Series(bad, table.index), "stuck sensor")
 
 
 def dry_through_rain(hours: pd.DataFrame) -> Iterator[Fault]:
     """The days on which a wetness sensor stayed dry through three readings of rain."""
     if "wet_minutes" in hours:
         day = hours.groupby([*SITE, "date"]).ngroup()
-        rainy = (hours["rain_mm"] >= WET_DAY_MM - 1e-6) & hours["wet_minutes"].notna()
+        rainy = (hours["rain_mm"] >= WET_FROM_MM) & hours["wet_minutes"].notna()
         dry = hours["wet_minutes"].groupby(day).transform("max") == 0
         yield Fault("wet_minutes", dry & (rainy.groupby(day).transform("sum") >= 3), "dry in rain")
 
@@ -320,30 +326,49 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
 
 def _among_neighbours(values: Floats, places: Locations, lapse: float) -> tuple[Floats, Floats]:
     """Median and median absolute deviation of each site's nearest reporting neighbours."""
-    usual, scatter = np.full(values.shape, np.nan), np.full(values.shape, np.nan)
     candidates = min(4 * _NEIGHBOURS, len(places))
     distance, nearest = KDTree(places.xy).query(places.xy, k=list(range(1, candidates + 1)))
-    for site in range(len(places)):
-        days = np.flatnonzero(np.isfinite(values[:, site]))
-        others = nearest[site][(distance[site] <= _NEIGHBOURS_WITHIN_M) & (nearest[site] != site)]
-        if len(others) < _FEWEST_NEIGHBOURS:
-            continue
-        rise_km = np.nan_to_num(places.elevation[site] - places.elevation[others]) / 1000
-        around = values[np.ix_(days, others)] + lapse * rise_km
-        around[np.isfinite(around).cumsum(axis=1) > _NEIGHBOURS] = np.nan
-        usual[days, site] = _median(around)
-        scatter[days, site] = _median(np.abs(around - usual[days, site, None]))
+    usable = (distance <= _NEIGHBOURS_WITHIN_M) & (nearest != np.arange(len(places))[:, None])
+    rise_km = np.nan_to_num(places.elevation[:, None] - places.elevation[nearest]) / 1000
+    offsets = np.where(usable, lapse * rise_km, np.nan)
+    usual, scatter = np.full((2, *values.shape), np.nan)
+    step = max(_READINGS_AT_ONCE // len(places), 1)
+    for start in range(0, len(values), step):
+        some = values[start : start + step]
+        day, site = np.nonzero(np.isfinite(some))
+        around, count = _nearest_readings(some, day, site, nearest, offsets)
+        usual[start + day, site] = middle = _median(around, count)
+        scatter[start + day, site] = _median(np.abs(around - middle[:, None]), count)
     return usual, scatter
 
 
-def _median(rows: Floats) -> Floats:
-    count: Ints = np.isfinite(rows).sum(axis=1)
-    ordered, each = np.sort(rows, axis=1), np.arange(len(rows))
-    middle = (ordered[each, (count - 1) // 2] + ordered[each, count // 2]) / 2
+def _nearest_readings(
+    values: Floats, day: Ints, site: Ints, nearest: Ints, offsets: Floats
+) -> tuple[Floats, Ints]:
+    """For each reading, that day's values of up to eight neighbours, then NaN; and their number.
+
+    ``nearest`` lists each site's neighbours in order, and ``offsets`` bring them to its height.
+    """
+    around, count = np.full((len(day), _NEIGHBOURS), np.nan), np.zeros(len(day), dtype=int)
+    wanting = np.arange(len(day))
+    for neighbour, offset in zip(nearest.T, offsets.T, strict=True):
+        own = site[wanting]
+        value = values.take(day[wanting] * values.shape[1] + neighbour[own]) + offset[own]
+        np.put(around, wanting * _NEIGHBOURS + count[wanting], value)
+        count[wanting] += np.isfinite(value)
+        wanting = wanting[count[wanting] < _NEIGHBOURS]
+    return around, count
+
+
+def _median(rows: Floats, count: Ints) -> Floats:
+    """Of each row's ``count`` known values."""
+    ordered, first = np.sort(rows, axis=1), _NEIGHBOURS * np.arange(len(rows))
+    middle = (ordered.take(first + (count - 1) // 2) + ordered.take(first + count // 2)) / 2
     return np.where(count >= _FEWEST_NEIGHBOURS, middle, np.nan)
 
 
 def _state_faults(departure: Floats, scatter: Floats, name: str) -> dict[str, Bools]:
+    # The median absolute deviation times 1.4826 estimates a standard deviation.
     limit = np.maximum(_TOLERANCE[name], 4 * 1.4826 * scatter)
     faults = {"unlike its neighbours": np.abs(departure) > limit}
     if name == "rh_pct":  # a lasting difference in temperature is usually a coast or a hollow

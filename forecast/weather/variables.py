@@ -38,6 +38,9 @@ VARIABLES = {
 OPTIONAL = ("wind_ms", "wet_minutes")
 """Only some sources have these, so a table may lack their columns."""
 
+MAIN = ("tmean_c", "rh_pct", "rain_mm")
+"""What every region needs each day. The bulletin shows them, and they are scored."""
+
 MEASURED = tuple(name for name in VARIABLES if name not in OPTIONAL)
 DAILY = (*MEASURED, "wind_ms")
 """What a day has, beside the values that hourly rules make. Wetness becomes ``wet_hours``."""
@@ -65,6 +68,9 @@ SITE = ["station", "lat", "lon"]
 
 WET_DAY_MM = 0.2
 """The least rain that makes a rainy day: one tip of a usual gauge."""
+
+WET_FROM_MM = WET_DAY_MM - 1e-6
+"""What to compare rain with, so that one tip still counts after rounding."""
 
 RAIN_CODES = (99.0, 99.9, 99.99, 888.0, 888.8)
 """Amounts that a gauge could measure, but that far more often stand for a missing one."""
@@ -137,6 +143,8 @@ def fill_derived(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+# This limit is our own. It lies at least 7 °C above each of 155,000 days at 16 wheat sites and in
+# Rio Grande do Sul.
 _BASE_C, _C_PER_MJ = 18.0, 0.75
 _LAG_DAYS = 40  # land and sea stay warm after the sun has weakened
 _ABOVE_THE_MEAN = {"tmean_c": 0, "tmin_c": -2, "tmax_c": 10, "dew_point_c": -3}

@@ -13,8 +13,7 @@ import pyarrow as pa
 
 from data_sources.storage import require_version
 from forecast.errors import InputError
-from reports.archive.forecasts import verification_file
-from reports.archive.revisions import PACKED, Period, periods, read_table
+from reports.archive.revisions import PACKED, Period, periods, read_table, verification_file
 from reports.archive.schema import MODEL_SCHEMAS, SCHEMAS
 
 Result = TypeVar("Result")
@@ -140,7 +139,7 @@ def _small_tables(connection: duckdb.DuckDBPyConnection, table: str, home: Path)
     if table in MODEL_SCHEMAS:
         files = {path: read_table(path) for path in home.glob(f"models/*/*/{table}.parquet")}
         for path, rows in files.items():
-            require_version("model", int(rows.schema.metadata[b"format_version"]), path)
+            require_version("model tables", int(rows.schema.metadata[b"format_version"]), path)
         tables = [files[path] for path in sorted(files)]
     else:
         tables = [read_table(path) for path in [verification_file(home)] if path.exists()]

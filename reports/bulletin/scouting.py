@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from forecast.advice import RISKS, risk_as_read
 from forecast.diseases import DISEASES
 from forecast.fields import IRRIGATED, LAST_SPRAY
 from forecast.forecaster import IndexForecaster
 from forecast.nearby import NEWS_DAYS
 from forecast.regional import DiseaseForecast
+from forecast.risk import RISKS, risk_as_read
 from reports.bulletin.wording import Wording
 
 
@@ -28,7 +28,9 @@ def headline(forecast: DiseaseForecast, say: Wording, about: Mapping[str, str]) 
         if group[forecast.disease.output].notna().any():
             unranked = forecaster.model.relative and group["risk"].isna().all()
             key = "unranked" if unranked else "unclassed"
-    return say(f"headline.{ {'wait': 'not_yet', 'window_closed': 'over'}.get(key, key) }", **about)
+    # The usual phrases for these two speak of flowering and sprays.
+    phrase = {"wait": "not_yet", "window_closed": "over"}.get(key, key)
+    return say(f"headline.{phrase}", **about)
 
 
 def _why_scout(districts: pd.DataFrame, say: Wording) -> str:

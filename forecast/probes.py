@@ -1,0 +1,231 @@
+"""The shortcut for many fields close together: all the members run at only a few of them.
+
+Weather that was observed has sharp edges, such as that of a shower, and so have the canopy and the
+date of flowering. So every field gets a *sketch*: the model's chance with all that as it is, and
+with one course of weather for the days ahead. The mean over members changes only slowly from place
+to place. So like fields are grouped, the exact path runs at one *probe* in each group, and a field
+takes its probe's result plus what its sketch differs by.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from forecast.arrays import Floats, Ints, group_numbers, mean_of_known
+from forecast.assess import Assessment, days_needed
+from forecast.factors import factor_values_in_runs
+from forecast.fields import Fields
+from forecast.forecaster import Forecaster, ProbabilityForecaster
+from forecast.weather.filling import median_of_members
+from forecast.weather.history import Ensemble, complete
+from forecast.weather.surfaces import PredictionPoints
+from forecast.weather.variables import Weather
+
+TOLERANCE = 0.01
+"""How far a shortcut may lie from the exact path. What is checked should lie within half of it."""
+
+_BLOCKS_M = (8000, 4000, 2000, 1000)  # the sides of a tile's groups, tried in turn
+_LAYER_M = 150  # their height
+_DISTRICT_BOX_M = (25_000, 25_000, 300)  # east, north and up
+_METRES_PER_METRE_UP = 50  # the weather changes about as much over 100 m of height as over 5 km
+_CHECKED = 16  # cells of a tile, for each way of being unlike a probe
+_DAMPING = 0.1  # keeps a slope near 0 where the probes say little about it
+_FEW_MEMBERS = 4  # up to so many each get a course in the sketch
+_FEW_FIELDS = 200  # up to so many all take the exact path
+
+
+def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
+    """As ``forecaster.assess``, for the dated cells of one tile.
+
+    The cells least like their probes are checked against the exact path. While any is out, the
+    groups are made smaller, down to a kilometre across. After that, every cell is exact.
+    """
+    if not isinstance(forecaster, ProbabilityForecaster) or len(cells) <= _FEW_FIELDS:
+        return forecaster.assess(cells)
+    sketch, layer = _Sketch.of(forecaster, cells), np.floor(_height(cells) / _LAYER_M)
+    for block in _BLOCKS_M:
+        squares = np.floor(cells.places.xy / block).T
+        groups = _Groups.of(cells, group_numbers(sketch.kind, layer, *squares))
+        unlike = np.abs(sketch.value - sketch.value[groups.probes][groups.number])
+        checked = np.union1d(groups.extremes(groups.distance), groups.extremes(unlike))
+        exact = forecaster.unadjusted(cells[np.r_[groups.probes, checked]])
+        at_probes, at_checked = exact.value[: len(groups.probes)], exact.value[len(groups.probes) :]
+        gaps = at_probes - sketch.value[groups.probes]
+        gap = gaps[groups.number] + _trend(cells, sketch, groups, gaps)
+        result = _borrowed(exact, groups, sketch.value + gap)
+        misses = np.abs(result.value[checked] - at_checked)
+        allowed = TOLERANCE if block == _BLOCKS_M[-1] else TOLERANCE / 2
+        if not (misses > allowed).any():
+            return forecaster.adjusted(cells, result)
+    return forecaster.assess(cells)
+
+
+def assess_for_means(forecaster: ProbabilityForecaster, fields: Fields) -> Assessment:
+    """As ``forecaster.assess`` with ``explain``, where only each district's mean is wanted.
+
+    A probe lies in the middle of its group, so the errors on either side of it cancel. Districts at
+    one place differ only in their dates or variety. Of those, the one that depends most on the
+    members is checked against the exact path. If it is out, every field of that place is exact.
+    """
+    if len(fields) <= _FEW_FIELDS:
+        return forecaster.assess(fields, explain=True)
+    sketch, district = _Sketch.of(forecaster, fields), pd.factorize(fields.district)[0]
+    position = pd.DataFrame(np.column_stack([fields.places.xy, _height(fields)]))
+    corner = position.groupby(district).transform("min").to_numpy()
+    boxes = np.floor((position.to_numpy() - corner) / _DISTRICT_BOX_M).T
+    groups = _Groups.of(fields, group_numbers(sketch.kind, district, *boxes))
+    exact = forecaster.unadjusted(fields[groups.probes], explain=True)
+    gaps = exact.value - sketch.value[groups.probes]
+    result = _borrowed(exact, groups, sketch.value + gaps[groups.number])
+
+    place = group_numbers(*corner.T)  # the cases of one district share its corner
+    widest = pd.Series(np.nan_to_num(result.spread)).groupby(place).idxmax()
+    checked = np.flatnonzero(np.isin(district, district[widest]))
+    misses = np.nan_to_num(result.value[checked] - forecaster.unadjusted(fields[checked]).value)
+    weight, own = fields.weight[checked], place[checked]
+    mean_miss = np.bincount(own, misses * weight) / np.bincount(own, weight)
+    out = np.abs(mean_miss[place]) > TOLERANCE / 2
+    if out.any():
+        result.overwrite(out, forecaster.unadjusted(fields[out], explain=True))
+    return forecaster.adjusted(fields, result)
+
+
+@dataclass(frozen=True)
+class _Sketch:
+    """Each field's chance without the members, and a number for its ``kind``.
+
+    Fields of one kind have the same dates and variety, lack the same weather, and agree on whether
+    theirs is unfamiliar. So they also have the same status.
+    """
+
+    value: Floats
+    kind: Ints
+
+    @classmethod
+    def of(cls, forecaster: ProbabilityForecaster, fields: Fields) -> "_Sketch":
+        """The fields are sorted by their dates, as ``factor_values_in_runs`` needs. The result is
+        in their own order."""
+        order = np.lexsort([fields.date_error, *fields.stages.values()])
+        around = forecaster.surroundings(fields)[order]
+        fields = replace(fields, canopy=None)[order]
+        model, issue, ensemble = forecaster.model, forecaster.issue, forecaster.ensemble
+        coverage = np.broadcast_to(ensemble.coverage(fields.points), len(fields))
+        dates = [fields.stages, *(fields.early_and_late if fields.date_error.any() else ())]
+        days = np.unique(np.concatenate([days_needed(stages, issue) for stages in dates]))
+        observed = forecaster.observed.at(fields.points, days[days < issue])
+        resistance = fields.resistance(forecaster.variety)
+        chances, unfamiliar = [], np.zeros(len(fields))
+        for weather in _courses(ensemble, fields.points, coverage, days, observed):
+            tables = factor_values_in_runs(model.factors, weather, days, dates)
+            unfamiliar += model.unfamiliar(tables[0])
+            for table in tables:
+                whole = np.isfinite(table.sum(axis=1))
+                table[~whole] = 0
+                chance = model.probability(table, resistance, around)
+                chances.append(np.where(whole, chance, np.nan))
+        value, kind = np.empty(len(fields)), np.empty(len(fields), dtype=int)
+        value[order] = np.nan_to_num(mean_of_known(np.array(chances)))
+        kind[order] = group_numbers(
+            *fields.stages.values(),
+            fields.date_error,
+            resistance,
+            complete(observed).sum(axis=0, dtype=np.uint16),
+            ensemble.modelled(fields.points, days).sum(axis=0, dtype=np.uint16),
+            coverage,
+            np.isnan(around).sum(axis=1),
+            unfamiliar,
+        )
+        return cls(value, kind)
+
+
+def _courses(
+    ensemble: Ensemble, points: PredictionPoints, coverage: Ints, days: Ints, observed: Weather
+) -> list[Weather]:
+    """Courses of weather over ``days``, of which ``observed`` holds those that are past.
+
+    What was not observed is the members' median at one place that they cover well. A few members
+    would each leave their own sharp edges in the mean, so then each gives a course, as it is.
+    """
+    seen = complete(observed)
+    unseen = np.r_[~seen.all(axis=1), np.ones(len(days) - len(seen), dtype=bool)]
+    if ensemble.size <= _FEW_MEMBERS:
+        members = [each.weather for each in ensemble.members(points, days[unseen])]
+    else:
+        best = np.flatnonzero(coverage == coverage.max())
+        one_place = points[[best[len(best) // 2]]]
+        every = list(ensemble.members(one_place, days[unseen]))
+        stacked = {name: [each.weather[name] for each in every] for name in every[0].weather}
+        members = [{name: median_of_members(np.array(own)) for name, own in stacked.items()}]
+    courses = []
+    unknown = dict.fromkeys(observed, np.array(np.nan))
+    where_seen = seen.all() or seen  # numpy copies faster without a mask
+    for member in members or [unknown]:
+        weather = {name: np.empty((len(days), len(points)), points.dtype) for name in member}
+        for name, values in weather.items():
+            values[unseen] = member[name]
+            np.copyto(values[: len(seen)], observed[name], where=where_seen)
+        courses.append(weather)
+    return courses
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """Each field's group, each group's probe, and each field's distance from the middle [m]."""
+
+    number: Ints
+    probes: Ints
+    distance: Floats
+
+    @classmethod
+    def of(cls, fields: Fields, number: Ints) -> "_Groups":
+        """Each probe is the field nearest to the middle of its group."""
+        sizes, distance = np.bincount(number), np.zeros(len(fields))
+        for axis in (*fields.places.xy.T, _METRES_PER_METRE_UP * _height(fields)):
+            distance += (axis - (np.bincount(number, axis) / sizes)[number]) ** 2
+        nearest = np.full(len(sizes), np.inf)
+        np.minimum.at(nearest, number, distance)
+        central, probes = np.flatnonzero(distance == nearest[number]), np.empty(len(sizes), int)
+        probes[number[central]] = central
+        return cls(number, probes, np.sqrt(distance))
+
+    def extremes(self, values: Floats) -> Ints:
+        """The fields with the highest values, no two of them in one group."""
+        highest = np.zeros(len(self.probes))
+        np.maximum.at(highest, self.number, values)
+        rows = np.flatnonzero(values == highest[self.number])
+        rows = rows[np.unique(self.number[rows], return_index=True)[1]]
+        return np.asarray(rows[np.argsort(-values[rows], kind="stable")[:_CHECKED]])
+
+
+def _trend(cells: Fields, sketch: _Sketch, groups: _Groups, gaps: Floats) -> Floats:
+    """How the gap between the exact path and the sketch changes from each probe to its cells.
+
+    It is fitted to the probes of each kind, as a curved surface with a slope for height. The sketch
+    is a term too, so that its steps are smoothed where the members' mean does not follow them.
+    """
+    x, y = (cells.places.xy - cells.places.xy.mean(axis=0)).T.astype(np.float32) / 16_000
+    surface = [x, y, x * x, x * y, y * y, x * x * x, x * x * y, x * y * y, y * y * y]
+    # Each term is scaled to vary by about 1 over a tile, so that one damping suits them all.
+    terms = np.array([*surface, _height(cells) / 300, sketch.value * 10], np.float32)
+    known = np.isfinite(gaps)
+    probes = groups.probes[known]
+    kinds = np.unique(sketch.kind[probes], return_inverse=True)[1]
+    table = np.vstack([terms[:, probes], gaps[known]])
+    means_by_kind = np.array([np.bincount(kinds, row) / np.bincount(kinds) for row in table])
+    table -= means_by_kind[:, kinds]
+    damping = _DAMPING * np.eye(len(terms))
+    # A ridge regression of the last row, the gaps, on the others.
+    slopes = np.linalg.solve(table[:-1] @ table[:-1].T + damping, table[:-1] @ table[-1])
+    fitted = slopes.astype(np.float32) @ terms
+    return np.asarray(fitted - fitted[groups.probes][groups.number])
+
+
+def _height(fields: Fields) -> Floats:
+    return np.asarray(np.nan_to_num(fields.places.elevation))
+
+
+def _borrowed(exact: Assessment, groups: _Groups, value: Floats) -> Assessment:
+    """Each field's own ``value``, with everything else as at its probe."""
+    value = np.clip(value, 0, 1)
+    return replace(exact[groups.number], value=value, score=value)
