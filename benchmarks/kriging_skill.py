@@ -7,6 +7,7 @@ from pyproj import CRS
 from benchmarks.reference import BRAZIL
 from forecast.weather import skill
 from forecast.weather.surfaces import Network
+from forecast.weather.variables import MAIN
 
 if __name__ == "__main__":
     days = pd.read_csv(BRAZIL / "daily.csv.gz", parse_dates=["date"])
@@ -17,5 +18,5 @@ if __name__ == "__main__":
         in_state = network.positions(own[own["station"].isin(state)])
         scored = np.isin(np.arange(len(network.places)), in_state)
         spring = np.arange(f"{year}-09-01", f"{year}-11-01", dtype="datetime64[D]").astype(int)
-        table = skill.compare(network, network.matrices(own, skill.SCORED, spring), scored)
+        table = skill.compare(network, network.matrices(own, MAIN, spring), scored)
         print(year, table.round(3).to_string(index=False), sep="\n")

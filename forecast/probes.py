@@ -31,6 +31,7 @@ _DISTRICT_BOX_M = (25_000, 25_000, 300)  # east, north and up
 _METRES_PER_METRE_UP = 50  # the weather changes about as much over 100 m of height as over 5 km
 _CHECKED = 16  # cells of a tile, for each way of being unlike a probe
 _DAMPING = 0.1  # keeps a slope near 0 where the probes say little about it
+_ROUNDING = 1e-5
 _FEW_MEMBERS = 4  # up to so many each get a course in the sketch
 _FEW_FIELDS = 200  # up to so many all take the exact path
 
@@ -218,7 +219,9 @@ def _trend(cells: Fields, sketch: _Sketch, groups: _Groups, gaps: Floats) -> Flo
     # A ridge regression of the last row, the gaps, on the others.
     slopes = np.linalg.solve(table[:-1] @ table[:-1].T + damping, table[:-1] @ table[-1])
     fitted = slopes.astype(np.float32) @ terms
-    return np.asarray(fitted - fitted[groups.probes][groups.number])
+    needs_members = np.abs(gaps) > _ROUNDING  # elsewhere the sketch is exact already
+    from_probe = fitted - fitted[groups.probes][groups.number]
+    return np.asarray(from_probe * needs_members[groups.number])
 
 
 def _height(fields: Fields) -> Floats:

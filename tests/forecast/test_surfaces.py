@@ -7,6 +7,7 @@ from forecast.grid import Locations
 from forecast.weather import skill
 from forecast.weather.quality import check_stations
 from forecast.weather.surfaces import Network, PredictionPoints
+from forecast.weather.variables import MAIN
 
 MAP = CRS("+proj=laea +lat_0=-29 +lon_0=-53")
 
@@ -133,9 +134,7 @@ def test_left_out_stations_are_predicted_better_than_by_pykrige(real_data, year,
     scored = np.isin(np.arange(len(sites.places)), sites.positions(raw[raw["station"].isin(state)]))
     spring = np.arange(f"{year}-09-01", f"{year}-11-01", dtype="datetime64[D]").astype(int)
 
-    for name, theirs, gain in zip(
-        skill.SCORED, PYKRIGE_RMSE[year], (0.25, 0.03, 0.04), strict=True
-    ):
+    for name, theirs, gain in zip(MAIN, PYKRIGE_RMSE[year], (0.25, 0.03, 0.04), strict=True):
         observed = sites.matrices(days, [name], spring)[name]
         ours = skill.ours_left_out(sites, name, observed, scored)
         made = np.isfinite(ours)

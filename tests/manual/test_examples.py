@@ -78,7 +78,8 @@ def test_methods(run, tmp_path):
     _, scores = (run(words) for words in shown(page("methods")))
 
     ahead = pd.read_csv("ahead.csv")
-    assert (ahead["rh_pct_low"] < ahead["rh_pct_high"]).sum() >= 15
+    assert set(ahead["issue_date"]) == {"2024-09-19", "2024-09-20"}
+    assert (ahead.groupby(["issue_date", "date"])["rh_pct"].std() > 0).sum() >= 30
     assert "crps" in scores
 
 
