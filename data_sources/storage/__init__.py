@@ -10,6 +10,8 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -178,6 +180,16 @@ def digest(*things: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def code_digest() -> str:
+    """Tells apart any two states of the source that share a version number."""
+    code = hashlib.sha256()
+    for package in ("forecast", "data_sources", "reports", "jobs"):
+        for path in sorted(Path(str(files(package))).rglob("*.py")):
+            code.update(path.read_bytes())
+    return code.hexdigest()[:12]
 
 
 def _flush(path: Path) -> None:

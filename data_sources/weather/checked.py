@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +18,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
 
-from data_sources.storage import atomic, digest
+from data_sources.storage import atomic, code_digest, digest
 from data_sources.store import read_json, write_json
 from forecast.diseases import HOURLY_RULES
 from forecast.errors import InputError
@@ -40,19 +38,10 @@ Load = Callable[[Sequence[str], pd.Timestamp, pd.Timestamp], pd.DataFrame]
 """Gives the rows of the named files, in order, from one local day to another at least."""
 
 
-@cache
-def _code_digest() -> str:
-    code = hashlib.sha256()
-    for package in ("forecast", "data_sources"):
-        for path in sorted(Path(str(files(package))).rglob("*.py")):
-            code.update(path.read_bytes())
-    return code.hexdigest()
-
-
 def checking_version() -> str:
-    """Changes with the variables, the hourly rules, or the code that reads and checks them."""
+    """Changes with the variables, the hourly rules, or the program itself."""
     rules = [(rule.name, rule.needs) for rule in HOURLY_RULES]
-    return digest(MEASURED, rules, _code_digest(), pd.__version__)
+    return digest(MEASURED, rules, code_digest(), pd.__version__)
 
 
 def summarise(hours: pd.DataFrame, stamp: str) -> Summary:

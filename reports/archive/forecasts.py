@@ -1,18 +1,15 @@
 """A forecast's entry in the archive, and what later jobs read back from past entries."""
 
-import hashlib
 import json
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
 import pyarrow.parquet as pq
 
-from data_sources.storage import DamagedError, atomic
+from data_sources.storage import DamagedError, atomic, code_digest
 from forecast.regional import Forecast
 from forecast.tables import typed
 from reports.archive.grids import store_shapes, write_grids
@@ -121,19 +118,9 @@ def _run_record(forecast: Forecast) -> pd.DataFrame:
         "created_at": forecast.provenance.created.replace(tzinfo=None),
         "region": forecast.name,
         "synthetic": forecast.provenance.synthetic,
-        "version": f"{version('phytocast')}+{_code_digest()}",
+        "version": f"{version('phytocast')}+{code_digest()}",
         "settings": forecast.provenance.settings,
         "models": json.dumps(models),
         "inputs": json.dumps(forecast.provenance.inputs),
     }
     return pd.DataFrame([record])
-
-
-@cache
-def _code_digest() -> str:
-    """Tells apart any two states of the source that share a version number."""
-    digest = hashlib.sha256()
-    for package in ("forecast", "data_sources", "reports", "jobs"):
-        for path in sorted(Path(str(files(package))).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]

@@ -118,7 +118,7 @@ def test_a_new_setting_rule_or_version_of_the_code_is_noticed(site, work, monkey
     assert history(site).dropped.query("reason == 'stuck sensor'").empty
     work.clear()
 
-    monkeypatch.setattr(checked, "_code_digest", lambda: "a later release")
+    monkeypatch.setattr(checked, "code_digest", lambda: "a later release")
     history(site)
     assert "5.csv" in work
 
