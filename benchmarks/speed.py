@@ -21,6 +21,7 @@ from benchmarks import cases
 from benchmarks.costs import ROOT, command_cost
 from forecast.arrays import day_number
 from forecast.knowledge import morning_of
+from forecast.weather.kriging import forget_fields
 from forecast.weather.surfaces import PredictionPoints
 from jobs.compute import one_blas_thread
 from jobs.workspace import Workspace
@@ -132,6 +133,7 @@ def kriging(work):
 
     @one_blas_thread()
     def ours():
+        forget_fields()
         surfaces = [network.krige(name, values) for name, values in fields.items()]
         for tile in tiles:
             points = PredictionPoints(tile, np.float32)

@@ -5,7 +5,7 @@ days since 1970-01-01, held as a float where it may be missing.
 """
 
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -67,6 +67,22 @@ def ratio(numerator: Any, denominator: Any) -> Floats:
 def mean_of_known(values: Floats, axis: int = 0) -> Floats:
     """The mean of the values that are not NaN; NaN where there is none."""
     return ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))
+
+
+class Keyed(NamedTuple):
+    """An array that can be the key of a cache: two are equal if their contents are."""
+
+    content: bytes
+    dtype: str
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> "Keyed":
+        return cls(array.tobytes(), array.dtype.str, array.shape)
+
+    @property
+    def array(self) -> NDArray[Any]:
+        return np.frombuffer(self.content, self.dtype).reshape(self.shape)
 
 
 def group_numbers(*keys: NDArray[Any]) -> Ints:

@@ -131,4 +131,4 @@ def _sums(forecaster: ProbabilityForecaster, batch: _Batch) -> pd.DataFrame:
     fields = Fields.joined([dated.of_variety(each) for each in batch.varieties], repeats=True)
     case = np.arange(len(fields)) // len(sample)
     fields = replace(fields, district=fields.district + case * batch.districts)
-    return district_sums(forecaster, fields, assess_for_means(forecaster, fields))
+    return district_sums(forecaster, fields, assess_for_means(forecaster, fields, batch.varieties))

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, pairwise, product
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -202,6 +202,16 @@ def _blocks(factors: tuple[Factor, ...]) -> list[_Block]:
     return blocks
 
 
+def days_read(factors: Sequence[Factor], dates: Sequence[Stages]) -> Ints:
+    """From the first day of any window to the last, for any location and any of some ``dates``."""
+    ends = []
+    for block in _blocks(tuple(factors)):
+        anchors = np.concatenate([stages[block.stage] for stages in dates])
+        if not np.isnan(anchors).all():
+            ends += [np.nanmin(anchors) + block.offsets[0], np.nanmax(anchors) + block.offsets[-1]]
+    return np.arange(min(ends, default=0), max(ends, default=-1) + 1).astype(int)
+
+
 def days_used(factors: Sequence[Factor], days: Ints, stages: Stages) -> Bools:
     """Which (days, locations) lie in any window."""
     used = np.zeros((len(days), len(stages["flowering"])), dtype=bool)
@@ -290,24 +300,48 @@ def factor_values(
     return Windows(factors, days, stages, everything).sums(weather).T
 
 
-def factor_values_in_runs(
-    factors: Sequence[Factor], weather: Weather, days: Ints, dates: Sequence[Stages]
-) -> list[Floats]:
-    """``factor_values`` for each of several ``dates``, at locations that are sorted by them.
+class Runs:
+    """The windows of locations that are sorted by their dates, for each of several ``dates``.
 
-    A run of locations with the same dates takes one matrix product. It is less exact about missing
-    weather: a mean is NaN if any window of its stage lacks a day, and a count never is.
+    A run of locations with the same dates takes one matrix product, where ``Windows`` would gather
+    each location's days. ``days`` are the day numbers that the weather may have.
     """
-    dtype, measures = next(iter(weather.values())).dtype, {factor.measure for factor in factors}
-    daily = {name: MEASURES[name].daily(weather).astype(dtype, copy=False) for name in measures}
-    tables = np.full((len(dates), len(factors), len(dates[0]["flowering"])), np.nan, dtype)
-    for block, (table, stages) in product(_blocks(tuple(factors)), zip(tables, dates, strict=True)):
-        anchors = np.nan_to_num(stages[block.stage], nan=_UNDATED)
-        starts = np.flatnonzero(np.diff(anchors, prepend=np.inf))
-        for start, end in pairwise([*starts, len(anchors)]):
-            if anchors[start] != _UNDATED:
-                first = np.searchsorted(days, anchors[start] + block.offsets[0])
-                for measure, (numbers, weights) in block.measures.items():
-                    window = daily[measure][first : first + len(block.offsets), start:end]
-                    table[numbers, start:end] = weights.astype(dtype) @ window
-    return list(tables.swapaxes(1, 2))
+
+    def __init__(self, factors: Sequence[Factor], days: Ints, dates: Sequence[Stages]) -> None:
+        self.shape = len(dates), len(factors), len(dates[0]["flowering"])
+        self._parts: list[tuple[str, Ints, list[tuple[slice, Floats]]]] = []
+        for block in _blocks(tuple(factors)):
+            anchors = np.nan_to_num([stages[block.stage] for stages in dates], nan=_UNDATED)
+            starts = np.flatnonzero(np.diff(anchors, prepend=np.inf).any(axis=0))
+            runs = [slice(*ends) for ends in pairwise([*starts, self.shape[2]])]
+            # As (runs, dates, days): the place of each day among the offsets, counted from 1.
+            place = (days - anchors[:, starts].T[:, :, None] - block.offsets[0] + 1).astype(int)
+            for measure, (numbers, weights) in block.measures.items():
+                padded = np.pad(weights.astype(np.float32), [(0, 0), (1, 1)])
+                by_day = padded.take(place, axis=1, mode="clip").transpose(1, 2, 0, 3)
+                by_run = by_day.reshape(len(runs), -1, len(days))
+                self._parts.append((measure, numbers, list(zip(runs, by_run, strict=True))))
+
+    def sums(self, weather: Weather, rows: slice) -> Floats:
+        """What some ``rows`` of the days add to each factor, as (dates, factors, locations).
+
+        The weather may have one column for all locations. A mean is NaN where a day of its window
+        is, but a count never is.
+        """
+        totals = np.empty(self.shape, np.float32)
+        for measure, numbers, runs in self._parts:
+            daily = MEASURES[measure].daily(weather).astype(np.float32, copy=False)
+            gaps = np.isnan(daily) if np.isnan(daily.max(initial=0)) else None
+            daily = daily if gaps is None else np.where(gaps, np.float32(0), daily)
+            sums = np.empty((self.shape[0] * len(numbers), self.shape[2]), np.float32)
+            for run, weights in runs:
+                if daily.shape[1] == 1:
+                    sums[:, run] = weights[:, rows] @ daily
+                else:
+                    np.matmul(weights[:, rows], daily[:, run], out=sums[:, run])
+                if gaps is not None:
+                    own = gaps if daily.shape[1] == 1 else gaps[:, run]
+                    lacking = weights[:, rows] @ own.astype(np.float32) > 0
+                    np.copyto(sums[:, run], np.nan, where=lacking)
+            totals[:, numbers] = sums.reshape(self.shape[0], len(numbers), -1)
+        return totals

@@ -12,7 +12,7 @@ import numpy as np
 from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.assess import MOST_MISSING_DAYS, Assessment, MemberSums, Status
 from forecast.crops.crop import Season
-from forecast.crops.stages import EARLIEST_SOWING_DAYS
+from forecast.crops.temperatures import EARLIEST_SOWING_DAYS
 from forecast.diseases.index import IndexModel, Window
 from forecast.fields import IRRIGATED, LAST_SPRAY, ROW_SPACING, Fields
 from forecast.weather.filling import Filled

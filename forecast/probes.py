@@ -7,6 +7,7 @@ to place. So like fields are grouped, the exact path runs at one *probe* in each
 takes its probe's result plus what its sketch differs by.
 """
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,8 +15,8 @@ import pandas as pd
 
 from forecast.arrays import Floats, Ints, group_numbers, mean_of_known
 from forecast.assess import Assessment, days_needed
-from forecast.factors import factor_values_in_runs
-from forecast.fields import Fields
+from forecast.factors import Runs, days_read
+from forecast.fields import Fields, Stages
 from forecast.forecaster import Forecaster, ProbabilityForecaster
 from forecast.weather.filling import median_of_members
 from forecast.weather.history import Ensemble, complete
@@ -62,8 +63,11 @@ def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
     return forecaster.assess(cells)
 
 
-def assess_for_means(forecaster: ProbabilityForecaster, fields: Fields) -> Assessment:
+def assess_for_means(
+    forecaster: ProbabilityForecaster, fields: Fields, varieties: Sequence[str]
+) -> Assessment:
     """As ``forecaster.assess`` with ``explain``, where only each district's mean is wanted.
+    The fields are the same places and dates again for each of the ``varieties`` in turn.
 
     A probe lies in the middle of its group, so the errors on either side of it cancel. Districts at
     one place differ only in their dates or variety. Of those, the one that depends most on the
@@ -71,7 +75,8 @@ def assess_for_means(forecaster: ProbabilityForecaster, fields: Fields) -> Asses
     """
     if len(fields) <= _FEW_FIELDS:
         return forecaster.assess(fields, explain=True)
-    sketch, district = _Sketch.of(forecaster, fields), pd.factorize(fields.district)[0]
+    sketch = _Sketch.of(forecaster, fields[: len(fields) // len(varieties)], varieties)
+    district = pd.factorize(fields.district)[0]
     position = pd.DataFrame(np.column_stack([fields.places.xy, _height(fields)]))
     corner = position.groupby(district).transform("min").to_numpy()
     boxes = np.floor((position.to_numpy() - corner) / _DISTRICT_BOX_M).T
@@ -104,70 +109,95 @@ class _Sketch:
     kind: Ints
 
     @classmethod
-    def of(cls, forecaster: ProbabilityForecaster, fields: Fields) -> "_Sketch":
-        """The fields are sorted by their dates, as ``factor_values_in_runs`` needs. The result is
-        in their own order."""
-        order = np.lexsort([fields.date_error, *fields.stages.values()])
+    def of(
+        cls, forecaster: ProbabilityForecaster, fields: Fields, varieties: Sequence[str] = ()
+    ) -> "_Sketch":
+        """With ``varieties``, it holds all the fields once for each, in the place of their own."""
+        order = np.lexsort([fields.date_error, *fields.stages.values()])  # as ``Runs`` needs
         around = forecaster.surroundings(fields)[order]
         fields = replace(fields, canopy=None)[order]
         model, issue, ensemble = forecaster.model, forecaster.issue, forecaster.ensemble
-        coverage = np.broadcast_to(ensemble.coverage(fields.points), len(fields))
         dates = [fields.stages, *(fields.early_and_late if fields.date_error.any() else ())]
-        days = np.unique(np.concatenate([days_needed(stages, issue) for stages in dates]))
-        observed = forecaster.observed.at(fields.points, days[days < issue])
-        resistance = fields.resistance(forecaster.variety)
-        chances, unfamiliar = [], np.zeros(len(fields))
-        for weather in _courses(ensemble, fields.points, coverage, days, observed):
-            tables = factor_values_in_runs(model.factors, weather, days, dates)
-            unfamiliar += model.unfamiliar(tables[0])
+        coverage = np.broadcast_to(ensemble.coverage(fields.points), len(fields))
+        each_variety = [fields.of_variety(variety) for variety in varieties] or [fields]
+        resistances = [each.resistance(forecaster.variety) for each in each_variety]
+
+        chances: list[list[Floats]] = []
+        unfamiliar = np.zeros(len(fields))
+        for tables in _factors_by_course(forecaster, fields.points, coverage, dates):
+            unfamiliar += model.unfamiliar(tables[0].T)
             for table in tables:
-                whole = np.isfinite(table.sum(axis=1))
-                table[~whole] = 0
-                chance = model.probability(table, resistance, around)
-                chances.append(np.where(whole, chance, np.nan))
-        value, kind = np.empty(len(fields)), np.empty(len(fields), dtype=int)
-        value[order] = np.nan_to_num(mean_of_known(np.array(chances)))
-        kind[order] = group_numbers(
+                lacking = np.isnan(table.sum(axis=0))
+                table[:, lacking] = 0
+                own = [model.probability(table.T, each, around) for each in resistances]
+                chances.append([np.where(lacking, np.nan, chance) for chance in own])
+
+        days = np.unique(np.concatenate([days_needed(stages, issue) for stages in dates]))
+        observed = forecaster.observed
+        kind = group_numbers(
             *fields.stages.values(),
             fields.date_error,
-            resistance,
-            complete(observed).sum(axis=0, dtype=np.uint16),
+            resistances[0],
+            *(observed.days_known(name, fields.points, days) for name in observed.surfaces),
             ensemble.modelled(fields.points, days).sum(axis=0, dtype=np.uint16),
             coverage,
             np.isnan(around).sum(axis=1),
             unfamiliar,
         )
-        return cls(value, kind)
+        kinds = kind + len(fields) * np.arange(len(resistances))[:, None]
+        values, own_order = np.nan_to_num(mean_of_known(np.array(chances))), np.argsort(order)
+        return cls(values[:, own_order].ravel(), kinds[:, own_order].ravel())
+
+
+def _factors_by_course(
+    forecaster: ProbabilityForecaster,
+    points: PredictionPoints,
+    coverage: Ints,
+    dates: Sequence[Stages],
+) -> Iterator[Floats]:
+    """For each course of the weather, the model's factors as (``dates``, factors, fields).
+
+    The first days, which were observed everywhere, are summed once for all the courses.
+    """
+    factors = forecaster.model.factors
+    days = days_read(factors, dates)
+    observed, runs = (
+        forecaster.observed.at(points, days[days < forecaster.issue]),
+        Runs(factors, days, dates),
+    )
+    seen = complete(observed)
+    common = int(np.logical_and.accumulate(seen.all(axis=1)).sum())
+    known = runs.sums({name: own[:common] for name, own in observed.items()}, slice(common))
+    if common == len(days):
+        yield known
+        return
+    for course in _courses(forecaster.ensemble, points, coverage, days[common:]):
+        for name, values in course.items() if seen[common:].any() else ():
+            course[name] = np.broadcast_to(values, (len(values), len(points))).copy()
+            np.copyto(
+                course[name][: len(seen) - common], observed[name][common:], where=seen[common:]
+            )
+        tables = runs.sums(course, slice(common, None))
+        tables += known
+        yield tables
 
 
 def _courses(
-    ensemble: Ensemble, points: PredictionPoints, coverage: Ints, days: Ints, observed: Weather
-) -> list[Weather]:
-    """Courses of weather over ``days``, of which ``observed`` holds those that are past.
+    ensemble: Ensemble, points: PredictionPoints, coverage: Ints, days: Ints
+) -> Iterable[Weather]:
+    """Courses of weather over some days. One that is the same at every field has one column.
 
-    What was not observed is the members' median at one place that they cover well. A few members
-    would each leave their own sharp edges in the mean, so then each gives a course, as it is.
+    That is the members' median at one place that they cover well. A few members would each leave
+    their own sharp edges in the mean, so then each gives a course, as it is.
     """
-    seen = complete(observed)
-    unseen = np.r_[~seen.all(axis=1), np.ones(len(days) - len(seen), dtype=bool)]
+    if not ensemble.size:
+        return [dict.fromkeys(ensemble.seasons.surfaces, np.full((len(days), 1), np.nan))]
     if ensemble.size <= _FEW_MEMBERS:
-        members = [each.weather for each in ensemble.members(points, days[unseen])]
-    else:
-        best = np.flatnonzero(coverage == coverage.max())
-        one_place = points[[best[len(best) // 2]]]
-        every = list(ensemble.members(one_place, days[unseen]))
-        stacked = {name: [each.weather[name] for each in every] for name in every[0].weather}
-        members = [{name: median_of_members(np.array(own)) for name, own in stacked.items()}]
-    courses = []
-    unknown = dict.fromkeys(observed, np.array(np.nan))
-    where_seen = seen.all() or seen  # numpy copies faster without a mask
-    for member in members or [unknown]:
-        weather = {name: np.empty((len(days), len(points)), points.dtype) for name in member}
-        for name, values in weather.items():
-            values[unseen] = member[name]
-            np.copyto(values[: len(seen)], observed[name], where=where_seen)
-        courses.append(weather)
-    return courses
+        return (each.weather for each in ensemble.members(points, days))
+    best = np.flatnonzero(coverage == coverage.max())
+    every = list(ensemble.members(points[[best[len(best) // 2]]], days))
+    stacked = {name: [each.weather[name] for each in every] for name in every[0].weather}
+    return [{name: median_of_members(np.array(own)) for name, own in stacked.items()}]
 
 
 @dataclass(frozen=True)

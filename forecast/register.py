@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 from forecast.advice import ADVICE
 from forecast.arrays import Floats, Ints, as_date, day_numbers
 from forecast.crops.crop import Season
-from forecast.crops.stages import EARLIEST_SOWING_DAYS, Morning
+from forecast.crops.stages import Morning
+from forecast.crops.temperatures import EARLIEST_SOWING_DAYS
 from forecast.decisions import harvest_ranks
 from forecast.diseases.disease import Disease
 from forecast.districts import district_means, district_sums, index_outlook

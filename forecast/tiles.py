@@ -44,7 +44,8 @@ class GridForecast:
     def add(self, part: Grid, inside: Bools, tile: TileForecast) -> None:
         """Keep a tile's forecast. ``inside`` marks the cells of the part that it is for."""
         block = np.full((len(BANDS), *inside.shape), np.nan, np.float32)
-        block[:, inside] = [tile.bands[name] for name in BANDS]
+        for band, name in zip(block, BANDS, strict=True):
+            band[inside] = tile.bands[name]
         self._tiles[part.row, part.column] = pa.compress(block, "zstd", asbytes=True)
 
     def parts(self) -> list[Grid]:

@@ -53,7 +53,10 @@ class Workers:
                 given = read(item)
                 return given, work(shared, given)
 
-            yield from in_order(lambda item: pool.submit(both, item), items, 2 * self.threads)
+            if self.threads == 1:
+                yield from map(both, items)
+            else:
+                yield from in_order(lambda item: pool.submit(both, item), items, 2 * self.threads)
 
     def each_on_the_cluster(
         self, work: Callable[[Any], Any], items: Sequence[Any]

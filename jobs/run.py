@@ -22,6 +22,7 @@ from forecast.knowledge import Inputs, Kind, morning_of
 from forecast.learning.trained import ModelCard
 from forecast.regional import Forecast, Provenance, RegionalCrop, Wanted, forecast_crop
 from forecast.tables import typed
+from forecast.threads import allowing_threads
 from forecast.weather.history import History
 from jobs.clock import clock_fault
 from jobs.compute import one_blas_thread, workers
@@ -61,11 +62,11 @@ def forecast(
     workspace: Workspace, issue_date: date | None = None, now: datetime | None = None
 ) -> Forecast:
     """Forecast one morning, today by default, from only what was known by then."""
-    day, register = _Day.of(workspace, issue_date, now), registered(workspace)
-    region, overview = workspace.region, workspace.land.overview
-    weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
     found = {}
-    with workers(workspace.settings.compute) as pool:
+    with workers(workspace.settings.compute) as pool, allowing_threads(pool.threads):
+        day, register = _Day.of(workspace, issue_date, now), registered(workspace)
+        region, overview = workspace.region, workspace.land.overview
+        weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
         for crop, wanted in day.by_crop():
             for each in forecast_crop(crop, wanted, pool.map, register, workspace.progress):
                 outdated = bool(each.card and workspace.changed_since(each.card))

@@ -14,6 +14,7 @@ import pandas as pd
 from forecast.arrays import Bools, Floats, Ints, day_numbers
 from forecast.canopy.series import CanopySource
 from forecast.crops.crop import Crop, Season
+from forecast.crops.temperatures import EARLIEST_SOWING_DAYS, SeasonTemperatures
 from forecast.crops.wheat import (
     HEADING_DAYS,
     ObservedSeason,
@@ -25,7 +26,6 @@ from forecast.crops.wheat import (
 from forecast.fields import DATE_ERROR, Basis, Fields, Stages
 from forecast.weather.history import History, KrigedDays
 
-_OBSERVED_SHARE = 0.8  # of the days since sowing
 _TUNE_AHEAD_DAYS = 30
 _MODEL_AS_REPORTS = 2
 """The crop model counts for as much as so many scouts' reports. It errs by about a week, which is
@@ -35,9 +35,6 @@ earliest fields."""
 _ERROR_DAYS, _ROUGH_ERROR_DAYS = 5, 8
 """Of a tuned model, and of an untuned one or the usual date. Three equal chances of flowering so
 many days early, on time and late have standard deviations of 4 and 6.5 days, as measured."""
-
-EARLIEST_SOWING_DAYS = 60
-"""How long before the region's early sowing a field of the same season may be sown."""
 
 
 @dataclass(frozen=True)
@@ -115,27 +112,22 @@ class Calendar:
             calendar = replace(calendar, development=tuned)
         return calendar
 
-    @property
-    def days(self) -> Ints:
-        """From the earliest sowing to the last day on which any field could flower."""
-        return np.arange(self.season.first, self.season.last + 1)
-
     def dated(self, fields: Fields, sowing: str = "usual") -> Fields:
         """The fields with every stage dated, or NaN where it cannot be told.
 
         ``sowing`` is "early", "usual" or "late", for fields that have no date of their own.
         """
-        tmean, enough = self._temperatures(fields)
+        tmean = SeasonTemperatures(self.season, self.observed, self.expected, fields.points)
         heading, flowering = fields.stage("heading"), fields.stage("flowering")
         flowering = np.where(np.isnan(flowering), heading + HEADING_DAYS, flowering)
         basis, error = fields.basis, fields.date_error
         if (undated := np.isnan(flowering)).any():
-            modelled, model_basis = self._modelled(fields, tmean, enough, sowing)
+            modelled, model_basis = self._modelled(fields, tmean, sowing)
             flowering = np.where(undated, modelled, flowering)
             basis = np.where(undated, model_basis, basis)
             error = np.where(undated, self._error_days(fields, model_basis), error)
             heading = np.where(undated, modelled - self.scouted["gap"][fields.district], heading)
-        heading = np.where(np.isnan(heading), heading_day(tmean, self.days, flowering), heading)
+        heading = np.where(np.isnan(heading), heading_day(tmean, tmean.days, flowering), heading)
         stages = {"heading": heading, "flowering": flowering}
         return replace(
             fields, stages=stages, basis=basis, traits={**fields.traits, DATE_ERROR: error}
@@ -149,10 +141,11 @@ class Calendar:
         return np.asarray(np.floor(np.where(rough, _ROUGH_ERROR_DAYS, _ERROR_DAYS) * left))
 
     def _modelled(
-        self, fields: Fields, tmean: Floats, enough: Bools, sowing: str
+        self, fields: Fields, tmean: SeasonTemperatures, sowing: str
     ) -> tuple[Floats, Ints]:
         """Flowering from each field's own sowing or else its neighbours', and its ``Basis``."""
-        modelled, own = enough & (self.development is not None), np.isfinite(fields.sowing)
+        modelled = tmean.enough(self.issue) & (self.development is not None)
+        own = np.isfinite(fields.sowing)
         sown = np.where(own, fields.sowing, self.season.sowing(sowing))
         flowering = self._flowering(tmean, fields, sown, modelled)
 
@@ -168,31 +161,14 @@ class Calendar:
         )
         return flowering, basis
 
-    def _temperatures(self, fields: Fields) -> tuple[Floats, Bools]:
-        """The season's daily means, and where enough were observed since sowing to trust them."""
-        if self.observed is None:
-            unknown = np.broadcast_to(np.nan, (len(self.days), len(fields)))
-            return unknown, np.zeros(len(fields), dtype=bool)
-        tmean = self.observed.at(fields.points, self.days)["tmean_c"]
-        enough = _enough(tmean, self.season, self.issue)
-        for source in self.expected:
-            gaps = np.isnan(tmean.sum(axis=1)) & source.holds(self.days)
-            guess, known = source.at(fields.points, self.days[gaps])["tmean_c"], tmean[gaps]
-            np.copyto(guess, known, where=np.isfinite(known))
-            tmean[gaps] = guess
-        return _carry_forward(tmean), enough
-
-    def _flowering(self, tmean: Floats, fields: Fields, sowing: Any, modelled: Bools) -> Floats:
+    def _flowering(
+        self, tmean: SeasonTemperatures, fields: Fields, sowing: Any, modelled: Bools
+    ) -> Floats:
         """By the crop model where it is ``modelled``, and elsewhere from the usual date."""
         usual = (self.season.usual_flowering or np.nan) + self._usual_delay(sowing)
-        if self.development is None or self.observed is None:
+        if self.development is None or not modelled.any():
             return np.zeros(len(fields)) + usual
-        first = max(int(np.min(sowing)), self.season.first - EARLIEST_SOWING_DAYS)
-        if first < self.season.first:  # earlier than the region's early sowing
-            before = self.observed.at(fields.points, np.arange(first, self.season.first))["tmean_c"]
-            tmean = _carry_forward(np.vstack([before, tmean]))
-        first = min(first, self.season.first)
-        days = flowering_day(tmean, first, sowing, fields.places.lat, self.development)
+        days = flowering_day(tmean, tmean.days[0], sowing, fields.places.lat, self.development)
         return np.where(modelled, days, usual)
 
     def _usual_delay(self, sowing: Any) -> Floats:
@@ -205,11 +181,11 @@ class Calendar:
         for back in history.years_back(self.season.first, self.season.last):
             past = Season(self.season.crop, self.season.year - back)
             kriged = history.observed(["tmean_c"], past.first, past.last)
-            tmean = kriged.at(overview.points, np.arange(past.first, past.last + 1))["tmean_c"]
-            enough = _enough(tmean, past, past.expected_flowering)
-            examples += _observed_season(past, _carry_forward(tmean), enough, overview)
+            tmean = SeasonTemperatures(past, kriged, (), overview.points)
+            examples += _observed_season(tmean, past.expected_flowering, overview)
         if not examples and self.season.expected_flowering <= self.issue + _TUNE_AHEAD_DAYS:
-            return _observed_season(self.season, *self._temperatures(overview), overview)
+            tmean = SeasonTemperatures(self.season, self.observed, self.expected, overview.points)
+            return _observed_season(tmean, self.issue, overview)
         return examples
 
 
@@ -238,30 +214,12 @@ def scouted_days(reports: pd.DataFrame | None, districts: int) -> Stages:
 
 
 def _observed_season(
-    season: Season, tmean: Floats, enough: Bools, overview: Fields
+    tmean: SeasonTemperatures, until: int, overview: Fields
 ) -> list[ObservedSeason]:
-    """The season at the fields that have enough weather; nothing if none has."""
+    """The season at the fields that had enough weather by a day; nothing if none had."""
+    season, enough = tmean.season, tmean.enough(until)
     lat, weight = overview.places.lat[enough], overview.weight[enough]
     if weight.sum() == 0:
         return []
-    sowing, flowering = season.sowing(), season.expected_flowering
-    return [ObservedSeason(tmean[:, enough], season.first, sowing, lat, weight, flowering)]
-
-
-def _enough(tmean: Floats, season: Season, until: int) -> Bools:
-    """Whether most days from sowing up to ``until``, or to the usual flowering, were observed."""
-    elapsed = max(min(until, season.expected_flowering) - season.sowing(), 0)
-    seen = np.isfinite(tmean[season.crop.spread :][:elapsed]).sum(axis=0)
-    return np.asarray((seen >= _OBSERVED_SHARE * elapsed) & (elapsed > 0))
-
-
-def _carry_forward(tmean: Floats) -> Floats:
-    """Fill each remaining gap with a running mean of about the ten days before it."""
-    known = np.isfinite(tmean)
-    if known.all():
-        return tmean
-    recent = tmean[known.argmax(axis=0), np.arange(tmean.shape[1])]
-    for today, seen in zip(tmean, known, strict=True):
-        np.copyto(today, recent, where=~seen)
-        recent += 0.1 * (today - recent)
-    return tmean
+    own, flowering = tmean[EARLIEST_SOWING_DAYS:][:, enough], season.expected_flowering
+    return [ObservedSeason(own, season.first, season.sowing(), lat, weight, flowering)]

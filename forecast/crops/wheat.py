@@ -1,9 +1,10 @@
 """Wheat development, after WOFOST 7.1 (de Wit et al. 2019, doi:10.1016/j.agsy.2018.06.018)."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from forecast.arrays import Floats, Ints, as_dates
 
@@ -11,6 +12,15 @@ HEADING_DEGREE_DAYS = 70.0
 """From heading to flowering [°C d]: the four spring days of the head blight paper."""
 HEADING_DAYS = 4
 LONGEST_HEADING_DAYS = 10
+_DAYS_AT_ONCE = 16
+
+
+class Temperatures(Protocol):
+    """Daily means [°C] as (days, locations): an array, or anything that gives some days of one."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -60,13 +70,16 @@ def day_length(days: Ints, lat: Floats) -> Floats:
     return np.asarray(12 * (1 + 2 * np.arcsin(share) / np.pi))
 
 
-def flowering_day(tmean: Floats, first: int, sowing: Any, lat: Floats, wheat: Wheat) -> Floats:
+def flowering_day(
+    tmean: Temperatures, first: int, sowing: Any, lat: Floats, wheat: Wheat
+) -> Floats:
     """The day number on which each location flowers; NaN if it has not by the weather's end.
 
     Parameters
     ----------
     tmean
-        Daily mean temperature [°C] as (days, locations), with no gaps.
+        Daily mean temperature [°C] as (days, locations), with no gaps. Days after the last
+        location has flowered are never read.
     first
         The day number of its first row.
     sowing
@@ -76,36 +89,44 @@ def flowering_day(tmean: Floats, first: int, sowing: Any, lat: Floats, wheat: Wh
     wheat
         The variety's needs for warmth, light and cold.
     """
-    seedling, grown, cold = np.zeros((3, tmean.shape[1]), tmean.dtype)
-    days, steps = first + np.arange(len(tmean)), np.zeros(tmean.shape[1], dtype=int)
-    latitudes, band = np.unique(np.round(lat, 2), return_inverse=True)
-    if wheat.long_day is not None:
-        light = np.clip((day_length(days, latitudes) - 8) / (wheat.long_day - 8), 0, 1).astype(
-            tmean.dtype
-        )
-    start = max(int(np.min(sowing)) - first, 0)
-    for row in range(start, len(tmean)):
-        temperature = tmean[row]
-        warmth = temperature.clip(0, 30) * (days[row] >= sowing)
-        emerged = seedling >= wheat.emergence
-        seedling += warmth
-        rate = warmth * emerged
+    seedling, grown, cold = np.zeros((3, len(lat)), np.float32)
+    flowering, (band, latitudes) = np.full(len(lat), np.nan), pd.factorize(np.round(lat, 2))
+    for start in range(max(int(np.min(sowing)) - first, 0), len(tmean), _DAYS_AT_ONCE):
+        temperature = tmean[start : start + _DAYS_AT_ONCE]
+        days, rate = first + start + np.arange(len(temperature)), temperature.clip(0, 30)
+        if days[0] < np.max(sowing):
+            rate *= days[:, None] >= sowing
+        emerged: Any = True
+        if (seedling < wheat.emergence).any():
+            emerged = _sums_before(seedling, rate) >= wheat.emergence
+            seedling = seedling + rate.sum(axis=0)
+            rate *= emerged
         if wheat.long_day is not None:
-            rate *= light[row].take(band)
-        if wheat.vernalisation is not None:
+            light = np.clip((day_length(days, latitudes) - 8) / (wheat.long_day - 8), 0, 1)
+            rate *= light.astype(rate.dtype).take(band, axis=1)
+        if wheat.vernalisation is not None and (grown < 0.3 * wheat.flowering).any():
             base, full = wheat.vernalisation
-            chilled = np.clip((cold - base) / (full - base), 0, 1)
-            rate *= np.where(grown >= 0.3 * wheat.flowering, 1, chilled)
-            cold += emerged * np.interp(temperature, [-4, 3, 10, 17], [0, 1, 1, 0])
-        grown += rate
-        growing = grown < wheat.flowering
-        if not growing.any():
+            chill = emerged * np.interp(temperature, [-4, 3, 10, 17], [0, 1, 1, 0])
+            slowed = rate * np.clip((_sums_before(cold, chill) - base) / (full - base), 0, 1)
+            rate = np.where(_sums_before(grown, slowed) >= 0.3 * wheat.flowering, rate, slowed)
+            cold = cold + chill.sum(axis=0)
+        before, grown = grown, grown + rate.sum(axis=0)
+        if (now := (grown >= wheat.flowering) & np.isnan(flowering)).any():
+            growing = (_sums_before(before, rate) < wheat.flowering).sum(axis=0, dtype=np.uint8)
+            flowering = np.where(now, days[0] + growing, flowering)
+        if not (grown < wheat.flowering).any():
             break
-        steps += growing
-    return np.where(grown >= wheat.flowering, steps + (first + start + 1.0), np.nan)
+    return flowering
 
 
-def heading_day(tmean: Floats, days: Ints, flowering: Floats) -> Floats:
+def _sums_before(start: Floats, daily: Floats) -> Floats:
+    """A running sum from ``start``, as it stands on the morning of each of some days."""
+    sums = np.tri(len(daily), k=-1, dtype=daily.dtype) @ daily
+    sums += start
+    return np.asarray(sums)
+
+
+def heading_day(tmean: Temperatures, days: Ints, flowering: Floats) -> Floats:
     """The day number of heading, by counting thermal time back from flowering.
 
     Parameters
@@ -117,14 +138,21 @@ def heading_day(tmean: Floats, days: Ints, flowering: Floats) -> Floats:
         Each location's day number.
     """
     heading, remaining = flowering.copy(), np.full(len(flowering), HEADING_DEGREE_DAYS)
-    each = np.arange(len(flowering))
+    rows, usual = flowering - days[0], HEADING_DEGREE_DAYS / HEADING_DAYS
+    if np.isnan(rows).all():
+        return heading
+    ends = np.nanmin(rows) - LONGEST_HEADING_DAYS, np.nanmax(rows)
+    first, last = np.clip(ends, 0, len(days)).astype(int)
+    # The days that are read, between two rows for all those that are not known.
+    warmths = np.pad(tmean[first:last].clip(0, 30), [(1, 1), (0, 0)], constant_values=np.nan)
+    row, each = np.nan_to_num(rows).astype(int) - first + 1, np.arange(len(flowering))
     for back in range(1, LONGEST_HEADING_DAYS + 1):
-        row = np.nan_to_num(flowering - back - days[0], nan=-1).astype(int)
-        held = (row >= 0) & (row < len(days))
-        warmth = np.where(held, np.clip(tmean[row * held, each], 0, 30), np.nan)
-        warmth = np.nan_to_num(warmth, nan=HEADING_DEGREE_DAYS / HEADING_DAYS)
+        warmth = warmths.take(np.clip(row - back, 0, len(warmths) - 1) * len(each) + each)
+        warmth[np.isnan(warmth)] = usual
         heading -= remaining > warmth / 2
         remaining -= warmth
+        if (remaining <= 0).all():
+            break
     return heading
 
 
@@ -148,7 +176,7 @@ class ObservedSeason:
 def _side_by_side(examples: list[ObservedSeason]) -> list[ObservedSeason]:
     """Seasons with the same calendar as one, in which the locations of each weigh 1 in all.
 
-    The crop model takes the days in turn, so thirty seasons at once cost little more than one.
+    Thirty seasons at once cost the crop model little more than one.
     """
     alike: dict[tuple[int, ...], list[ObservedSeason]] = {}
     for each in examples:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator
@@ -18,7 +18,6 @@ Indices = Annotated[Ints, PlainValidator(lambda values: np.array(values, int)), 
 
 CLIP = 4.0
 """Standard deviations beyond which a factor counts for no more."""
-_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -51,11 +50,16 @@ class Scorer:
     scale: Numbers
     calibration: tuple[float, float] | None = None
 
+    ROWS_AT_ONCE: ClassVar[int] = 2048  # few enough for the work to stay in the processor's cache
+
     def scaled(self, X: Floats) -> Floats:
-        return (X[:, self.columns] - self.mean.astype(X.dtype)) * self.scale.astype(X.dtype)
+        rows = X[:, self.columns]
+        rows -= self.mean.astype(X.dtype)
+        rows *= self.scale.astype(X.dtype)
+        return rows
 
     def score(self, X: Floats) -> Floats:
-        parts = np.array_split(X, len(X) // _ROWS_AT_ONCE + 1)
+        parts = np.array_split(X, len(X) // self.ROWS_AT_ONCE + 1)
         return np.concatenate([self._score(self.scaled(part)) for part in parts], dtype=float)
 
     def probability(self, X: Floats) -> Floats:
@@ -72,6 +76,8 @@ class Linear(Scorer):
     intercept: float
     coefficients: Numbers
     kind: Literal["linear"] = "linear"
+
+    ROWS_AT_ONCE: ClassVar[int] = 10_000
 
     def _score(self, rows: Floats) -> Floats:
         total = np.clip(rows, -CLIP, CLIP, out=rows) @ self.coefficients.astype(rows.dtype)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import groupby
 from math import ceil, lcm
 
@@ -43,6 +43,7 @@ from forecast.weather.issued import PERIOD_DAYS, IssuedForecasts, Stations
 from forecast.weather.quality import check_stations, daily_series, empty_log, joined_logs
 from forecast.weather.surfaces import (
     REACH_M,
+    IndexedDays,
     Method,
     Network,
     PredictionPoints,
@@ -101,6 +102,10 @@ class KrigedDays:
                 weather[name] = values if np.array_equal(member, distinct) else values[which]
         return weather
 
+    def days_known(self, name: str, points: PredictionPoints, days: Ints) -> Ints:
+        """On how many of some days the first member has a variable, at each location."""
+        return self.surfaces[name].count_known(points, days[self.holds(days)] - self.first)
+
 
 class History:
     """Checked station days and weather forecasts, already cut to what was known.
@@ -122,7 +127,8 @@ class History:
         self.days, self.forecasts, self.crs, self.method = days, forecasts, crs, method
         self.rules, self.dropped = rules, empty_log() if dropped is None else dropped
         self.network, self.errors = Network.of(days, crs, method), errors or {}
-        self._observed_days = np.unique(day_numbers(days["date"]))
+        self._indexed = IndexedDays(days, self.network)
+        self._observed_days = np.unique(pd.unique(day_numbers(days["date"])))
         from_forecasts = days["station"].str.startswith(FORECAST_STAND_IN)
         truth = days[~from_forecasts] if from_forecasts.any() else days  # none calibrates itself
         # Copies for earlier mornings share the stations, every forecast and the periods.
@@ -170,7 +176,7 @@ class History:
 
         def gaps(names: Sequence[str], points: Network) -> dict[str, Bools]:
             xy = self.network.places.xy, points.places.xy
-            given = self.network.matrices(self.days, names, days)
+            given = self._indexed.matrices(names, days)
             return {n: lacking(np.isfinite(v), *xy, region, REACH_M) for n, v in given.items()}
 
         missing = np.any(list(gaps(MAIN, model).values()), axis=(0, 2))
@@ -217,7 +223,7 @@ class History:
 
     def observed(self, names: Iterable[str], first: int, last: int) -> KrigedDays:
         """The stations' weather from day ``first`` to ``last``, with any stand-ins."""
-        values = self.network.matrices(self.days, names, np.arange(first, last + 1))
+        values = self._indexed.matrices(names, np.arange(first, last + 1))
         return KrigedDays.fit(self.network, first, 1, values)
 
     def around(self, name: str, first: int, issue: int) -> tuple[KrigedDays, KrigedDays]:
@@ -235,6 +241,12 @@ class History:
     def filled(self, observed: KrigedDays) -> Filled | None:
         """Which of some ``observed`` days came from a model, if any did."""
         days = observed.first + np.arange(observed.length)
+        if (
+            not self.network.site_of.index.get_level_values("station")
+            .str.startswith(STAND_IN)
+            .any()
+        ):
+            return None
         table = self.days[np.isin(day_numbers(self.days["date"]), days)]
         if not (stood_in := table["station"].str.startswith(STAND_IN)).any():
             return None
@@ -300,7 +312,7 @@ class History:
     def _past(self, names: Sequence[str], first: int, last: int, backs: list[int]) -> Weather:
         wanted = np.array([_earlier(first, last, back) for back in backs], dtype=int).ravel()
         shape = (len(backs), last - first + 1, len(self.network.places))
-        values = self.network.matrices(self.days, names, wanted)
+        values = self._indexed.matrices(names, wanted)
         return {name: fields.reshape(shape) for name, fields in values.items()}
 
     def forecast_at_sites(
@@ -436,17 +448,19 @@ class Ensemble:
         for start in range(0, len(numbers), step):
             batch = numbers[start : start + step]
             forecasts, seasons = zip(*(every[number] for number in batch), strict=True)
+            past = partial(self.seasons.at, points, member=[each or 0 for each in seasons])
+            if not filled and not self.forecast.holds(days).any():
+                weather, covered = past(days), np.zeros((len(batch), len(days), len(points)), bool)
+                yield from map(Member, _one_by_one(weather), covered, seasons)
+                continue
             weather = self.forecast.at(points, days, [each or 0 for each in forecasts])
-            members = [
-                {n: values[row] for n, values in weather.items()} for row in range(len(batch))
-            ]
+            members = _one_by_one(weather)
             if filled:
                 for number, own in zip(batch, members, strict=True):
                     filled.write_into(own, number)
             covered = complete(weather)
             gaps = ~covered.all(axis=(0, 2))
-            past = self.seasons.at(points, days[gaps], [each or 0 for each in seasons])
-            for name, values in past.items():
+            for name, values in past(days[gaps]).items() if gaps.any() else ():
                 if covered[:, gaps].any():
                     np.copyto(values, weather[name][:, gaps], where=covered[:, gaps])
                 weather[name][:, gaps] = values
@@ -456,6 +470,10 @@ class Ensemble:
         """A number that is the same at locations where the same members have the same days."""
         each = [*self.forecast.surfaces.values(), *self.seasons.surfaces.values()]
         return np.asarray(sum(surfaces.coverage(points) for surfaces in each))
+
+
+def _one_by_one(members: Weather) -> list[Weather]:
+    return [dict(zip(members, own, strict=True)) for own in zip(*members.values(), strict=True)]
 
 
 def members_at_once(locations: int) -> int:

@@ -1,7 +1,6 @@
 """Weather forecasts as they were issued, beside what the stations then saw and usually see."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +11,7 @@ from forecast.arrays import Floats, Ints, day_numbers, ratio
 from forecast.weather.calibration import LONGEST_LEAD, RECORD_DAYS, Record, levelled
 from forecast.weather.hours import HourlyRule
 from forecast.weather.quality import daily_series
-from forecast.weather.surfaces import Network, PredictionPoints
+from forecast.weather.surfaces import IndexedDays, Network, PredictionPoints
 from forecast.weather.variables import SITE, variables_in
 
 PERIOD_DAYS = 16
@@ -25,26 +24,18 @@ _PAST_SEASON_DAYS = 180  # a day so long before is another season's
 _LEAST_OF_A_SEASON = 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class Stations:
+class Stations(IndexedDays):
     """Checked station ``days``, and their ``network``."""
-
-    days: pd.DataFrame
-    network: Network
-
-    @cached_property
-    def _rows(self) -> tuple[Ints, Ints]:
-        return day_numbers(self.days["date"]).astype(int), self.network.positions(self.days)
 
     def observed(self, name: str, days: Ints, points: PredictionPoints) -> Floats:
         """Kriged, as (days, points)."""
-        values = self.network.matrices(self.days, [name], days)[name]
+        values = self.matrices([name], days)[name]
         return self.network.krige(name, values).at(points)
 
     def normal(self, name: str, days: Ints, points: PredictionPoints) -> tuple[Floats, float]:
         """Past seasons' ``levelled`` mean around each of some consecutive days, as (days, points),
         and the number of those seasons. A point lacks it on all of the days or on none."""
-        day, position = self._rows
+        day, position = self.rows
         values, sites = levelled(name, self.days[name].to_numpy(float)), len(self.network.places)
         past = np.isfinite(values) & (day < days[0] + RECORD_DAYS - _PAST_SEASON_DAYS)
         cell = (day[past] % 365.25).astype(int) * sites + position[past]

@@ -6,22 +6,32 @@ and a field's missing sites are then removed by a small update. Fields are kept 
 predicting is one matrix product per range.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky
-from scipy.linalg.lapack import dposv, dpotri
+from scipy.linalg.blas import dsymm, dsyrk
+from scipy.linalg.lapack import dposv, dpotri, dtpttr, dtrttp
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist, squareform
+from scipy.spatial.distance import cdist
 
-from forecast.arrays import Bools, Floats, Ints, distinct_rows, ratio
-from forecast.weather.targets import SAME_PLACE_M, Shape, Targets, correlation, trend_terms
+from forecast.arrays import Bools, Floats, Ints, Keyed, distinct_rows, ratio
+from forecast.threads import side_by_side
+from forecast.weather.targets import (
+    SAME_PLACE_M,
+    DualFields,
+    Shape,
+    Targets,
+    correlation,
+    trend_terms,
+)
 
 MOST_SITES_TO_CHOOSE = 240
 _FIELDS_AT_ONCE = 400
+_MOST_VALUES_KEPT = 500_000  # for one set of sites
 
 
 @dataclass(frozen=True)
@@ -48,22 +58,20 @@ class KrigingFit:
 
     def predict(self, targets: Targets, which: Any = slice(None)) -> Floats:
         """Values of shape (fields, targets), in the targets' precision."""
-        shapes, shape_of, nuggets = self._shapes_and_nuggets
-        choice, weights = self.choice[which], self.weights[which]
-        nugget = nuggets[choice, None]
-        values = targets.weighted(
-            shapes, shape_of[choice], (1 - nugget) * weights, self.trend[which]
-        )
+        rows = np.arange(len(self.choice))[which]
+        values = targets.weighted(self._dual, rows)
         site, target = targets.on_site
         if len(site):
-            values[:, target] += nugget * weights[:, site]
+            values[:, target] += (1 - self._dual.scale[rows, None]) * self.weights[rows][:, site]
         return values
 
     @cached_property
-    def _shapes_and_nuggets(self) -> tuple[tuple[Shape, ...], Ints, Floats]:
+    def _dual(self) -> DualFields:
         shapes = tuple(dict.fromkeys(variogram.shape for variogram in self.variograms))
         numbers = np.array([shapes.index(variogram.shape) for variogram in self.variograms])
-        return shapes, numbers, np.array([variogram.nugget for variogram in self.variograms])
+        scales = np.array([1 - variogram.nugget for variogram in self.variograms])
+        choice = self.choice
+        return DualFields(shapes, numbers[choice], scales[choice], self.weights, self.trend)
 
     def variance(self, targets: Targets, field: int, sill: float | None = None) -> Floats:
         """One field's kriging variance, under its fitted sill unless another is given."""
@@ -131,6 +139,8 @@ def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> Non
     With many sites, variograms are chosen on a sample of them and then solved for all.
     """
     used = np.flatnonzero(fields.present[rows].any(axis=0))
+    if 2 * len(used) >= len(fields.sites):  # so that other fields can share the inverses
+        used = np.arange(len(fields.sites))
     every = np.arange(len(fields.variograms))
     if len(used) <= MOST_SITES_TO_CHOOSE or len(every) == 1:
         _solve_rows(fields, values, rows, used, terms, every)
@@ -138,12 +148,12 @@ def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> Non
     sample = used[_pairs_sample(fields.sites[used])]
     well_sampled = rows[fields.present[np.ix_(rows, sample)].sum(axis=1) >= 30]
     _solve_rows(fields, values, well_sampled, sample, terms, every)
-    if 2 * len(used) >= len(fields.sites):  # so that other fields can share the inverse
-        used = np.arange(len(fields.sites))
-    for choice in np.unique(fields.choice[rows]):
-        _solve_rows(
-            fields, values, rows[fields.choice[rows] == choice], used, terms, every[[choice]]
-        )
+    choices = fields.choice[rows]
+
+    def solve(choice: int) -> None:
+        _solve_rows(fields, values, rows[choices == choice], used, terms, every[[choice]])
+
+    side_by_side(solve, np.unique(choices))
 
 
 def _pairs_sample(sites: Floats) -> Ints:
@@ -155,35 +165,65 @@ def _pairs_sample(sites: Floats) -> Ints:
 def _solve_rows(
     fields: KrigingFit, values: Floats, rows: Ints, used: Ints, terms: int, among: Ints
 ) -> None:
-    variograms = [fields.variograms[each] for each in among]
-    system = _System(fields.sites[used], fields.design[used, :terms], variograms)
+    variograms = tuple(fields.variograms[each] for each in among)
+    sites, design = Keyed.of(fields.sites[used]), Keyed.of(fields.design[used, :terms])
+    if len(used) <= MOST_SITES_TO_CHOOSE:
+        solve = _kept_system(sites, design, variograms).solve_once
+    else:
+        solve = _System(sites, design, variograms, _kept_inverse).solve
     for start in range(0, len(rows), _FIELDS_AT_ONCE):
         some = rows[start : start + _FIELDS_AT_ONCE]
-        choice, sill, weights, trend = system.solve(values[some[:, None], used])
+        choice, sill, weights, trend = solve(values[some[:, None], used])
         fields.choice[some], fields.sill[some] = among[choice], sill
         fields.weights[some[:, None], used] = weights
         fields.trend[some, :terms], fields.trend[some, terms:] = trend, 0
 
 
+_Solved = tuple[Ints, Floats, Floats, Floats]
+
+
 class _System:
-    """The inverted kriging matrices of every candidate variogram, for one set of sites."""
+    """The inverted kriging matrices of every candidate variogram, for one set of sites.
 
-    def __init__(self, sites: Floats, design: Floats, variograms: Sequence[Variogram]) -> None:
-        count = len(variograms)
-        invert = _kept_inverse if len(sites) > MOST_SITES_TO_CHOOSE else _inverse
-        self.to_weights = np.empty((count, len(sites), len(sites)))
-        self.to_trend, self.log_det = np.empty((count, *design.T.shape)), np.empty(count)
+    ``to_weights`` are symmetric, and only their upper halves are filled in.
+    """
+
+    def __init__(
+        self,
+        sites: Keyed,
+        design: Keyed,
+        variograms: Sequence[Variogram],
+        invert: Callable[[Keyed, Variogram], tuple[Floats, float]],
+    ) -> None:
+        terms, count, matrices = design.array, len(variograms), []
+        self.to_trend, self.log_det = np.empty((count, *terms.T.shape)), np.empty(count)
         for each, variogram in enumerate(variograms):
-            off_diagonal, diagonal, log_det = invert(sites.astype(float).tobytes(), variogram)
-            np.fill_diagonal(inverse := squareform(off_diagonal), diagonal)
-            weighted = design.T @ inverse
-            information = weighted @ design
+            packed, log_det = invert(sites, variogram)
+            inverse = dtpttr(len(terms), packed, uplo="L")[0]
+            weighted = dsymm(1, inverse, terms, lower=True).T
+            information = weighted @ terms
             self.to_trend[each] = np.linalg.solve(information, weighted)
-            np.matmul(weighted.T, -self.to_trend[each], out=self.to_weights[each])
-            self.to_weights[each] += inverse
+            root = np.linalg.solve(np.linalg.cholesky(information), weighted)
+            matrices.append(dsyrk(-1, root.T, 1, inverse, lower=True, overwrite_c=True).T)
             self.log_det[each] = log_det + np.linalg.slogdet(information)[1]
+        self.to_weights = np.array(matrices) if count > 1 else matrices[0][None]
+        self._solved: dict[bytes, tuple[Any, ...]] = {}
 
-    def solve(self, values: Floats) -> tuple[Ints, Floats, Floats, Floats]:
+    def solve_once(self, values: Floats) -> _Solved:
+        """As ``solve``, but a field that was solved before is not solved again.
+
+        A morning reads many days more than once, and the next morning reads nearly the same days.
+        """
+        if len(self._solved) * values.shape[1] > _MOST_VALUES_KEPT:
+            self._solved = {}
+        solved, keys = self._solved, [row.tobytes() for row in values]
+        if new := {key: row for row, key in enumerate(keys) if key not in solved}:
+            each = zip(*self.solve(values[list(new.values())]), strict=True)
+            solved.update(zip(new, each, strict=True))
+        choice, sill, weights, trend = zip(*(solved[key] for key in keys), strict=True)
+        return np.array(choice), np.array(sill), np.array(weights), np.array(trend)
+
+    def solve(self, values: Floats) -> _Solved:
         """Each field's choice of variogram, and its sill, weights and trend under that.
 
         A missing site is given the value that the others predict for it, which zeroes its weight.
@@ -191,7 +231,7 @@ class _System:
         missing, each = np.isnan(values), np.arange(len(values))
         level = np.nanmin(values, axis=1, keepdims=True)  # makes a constant field exactly zero
         known = np.where(missing, 0, values - level)
-        pull = known @ self.to_weights  # (variograms, fields, sites)
+        pull = np.array([_times(known, matrix) for matrix in self.to_weights])
         guesses, log_det = self._guesses(pull, missing)
         squares = ((known + guesses) * pull).sum(axis=2)
         spare = (~missing).sum(axis=1) - self.to_trend.shape[1]
@@ -202,14 +242,17 @@ class _System:
         weights, trend = np.empty(values.shape), np.empty((len(values), self.to_trend.shape[1]))
         for chosen in np.unique(choice):
             own = choice == chosen
-            weights[own] = filled[own] @ self.to_weights[chosen]
+            weights[own] = _times(filled[own], self.to_weights[chosen])
             trend[own] = filled[own] @ self.to_trend[chosen].T
         weights[missing] = 0
         trend[:, :1] += level
         return choice, ratio(np.maximum(squares[choice, each], 0), spare), weights, trend
 
     def _guesses(self, pull: Floats, missing: Bools) -> tuple[Floats, Floats]:
-        """Under each variogram: the missing sites' values, and each field's log determinant."""
+        """Under each variogram: the missing sites' values, and each field's log determinant.
+
+        ``pull`` is the weights with those values at 0, as (variograms, fields, sites).
+        """
         guesses, sites = np.zeros(pull.shape), pull.shape[2]
         log_det = np.repeat(self.log_det[:, None], len(missing), axis=1)
         patterns, pattern = distinct_rows(missing)
@@ -220,33 +263,45 @@ class _System:
             )
             pulled, diagonals = pull[:, rows, gaps[:, None]], np.empty((len(pull), len(gaps)))
             for each, matrix in enumerate(among_gaps):
-                factor, pulled[each], _ = dposv(matrix.T, pulled[each], overwrite_a=True)
+                factor, pulled[each], _ = dposv(
+                    matrix.T, pulled[each], lower=True, overwrite_a=True
+                )
                 diagonals[each] = factor.diagonal()
             guesses[:, rows, gaps[:, None]] = -pulled
             log_det[:, rows] += 2 * np.log(diagonals).sum(axis=1, keepdims=True)
         return guesses, log_det
 
 
-def _inverse(sites: bytes, variogram: Variogram) -> tuple[Floats, Floats, float]:
-    """Of the sites' covariance: the inverse's upper half and diagonal, and the log determinant.
+def _times(rows: Floats, upper_half: Floats) -> Floats:
+    """Some rows times a symmetric matrix."""
+    return np.asarray(dsymm(1, upper_half.T, rows.T, lower=True).T)
 
-    The positions come as bytes, so that they can be the key of a cache.
-    """
-    xy = np.frombuffer(sites).reshape(-1, 2)
-    covariance = _covariance(variogram, cdist(xy, xy))
+
+def _inverse(sites: Keyed, variogram: Variogram) -> tuple[Floats, float]:
+    """Of the sites' covariance: half of the inverse as LAPACK packs it, and the log determinant."""
+    covariance = _covariance(variogram, cdist(sites.array, sites.array))
     lower = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
     log_det = 2 * float(np.log(lower.diagonal()).sum())
-    upper = dpotri(lower, lower=True, overwrite_c=True)[0].T
-    return squareform(upper, checks=False), upper.diagonal().copy(), log_det
+    return dtrttp(dpotri(lower, lower=True, overwrite_c=True)[0], uplo="L")[0], log_det
 
 
 _kept_inverse = lru_cache(maxsize=16)(_inverse)
 """Every variable and season asks for the same few, which among many sites are most of the work."""
 
 
+@lru_cache(maxsize=8)
+def _kept_system(sites: Keyed, design: Keyed, variograms: tuple[Variogram, ...]) -> _System:
+    return _System(sites, design, variograms, _inverse)
+
+
 def forget_inverses() -> None:
     """Free the memory that fitting many sites has kept."""
     _kept_inverse.cache_clear()
+
+
+def forget_fields() -> None:
+    """Forget the fields solved so far, so that a benchmark times solving them."""
+    _kept_system.cache_clear()
 
 
 def _covariance(variogram: Variogram, distance: Floats) -> Floats:

@@ -5,17 +5,19 @@ and returns one log row per value.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pyproj import CRS
-from scipy.spatial import KDTree
 
-from forecast.arrays import Bools, Floats, Ints, group_numbers, ratio
+from forecast.arrays import Floats, day_numbers, group_numbers, ratio
 from forecast.grid import Locations
+from forecast.threads import side_by_side
 from forecast.weather.daily import HOURS_NEEDED, READINGS, daily_from_hours
 from forecast.weather.hours import HourlyRule
+from forecast.weather.neighbours import Neighbours
 from forecast.weather.variables import (
     DAILY,
     RAIN_CODES,
@@ -182,11 +184,6 @@ LOG_COLUMNS = ["station", "date", "time", "variable", "value", "reason"]
 
 _SATURATED_UP_TO = 105  # humidity sensors overshoot in fog
 _HOURLY_RAIN_MM = 305  # the world record
-_NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
-_TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8, "wind_ms": 8}
-_READINGS_AT_ONCE = 30_000
-_DRIFT_DAYS, _DRIFT_PCT = 15, 15
-_DRY_DAYS, _HUMID_DAYS, _HUMID_PCT = 90, 20, 85
 
 
 class Fault(NamedTuple):
@@ -199,22 +196,23 @@ def drop(table: pd.DataFrame, faults: Iterable[Fault]) -> tuple[pd.DataFrame, pd
     """The table with its faulty values blanked, and their log."""
     kept, logs = table.copy(deep=False), [empty_log()]
     for variable, rows, reason in faults:
-        if variable in kept and (rows := rows & kept[variable].notna()).any():
-            logs.append(log_rows(kept[rows], variable, reason))
-            kept[variable] = kept[variable].mask(rows)
+        if variable in kept and (bad := rows.to_numpy()).any():
+            values = kept[variable].to_numpy()
+            if len(found := np.flatnonzero(bad & ~np.isnan(values))):
+                logs.append(log_rows(kept.iloc[found], variable, reason))
+                kept[variable] = np.where(bad, np.nan, values)
     return kept, pd.concat(logs, ignore_index=True)
 
 
 def log_rows(rows: pd.DataFrame, variable: str, reason: str) -> pd.DataFrame:
     time = rows["time"].dt.strftime("%Y-%m-%dT%H:%MZ") if "time" in rows else ""
-    return rows.assign(time=time, variable=variable, value=rows[variable], reason=reason)[
-        LOG_COLUMNS
-    ]
+    columns = rows["station"], rows["date"], time, variable, rows[variable], reason
+    return pd.DataFrame(dict(zip(LOG_COLUMNS, columns, strict=True)))
 
 
 def empty_log() -> pd.DataFrame:
     types = dict.fromkeys(LOG_COLUMNS, "str") | {"date": "datetime64[s]", "value": "float64"}
-    return pd.DataFrame(columns=LOG_COLUMNS).astype(types)
+    return pd.DataFrame({name: pd.array([], dtype=kind) for name, kind in types.items()})
 
 
 def saturate(table: pd.DataFrame) -> pd.DataFrame:
@@ -295,112 +293,26 @@ def _whole_sensor(faults: Iterable[Fault], rules: Sequence[HourlyRule]) -> Itera
 
 
 def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
-    """Daily values far from the median of the nearest eight sites, allowing for height.
-
-    A value must miss by a fixed tolerance and by four times the neighbours' own scatter, so a
-    front across the network drops nothing. Humidity that misses by 15 points for most of 15 days
-    is a drifted sensor. With under three neighbours, only a gauge that stays dry is doubted.
-    """
+    """Daily values that the nearest sites contradict: see ``Neighbours.faults``."""
     if days.empty:
         return
     by_site = days.groupby(SITE)
     site, sites = by_site.ngroup().to_numpy(), by_site["elevation_m"].first().reset_index()
-    places = Locations.from_degrees(crs, sites["lat"], sites["lon"], sites["elevation_m"])
-    day = (days["date"] - days["date"].min()).dt.days.to_numpy()
-    for name in DAILY:
-        if name not in days or days[name].isna().all():
-            continue
-        values = np.full((day.max() + 1, len(sites)), np.nan)
-        values[day, site] = days[name]
-        usual, scatter = _among_neighbours(values, places, VARIABLES[name].lapse or 0.0)
-        if name == "rain_mm":
-            humidity = np.full(values.shape, np.nan)
-            humidity[day, site] = days["rh_pct"]
-            found = _rain_faults(values, usual, scatter)
-            found["lone gauge dry for months"] = _dead_gauges(values, usual, humidity)
-        else:
-            found = _state_faults(values - usual, scatter, name)
-        for reason, bad in found.items():
-            yield Fault(name, pd.Series(bad[day, site], index=days.index), reason)
+    neighbours = Neighbours.of(
+        Locations.from_degrees(crs, sites["lat"], sites["lon"], sites["elevation_m"])
+    )
+    day = day_numbers(days["date"]).astype(int)
+    shape, cell = (np.ptp(day) + 1, len(sites)), (day - day.min()) * len(sites) + site
 
+    def by_day_and_site(name: str) -> Floats:
+        values = np.full(shape, np.nan)
+        values.ravel()[cell] = days[name]
+        return values
 
-def _among_neighbours(values: Floats, places: Locations, lapse: float) -> tuple[Floats, Floats]:
-    """Median and median absolute deviation of each site's nearest reporting neighbours."""
-    candidates = min(4 * _NEIGHBOURS, len(places))
-    distance, nearest = KDTree(places.xy).query(places.xy, k=list(range(1, candidates + 1)))
-    usable = (distance <= _NEIGHBOURS_WITHIN_M) & (nearest != np.arange(len(places))[:, None])
-    rise_km = np.nan_to_num(places.elevation[:, None] - places.elevation[nearest]) / 1000
-    offsets = np.where(usable, lapse * rise_km, np.nan)
-    usual, scatter = np.full((2, *values.shape), np.nan)
-    step = max(_READINGS_AT_ONCE // len(places), 1)
-    for start in range(0, len(values), step):
-        some = values[start : start + step]
-        day, site = np.nonzero(np.isfinite(some))
-        around, count = _nearest_readings(some, day, site, nearest, offsets)
-        usual[start + day, site] = middle = _median(around, count)
-        scatter[start + day, site] = _median(np.abs(around - middle[:, None]), count)
-    return usual, scatter
+    def faults(name: str) -> list[Fault]:
+        humidity = by_day_and_site("rh_pct") if name == "rain_mm" else None
+        found = neighbours.faults(name, by_day_and_site(name), humidity).items()
+        return [Fault(name, pd.Series(bad.take(cell), days.index), why) for why, bad in found]
 
-
-def _nearest_readings(
-    values: Floats, day: Ints, site: Ints, nearest: Ints, offsets: Floats
-) -> tuple[Floats, Ints]:
-    """For each reading, that day's values of up to eight neighbours, then NaN; and their number.
-
-    ``nearest`` lists each site's neighbours in order, and ``offsets`` bring them to its height.
-    """
-    around, count = np.full((len(day), _NEIGHBOURS), np.nan), np.zeros(len(day), dtype=int)
-    wanting = np.arange(len(day))
-    for neighbour, offset in zip(nearest.T, offsets.T, strict=True):
-        own = site[wanting]
-        value = values.take(day[wanting] * values.shape[1] + neighbour[own]) + offset[own]
-        np.put(around, wanting * _NEIGHBOURS + count[wanting], value)
-        count[wanting] += np.isfinite(value)
-        wanting = wanting[count[wanting] < _NEIGHBOURS]
-    return around, count
-
-
-def _median(rows: Floats, count: Ints) -> Floats:
-    """Of each row's ``count`` known values."""
-    ordered, first = np.sort(rows, axis=1), _NEIGHBOURS * np.arange(len(rows))
-    middle = (ordered.take(first + (count - 1) // 2) + ordered.take(first + count // 2)) / 2
-    return np.where(count >= _FEWEST_NEIGHBOURS, middle, np.nan)
-
-
-def _state_faults(departure: Floats, scatter: Floats, name: str) -> dict[str, Bools]:
-    # The median absolute deviation times 1.4826 estimates a standard deviation.
-    limit = np.maximum(_TOLERANCE[name], 4 * 1.4826 * scatter)
-    faults = {"unlike its neighbours": np.abs(departure) > limit}
-    if name == "rh_pct":  # a lasting difference in temperature is usually a coast or a hollow
-        lasting = pd.DataFrame(departure).rolling(_DRIFT_DAYS, min_periods=10).median()
-        faults["unlike its neighbours for weeks"] = lasting.abs().to_numpy() > _DRIFT_PCT
-    return faults
-
-
-def _dead_gauges(rain: Floats, usual: Floats, humidity: Floats) -> Bools:
-    """Dry spells that no neighbours vouch for: 90 days of which 20 are humid or, without humidity,
-    twice as many. A true dry season has dry air."""
-    dead = np.zeros(rain.shape, dtype=bool)
-    for site in range(rain.shape[1]):
-        spell, dry = np.cumsum(rain[:, site] > 0), rain[:, site] == 0
-        alone = dry & np.isnan(usual[:, site])
-        days = np.bincount(spell, alone)
-        humid = np.bincount(spell, alone & (humidity[:, site] >= _HUMID_PCT))
-        unmeasured = np.bincount(spell, alone & np.isnan(humidity[:, site]))
-        doubted = ((days >= _DRY_DAYS) & (humid >= _HUMID_DAYS)) | (unmeasured >= 2 * _DRY_DAYS)
-        dead[:, site] = doubted[spell] & dry
-    return dead
-
-
-def _rain_faults(rain: Floats, usual: Floats, scatter: Floats) -> dict[str, Bools]:
-    """Showers are local, so only the grossest disagreement counts."""
-    blocked = np.zeros(rain.shape, dtype=bool)
-    for site in range(rain.shape[1]):
-        spell = np.cumsum(rain[:, site] > 0)
-        around = np.where(rain[:, site] == 0, np.nan_to_num(usual[:, site]), 0)
-        missed = (np.bincount(spell, around) >= 50) & (np.bincount(spell, around >= 5) >= 3)
-        blocked[:, site] = missed[spell] & (rain[:, site] == 0)
-    return {
-        "gauge dry through its neighbours' rain": blocked,
-        "unlike its neighbours": (rain > 150) & (usual + scatter < 1),
-    }
+    names = [name for name in DAILY if name in days and days[name].notna().any()]
+    yield from chain.from_iterable(side_by_side(faults, names))

@@ -6,8 +6,9 @@ physical limits, and a place with no reporting station within 100 km has no valu
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from forecast.arrays import Bools, Floats, Ints, day_numbers, distinct_rows, gro
 from forecast.errors import InputError
 from forecast.grid import Locations
 from forecast.weather.kriging import KrigingFit, Variogram, fit_kriging
-from forecast.weather.targets import Targets
+from forecast.weather.targets import Area, Targets
 from forecast.weather.variables import SITE, WET_DAY_MM, WET_FROM_MM, variable
 
 Method = Literal["drift", "ordinary"]
@@ -57,22 +58,16 @@ class Network:
         return cls(places[first], pd.Series(position, index=sites.index), method)
 
     def positions(self, days: pd.DataFrame) -> Ints:
-        return np.asarray(self.site_of.reindex(pd.MultiIndex.from_frame(days[SITE])), dtype=int)
+        """The position number of each row. A run of one site's rows shares a lookup."""
+        sites = days[SITE]
+        moved = sites.ne(sites.shift()).any(axis=1).to_numpy()
+        found = self.site_of.reindex(pd.MultiIndex.from_frame(sites[moved]))
+        return np.asarray(found, dtype=int)[moved.cumsum() - 1]
 
     def matrices(self, days: pd.DataFrame, names: Iterable[str], wanted: Ints) -> dict[str, Floats]:
         """Each variable as (wanted days, positions). Stations at one position are averaged."""
-        numbers = day_numbers(days["date"])
-        inside = np.isin(numbers, wanted)
-        days, distinct = days[inside], np.unique(wanted)
-        size = (len(distinct), len(self.places))
-        cell = np.searchsorted(distinct, numbers[inside]) * size[1] + self.positions(days)
-        result = {}
-        for name in names:
-            values = days[name].to_numpy(dtype=float)
-            total = np.bincount(cell, np.nan_to_num(values), minlength=size[0] * size[1])
-            count = np.bincount(cell, np.isfinite(values), minlength=size[0] * size[1])
-            result[name] = ratio(total, count).reshape(size)[np.searchsorted(distinct, wanted)]
-        return result
+        inside = np.isin(day_numbers(days["date"]), wanted)
+        return IndexedDays(days[inside], self).matrices(names, wanted)
 
     @cached_property
     def heights(self) -> Floats:
@@ -122,6 +117,33 @@ class Network:
         return np.asarray((count >= _DRIFT_SITES) & (variance >= _DRIFT_SPREAD_KM**2))
 
 
+@dataclass(frozen=True, eq=False)
+class IndexedDays:
+    """A table of ``days``, with each row's day number and its position in a ``network``."""
+
+    days: pd.DataFrame
+    network: Network
+
+    @cached_property
+    def rows(self) -> tuple[Ints, Ints]:
+        return day_numbers(self.days["date"]).astype(int), self.network.positions(self.days)
+
+    def matrices(self, names: Iterable[str], wanted: Ints) -> dict[str, Floats]:
+        """As ``Network.matrices``."""
+        (day, position), (distinct, which) = self.rows, np.unique(wanted, return_inverse=True)
+        inside = np.flatnonzero(np.isin(day, distinct))
+        size = (len(distinct), len(self.network.places))
+        cell = np.searchsorted(distinct, day[inside]) * size[1] + position[inside]
+        result = {}
+        for name in names:
+            values = self.days[name].to_numpy(dtype=float)[inside]
+            known = np.isfinite(values)
+            total = np.bincount(cell[known], values[known], minlength=size[0] * size[1])
+            count = np.bincount(cell[known], minlength=size[0] * size[1])
+            result[name] = ratio(total, count).reshape(size)[which]
+        return result
+
+
 def _none(values: Floats) -> Bools:
     return np.zeros(len(values), dtype=bool)
 
@@ -141,20 +163,33 @@ class PredictionPoints:
         repeats: bool = False,
     ) -> None:
         self.places, self.dtype, self.reach, self.repeats = places, dtype, reach, repeats
-        self._by_network: dict[Network, tuple[Targets, Floats]] = {}
+        self._by_network: WeakKeyDictionary[Network, tuple[Targets, Floats]] = WeakKeyDictionary()
+        self._areas: WeakKeyDictionary[Network, Area] = WeakKeyDictionary()
+        self._whole: Locations | None = None
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, rows: Any) -> "PredictionPoints":
-        return PredictionPoints(self.places[rows], self.dtype, self.reach, repeats=self.repeats)
+        """In single precision, some of the locations share what is known of the whole's area."""
+        some = PredictionPoints(self.places[rows], self.dtype, self.reach, repeats=self.repeats)
+        if self.dtype == np.float32:
+            some._areas, some._whole = self._areas, self._whole or self._distinct[0]
+        return some
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """What it keeps is not sent to other processes."""
+        make = partial(PredictionPoints, repeats=self.repeats)
+        return make, (self.places, self.dtype, self.reach)
 
     def towards(self, network: Network) -> tuple[Targets, Floats]:
         """The distinct locations as kriging's targets, and their heights [km]."""
         if network not in self._by_network:
-            places = self._distinct[0]
-            heights = network.heights_at(places)
-            targets = Targets(network.places.xy, places.xy, network.drift(heights), self.dtype)
+            places, sites = self._distinct[0], network.places.xy
+            if network not in self._areas:
+                self._areas[network] = Area(sites, (self._whole or places).xy, self.dtype)
+            heights, area = network.heights_at(places), self._areas[network]
+            targets = Targets(sites, places.xy, network.drift(heights), self.dtype, area)
             self._by_network[network] = targets, heights.astype(self.dtype)
         return self._by_network[network]
 
@@ -199,11 +234,17 @@ class Surfaces:
         np.clip(values, variable(self.name).low, variable(self.name).high, out=values)
         return self._within_reach(values, points, which)
 
+    def count_known(self, points: PredictionPoints, which: Any) -> Ints:
+        """For each location, how many of some fields have a value there. None is kriged."""
+        return self._times_reached(points, self.fields.present[which])
+
     def coverage(self, points: PredictionPoints) -> Ints:
         """For each location, how many of the distinct sets of reporting sites reach it."""
-        reached = points.towards(self.network)[0].reached(self._reporting, points.reach)
-        count = reached.sum(axis=0)
-        return np.asarray(count if len(count) == 1 else points.spread(count))
+        return self._times_reached(points, self._reporting)
+
+    def _times_reached(self, points: PredictionPoints, present: Bools) -> Ints:
+        count = points.towards(self.network)[0].reached(present, points.reach).sum(axis=0)
+        return np.broadcast_to(count if len(count) == 1 else points.spread(count), len(points))
 
     @cached_property
     def _reporting(self) -> Bools:

@@ -5,10 +5,10 @@ correlation is so smooth that a polynomial can stand in for it. All distant site
 polynomial, and a cell costs the same among 2,000 stations as among 40.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Literal
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
@@ -22,7 +22,7 @@ Shape = tuple[Literal["exponential", "spherical"], float]
 SAME_PLACE_M = 1e-3
 
 _DEGREE = 6  # of the polynomial
-_FEW_SITES = 6  # near the points, for all the shapes to share one product
+_FEW_SITES = 10  # near the points, for all the shapes to share one product
 _NEAR = 1.5  # half-widths of the points' box: sites nearer than this to its edge stay exact
 _FEWEST_POINTS = 400  # for the polynomial to be worth fitting
 
@@ -46,110 +46,157 @@ def near_sites(sites: Floats, xy: Floats) -> Bools:
     return np.asarray(box.gap_to(sites) <= _NEAR * box.half.max())
 
 
-class Targets:
-    """Points to predict at. Correlations with the sites are computed once and shared by fields.
+@dataclass(frozen=True, eq=False)
+class DualFields:
+    """Each field is its ``trend`` plus ``scale`` times a weighted sum of correlations."""
 
-    In double precision every site is exact. In single precision distant ones become a polynomial,
-    which errs by about as much as the rounding does.
+    shapes: tuple[Shape, ...]
+    shape_of: Ints  # (fields,) index into shapes
+    scale: Floats  # (fields,)
+    weights: Floats  # (fields, sites)
+    trend: Floats  # (fields, terms)
+
+
+class Area:
+    """The sites as seen from a box of points. Any targets among those points may share it.
+
+    In double precision every site is ``near``, and so exact. In single precision the ``far`` ones
+    become a polynomial, which errs by about as much as the rounding does.
     """
 
-    def __init__(
-        self, sites: Floats, xy: Floats, drift: Floats | None = None, dtype: Any = np.float64
-    ) -> None:
-        self.sites, self.xy, self.dtype = sites, xy, np.dtype(dtype)
-        self.design: Floats = trend_terms(len(xy), drift).T.astype(dtype)
-        self._box = _Box.around(xy)
+    def __init__(self, sites: Floats, xy: Floats, dtype: Any) -> None:
+        self.sites, self.dtype, self.box = sites, np.dtype(dtype), _Box.around(xy)
         far = ~near_sites(sites, xy)
         worthwhile = len(xy) >= _FEWEST_POINTS and far.sum() > len(_powers()[0]) / 2
         far &= worthwhile and self.dtype == np.float32
-        self._near, self._far = np.flatnonzero(~far), np.flatnonzero(far)
-        self._distance = cdist(sites[self._near], xy).astype(dtype, copy=False)
+        self.near, self.far = np.flatnonzero(~far), np.flatnonzero(far)
+        self._to_polynomials: dict[Shape, Floats] = {}
+        self._terms: WeakKeyDictionary[DualFields, tuple[Floats, Bools]] = WeakKeyDictionary()
+        self._by_reach: dict[float, tuple[Ints, Ints]] = {}
+
+    def terms(self, fields: DualFields, rows: Ints) -> Floats:
+        """For some fields: the weights of the near sites, the trend, and then the polynomial."""
+        if not len(self.far):
+            near = fields.scale[rows, None] * fields.weights[rows]
+            return np.hstack([near, fields.trend[rows]], dtype=self.dtype)
+        if fields not in self._terms:
+            width = len(self.near) + fields.trend.shape[1] + len(_powers()[0])
+            blank = np.empty((len(fields.weights), width), self.dtype)
+            self._terms[fields] = blank, np.zeros(len(blank), dtype=bool)
+        terms, done = self._terms[fields]
+        new = rows[~done[rows]]
+        for number in np.flatnonzero(np.bincount(fields.shape_of[new])):
+            own = new[fields.shape_of[new] == number]
+            weights, scale = fields.weights[own], fields.scale[own, None]
+            far = weights @ self._polynomials_of(fields.shapes[number])
+            terms[own] = np.hstack([scale * weights[:, self.near], fields.trend[own], scale * far])
+        done[new] = True
+        return np.asarray(terms[rows])
+
+    def sites_within(self, reach: float) -> tuple[Ints, Ints]:
+        """The sites within ``reach`` [m] of the whole box, and the others that reach into it."""
+        if reach not in self._by_reach:
+            of_all = self.box.span_to(self.sites) <= reach
+            of_some = (self.box.gap_to(self.sites) <= reach) & ~of_all
+            self._by_reach[reach] = np.flatnonzero(of_all), np.flatnonzero(of_some)
+        return self._by_reach[reach]
+
+    def _polynomials_of(self, shape: Shape) -> Floats:
+        """Each far site's correlation, as (sites, polynomials)."""
+        if shape not in self._to_polynomials:
+            fitted = correlation(shape, self._far_distance) @ _nodes_and_fit()[1]
+            self._to_polynomials[shape] = np.zeros((len(self.sites), fitted.shape[1]))
+            self._to_polynomials[shape][self.far] = fitted
+        return self._to_polynomials[shape]
+
+    @cached_property
+    def _far_distance(self) -> Floats:
+        nodes = self.box.centre + _nodes_and_fit()[0] * self.box.half
+        return np.asarray(cdist(self.sites[self.far], nodes))
+
+
+class Targets:
+    """Points to predict at. Correlations with the sites are computed once and shared by fields.
+
+    ``area`` is that of some points which include these. By default it is their own.
+    """
+
+    def __init__(
+        self,
+        sites: Floats,
+        xy: Floats,
+        drift: Floats | None = None,
+        dtype: Any = np.float64,
+        area: Area | None = None,
+    ) -> None:
+        self.xy, self.dtype, self._area = xy, np.dtype(dtype), area or Area(sites, xy, dtype)
+        self.design: Floats = trend_terms(len(xy), drift).T.astype(dtype)
+        self._distance = cdist(sites[self._area.near], xy).astype(dtype, copy=False)
         touched = np.flatnonzero(self._distance.min(axis=1, initial=np.inf) < SAME_PLACE_M)
         site, target = np.nonzero(self._distance[touched] < SAME_PLACE_M)
-        self.on_site = self._near[touched[site]], target
-        self._by_shapes: dict[tuple[Shape, ...], tuple[Floats, Floats]] = {}
-        self._by_reach: dict[float, tuple[Ints, Ints, Callable[[], Floats]]] = {}
+        self.on_site = self._area.near[touched[site]], target
+        self._bases: dict[tuple[Shape, ...], Floats] = {}
+        self._within: dict[float, Bools] = {}
 
     def __len__(self) -> int:
         return len(self.xy)
 
-    def weighted(
-        self, shapes: tuple[Shape, ...], shape_of: Ints, weights: Floats, trend: Floats
-    ) -> Floats:
-        """Fields as (fields, targets), from each one's shape, weight for each site, and trend.
-
-        Where few sites are near, all the shapes share one matrix product.
-        """
-        if len(self._near) <= _FEW_SITES or len(shapes) == 1:
-            return self._product(shapes, shape_of, weights, trend)
-        values = np.empty((len(weights), len(self)), self.dtype)
-        for number, shape in enumerate(shapes):
-            if len(rows := np.flatnonzero(shape_of == number)):
-                only_shape = np.zeros(len(rows), dtype=int)
-                values[rows] = self._product((shape,), only_shape, weights[rows], trend[rows])
+    def weighted(self, fields: DualFields, rows: Ints) -> Floats:
+        """Some of the fields, as (rows, targets)."""
+        terms, shape_of = self._area.terms(fields, rows), fields.shape_of[rows]
+        used, near = np.flatnonzero(np.bincount(shape_of)), len(self._area.near)
+        if len(used) and near <= _FEW_SITES:
+            # All the shapes share one product, in which each field weighs only its own.
+            shapes = range(used[0], len(fields.shapes))
+            by_shape = [terms[:, :near] * (shape_of == number)[:, None] for number in shapes]
+            basis = self._basis(fields.shapes)[used[0] * near :]
+            return np.asarray(np.hstack([*by_shape, terms[:, near:]]) @ basis)
+        if len(used) == 1:
+            return np.asarray(terms @ self._basis((fields.shapes[used[0]],)))
+        values = np.empty((len(rows), len(self)), self.dtype)
+        for number in used:
+            own = np.flatnonzero(shape_of == number)
+            values[own] = terms[own] @ self._basis((fields.shapes[number],))
         return values
-
-    def _product(
-        self, shapes: tuple[Shape, ...], shape_of: Ints, weights: Floats, trend: Floats
-    ) -> Floats:
-        if shapes not in self._by_shapes:
-            self._by_shapes[shapes] = self._basis(shapes)
-        basis, to_polynomials = self._by_shapes[shapes]
-        near = weights[:, self._near] if len(self._far) else weights
-        terms = [near]
-        if len(shapes) > 1:  # each field weighs only the correlations of its own shape
-            terms = [near * (shape_of == each)[:, None] for each in range(len(shapes))]
-        polynomials = np.empty((len(weights), to_polynomials.shape[2]))
-        if len(self._far):
-            for number, matrix in enumerate(to_polynomials):
-                polynomials[shape_of == number] = weights[shape_of == number] @ matrix
-        return np.asarray(np.hstack([*terms, trend, polynomials], dtype=self.dtype) @ basis)
 
     def reached(self, present: Bools, reach: float) -> Bools:
         """As (fields, targets): whether a site that is ``present`` lies within ``reach`` [m].
 
         Where that holds at every target alike, there is one column.
         """
-        if reach not in self._by_reach:
-            self._by_reach[reach] = self._sites_within(reach)
-        of_all, of_some, within = self._by_reach[reach]
+        of_all, of_some = self._area.sites_within(reach)
         everywhere = np.asarray(present[:, of_all].any(axis=1))
+        if everywhere.all():
+            return everywhere[:, None]
         if not len(rows := np.flatnonzero(~everywhere & present[:, of_some].any(axis=1))):
             return everywhere[:, None]
-        patterns, pattern = distinct_rows(present[np.ix_(rows, of_some)])
-        where = patterns.astype(np.float32) @ within() > 0
+        if reach not in self._within:
+            self._within[reach] = cdist(self._area.sites[of_some], self.xy) <= reach
+        reporting, within = present[rows][:, of_some], self._within[reach]
+        if within[reporting.all(axis=0)].any(axis=0).all():  # by sites that miss none of the fields
+            everywhere[rows] = True
+            return everywhere[:, None]
+        patterns, pattern = distinct_rows(reporting)
+        where = patterns.astype(np.float32) @ within.astype(np.float32) > 0
         reached = np.repeat(everywhere[:, None], 1 if where.all() else len(self), axis=1)
         reached[rows] = where[:, : reached.shape[1]][pattern]
         return reached
 
-    def _sites_within(self, reach: float) -> tuple[Ints, Ints, Callable[[], Floats]]:
-        """The sites in reach of every target, those that may reach some, and a function that
-        gives the targets which each of the latter reaches. That is costly, and often not needed."""
-        of_all, xy = self._box.span_to(self.sites) <= reach, self.xy
-        of_some = np.flatnonzero((self._box.gap_to(self.sites) <= reach) & ~of_all)
-        sites = self.sites[of_some]
-        within = cache(lambda: (cdist(sites, xy) <= reach).astype(np.float32))
-        return np.flatnonzero(of_all), of_some, within
-
-    def _basis(self, shapes: tuple[Shape, ...]) -> tuple[Floats, Floats]:
-        """What the terms multiply, as (terms, targets), and each far site's polynomials."""
-        rows = [*(correlation(shape, self._distance) for shape in shapes), self.design]
-        if not len(self._far):
-            return np.vstack(rows), np.empty((len(shapes), 0, 0))
-        fit = _nodes_and_fit()[1]
-        to_polynomials = np.zeros((len(shapes), len(self.sites), fit.shape[1]))
-        for matrix, shape in zip(to_polynomials, shapes, strict=True):
-            matrix[self._far] = correlation(shape, self._far_distance) @ fit
-        return np.vstack([*rows, self._polynomials]), to_polynomials
+    def _basis(self, shapes: tuple[Shape, ...]) -> Floats:
+        """What the terms multiply, as (terms, targets)."""
+        if shapes not in self._bases:
+            rows = [*(correlation(shape, self._distance) for shape in shapes), self.design]
+            self._bases[shapes] = np.vstack(rows + self._polynomials)
+        return self._bases[shapes]
 
     @cached_property
-    def _polynomials(self) -> Floats:
-        return _chebyshev(((self.xy - self._box.centre) / self._box.half).astype(self.dtype))
-
-    @cached_property
-    def _far_distance(self) -> Floats:
-        nodes = self._box.centre + _nodes_and_fit()[0] * self._box.half
-        return np.asarray(cdist(self.sites[self._far], nodes))
+    def _polynomials(self) -> list[Floats]:
+        box = self._area.box
+        if not len(self._area.far):
+            return []
+        return _chebyshev(
+            ((self.xy.T - box.centre[:, None]) / box.half[:, None]).astype(self.dtype)
+        )
 
 
 @dataclass(frozen=True)
@@ -182,14 +229,14 @@ def _powers() -> tuple[Ints, ...]:
     return np.nonzero(each[:, None] + each <= _DEGREE)
 
 
-def _chebyshev(xy: Floats) -> Floats:
-    """Every polynomial at points of the square from −1 to 1, as (polynomials, points)."""
-    across, up = (chebvander(values, _DEGREE).T for values in xy.T)
-    return np.asarray(across[_powers()[0]] * up[_powers()[1]])
+def _chebyshev(xy: Floats) -> list[Floats]:
+    """Each polynomial at points of the square from −1 to 1, which are given as (2, points)."""
+    across, up = (chebvander(values, _DEGREE).T for values in xy)
+    return [across[in_x] * up[in_y] for in_x, in_y in zip(*_powers(), strict=True)]
 
 
 @cache
 def _nodes_and_fit() -> tuple[Floats, Floats]:
     """Points of that square, and the matrix that fits the polynomials to values at them."""
     nodes = np.stack(np.meshgrid(*[chebpts1(_DEGREE + 1)] * 2), axis=-1).reshape(-1, 2)
-    return nodes, np.linalg.pinv(_chebyshev(nodes))
+    return nodes, np.linalg.pinv(_chebyshev(nodes.T))

@@ -1,0 +1,141 @@
+"""Each station's daily values against those of the stations around it.
+
+Values are arrays of (days, sites), with NaN where a site did not report.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from forecast.arrays import Bools, Floats, Ints, Keyed
+from forecast.grid import Locations
+from forecast.weather.variables import DAILY, VARIABLES
+
+_NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
+_CANDIDATES = (11, 32)  # the nearest sites among which they are sought, first and at most
+_TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8, "wind_ms": 8}
+_READINGS_AT_ONCE, _FEWEST_DAYS_AT_ONCE = 10_000, 16
+_MOST_KEPT = 500_000  # days times sites
+_DRIFT_DAYS, _DRIFT_PCT = 15, 15
+_DRY_DAYS, _HUMID_DAYS, _HUMID_PCT = 90, 20, 85
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """As (sites, candidates): the ``nearest`` sites in order, and how far each site lies above
+    them. That is NaN for one too distant to count, and for the site itself."""
+
+    nearest: Ints
+    rise_km: Floats
+
+    @classmethod
+    def of(cls, places: Locations) -> "Neighbours":
+        ranks = list(range(1, min(_CANDIDATES[-1], len(places)) + 1))
+        distance, nearest = KDTree(places.xy).query(places.xy, k=ranks)
+        usable = (distance <= _NEIGHBOURS_WITHIN_M) & (nearest != np.arange(len(places))[:, None])
+        rise_km = np.nan_to_num(places.elevation[:, None] - places.elevation[nearest]) / 1000
+        return cls(nearest, np.where(usable, rise_km, np.nan))
+
+    def faults(self, name: str, values: Floats, humidity: Floats | None = None) -> dict[str, Bools]:
+        """By reason, values far from the median of the nearest eight sites, allowing for height.
+
+        A value must miss by a fixed tolerance and by four times the neighbours' own scatter, so a
+        front across the network drops nothing. Humidity that misses by 15 points for most of 15
+        days is a drifted sensor. With under three neighbours, only a gauge that stays dry is
+        doubted, for which rain needs the ``humidity``.
+        """
+        offsets = (VARIABLES[name].lapse or 0.0) * self.rise_km
+        sites = Keyed.of(self.nearest), Keyed.of(offsets)
+        step = max(_READINGS_AT_ONCE // len(offsets), _FEWEST_DAYS_AT_ONCE)
+        blocks = (values[start : start + step] for start in range(0, len(values), step))
+        compare = _kept_comparison if values.size <= _MOST_KEPT else _among_neighbours
+        usual, scatter = np.hstack([compare(Keyed.of(own), *sites) for own in blocks])
+        if name != "rain_mm":
+            return _state_faults(values - usual, scatter, name)
+        assert humidity is not None
+        dead = _dead_gauges(values, usual, humidity)
+        return _rain_faults(values, usual, scatter) | {"lone gauge dry for months": dead}
+
+
+def _among_neighbours(days: Keyed, sites: Keyed, to_own_height: Keyed) -> Floats:
+    """Median and median absolute deviation of each site's nearest reporting neighbours."""
+    values, nearest, offsets = days.array, sites.array, to_own_height.array
+    reported = np.isfinite(values)
+    usable = reported.any(axis=0)[nearest] & np.isfinite(offsets)
+    first = np.argsort(~usable, axis=1, kind="stable")
+    nearest, offsets = (np.take_along_axis(own, first, axis=1) for own in (nearest, offsets))
+    found, wanting = np.full((2, values.size), np.nan), np.flatnonzero(reported)
+    for most in _CANDIDATES:
+        site = wanting % len(nearest)
+        cells = nearest[:, :most].T.take(site, axis=1) + (wanting - site)
+        around, count = _first_known(values.take(cells) + offsets[:, :most].T.take(site, axis=1))
+        found[0, wanting] = middle = _median(around, count)
+        found[1, wanting] = _median(np.abs(around - middle[:, None]), count)
+        wanting = wanting[(count < _NEIGHBOURS) & (usable.sum(axis=1) > most)[site]]
+    return found.reshape(2, *values.shape)
+
+
+_kept_comparison = lru_cache(len(DAILY) * _MOST_KEPT // _READINGS_AT_ONCE)(_among_neighbours)
+"""So each morning of a replay compares only its newest days."""
+
+
+def _first_known(candidates: Floats) -> tuple[Floats, Ints]:
+    """From (candidates, readings) to (readings, candidates), with NaN for all but each reading's
+    first eight known values; and their number."""
+    count = np.isfinite(candidates[:_NEIGHBOURS]).sum(axis=0)
+    for values in candidates[_NEIGHBOURS:]:
+        values[count == _NEIGHBOURS] = np.nan
+        count += np.isfinite(values)
+    return np.ascontiguousarray(candidates.T), count
+
+
+def _median(rows: Floats, count: Ints) -> Floats:
+    """Of each row's ``count`` known values."""
+    ordered, first = np.sort(rows, axis=1), rows.shape[1] * np.arange(len(rows))
+    middle = (ordered.take(first + (count - 1) // 2) + ordered.take(first + count // 2)) / 2
+    return np.where(count >= _FEWEST_NEIGHBOURS, middle, np.nan)
+
+
+def _state_faults(departure: Floats, scatter: Floats, name: str) -> dict[str, Bools]:
+    # The median absolute deviation times 1.4826 estimates a standard deviation.
+    limit = np.maximum(_TOLERANCE[name], 4 * 1.4826 * scatter)
+    faults = {"unlike its neighbours": np.abs(departure) > limit}
+    if name == "rh_pct":  # a lasting difference in temperature is usually a coast or a hollow
+        # A median is beyond a limit only if five of its ten or more values are.
+        doubted = np.flatnonzero((np.abs(departure) > _DRIFT_PCT).sum(axis=0) >= 5)
+        lasting = pd.DataFrame(departure[:, doubted]).rolling(_DRIFT_DAYS, min_periods=10).median()
+        drifted = faults["unlike its neighbours for weeks"] = np.zeros(departure.shape, dtype=bool)
+        drifted[:, doubted] = lasting.abs().to_numpy() > _DRIFT_PCT
+    return faults
+
+
+def _dead_gauges(rain: Floats, usual: Floats, humidity: Floats) -> Bools:
+    """Dry spells that no neighbours vouch for: 90 days of which 20 are humid or, without humidity,
+    twice as many. A true dry season has dry air."""
+    dead = np.zeros(rain.shape, dtype=bool)
+    for site in np.flatnonzero(((rain == 0) & np.isnan(usual)).sum(axis=0) >= _DRY_DAYS):
+        spell, dry = np.cumsum(rain[:, site] > 0), rain[:, site] == 0
+        alone = dry & np.isnan(usual[:, site])
+        days = np.bincount(spell, alone)
+        humid = np.bincount(spell, alone & (humidity[:, site] >= _HUMID_PCT))
+        unmeasured = np.bincount(spell, alone & np.isnan(humidity[:, site]))
+        doubted = ((days >= _DRY_DAYS) & (humid >= _HUMID_DAYS)) | (unmeasured >= 2 * _DRY_DAYS)
+        dead[:, site] = doubted[spell] & dry
+    return dead
+
+
+def _rain_faults(rain: Floats, usual: Floats, scatter: Floats) -> dict[str, Bools]:
+    """Showers are local, so only the grossest disagreement counts."""
+    by_site, dry = rain.T, rain.T == 0
+    # Each site's dry spells have numbers of their own.
+    spell = np.cumsum(by_site > 0, axis=1) + (len(rain) + 1) * np.arange(len(by_site))[:, None]
+    around = np.where(dry, np.nan_to_num(usual.T), 0).ravel()
+    total, wet_days = (np.bincount(spell.ravel(), each) for each in (around, around >= 5))
+    blocked = (((total >= 50) & (wet_days >= 3))[spell] & dry).T
+    return {
+        "gauge dry through its neighbours' rain": blocked,
+        "unlike its neighbours": (rain > 150) & (usual + scatter < 1),
+    }
