@@ -26,7 +26,8 @@ _CANOPY_SEASONS = 5
 @dataclass(frozen=True)
 class WeatherSummary:
     """``days`` has, per variable, the crop-weighted ``observed`` mean, and the forecast members'
-    ``low``, ``mean`` and ``high`` (10th to 90th percentile). Stations are those within reach.
+    ``low``, ``mean`` and ``high`` (10th to 90th percentile). ``filled`` is 1 on a day whose
+    ``observed`` mean is mostly a weather model's. Stations are those within reach.
     ``from_reanalysis`` are the variables for which it stood in anywhere in the last four weeks."""
 
     days: pd.DataFrame
@@ -77,7 +78,9 @@ class WeatherSummary:
 
 def _regional_days(history: History, overview: Fields, issue: int) -> pd.DataFrame:
     days, points = np.arange(issue - DAYS_BACK, issue + DAYS_AHEAD), overview.points
-    observed = history.observed(MAIN, days[0], issue - 1).at(points, days)
+    kriged = history.observed(MAIN, days[0], issue - 1)
+    observed, stood_in = kriged.at(points, days), history.filled(kriged)
+    modelled = stood_in.at(points, days) if stood_in else {}
     forecast = history.forecast(MAIN, issue)
     members = [forecast.at(points, days, member) for member in range(max(forecast.members, 1))]
     columns = {}
@@ -85,6 +88,8 @@ def _regional_days(history: History, overview: Fields, issue: int) -> pd.DataFra
         ahead = pd.DataFrame([overview.mean(member[name]) for member in members])
         ahead.loc[:, days < issue] = np.nan
         columns[name, "observed"] = overview.mean(observed[name])
+        mostly = overview.mean(modelled[name].astype(float)) >= 0.5 if name in modelled else False
+        columns[name, "filled"] = np.where(mostly, 1, np.full(len(days), np.nan))
         columns[name, "mean"] = ahead.mean()
         columns[name, "low"], columns[name, "high"] = ahead.quantile(0.1), ahead.quantile(0.9)
     return pd.DataFrame(columns).set_axis(as_dates(days))

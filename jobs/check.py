@@ -23,8 +23,8 @@ from jobs.fields import field_faults, placed
 from jobs.scouting import lacking_weather
 from jobs.workspace import Workspace
 from reports.bulletin.wording import Wording
-from reports.drawing import missing_font
 from reports.models import newest_model
+from reports.typesetting import missing_font
 
 _SEASONS_FOR_A_CLIMATE = 20
 

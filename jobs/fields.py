@@ -66,7 +66,7 @@ def draw_fields(workspace: Workspace, rows: pd.DataFrame, path: Path) -> None:
 
     Each field is drawn once, with its most urgent advice and the number of the row that gives it.
     """
-    from reports.bulletin.pictures import field_map  # matplotlib is slow to import
+    from reports.bulletin.field_map import field_map  # matplotlib is slow to import
 
     if rows["district"].isna().all():
         raise InputError("No field lies in the region, so there is nothing to map.")

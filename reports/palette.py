@@ -8,10 +8,10 @@ INK = "#1c2430"
 class Fill(NamedTuple):
     colour: str
     ink: str = INK
-    hatch: str | None = None
+    hatch: str | None = None  # one mark, such as "/"
 
 
-_NO_DATA, _NO_CROP = Fill("#c4c8ce", hatch="xxxx"), Fill("#ffffff", hatch="....")
+_NO_DATA, _NO_CROP = Fill("#c4c8ce", hatch="x"), Fill("#ffffff", hatch=".")
 
 RISK = {
     "high": Fill("#a11d33", "#ffffff"),
@@ -19,24 +19,24 @@ RISK = {
     "low": Fill("#d5ecdf"),
     "uncertain": Fill("#fbe7c0"),
     "unclassed": Fill("#e9e4d8"),
-    "too_early": Fill("#b7d3ee", hatch="||||"),
+    "too_early": Fill("#b7d3ee", hatch="|"),
     "no_data": _NO_DATA,
     "no_crop": _NO_CROP,
 }
 PLAIN = Fill("#ffffff")
 MIXED = Fill("#ece9e2")
-OUTLOOK = Fill("#ffffff", hatch="////")
+OUTLOOK = Fill("#ffffff", hatch="/")
 
 ADVICE = {
     "spray": RISK["high"],
-    "decide_later": Fill("#f7d774", hatch="\\\\\\\\"),
+    "decide_later": Fill("#f7d774", hatch="\\"),
     "prepare": RISK["moderate"],
     "scout": RISK["moderate"],
     "watch": RISK["low"],
     "no_advice": _NO_DATA,
     "no_spray_needed": RISK["low"],
     "wait": RISK["too_early"],
-    "window_closed": Fill("#e0dbee", hatch="--"),
+    "window_closed": Fill("#e0dbee", hatch="-"),
     "no_crop": _NO_CROP,
 }
 

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from data_sources.storage import publish, scratch
 from forecast.learning.scores import DECLINED, AmountScores, AnyScores, Estimate, Scores
 from reports import palette
-from reports.drawing import save_figure, typeset
+from reports.drawing import save_figure
+from reports.typesetting import typeset
 
 
 @dataclass

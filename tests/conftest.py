@@ -45,7 +45,7 @@ def real_data():
 @pytest.fixture
 def chinese_font(monkeypatch):
     """The system's fonts, which are otherwise hidden."""
-    from reports.drawing import missing_font
+    from reports.typesetting import missing_font
 
     monkeypatch.delenv("PHYTOCAST_FONTS")
     if missing_font("小麦"):

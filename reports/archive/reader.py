@@ -1,6 +1,6 @@
 """The archive for analysts: common questions as methods, and SQL for the rest.
 
-The methods that read maps import their libraries when called, so that a query starts quickly.
+The methods import their libraries when called, so that a query and a daily run start quickly.
 """
 
 import unicodedata
@@ -14,7 +14,6 @@ import pandas as pd
 
 from forecast.arrays import Day, parse_day
 from forecast.errors import InputError, suggestion
-from reports.archive.query import query
 from reports.archive.revisions import (
     Revision,
     current,
@@ -67,6 +66,8 @@ class Archive:
         parameters
             A value for each ``?``.
         """
+        from reports.archive.query import query
+
         return query(self.home, sql, parameters)
 
     def district(

@@ -1,3 +1,5 @@
+#import "pictures.typ": picture
+
 #let data = json("content.json")
 #let say = data.say
 #let label = say.table
@@ -113,7 +115,7 @@
 #let long-comment = if comment-is-long { pagebreak(weak: true) + comment }
 #let map(disease, kind, width) = {
   let title = if kind == "risk" and disease.scouting { say.page.scouting_map } else { say.page.at(kind + "_map") }
-  (title, image(kind + "-" + disease.key + ".png", width: width, alt: title))
+  (title, picture(data.pictures.at(kind + "-" + disease.key), width, title))
 }
 
 // A page with all that a grower needs to decide on one disease.
@@ -149,8 +151,8 @@
   }
   let kind = ("risk", "advice").find(kind => disease.maps.at(kind))
   if kind == none { words } else {
-    let (title, picture) = map(disease, kind, 100%)
-    grid(columns: (1fr, 1.35fr), gutter: 4mm, words, small(title) + picture)
+    let (title, drawn) = map(disease, kind, 100%)
+    grid(columns: (1fr, 1.35fr), gutter: 4mm, words, small(title) + drawn)
   }
 })
 
@@ -244,7 +246,7 @@
 }
 
 // Last, the weather and the methods.
-#section(say.page.weather, small(say.weather.caption) + image("weather.png", width: 92%, alt: say.page.weather))
+#section(say.page.weather, small(say.weather.caption) + picture(data.pictures.weather, 92%, say.page.weather))
 #if several and scouted.len() > 0 {
   section(say.page.model, {
     par(say.note.unchecked)

@@ -15,7 +15,9 @@ from reports import palette
 from reports.archive.forecasts import previous_issue, track_record
 from reports.bulletin import scouting, tables
 from reports.bulletin.advice import changes, economics, grouped_advice, harvest, headline, notes
+from reports.bulletin.chart import weather_chart
 from reports.bulletin.comments import read_comment
+from reports.bulletin.maps import advice_map, risk_map
 from reports.bulletin.text import (
     against_past,
     canopy,
@@ -26,6 +28,7 @@ from reports.bulletin.text import (
     weather_gaps,
 )
 from reports.bulletin.wording import Wording
+from reports.typesetting import missing_font, typeset
 
 log = logging.getLogger("phytocast")
 
@@ -87,13 +90,10 @@ class Bulletin:
                 draft.write_text(text, encoding="utf-8")
 
     def draw(self, folder: Path) -> None:
-        """Write ``bulletin.pdf`` and the maps, unless no font can show the bulletin's language.
+        """Write ``bulletin.pdf``, and the maps for the mail, unless no font can show the language.
 
         A name that no font can show is drawn as boxes, and costs nobody else their bulletin.
         """
-        from reports.bulletin import pictures  # matplotlib is slow to import
-        from reports.drawing import missing_font, typeset
-
         forecast, say = self.forecast, self.say
         if problem := missing_font(json.dumps(self.content, ensure_ascii=False)):
             unreadable = missing_font(say("page.title"))
@@ -101,19 +101,21 @@ class Bulletin:
             log.warning("%s %s", problem, outcome)
             if unreadable:
                 return
+        pictures = {"weather": weather_chart(forecast.weather.days, forecast.issue_date, say)}
         with scratch(folder) as work:
-            pictures.weather_chart(
-                work / "weather.png", forecast.weather.days, forecast.issue_date, say
-            )
             for told in self.content["diseases"]:
                 key, own = told["key"], forecast.diseases[told["key"]]
                 if told["maps"]["advice"]:
-                    advice = own.ranked_advice["advice"]
-                    pictures.advice_map(work / f"advice-{key}.png", forecast.region, advice, say)
+                    picture = advice_map(forecast.region, own.ranked_advice["advice"], say)
+                    picture.save(work / f"advice-{key}.png", work, say.language)
+                    pictures[f"advice-{key}"] = picture
                 if told["maps"]["risk"]:
-                    pictures.risk_map(work / f"risk-{key}.png", forecast.region, own, say)
-            typeset(files(__package__) / "bulletin.typ", self.content, work, work / "bulletin.pdf")
-            for path in [*work.glob("*-*.png"), work / "bulletin.pdf"]:
+                    pictures[f"risk-{key}"] = risk_map(forecast.region, own, say)
+            templates = files(__package__)
+            (work / "pictures.typ").write_bytes((templates / "pictures.typ").read_bytes())
+            content = self.content | {"pictures": {k: own.content for k, own in pictures.items()}}
+            typeset(templates / "bulletin.typ", content, work, work / "bulletin.pdf")
+            for path in [*work.glob("*.png"), work / "bulletin.pdf"]:
                 publish(path, folder / path.name)
 
     def _dateline(self) -> str:

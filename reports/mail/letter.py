@@ -219,7 +219,7 @@ def _map(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> bytes
     """An adviser's own fields, or else the region's advice if it differs between districts."""
     bulletin = letter.bulletin
     if fields["district"].count() >= ADVISERS_FIELDS:
-        from reports.bulletin.pictures import field_map  # matplotlib is slow to import
+        from reports.bulletin.field_map import field_map  # matplotlib is slow to import
 
         revision = bulletin.revision
         home = revision.folder.parents[2]  # from archive/DATE/REVISION

@@ -17,7 +17,8 @@ from matplotlib.patches import Patch
 from forecast.arrays import Bools, Floats
 from forecast.learning.labelled import Labelled, Target
 from reports.answers import stamped
-from reports.drawing import literal, outline, save_figure, scale_bar
+from reports.drawing import literal, outline, save_figure
+from reports.outlines import scale_bar
 from reports.palette import INK, RISK
 
 _NO_DATA = RISK["no_data"]

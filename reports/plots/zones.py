@@ -87,7 +87,8 @@ def _map(
         colours = list(level_colours(plan.levels).values())
     _draw_severity(figure, left, zones, model, colours)
     fills = [{"facecolor": colour} for colour in colours]
-    fills += [{"facecolor": RISK[n].colour, "hatch": RISK[n].hatch} for n in ("no_data", "no_crop")]
+    for fill in (RISK["no_data"], RISK["no_crop"]):
+        fills.append({"facecolor": fill.colour, "hatch": 4 * str(fill.hatch)})
     handles = {}
     for row, fill in zip(zones.summary.itertuples(), fills, strict=True):
         style: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.3, **fill}

@@ -19,7 +19,8 @@ from forecast.study.maps import CROP, SEVERITY, WEATHER_ONLY, Maps
 from forecast.study.models import K_FOLDS, PLAIN, WEIGHTED
 from forecast.study.protocols import FALSE_ALARMS
 from reports import palette
-from reports.drawing import boxes_for_missing_glyphs, drawing_fonts, open_frame, outline, scale_bar
+from reports.drawing import boxes_for_missing_glyphs, drawing_fonts, open_frame, outline
+from reports.outlines import scale_bar
 from reports.palette import INK
 
 MODEL_NAMES = {WEIGHTED: "Logistic-KNN", PLAIN: "KNN", OURS: "phytocast's model"}

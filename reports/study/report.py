@@ -18,9 +18,9 @@ from forecast.study.maps import BEYOND, CROP, SEVERITY, WEATHER_ONLY, Maps
 from forecast.study.models import K_FOLDS, PLAIN, WEIGHTED
 from forecast.study.protocols import Result
 from forecast.study.visit import Visit
-from reports.drawing import missing_font
 from reports.report import Report, interval, missed_classes
 from reports.study.figures import MODEL_NAMES, short_names
+from reports.typesetting import missing_font
 
 SYNTHETIC = "SYNTHETIC DATA. It tests the workflow, and supports no claim of skill."
 

@@ -4,24 +4,11 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import shapely
 
-from forecast.arrays import Ints
 from reports import palette
 from reports.bulletin.wording import Wording
-from reports.drawing import scale_bar, with_dots
+from reports.outlines import hatch_strokes, ring_steps, scale_bar, svg_path, with_dots
 from reports.palette import Fill
-
-_STROKES = {
-    "/": "M-2 2l4-4M0 8l8-8M6 10l4-4",
-    "\\": "M-2 6l4 4M0 0l8 8M6-2l4 4",
-    "x": "M0 0l8 8M0 8l8-8",
-    "|": "M4 0v8",
-    "-": "M0 4h8",
-    "+": "M4 0v8M0 4h8",
-}
-
-_DOT = "M3.5 3.5h1v1h-1z"
 
 _SIDE = 700
 
@@ -39,8 +26,8 @@ def fills(say: Wording) -> dict[str, dict[str, str]]:
     """By name, in the legend's order."""
 
     def entry(key: str, label: str, fill: Fill, over: str = "") -> dict[str, str]:
-        hatch = (fill.hatch or _MORE_HATCHES.get(key, ""))[:1]
-        strokes = "".join(_STROKES.get(mark, _DOT) for mark in hatch + over)
+        hatch = fill.hatch or _MORE_HATCHES.get(key, "")
+        strokes = hatch_strokes(hatch + over)
         return {"label": label, "colour": fill.colour, "ink": fill.ink, "strokes": strokes}
 
     found = {f"advice-{k}": entry(k, say(f"advice.{k}"), f) for k, f in palette.ADVICE.items()}
@@ -70,7 +57,7 @@ def outlines(districts: gpd.GeoDataFrame) -> dict[str, Any]:
         "districts": [
             {
                 "name": districts["district"][number],
-                "path": _path(shape),
+                "path": svg_path(shape),
                 "centre": [
                     round(centres[number].x, 1),
                     round(centres[number].y + beside[number], 1),
@@ -84,22 +71,11 @@ def outlines(districts: gpd.GeoDataFrame) -> dict[str, Any]:
 def borders(districts: gpd.GeoDataFrame) -> list[dict[str, Any]]:
     """Each district's rings, among which a device finds its own position.
 
-    A ring is a flat list of ``_steps``, in ten-thousandths of a degree east and north.
+    A ring is a flat list of ``ring_steps``, in ten-thousandths of a degree east and north.
     """
     west, south, east, north = districts.total_bounds
     shapes = districts.geometry.simplify(_BORDER_DETAIL * max(east - west, north - south))
     return [
-        {"name": name, "rings": [steps.ravel().tolist() for steps in _steps(shape, 10_000)]}
+        {"name": name, "rings": [steps.ravel().tolist() for steps in ring_steps(shape, 10_000)]}
         for name, shape in zip(districts["district"], shapes.to_crs(4326), strict=True)
     ]
-
-
-def _steps(shape: Any, per_unit: int) -> list[Ints]:
-    """Each ring as its first point, then the steps to the others, which compress far better."""
-    rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(shape)))
-    return [np.diff(np.rint(ring * per_unit).astype(int), axis=0, prepend=0) for ring in rings]
-
-
-def _path(shape: Any) -> str:
-    rings = ([f"{x:g},{y:g}" for x, y in (steps / 10).tolist()] for steps in _steps(shape, 10))
-    return "".join(f"M{start}l{' '.join(steps)}Z" for start, *steps in rings)

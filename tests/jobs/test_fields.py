@@ -15,7 +15,7 @@ from pyproj import Transformer
 from forecast import synthetic
 from jobs.fields import draw_fields
 from phytocast import Archive, InputError, Project
-from reports.bulletin import pictures
+from reports.bulletin import field_map
 from reports.bulletin.wording import Wording
 from tests.support.bulletins import content_of, undrawn
 from tests.support.manual import blocks, page, shown
@@ -90,7 +90,7 @@ yellow_rust,Both,-35.0,-20.1,watch
 tar_spot,Maize,-35.0,-19.9,watch
 """).assign(district="Elm Ford")
     figures = []
-    monkeypatch.setattr(pictures, "save_figure", lambda figure, *_, **__: figures.append(figure))
+    monkeypatch.setattr(field_map, "save_figure", lambda figure, *_, **__: figures.append(figure))
 
     draw_fields(project.workspace, rows, tmp_path / "map.png")
 

@@ -16,8 +16,8 @@ from forecast.factors import MEASURES
 from forecast.grid import Region
 from jobs.run import run
 from jobs.workspace import Workspace
-from reports import drawing
-from reports.bulletin import pictures
+from reports import typesetting
+from reports.bulletin.maps import advice_map
 from reports.bulletin.wording import Wording
 from reports.palette import ADVICE
 from tests.support.bulletins import content_of, text_of, undrawn
@@ -68,8 +68,8 @@ def test_a_chinese_bulletin_has_its_advice_on_page_one_and_its_names(tmp_path):
 
 
 def test_a_missing_font_is_named():
-    assert drawing.missing_font("Água Santa, Тверь") is None
-    assert "fonts-noto-cjk" in drawing.missing_font("定远县")
+    assert typesetting.missing_font("Água Santa, Тверь") is None
+    assert "fonts-noto-cjk" in typesetting.missing_font("定远县")
 
 
 def test_changes_dry_days_and_the_short_text(tmp_path):
@@ -129,8 +129,8 @@ def test_labels_hide_none_of_the_dots_of_fields_too_small_to_see(tmp_path):
     region = Region.from_districts(gpd.GeoDataFrame({"name": names}, geometry=dots, crs=4326), 250)
 
     def red(advice):
-        pictures.advice_map(tmp_path / "map.png", region, advice, Wording())
-        picture = imread(tmp_path / "map.png")[:, :900, :3]  # left of the legend
+        advice_map(region, advice, Wording()).save(tmp_path / "map.png", tmp_path, "en")
+        picture = imread(tmp_path / "map.png")[:, :590, :3]  # left of the legend
         return np.isclose(picture, to_rgb(ADVICE["spray"].colour), atol=0.01).all(axis=2).sum()
 
     named = red(pd.Series("spray", range(len(dots))))
