@@ -87,12 +87,24 @@ class Keyed(NamedTuple):
 
 def group_numbers(*keys: NDArray[Any]) -> Ints:
     """Number the rows from 0, so that those alike in every key share one. NaN is like NaN."""
-    group = np.zeros(len(keys[0]), dtype=np.int64)
+    group, count = np.zeros(len(keys[0]), dtype=np.int64), 1
     for key in keys:
         if len(key) and not (key == key[0]).all():
-            codes, distinct = pd.factorize(key, use_na_sentinel=False)
-            group = pd.factorize(group * len(distinct) + codes)[0]
-    return group
+            codes, size = _codes(key)
+            if count * size > 2**62:
+                group, count = _codes(group)
+            group, count = group * size + codes, count * size
+    return np.asarray(pd.factorize(group)[0])
+
+
+def _codes(key: NDArray[Any]) -> tuple[Ints, int]:
+    """A whole number for each value, from 0, and one more than the highest of them."""
+    if key.dtype.kind in "iuf" and key.max().item() - key.min().item() < len(key):  # never a NaN
+        steps = key - key.min().astype(np.result_type(key, np.int64))
+        if ((codes := steps.astype(np.int64)) == steps).all():
+            return codes, int(codes.max()) + 1
+    codes, distinct = pd.factorize(key, use_na_sentinel=False)
+    return codes, len(distinct)
 
 
 def distinct_rows(table: Bools) -> tuple[Bools, Ints]:

@@ -139,9 +139,10 @@ def days_needed(stages: Stages, issue: int) -> Ints:
     recent = np.arange(issue - MOST_MISSING_DAYS - 1, issue)
     if np.isnan(stages["flowering"]).all():
         return recent
-    either = [stages["heading"], stages["flowering"]]
-    first = np.nanmin(either) - max(LENGTHS) - 3  # the earliest bell reaches so much further
-    return np.union1d(recent, np.arange(first, np.nanmax(either) + max(LENGTHS) + 1).astype(int))
+    either = np.concatenate([stages["heading"], stages["flowering"]])
+    first = np.fmin.reduce(either) - max(LENGTHS) - 3  # the earliest bell reaches so much further
+    days = range(int(first), int(np.fmax.reduce(either)) + max(LENGTHS) + 1)
+    return np.array(sorted({*recent.tolist(), *days}))
 
 
 def assess(

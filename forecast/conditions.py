@@ -13,7 +13,7 @@ from forecast.grid import Locations, Region
 from forecast.weather.bias import STAND_IN
 from forecast.weather.history import History
 from forecast.weather.surfaces import REACH_M
-from forecast.weather.variables import MAIN, MEASURED, SITE
+from forecast.weather.variables import MAIN, MEASURED, sites_of
 
 DAYS_BACK, DAYS_AHEAD = 28, 16
 _DRY_MM = 1.0
@@ -47,13 +47,15 @@ class WeatherSummary:
     @classmethod
     def of(cls, history: History, region: Region, overview: Fields, issue: int) -> "WeatherSummary":
         """``overview`` is fields that stand for the whole region."""
-        dropped, days = history.dropped, history.days.dropna(subset=list(MEASURED), how="all")
-        modelled = days["station"].str.startswith(STAND_IN)
-        stood_in = days[modelled & (day_numbers(days["date"]) >= issue - DAYS_BACK)]
-        sites = days[~modelled].groupby(SITE)["date"].max().reset_index()
+        dropped, days = history.dropped, history.days
+        (sites, site), day = sites_of(days), day_numbers(days["date"])
+        measured = days[list(MEASURED)].notna().any(axis=1).to_numpy()
+        modelled = sites["station"].str.startswith(STAND_IN).to_numpy(bool)[site]
+        stood_in = days[modelled & (day >= issue - DAYS_BACK)]
+        sites["day"] = pd.Series(np.where(measured & ~modelled, day, np.nan)).groupby(site).max()
+        sites = sites.dropna(subset="day")
         xy = Locations.from_degrees(region.crs, sites["lat"], sites["lon"]).xy
-        near = sites[region.distance_to(xy) <= REACH_M].groupby("station")["date"].max()
-        age = pd.Series(issue - day_numbers(near), index=near.index)
+        age = issue - sites[region.distance_to(xy) <= REACH_M].groupby("station")["day"].max()
         recent = day_numbers(dropped["date"]) >= issue - DAYS_BACK
         return cls(
             days=_regional_days(history, overview, issue),
@@ -85,13 +87,14 @@ def _regional_days(history: History, overview: Fields, issue: int) -> pd.DataFra
     members = [forecast.at(points, days, member) for member in range(max(forecast.members, 1))]
     columns = {}
     for name in MAIN:
-        ahead = pd.DataFrame([overview.mean(member[name]) for member in members])
-        ahead.loc[:, days < issue] = np.nan
+        ahead = pd.DataFrame(
+            [np.where(days < issue, np.nan, overview.mean(m[name])) for m in members]
+        )
         columns[name, "observed"] = overview.mean(observed[name])
         mostly = overview.mean(modelled[name].astype(float)) >= 0.5 if name in modelled else False
         columns[name, "filled"] = np.where(mostly, 1, np.full(len(days), np.nan))
         columns[name, "mean"] = ahead.mean()
-        columns[name, "low"], columns[name, "high"] = ahead.quantile(0.1), ahead.quantile(0.9)
+        columns[name, "low"], columns[name, "high"] = ahead.quantile([0.1, 0.9]).to_numpy()
     return pd.DataFrame(columns).set_axis(as_dates(days))
 
 

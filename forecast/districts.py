@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from forecast.arrays import Floats, Ints, as_dates, group_numbers, ratio
 from forecast.assess import Assessment, Status, status_names
@@ -57,7 +56,9 @@ def sample_cells(cells: Fields) -> Fields:
 
 def _ranks(group: Ints) -> Ints:
     """Each row's place among those of its group, from 0."""
-    return np.asarray(pd.Series(group).groupby(group).cumcount())
+    order, ranks = np.argsort(group, kind="stable"), np.empty(len(group), dtype=int)
+    ranks[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
+    return ranks
 
 
 def district_sums(forecaster: Forecaster, cells: Fields, result: Assessment) -> pd.DataFrame:
@@ -85,40 +86,43 @@ def district_sums(forecaster: Forecaster, cells: Fields, result: Assessment) -> 
         **{status.name: result.status == status for status in Status},
         **{basis.name: cells.basis == basis for basis in Basis},
     }
-    table = np.array(list(terms.values()), dtype=float)
-    table[np.isnan(table)] = 0
-    position, districts = pd.factorize(cells.district, sort=True)
-    place = position, np.arange(len(cells))
-    weights = csr_array((cells.weight, place), shape=(len(districts), len(cells)))
-    return pd.DataFrame(weights @ table.T, districts, list(terms))
+    (position, districts), weight = pd.factorize(cells.district, sort=True), cells.weight
+    table = np.zeros((len(terms), len(districts)))
+    for sums, values in zip(table, terms.values(), strict=True):
+        if values.any():
+            weighted = weight * values
+            weighted[np.isnan(weighted)] = 0
+            sums[:] = np.bincount(position, weighted)
+    return pd.DataFrame(table.T, districts, list(terms))
 
 
 def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -> pd.DataFrame:
     """One row per district. It has a value only if half its crop or more has one."""
     if sums.columns.empty:  # no district has any of the crop
         sums = pd.DataFrame(columns=_SUMS, dtype=float)
-    sums = sums.reindex(range(districts), fill_value=0.0)
+    table = sums.reindex(range(districts), fill_value=0.0)
+    total = dict(zip(table.columns, table.to_numpy().T, strict=True))
 
     def mean(name: str, over: str = "covered", of: str | None = None) -> Floats:
         """The sum ``name`` as a share ``of`` another, by default ``over``. It is NaN unless the
         sum ``over`` holds half of the crop."""
-        enough = (sums[over] >= sums["weight"] / 2).to_numpy()
-        return np.where(enough, ratio(sums[name].to_numpy(), sums[of or over].to_numpy()), np.nan)
+        enough = total[over] >= total["weight"] / 2
+        return np.where(enough, ratio(total[name], total[of or over]), np.nan)
 
     value, flowering = mean("value"), np.round(mean("flowering", "dated"))
     status = np.select(
         [
-            sums["weight"] == 0,
-            np.isnan(value) & (sums["NO_DATA"] >= sums["TOO_EARLY"] + sums["PAST_WINDOW"]),
-            np.isnan(value) & (sums["TOO_EARLY"] >= sums["PAST_WINDOW"]),
+            total["weight"] == 0,
+            np.isnan(value) & (total["NO_DATA"] >= total["TOO_EARLY"] + total["PAST_WINDOW"]),
+            np.isnan(value) & (total["TOO_EARLY"] >= total["PAST_WINDOW"]),
             np.isnan(value) | forecaster.closed(flowering),
             mean("OUTLOOK") >= 0.5,
         ],
         [Status.NO_CROP, Status.NO_DATA, Status.TOO_EARLY, Status.PAST_WINDOW, Status.OUTLOOK],
         Status.FORECAST,
     )
-    basis = sums[[basis.name for basis in Basis]].idxmax(axis=1).str.lower()
-    names = [column.removeprefix(DETAIL) for column in sums.columns if column.startswith(DETAIL)]
+    basis = table[[basis.name for basis in Basis]].idxmax(axis=1).str.lower()
+    names = [column.removeprefix(DETAIL) for column in total if column.startswith(DETAIL)]
     heads = forecaster.season.crop.kind.has_heading
     details = {name: mean(DETAIL + name, f"has:{name}") for name in names}
     return pd.DataFrame(
@@ -134,7 +138,7 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
             "outlook_share": mean("OUTLOOK"),
             "unfamiliar_share": mean("unfamiliar"),
             "weather_only_share": mean("weather_only"),
-            "covered_share": ratio(sums["covered"].to_numpy(), sums["weight"].to_numpy()),
+            "covered_share": ratio(total["covered"], total["weight"]),
             "at_risk_share": mean("at_risk", "classed", "weight"),
             "high_share": mean("high", "classed", "weight"),
             "heading": as_dates(np.where(heads, np.round(mean("heading", "dated")), np.nan)),

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -176,6 +176,12 @@ def variables_of(factors: Iterable[Factor]) -> list[str]:
     return sorted({name for factor in factors for name in MEASURES[factor.measure].variables})
 
 
+def sharp_variables(factors: Sequence[Factor]) -> list[str]:
+    """The weather that gives these factors sharp edges on a map: rain, and whatever is counted."""
+    counted = [factor for factor in factors if MEASURES[factor.measure].unit == "days"]
+    return sorted({*variables_of(counted), *({"rain_mm"} & set(variables_of(factors)))})
+
+
 @dataclass(frozen=True)
 class _Block:
     """The factors of one stage."""
@@ -308,8 +314,9 @@ class Runs:
     """
 
     def __init__(self, factors: Sequence[Factor], days: Ints, dates: Sequence[Stages]) -> None:
-        self.shape = len(dates), len(factors), len(dates[0]["flowering"])
-        self._parts: list[tuple[str, Ints, list[tuple[slice, Floats]]]] = []
+        self.shape = len(factors), len(dates), len(dates[0]["flowering"])
+        self._parts: dict[str, list[tuple[slice, slice, Floats]]] = {}
+        """By measure: some factors, a run, and the weights as (factors × dates, days)."""
         for block in _blocks(tuple(factors)):
             anchors = np.nan_to_num([stages[block.stage] for stages in dates], nan=_UNDATED)
             starts = np.flatnonzero(np.diff(anchors, prepend=np.inf).any(axis=0))
@@ -317,31 +324,34 @@ class Runs:
             # As (runs, dates, days): the place of each day among the offsets, counted from 1.
             place = (days - anchors[:, starts].T[:, :, None] - block.offsets[0] + 1).astype(int)
             for measure, (numbers, weights) in block.measures.items():
-                padded = np.pad(weights.astype(np.float32), [(0, 0), (1, 1)])
-                by_day = padded.take(place, axis=1, mode="clip").transpose(1, 2, 0, 3)
-                by_run = by_day.reshape(len(runs), -1, len(days))
-                self._parts.append((measure, numbers, list(zip(runs, by_run, strict=True))))
+                padded = np.zeros((len(weights), len(block.offsets) + 2), np.float32)
+                padded[:, 1:-1] = weights
+                breaks = np.flatnonzero(np.diff(numbers, prepend=-2, append=-2) != 1)
+                for first, end in pairwise(breaks):  # of consecutive factors
+                    own = slice(numbers[first], numbers[end - 1] + 1)
+                    by_run = padded[first:end].take(place, axis=1, mode="clip").swapaxes(0, 1)
+                    by_run = by_run.reshape(len(runs), -1, len(days))
+                    self._parts.setdefault(measure, []).extend(zip(repeat(own), runs, by_run))
 
     def sums(self, weather: Weather, rows: slice) -> Floats:
-        """What some ``rows`` of the days add to each factor, as (dates, factors, locations).
+        """What some ``rows`` of the days add to each factor, as (factors, dates, locations).
 
-        The weather may have one column for all locations. A mean is NaN where a day of its window
+        A variable may have one column for all locations. A mean is NaN where a day of its window
         is, but a count never is.
         """
         totals = np.empty(self.shape, np.float32)
-        for measure, numbers, runs in self._parts:
+        for measure, parts in self._parts.items():
             daily = MEASURES[measure].daily(weather).astype(np.float32, copy=False)
             gaps = np.isnan(daily) if np.isnan(daily.max(initial=0)) else None
             daily = daily if gaps is None else np.where(gaps, np.float32(0), daily)
-            sums = np.empty((self.shape[0] * len(numbers), self.shape[2]), np.float32)
-            for run, weights in runs:
-                if daily.shape[1] == 1:
-                    sums[:, run] = weights[:, rows] @ daily
+            for factors, run, weights in parts:
+                sums = totals[factors].reshape(len(weights), -1)[:, run]
+                columns = run if daily.shape[1] > 1 else slice(None)
+                if daily.shape[1] > 1:
+                    np.matmul(weights[:, rows], daily[:, run], out=sums)
                 else:
-                    np.matmul(weights[:, rows], daily[:, run], out=sums[:, run])
+                    sums[:] = weights[:, rows] @ daily
                 if gaps is not None:
-                    own = gaps if daily.shape[1] == 1 else gaps[:, run]
-                    lacking = weights[:, rows] @ own.astype(np.float32) > 0
-                    np.copyto(sums[:, run], np.nan, where=lacking)
-            totals[:, numbers] = sums.reshape(self.shape[0], len(numbers), -1)
+                    lacking = weights[:, rows] @ gaps[:, columns].astype(np.float32) > 0
+                    np.copyto(sums, np.nan, where=lacking)
         return totals

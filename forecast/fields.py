@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -172,14 +173,14 @@ class Fields:
         """Projected positions, latitudes and elevations."""
         return self.points.places
 
-    @property
+    @cached_property
     def weight(self) -> Floats:
         """What each counts for in a mean. A field whose crop is unknown counts as 1."""
         return np.asarray(np.nan_to_num(self.crop, nan=1.0))
 
     def stage(self, name: str) -> Floats:
         """The day numbers of one stage; NaN where it is not known."""
-        return self.stages.get(name, np.full(len(self), np.nan))
+        return self.stages[name] if name in self.stages else np.full(len(self), np.nan)
 
     def resistance(self, usual_variety: str) -> Floats:
         """Each field's score of resistance, which is that of a usual variety where not known."""

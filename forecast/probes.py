@@ -15,11 +15,11 @@ import pandas as pd
 
 from forecast.arrays import Floats, Ints, group_numbers, mean_of_known
 from forecast.assess import Assessment, days_needed
-from forecast.factors import Runs, days_read
+from forecast.factors import Runs, days_read, sharp_variables
 from forecast.fields import Fields, Stages
 from forecast.forecaster import Forecaster, ProbabilityForecaster
 from forecast.weather.filling import median_of_members
-from forecast.weather.history import Ensemble, complete
+from forecast.weather.history import complete
 from forecast.weather.surfaces import PredictionPoints
 from forecast.weather.variables import Weather
 
@@ -169,9 +169,9 @@ def _factors_by_course(
     common = int(np.logical_and.accumulate(seen.all(axis=1)).sum())
     known = runs.sums({name: own[:common] for name, own in observed.items()}, slice(common))
     if common == len(days):
-        yield known
+        yield known.swapaxes(0, 1)
         return
-    for course in _courses(forecaster.ensemble, points, coverage, days[common:]):
+    for course in _courses(forecaster, points, coverage, days[common:]):
         for name, values in course.items() if seen[common:].any() else ():
             course[name] = np.broadcast_to(values, (len(values), len(points))).copy()
             np.copyto(
@@ -179,25 +179,27 @@ def _factors_by_course(
             )
         tables = runs.sums(course, slice(common, None))
         tables += known
-        yield tables
+        yield tables.swapaxes(0, 1)
 
 
 def _courses(
-    ensemble: Ensemble, points: PredictionPoints, coverage: Ints, days: Ints
+    forecaster: ProbabilityForecaster, points: PredictionPoints, coverage: Ints, days: Ints
 ) -> Iterable[Weather]:
-    """Courses of weather over some days. One that is the same at every field has one column.
+    """Courses of weather over some days. A variable that is the same everywhere has one column.
 
-    That is the members' median at one place that they cover well. A few members would each leave
-    their own sharp edges in the mean, so then each gives a course, as it is.
+    The course is the members' median at one place that they cover well. A few members would each
+    leave their own sharp edges in the mean, so then each gives a course, with those edges.
     """
-    if not ensemble.size:
+    ensemble, best = forecaster.ensemble, np.flatnonzero(coverage == coverage.max())
+    every = [each.weather for each in ensemble.members(points[[best[len(best) // 2]]], days)]
+    if not every:
         return [dict.fromkeys(ensemble.seasons.surfaces, np.full((len(days), 1), np.nan))]
-    if ensemble.size <= _FEW_MEMBERS:
-        return (each.weather for each in ensemble.members(points, days))
-    best = np.flatnonzero(coverage == coverage.max())
-    every = list(ensemble.members(points[[best[len(best) // 2]]], days))
-    stacked = {name: [each.weather[name] for each in every] for name in every[0].weather}
-    return [{name: median_of_members(np.array(own)) for name, own in stacked.items()}]
+    if len(every) > _FEW_MEMBERS:
+        return [{n: median_of_members(np.array([own[n] for own in every])) for n in every[0]}]
+    if not (sharp := sharp_variables(forecaster.model.factors)):
+        return every
+    edged = ensemble.only(sharp).members(points, days)
+    return (smooth | own.weather for smooth, own in zip(every, edged, strict=True))
 
 
 @dataclass(frozen=True)

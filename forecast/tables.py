@@ -107,10 +107,9 @@ FORECAST_TABLES = {
 
 def typed(table: pd.DataFrame, schema: pa.Schema) -> pa.Table:
     """The schema's columns in its types. NaN, and a column that the table lacks, become NULL."""
-    columns = [
-        pa.array(table[field.name], from_pandas=True).cast(field.type)
-        if field.name in table and table[field.name].notna().any()
-        else pa.nulls(len(table), field.type)
-        for field in schema
-    ]
+    columns, nothing = [], pa.nulls(len(table))
+    for field in schema:
+        given = pa.array(table[field.name], from_pandas=True) if field.name in table else nothing
+        empty = given.null_count == len(table)
+        columns.append(pa.nulls(len(table), field.type) if empty else given.cast(field.type))
     return pa.Table.from_arrays(columns, schema=schema)

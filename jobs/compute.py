@@ -44,7 +44,7 @@ class Workers:
         """Each item's ``read(item)`` and ``work(shared, that)``, in order, a few at a time."""
         # rasterio hides this warning in a way that threads undo.
         quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with one_blas_thread(), quiet, ThreadPoolExecutor(self.threads) as pool:
+        with quiet, ThreadPoolExecutor(self.threads) as pool:
             if self.client:
                 yield from self._on_the_cluster(work, shared, partial(pool.map, read), items)
                 return
@@ -56,7 +56,7 @@ class Workers:
             if self.threads == 1:
                 yield from map(both, items)
             else:
-                yield from in_order(lambda item: pool.submit(both, item), items, 2 * self.threads)
+                yield from _in_order(lambda item: pool.submit(both, item), items, 2 * self.threads)
 
     def each_on_the_cluster(
         self, work: Callable[[Any], Any], items: Sequence[Any]
@@ -64,10 +64,12 @@ class Workers:
         """Each item's ``work(item)``, in order."""
         submit = partial(self.client.submit, _call, _Whole(work), pure=False)
         ahead = sum(self.client.nthreads().values()) + 1
-        return in_order(submit, items, ahead, lambda task: self._gather([task])[0])
+        return _in_order(submit, items, ahead, lambda task: self._gather([task])[0])
 
-    def share_disk(self, folder: Path) -> bool:
-        """Whether every worker of the cluster sees a file that is written in this folder."""
+    def can_share_dates(self, folder: Path) -> bool:
+        """Whether there is more than one core, or a cluster whose workers all see this folder."""
+        if not self.client:
+            return self.threads > 1
         with scratch(folder) as mark:
             seen = self.client.run(os.path.exists, str(mark.resolve()))
         return bool(seen) and all(seen.values())
@@ -112,7 +114,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def in_order(
+def _in_order(
     submit: Callable[[Any], Any],
     items: Iterable[Any],
     ahead: int,

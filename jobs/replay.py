@@ -1,16 +1,17 @@
-"""A period's mornings, run again. Other processes forecast the dates while this one archives them.
+"""A period's mornings, run again. Several processes forecast the dates, and this one archives them.
 
 Dates join the archive in order, since each bulletin says what changed since the one before.
 """
 
+import gc
 import logging
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
-from logging.handlers import BufferingHandler
 from pathlib import Path
 from threading import get_ident
 from uuid import uuid4
@@ -19,7 +20,7 @@ from data_sources.storage import locked
 from forecast.errors import InputError
 from forecast.regional import Forecast
 from jobs import run as daily
-from jobs.compute import Workers, in_order, workers
+from jobs.compute import Workers, workers
 from jobs.settings.file import Settings, load_settings
 from jobs.settings.sections import ComputeSettings
 from jobs.workspace import Workspace
@@ -27,8 +28,13 @@ from jobs.workspace import Workspace
 log = logging.getLogger("phytocast")
 
 _FEWEST_DATES = 6  # to be worth starting other processes
-_MOST_PROCESSES = 4  # one process cannot archive the forecasts of more
+_MOST_OTHER_PROCESSES = 4  # one process cannot archive the forecasts of more
+_DATES_HELD = 3  # in memory, for each process
 _ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+"""Other processes need no pools of threads, which take time to start."""
+
+Made = tuple[Forecast, list[str]]
+"""A morning's forecast, and its warnings."""
 
 _opened: dict[str, Workspace] = {}
 """In another process: the workspace of the replay under way, so that its files are read once."""
@@ -51,8 +57,7 @@ def replay(workspace: Workspace, days: Sequence[date]) -> Generator[Path, None, 
     A cluster takes whole dates if its workers share this disk, and otherwise each date's tiles.
     """
     with workers(workspace.settings.compute) as pool, ExitStack() as stack:
-        can_share_dates = pool.share_disk(workspace.home) if pool.client else pool.threads > 1
-        if len(days) < _FEWEST_DATES or not can_share_dates:
+        if len(days) < _FEWEST_DATES or not pool.can_share_dates(workspace.home):
             for day in days:
                 yield daily.run(workspace, day)
             return
@@ -67,22 +72,26 @@ def replay(workspace: Workspace, days: Sequence[date]) -> Generator[Path, None, 
 
 def _forecasts(
     workspace: Workspace, days: Sequence[date], pool: Workers, stack: ExitStack
-) -> Iterator[tuple[Forecast, list[str]]]:
-    """Each date's forecast and warnings, in order. Closing ``stack`` ends any processes started."""
+) -> Iterator[Made]:
+    """Each date's forecast, in order. Closing ``stack`` ends any processes started."""
     path, home = workspace.path.absolute(), workspace.home.absolute()
     # Read again by its full path, so that the files it names are found from any folder.
     settings = load_settings(path).model_copy(update={"compute": ComputeSettings(threads=1)})
-    forecast = partial(_forecast, _Replay(uuid4().hex, path, home, settings, workspace.now()))
+    job = _Replay(uuid4().hex, path, home, settings, workspace.now())
+    elsewhere = partial(_forecast_elsewhere, job)
     if pool.client:
-        yield from pool.each_on_the_cluster(forecast, days)
+        yield from pool.each_on_the_cluster(elsewhere, days)
         return
     from joblib.externals import loky  # unlike Python's own pool, safe in any script
 
-    count = min(pool.threads, _MOST_PROCESSES)
-    executor = loky.ProcessPoolExecutor(count, env=_ONE_THREAD)
+    others = min(pool.threads - 1, _MOST_OTHER_PROCESSES)
+    executor = loky.ProcessPoolExecutor(
+        others, env=_ONE_THREAD, initializer=gc.set_threshold, initargs=gc.get_threshold()
+    )
     stack.callback(executor.shutdown, kill_workers=True)
+    here = partial(_forecast, Workspace(path, home, settings), job.now)
     try:
-        yield from in_order(partial(executor.submit, forecast), days, count + 1)
+        yield from _shared_out(days, partial(executor.submit, elsewhere), others, here)
     except BrokenExecutor:
         raise InputError(
             "A process of the replay was killed, perhaps for lack of memory. The dates so far are "
@@ -90,16 +99,49 @@ def _forecasts(
         ) from None
 
 
-def _forecast(job: _Replay, day: date) -> tuple[Forecast, list[str]]:
-    """A morning's forecast, and its warnings for the process that the user sees."""
+def _shared_out(
+    days: Sequence[date],
+    submit: Callable[[date], Future[Made]],
+    others: int,
+    here: Callable[[date], Made],
+) -> Iterator[Made]:
+    """Keep so many ``others`` busy. Rather than wait for them, forecast a later date ``here``."""
+    to_do, started = deque(days), deque[Future[Made]]()
+    while to_do or started:
+        has_room = bool(to_do) and len(started) < _DATES_HELD * (others + 1)
+        # Each has a second date waiting, but the last is left for this process.
+        wanted = 2 * others if len(to_do) > 1 else others
+        if has_room and sum(not each.done() for each in started) < wanted:
+            started.append(submit(to_do.popleft()))
+        elif has_room and not started[0].done():
+            started.append(Future())
+            try:
+                started[-1].set_result(here(to_do.popleft()))
+            except Exception as error:  # it is raised in its turn, after the dates before it
+                started[-1].set_exception(error)
+        else:
+            yield started.popleft().result()
+
+
+def _forecast_elsewhere(job: _Replay, day: date) -> Made:
     if (workspace := _opened.get(job.name)) is None:
         _opened.clear()
         workspace = _opened[job.name] = Workspace(job.path, job.home, job.settings)
-    log.addHandler(kept := BufferingHandler(capacity=10**6))
+    return _forecast(workspace, job.now, day)
+
+
+def _forecast(workspace: Workspace, now: datetime, day: date) -> Made:
+    """Its warnings are held back, to be given in their turn by the process that the user sees."""
+    warnings, thread = [], get_ident()
+
+    def is_another_dates(record: logging.LogRecord) -> bool:
+        """A cluster's worker may forecast several dates at once, each on a thread of its own."""
+        if record.thread == thread:
+            warnings.append(record.getMessage())
+        return record.thread != thread
+
+    log.addFilter(is_another_dates)
     try:
-        made = daily.forecast(workspace, day, job.now)
+        return daily.forecast(workspace, day, now), warnings
     finally:
-        log.removeHandler(kept)
-    # A cluster's worker may forecast several dates at once, each on a thread of its own.
-    own = [record for record in kept.buffer if record.thread == get_ident()]
-    return made, [record.getMessage() for record in own]
+        log.removeFilter(is_another_dates)

@@ -14,6 +14,7 @@ from data_sources.land import Land
 from data_sources.services.land import map_path
 from data_sources.shapes import read_region
 from data_sources.sources import KINDS, Sources, land_folder
+from data_sources.storage import file_digest
 from data_sources.surveys import read_scouts, read_surveys
 from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
@@ -162,7 +163,10 @@ class Workspace:
         """Every row of a disease's surveys, by line."""
         own = self.settings.disease[key]
         assert own.surveys is not None
-        return read_surveys(own.surveys, own.survey_layout, self.region)
+        edition = key, own.surveys.is_file() and file_digest(own.surveys)
+        if edition not in self._surveys:
+            self._surveys[edition] = read_surveys(own.surveys, own.survey_layout, self.region)
+        return self._surveys[edition].copy()
 
     def survey_weather(self, key: str) -> tuple[pd.DataFrame, ...]:
         """The tables of weather for a disease's surveys that the stations do not cover."""
@@ -220,6 +224,10 @@ class Workspace:
         for own in self.settings.disease.values():
             named += [own.survey_weather.path if own.survey_weather else None]
         require_writable([out], [*inputs, *named, *self.files()], self.home)
+
+    @cached_property
+    def _surveys(self) -> dict[object, pd.DataFrame]:
+        return {}
 
     @cached_property
     def _lands(self) -> dict[tuple[str | None, bool], Land]:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -143,7 +144,7 @@ def saved_calibration(facts: Mapping[str, Any]) -> "Calibration | None":
 def write_model(path: Path, saved: Saved) -> None:
     blend, typical = _blend(saved)
     rows = typical * np.random.default_rng(0).uniform(0.7, 1.3, (20, len(typical)))
-    facts = TypeAdapter(type(saved)).dump_python(saved, mode="json", by_alias=True)
+    facts = _adapter(type(saved)).dump_python(saved, mode="json", by_alias=True)
     checks = {"rows": rows, "predictions": blend.probability(rows)}
     ModelFile(_COMMAND[type(saved)], facts, checks).save(path)
 
@@ -151,7 +152,7 @@ def write_model(path: Path, saved: Saved) -> None:
 def read_model(path: Path, kind: type[Saved]) -> Saved:
     """A model of the regional forecast or of a table, which is plain numbers in JSON."""
     with ModelFile.opened(path, _COMMAND[kind]) as file:
-        saved = TypeAdapter(kind).validate_python(file.facts)
+        saved: Saved = _adapter(kind).validate_python(file.facts)
         now = _blend(saved)[0].probability(file.arrays["rows"])
         require_same_predictions(path, now, file.arrays["predictions"])
     return saved
@@ -182,6 +183,12 @@ def newest_model(home: Path, disease: str, issue: date) -> ModelCard | None:
         if (card := read_model(path, ModelCard)).known_from <= issue:
             return card
     return None
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    """It takes far longer to make one than to read a model with it."""
+    return TypeAdapter(kind)
 
 
 def _blend(saved: ModelCard | TableModel) -> tuple[ModelAverage, Floats]:

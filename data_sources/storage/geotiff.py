@@ -66,10 +66,11 @@ def geotiff_writer(
     """
     profile = {"crs": crs, "transform": transform, "dtype": dtype, "nodata": nodata}
     profile |= {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "bigtiff": "if_safer"}
+    is_float = np.dtype(dtype).kind == "f"
     if cloud_optimised:  # which can be made only as a copy
         profile["sparse_ok"] = True
     else:
-        profile |= {"compress": "deflate", "predictor": 3 if np.dtype(dtype).kind == "f" else 1}
+        profile |= {"compress": "deflate", "predictor": 3 if is_float else 1}
     with (
         atomic(path) as finished,
         rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
@@ -80,9 +81,8 @@ def geotiff_writer(
             raster.descriptions = tuple(bands)
             yield raster
         if cloud_optimised:
-            rasterio.shutil.copy(
-                draft, finished, driver="COG", compress="deflate", resampling="nearest"
-            )
+            options = {"compress": "deflate", "predictor": "yes" if is_float else "no"}
+            rasterio.shutil.copy(draft, finished, driver="COG", resampling="nearest", **options)
         _require_whole(finished)
 
 

@@ -176,8 +176,8 @@ class ModelAverage:
     def probability(self, X: Floats) -> Floats:
         if not self.parts:
             return np.full(len(X), self.base_rate)
-        chances = np.column_stack([part.probability(X) for part in self.parts])
-        return stacked(chances, self.stack) if self.stack else np.asarray(chances.mean(axis=1))
+        chances = np.array([part.probability(X) for part in self.parts])
+        return stacked(chances.T, self.stack) if self.stack else np.asarray(chances.mean(axis=0))
 
 
 def logits(chances: Any) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import groupby
 from math import ceil, lcm
@@ -86,20 +86,20 @@ class KrigedDays:
 
         It is NaN on days that were not kriged.
         """
-        held, weather = self.holds(days), {}
-        distinct, which = np.unique(member, return_inverse=True)
+        held, weather, members = self.holds(days), {}, np.ravel(member)
+        distinct = np.array(sorted(set(members.tolist())))
         rows = (distinct[:, None] * self.length + days[held] - self.first).ravel()
+        shape = len(distinct), len(days), len(points)
         for name, surfaces in self.surfaces.items():
-            if held.all() and len(days):
-                values = surfaces.at(points, rows).reshape(len(distinct), len(days), len(points))
+            if len(rows) == shape[0] * shape[1] > 0:
+                values = surfaces.at(points, rows).reshape(shape)
             else:
-                values = np.full((len(distinct), len(days), len(points)), np.nan, points.dtype)
-                if held.any():
-                    values[:, held] = surfaces.at(points, rows).reshape(-1, held.sum(), len(points))
-            if not np.ndim(member):
-                weather[name] = values[0]
-            else:
-                weather[name] = values if np.array_equal(member, distinct) else values[which]
+                values = np.full(shape, np.nan, points.dtype)
+                if len(rows):
+                    values[:, held] = surfaces.at(points, rows).reshape(shape[0], -1, shape[2])
+            if members.tolist() != distinct.tolist():
+                values = values[np.searchsorted(distinct, members)]
+            weather[name] = values if np.ndim(member) else values[0]
         return weather
 
     def days_known(self, name: str, points: PredictionPoints, days: Ints) -> Ints:
@@ -322,6 +322,8 @@ class History:
 
         Unless ``raw``, it is calibrated on the forecasts and station days before ``issue``.
         """
+        if not self.forecasts:
+            return self._no_forecast(names, issue)
         if issue not in self._newest:
             current = [_current(table, issue) for table in self.forecasts]
             self._newest = {
@@ -330,8 +332,7 @@ class History:
         table = self._newest[issue].dropna(subset=list(names), how="all")
         table = table[table["issue_date"] == table.groupby("date")["issue_date"].transform("max")]
         if table.empty:
-            nowhere = Network.of(table, self.crs, self.method)
-            return nowhere, issue, {name: np.empty((0, 0, 0)) for name in names}
+            return self._no_forecast(names, issue)
         issued, numbers = self._issued_around(issue), day_numbers(table["date"]).astype(int)
         network, days = issued.network, np.arange(numbers.min(), numbers.max() + 1)
         member = np.unique(table["member"], return_inverse=True)[1]
@@ -349,6 +350,10 @@ class History:
             record = issued.record(name, issue, known)
             values[name] = calibrated(name, members, leads, issued.normal(name, days), record)
         return network, days[0], _in_order(values)
+
+    def _no_forecast(self, names: Sequence[str], issue: int) -> tuple[Network, int, Weather]:
+        nowhere = Network(self.network.places[:0], self.network.site_of.iloc[:0], self.method)
+        return nowhere, issue, {name: np.empty((0, 0, 0)) for name in names}
 
     def _issued_around(self, issue: int) -> IssuedForecasts:
         start = issue - issue % PERIOD_DAYS
@@ -433,6 +438,14 @@ class Ensemble:
             return own
         own = own or [(None, None)]
         return [pair for pair in own for _ in range(2 * ceil(MEMBERS / 2 / len(own)))]
+
+    def only(self, names: Sequence[str]) -> "Ensemble":
+        """The same members, with just some of their variables."""
+        forecast, seasons = (
+            replace(own, surfaces={name: own.surfaces[name] for name in names})
+            for own in (self.forecast, self.seasons)
+        )
+        return replace(self, forecast=forecast, seasons=seasons)
 
     def modelled(self, points: PredictionPoints, days: Ints) -> Bools:
         """As (days, locations): where any of the weather that counts as observed is a model's."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import pandas as pd
 from scipy.spatial import KDTree
 
 from forecast.arrays import Bools, Floats, Ints, Keyed
@@ -19,7 +18,7 @@ _CANDIDATES = (11, 32)  # the nearest sites among which they are sought, first a
 _TOLERANCE = {"tmean_c": 6, "tmin_c": 8, "tmax_c": 10, "rh_pct": 25, "dew_point_c": 8, "wind_ms": 8}
 _READINGS_AT_ONCE, _FEWEST_DAYS_AT_ONCE = 10_000, 16
 _MOST_KEPT = 500_000  # days times sites
-_DRIFT_DAYS, _DRIFT_PCT = 15, 15
+_DRIFT_DAYS, _FEWEST_DRIFT_DAYS, _DRIFT_PCT = 15, 10, 15
 _DRY_DAYS, _HUMID_DAYS, _HUMID_PCT = 90, 20, 85
 
 
@@ -104,12 +103,20 @@ def _state_faults(departure: Floats, scatter: Floats, name: str) -> dict[str, Bo
     limit = np.maximum(_TOLERANCE[name], 4 * 1.4826 * scatter)
     faults = {"unlike its neighbours": np.abs(departure) > limit}
     if name == "rh_pct":  # a lasting difference in temperature is usually a coast or a hollow
-        # A median is beyond a limit only if five of its ten or more values are.
-        doubted = np.flatnonzero((np.abs(departure) > _DRIFT_PCT).sum(axis=0) >= 5)
-        lasting = pd.DataFrame(departure[:, doubted]).rolling(_DRIFT_DAYS, min_periods=10).median()
-        drifted = faults["unlike its neighbours for weeks"] = np.zeros(departure.shape, dtype=bool)
-        drifted[:, doubted] = lasting.abs().to_numpy() > _DRIFT_PCT
+        faults["unlike its neighbours for weeks"] = _drifted(departure)
     return faults
+
+
+def _drifted(departure: Floats) -> Bools:
+    """Where the median of the last 15 days' departures is too large. It takes ten of them."""
+    beyond = np.cumsum(np.abs(departure) > _DRIFT_PCT, axis=0)
+    beyond[_DRIFT_DAYS:] -= beyond[:-_DRIFT_DAYS].copy()
+    day, site = np.nonzero(beyond >= _FEWEST_DRIFT_DAYS / 2)  # elsewhere the median cannot be
+    days = day[:, None] - np.arange(_DRIFT_DAYS)
+    recent = np.where(days >= 0, departure[np.maximum(days, 0), site[:, None]], np.nan)
+    count, drifted = np.isfinite(recent).sum(axis=1), np.zeros(departure.shape, dtype=bool)
+    drifted[day, site] = (count >= _FEWEST_DRIFT_DAYS) & (abs(_median(recent, count)) > _DRIFT_PCT)
+    return drifted
 
 
 def _dead_gauges(rain: Floats, usual: Floats, humidity: Floats) -> Bools:

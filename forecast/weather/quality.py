@@ -26,6 +26,7 @@ from forecast.weather.variables import (
     WET_FROM_MM,
     fill_derived,
     reported_in,
+    sites_of,
     too_hot,
 )
 
@@ -132,14 +133,18 @@ def _merge(
         made.append(daily_from_hours(checked, by, rules))
     # Days made from hours yield to days that were reported as such.
     days = [table.assign(known_at=pd.Timestamp(0)) for table in made if len(table)] + reported
-    none = _no_days(by, rules)
-    return _latest(days, [*by, "date"], logs).reindex(columns=none.columns) if days else none
+    if not days:
+        return _no_days(by, rules)
+    return _latest(days, [*by, "date"], logs).reindex(columns=_columns(by, rules))
+
+
+def _columns(by: Sequence[str], rules: Sequence[HourlyRule]) -> list[str]:
+    return [*by, "date", "elevation_m", *DAILY, *(rule.name for rule in rules)]
 
 
 def _no_days(by: Sequence[str], rules: Sequence[HourlyRule]) -> pd.DataFrame:
-    columns = [*by, "date", "elevation_m", *DAILY, *(rule.name for rule in rules)]
     types = {"station": "str", "date": "datetime64[s]"}
-    return pd.DataFrame(columns=columns, dtype=float).astype(types)
+    return pd.DataFrame(columns=_columns(by, rules), dtype=float).astype(types)
 
 
 def _in_range(table: pd.DataFrame, logs: list[pd.DataFrame]) -> pd.DataFrame:
@@ -166,11 +171,12 @@ def _checked_hours(
 
 def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame]) -> pd.DataFrame:
     """Of repeated readings, keep each variable's last known value, and log those that differ."""
-    table = pd.concat(tables, ignore_index=True)
-    number = table.groupby(keys).ngroup().dropna()  # in the order of the keys
-    ordered = number.sort_values()
-    if (np.diff(ordered.to_numpy()) > 0).all():  # nothing is repeated
-        return table.take(ordered.index).reset_index(drop=True)
+    table = pd.concat(tables, ignore_index=True).dropna(subset=keys, ignore_index=True)
+    site, stamp = sites_of(table, keys[:-1])[1], table[keys[-1]].to_numpy("datetime64[s]")
+    order = np.lexsort([stamp, site])
+    if (np.diff(site[order]) | np.diff(stamp[order]).astype(int)).all():  # nothing is repeated
+        in_order = (np.diff(order) > 0).all()
+        return table if in_order else table.take(order).reset_index(drop=True)
     table = table.sort_values("known_at", kind="stable")
     repeats = table[table.duplicated(keys, keep=False)]
     for name in reported_in(table):
@@ -195,19 +201,20 @@ class Fault(NamedTuple):
 def drop(table: pd.DataFrame, faults: Iterable[Fault]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table with its faulty values blanked, and their log."""
     kept, logs = table.copy(deep=False), [empty_log()]
+    stamps = [name for name in ("station", "date", "time") if name in table]
     for variable, rows, reason in faults:
         if variable in kept and (bad := rows.to_numpy()).any():
             values = kept[variable].to_numpy()
             if len(found := np.flatnonzero(bad & ~np.isnan(values))):
-                logs.append(log_rows(kept.iloc[found], variable, reason))
+                logs.append(log_rows(kept[[*stamps, variable]].take(found), variable, reason))
                 kept[variable] = np.where(bad, np.nan, values)
     return kept, pd.concat(logs, ignore_index=True)
 
 
 def log_rows(rows: pd.DataFrame, variable: str, reason: str) -> pd.DataFrame:
     time = rows["time"].dt.strftime("%Y-%m-%dT%H:%MZ") if "time" in rows else ""
-    columns = rows["station"], rows["date"], time, variable, rows[variable], reason
-    return pd.DataFrame(dict(zip(LOG_COLUMNS, columns, strict=True)))
+    columns = rows["station"].array, rows["date"].array, time, variable, rows[variable], reason
+    return pd.DataFrame(dict(zip(LOG_COLUMNS, columns, strict=True)), rows.index)
 
 
 def empty_log() -> pd.DataFrame:
@@ -248,9 +255,10 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
     hourly = "time" in table
     stamps = table["time" if hourly else "date"].to_numpy("datetime64[s]")
     limit = np.timedelta64(23 * 3600 if hourly else 4 * 24 * 3600, "s")
-    sites = table.groupby(SITE, sort=False).ngroup().to_numpy()
+    sites = sites_of(table)[1]
     # Hours are checked a month at a time, so whether a station rounds is judged by the month.
-    spells = group_numbers(sites, table["date"].to_numpy("datetime64[M]").astype(int) * hourly)
+    months = table["date"].to_numpy("datetime64[M]").astype(int) if hourly else None
+    spells = sites if months is None else group_numbers(sites, months)
     for name in reported_in(table):
         if not len(rows := np.flatnonzero(table[name].notna())):
             continue
@@ -296,11 +304,9 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
     """Daily values that the nearest sites contradict: see ``Neighbours.faults``."""
     if days.empty:
         return
-    by_site = days.groupby(SITE)
-    site, sites = by_site.ngroup().to_numpy(), by_site["elevation_m"].first().reset_index()
-    neighbours = Neighbours.of(
-        Locations.from_degrees(crs, sites["lat"], sites["lon"], sites["elevation_m"])
-    )
+    sites, site = sites_of(days)
+    heights = days["elevation_m"].groupby(site).first()
+    neighbours = Neighbours.of(Locations.from_degrees(crs, sites["lat"], sites["lon"], heights))
     day = day_numbers(days["date"]).astype(int)
     shape, cell = (np.ptp(day) + 1, len(sites)), (day - day.min()) * len(sites) + site
 

@@ -21,7 +21,7 @@ from forecast.errors import InputError
 from forecast.grid import Locations
 from forecast.weather.kriging import KrigingFit, Variogram, fit_kriging
 from forecast.weather.targets import Area, Targets
-from forecast.weather.variables import SITE, WET_DAY_MM, WET_FROM_MM, variable
+from forecast.weather.variables import WET_DAY_MM, WET_FROM_MM, sites_of, variable
 
 Method = Literal["drift", "ordinary"]
 
@@ -48,21 +48,19 @@ class Network:
 
     @classmethod
     def of(cls, days: pd.DataFrame, crs: CRS, method: Method = "drift") -> "Network":
-        sites = days.groupby(SITE)["elevation_m"].last()
-        lat, lon = (sites.index.get_level_values(name) for name in ("lat", "lon"))
-        places = Locations.from_degrees(crs, lat, lon, sites)
+        sites, site = sites_of(days)
+        heights = days["elevation_m"].groupby(site).last()
+        places = Locations.from_degrees(crs, sites["lat"], sites["lon"], heights)
         tree = KDTree(places.xy)
         close = tree.sparse_distance_matrix(tree, _SHARED_POSITION_M)
         position = connected_components(close, directed=False)[1]
         first = np.unique(position, return_index=True)[1]
-        return cls(places[first], pd.Series(position, index=sites.index), method)
+        return cls(places[first], pd.Series(position, pd.MultiIndex.from_frame(sites)), method)
 
     def positions(self, days: pd.DataFrame) -> Ints:
-        """The position number of each row. A run of one site's rows shares a lookup."""
-        sites = days[SITE]
-        moved = sites.ne(sites.shift()).any(axis=1).to_numpy()
-        found = self.site_of.reindex(pd.MultiIndex.from_frame(sites[moved]))
-        return np.asarray(found, dtype=int)[moved.cumsum() - 1]
+        """The position number of each row."""
+        sites, site = sites_of(days)
+        return np.asarray(self.site_of.reindex(pd.MultiIndex.from_frame(sites)), dtype=int)[site]
 
     def matrices(self, days: pd.DataFrame, names: Iterable[str], wanted: Ints) -> dict[str, Floats]:
         """Each variable as (wanted days, positions). Stations at one position are averaged."""
@@ -231,7 +229,7 @@ class Surfaces:
             wet = self.wet.predict(targets, which) >= 0.5
             np.maximum(values, WET_DAY_MM, out=values)
             values *= wet
-        np.clip(values, variable(self.name).low, variable(self.name).high, out=values)
+        values.clip(*self._limits, out=values)
         return self._within_reach(values, points, which)
 
     def count_known(self, points: PredictionPoints, which: Any) -> Ints:
@@ -245,6 +243,10 @@ class Surfaces:
     def _times_reached(self, points: PredictionPoints, present: Bools) -> Ints:
         count = points.towards(self.network)[0].reached(present, points.reach).sum(axis=0)
         return np.broadcast_to(count if len(count) == 1 else points.spread(count), len(points))
+
+    @cached_property
+    def _limits(self) -> tuple[float, float]:
+        return variable(self.name).low, variable(self.name).high
 
     @cached_property
     def _reporting(self) -> Bools:

@@ -23,6 +23,7 @@ SAME_PLACE_M = 1e-3
 
 _DEGREE = 6  # of the polynomial
 _FEW_SITES = 10  # near the points, for all the shapes to share one product
+_FEW_WEIGHTS = 50_000  # for all the fields' terms to be found in one go
 _NEAR = 1.5  # half-widths of the points' box: sites nearer than this to its edge stay exact
 _FEWEST_POINTS = 400  # for the polynomial to be worth fitting
 
@@ -85,7 +86,9 @@ class Area:
             self._terms[fields] = blank, np.zeros(len(blank), dtype=bool)
         terms, done = self._terms[fields]
         new = rows[~done[rows]]
-        for number in np.flatnonzero(np.bincount(fields.shape_of[new])):
+        if len(new) and fields.weights.size <= _FEW_WEIGHTS:
+            new = np.arange(len(done))
+        for number in set(fields.shape_of[new].tolist()):
             own = new[fields.shape_of[new] == number]
             weights, scale = fields.weights[own], fields.scale[own, None]
             far = weights @ self._polynomials_of(fields.shapes[number])
@@ -144,13 +147,13 @@ class Targets:
     def weighted(self, fields: DualFields, rows: Ints) -> Floats:
         """Some of the fields, as (rows, targets)."""
         terms, shape_of = self._area.terms(fields, rows), fields.shape_of[rows]
-        used, near = np.flatnonzero(np.bincount(shape_of)), len(self._area.near)
-        if len(used) and near <= _FEW_SITES:
+        used, near = sorted(set(shape_of.tolist())), len(self._area.near)
+        if used and near <= _FEW_SITES:
             # All the shapes share one product, in which each field weighs only its own.
-            shapes = range(used[0], len(fields.shapes))
-            by_shape = [terms[:, :near] * (shape_of == number)[:, None] for number in shapes]
+            own = shape_of[:, None, None] == np.arange(used[0], len(fields.shapes))[:, None]
+            by_shape = (own * terms[:, None, :near]).reshape(len(rows), -1)
             basis = self._basis(fields.shapes)[used[0] * near :]
-            return np.asarray(np.hstack([*by_shape, terms[:, near:]]) @ basis)
+            return np.asarray(np.concatenate([by_shape, terms[:, near:]], axis=1) @ basis)
         if len(used) == 1:
             return np.asarray(terms @ self._basis((fields.shapes[used[0]],)))
         values = np.empty((len(rows), len(self)), self.dtype)
@@ -185,18 +188,19 @@ class Targets:
     def _basis(self, shapes: tuple[Shape, ...]) -> Floats:
         """What the terms multiply, as (terms, targets)."""
         if shapes not in self._bases:
-            rows = [*(correlation(shape, self._distance) for shape in shapes), self.design]
-            self._bases[shapes] = np.vstack(rows + self._polynomials)
+            near, common = len(self._distance), next(iter(self._bases.values()), None)
+            rows = len(self.design) + len(_powers()[0]) * bool(len(self._area.far))
+            basis = np.empty((len(shapes) * near + rows, len(self)), self.dtype)
+            for number, shape in enumerate(shapes):
+                basis[number * near : (number + 1) * near] = correlation(shape, self._distance)
+            if common is not None:
+                basis[-rows:] = common[-rows:]
+            else:
+                basis[-rows:][: len(self.design)] = self.design
+                if len(self._area.far):
+                    _chebyshev(self._area.box.within(self.xy), out=basis[-len(_powers()[0]) :])
+            self._bases[shapes] = basis
         return self._bases[shapes]
-
-    @cached_property
-    def _polynomials(self) -> list[Floats]:
-        box = self._area.box
-        if not len(self._area.far):
-            return []
-        return _chebyshev(
-            ((self.xy.T - box.centre[:, None]) / box.half[:, None]).astype(self.dtype)
-        )
 
 
 @dataclass(frozen=True)
@@ -212,6 +216,10 @@ class _Box:
             return cls(np.zeros(2), np.full(2, np.inf))
         low, high = (np.array([end(xy[:, 0]), end(xy[:, 1])]) for end in (np.min, np.max))
         return cls((low + high) / 2, np.maximum((high - low) / 2, 1))
+
+    def within(self, xy: Floats) -> Floats:
+        """Points as (2, points), where the box is the square from −1 to 1."""
+        return np.array([(xy[:, axis] - self.centre[axis]) / self.half[axis] for axis in (0, 1)])
 
     def gap_to(self, sites: Floats) -> Floats:
         """From each site to the box's nearest point."""
@@ -229,14 +237,16 @@ def _powers() -> tuple[Ints, ...]:
     return np.nonzero(each[:, None] + each <= _DEGREE)
 
 
-def _chebyshev(xy: Floats) -> list[Floats]:
-    """Each polynomial at points of the square from −1 to 1, which are given as (2, points)."""
-    across, up = (chebvander(values, _DEGREE).T for values in xy)
-    return [across[in_x] * up[in_y] for in_x, in_y in zip(*_powers(), strict=True)]
+def _chebyshev(xy: Floats, out: Floats) -> Floats:
+    """Fill in each polynomial at some points of ``_Box.within``, as (polynomials, points)."""
+    across, up = chebvander(xy.astype(out.dtype), _DEGREE).transpose(0, 2, 1)
+    for row, in_x, in_y in zip(out, *_powers(), strict=True):
+        np.multiply(across[in_x], up[in_y], out=row)
+    return out
 
 
 @cache
 def _nodes_and_fit() -> tuple[Floats, Floats]:
     """Points of that square, and the matrix that fits the polynomials to values at them."""
     nodes = np.stack(np.meshgrid(*[chebpts1(_DEGREE + 1)] * 2), axis=-1).reshape(-1, 2)
-    return nodes, np.linalg.pinv(_chebyshev(nodes.T))
+    return nodes, np.linalg.pinv(_chebyshev(nodes.T, np.empty((len(_powers()[0]), len(nodes)))))

@@ -3,13 +3,14 @@
 Humidity follows Allen et al. (1998), FAO Irrigation and Drainage Paper 56, equations 9 to 14.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Floats, day_numbers
+from forecast.arrays import Floats, Ints, day_numbers
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,19 @@ def variables_in(table: pd.DataFrame) -> list[str]:
 def reported_in(table: pd.DataFrame) -> list[str]:
     """The measured variables, and those of the optional ones that a table has."""
     return [*MEASURED, *(name for name in OPTIONAL if name in table)]
+
+
+def sites_of(table: pd.DataFrame, by: Sequence[str] = SITE) -> tuple[pd.DataFrame, Ints]:
+    """A table's distinct sites in order, and the number of each row's site among them.
+
+    A site's rows mostly stand together, and each such run is looked up once.
+    """
+    starts = np.arange(len(table)) == 0
+    for name in by:
+        column = table[name].array
+        starts[1:] |= np.asarray(column[1:] != column[:-1])
+    runs = table.loc[starts, list(by)].groupby(list(by))
+    return runs.size().index.to_frame(index=False), runs.ngroup().to_numpy()[starts.cumsum() - 1]
 
 
 def wind_at_10_m(speed: Floats, height_m: float) -> Floats:

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from data_sources.storage import (
     FORMAT_VERSIONS,
     DamagedError,
     atomic,
+    file_digest,
     publish,
     require_version,
     scratch,
@@ -232,7 +233,7 @@ def damage_in(some: Iterable[Revision]) -> list[str]:
         }
         for path in sorted(tables):
             try:
-                read_table(path)
+                _require_readable(path, file_digest(path) if path.exists() else None)
             except DamagedError as error:
                 found.append(str(error))
         try:
@@ -240,6 +241,12 @@ def damage_in(some: Iterable[Revision]) -> list[str]:
         except DamagedError as error:
             found.append(str(error))
     return found
+
+
+@lru_cache(maxsize=1000)
+def _require_readable(path: Path, digest: str | None) -> None:
+    """A replay asks about the same tables for a week of dates. Each content is read once."""
+    read_table(path)
 
 
 def on_intact_dates(some: Sequence[Revision]) -> list[Revision]:

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import cache
 from importlib.resources import files
 from math import ceil, floor
 from typing import Any
@@ -14,10 +15,14 @@ from forecast.fields import VARIETY_CLASSES, resistance_score
 from forecast.weather.variables import variable
 
 
+@cache
+def _phrases(language: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / f"{language}.toml").read_text("utf-8"))
+
+
 class Wording:
     def __init__(self, language: str = "en") -> None:
-        self.language = language
-        self.phrases = tomllib.loads((files(__package__) / f"{language}.toml").read_text("utf-8"))
+        self.language, self.phrases = language, _phrases(language)
 
     def __call__(self, key: str, **values: Any) -> str:
         phrase: Any = self.phrases
