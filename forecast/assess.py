@@ -167,7 +167,8 @@ def assess(
     days
         Day numbers, ascending, that include ``days_needed``.
     stages, resistance
-        Each field's stages, and its variety's score.
+        Each field's stages, and its variety's score. Given (varieties, fields) scores, the result
+        holds all the fields for each variety in turn, and the weather is summed only once.
     issue
         The day of the forecast. Nothing from that day on counts as observed.
     members
@@ -180,7 +181,8 @@ def assess(
     explain
         Whether to fill in ``details``.
     """
-    past = (days < issue)[:, None]
+    past, varieties = (days < issue)[:, None], np.atleast_2d(resistance)
+    count = varieties.shape[1]
     seen, used = complete(observed) & past, days_used(model.factors, days, stages)
     gap = _long_gap(past & ~seen, days, stages, issue)
     if modelled is not None:
@@ -188,9 +190,9 @@ def assess(
     unseen = used & ~seen
     known = Windows(model.factors, days, stages, seen).sums(observed)
     possible = ~gap & np.isfinite(stages["flowering"])
-    own_canopy = np.full((len(resistance), len(model.canopy)), np.nan) if canopy is None else canopy
-    sums = MemberSums(len(resistance))
-    factors, unfamiliar = np.zeros(known.shape if explain else 0), np.zeros(len(resistance))
+    own_canopy = np.full((count, len(model.canopy)), np.nan) if canopy is None else canopy
+    by_variety = [MemberSums(count) for _ in varieties]
+    factors, unfamiliar = np.zeros(known.shape if explain else 0), np.zeros(count)
 
     def add(values: Floats, valid: Bools) -> None:
         """Run the model on some members' factors, as (members, factors, fields), and add up its
@@ -200,9 +202,10 @@ def assess(
         # The table has a column for each valid pair of a member and a field.
         table, field = values.swapaxes(0, 1).reshape(len(known), valid.size), valid.nonzero()[1]
         table = table if valid.all() else table[:, valid.ravel()]
-        chances = np.zeros(valid.shape)
-        chances[valid] = model.probability(table.T, resistance[field], own_canopy[field])
-        sums.add_several(chances, valid)
+        for own, scores in zip(by_variety, varieties, strict=True):
+            chances = np.zeros(valid.shape)
+            chances[valid] = model.probability(table.T, scores[field], own_canopy[field])
+            own.add(chances, valid)
         unfamiliar[:] += np.bincount(field, model.unfamiliar(table.T), len(unfamiliar))
         if explain:
             factors[:] += np.where(valid[:, None], values, 0).sum(axis=0)
@@ -212,15 +215,16 @@ def assess(
     rows, waiting = unseen.any(axis=1), possible & unseen.any(axis=0)
     windows, unseen_rows = Windows(model.factors, days[rows], stages, unseen[rows]), unseen[rows]
     seasonal = np.zeros(unseen_rows.shape, dtype=np.float32)
-    for batch in _in_batches(members(days[rows]), len(resistance)) if waiting.any() else ():
+    for batch in _in_batches(members(days[rows]), count) if waiting.any() else ():
         weather = {n: np.array([each.weather[n] for each in batch]) for n in batch[0].weather}
         valid = waiting & ~(unseen_rows & ~complete(weather)).any(axis=1)
         add(known + windows.sums(weather), valid)
         drawn = unseen_rows & ~np.array([each.forecast for each in batch]) & valid[:, None]
         seasonal += drawn.sum(axis=0, dtype=np.uint16)
         for member, used_season in zip(batch, np.asarray(drawn.any(axis=1)), strict=True):
-            sums.note_season(member.season, used_season)
+            by_variety[0].note_season(member.season, used_season)
 
+    sums = by_variety[0]  # the same members count for every variety
     ahead = (used & ~past).any(axis=0) | np.isnan(stages["flowering"])
     outlook = windows.largest_share(seasonal) > 0.5 * sums.count + 1e-6
     none = np.isnan(sums.mean)
@@ -229,12 +233,7 @@ def assess(
         [Status.NO_DATA, Status.TOO_EARLY, Status.NO_DATA, Status.OUTLOOK],
         Status.FORECAST,
     )
-    details = (
-        model.explain((factors / np.maximum(sums.count, 1)).T, resistance, own_canopy)
-        if explain
-        else {}
-    )
-    return Assessment(
+    first = Assessment(
         status=status,
         value=sums.mean,
         score=sums.mean,
@@ -245,9 +244,15 @@ def assess(
         past_seasons=sums.seasons,
         unfamiliar=unfamiliar > sums.count / 2,
         weather_only=np.asarray(np.isnan(own_canopy).any(axis=1)),
-        rank=np.full(len(resistance), np.nan),
-        details=details,
+        rank=np.full(count, np.nan),
     )
+    each = np.tile(np.arange(count), len(varieties))
+    value = np.concatenate([own.mean for own in by_variety])
+    spread, details = np.concatenate([own.spread for own in by_variety]), {}
+    if explain:
+        means = (factors / np.maximum(sums.count, 1))[:, each]
+        details = model.explain(means.T, varieties.ravel(), own_canopy[each])
+    return replace(first[each], value=value, score=value, spread=spread, details=details)
 
 
 def _in_batches(members: Iterable[Member], fields: int) -> Iterator[list[Member]]:
@@ -273,13 +278,7 @@ class MemberSums:
         self.count, self._total, self._squares = np.zeros((3, locations))
         self._seasons: dict[int, Bools] = {}
 
-    def add(self, values: Floats, where: Bools) -> None:
-        """One member's ``values``, which are only those of the locations marked ``where``."""
-        self.count += where
-        self._total[where] += values
-        self._squares[where] += np.square(values, dtype=float)
-
-    def add_several(self, values: Floats, valid: Bools) -> None:
+    def add(self, values: Floats, valid: Bools) -> None:
         """Both as (members, locations). A value that is not valid must be 0."""
         self.count += valid.sum(axis=0)
         self._total += values.sum(axis=0)

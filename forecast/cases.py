@@ -17,10 +17,10 @@ from forecast.districts import district_means, district_sums
 from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
 from forecast.probes import assess_for_means
-from forecast.tiles import MapTiles
+from forecast.tiles import PAIRS_AT_ONCE, MapTiles
 
 _DATES = 7  # of flowering, across the whole range
-_FIELDS_AT_ONCE = 20_000
+_FIELDS_AT_ONCE = 36_000
 
 
 @dataclass(frozen=True)
@@ -101,14 +101,14 @@ def _assessed(
     """A row for each variety, scenario and district, in that order, indexed by district."""
     sample, cases = whole.sample, len(whole.varieties) * len(whole.scenarios)
     # Each batch has whole districts, so no district's sums come in two parts.
-    districts, position = np.unique(sample.district, return_inverse=True)
-    count = min(ceil(len(sample) * cases / _FIELDS_AT_ONCE), len(districts))
-    batch_of = position * count // len(districts)
+    centres = pd.DataFrame(sample.places.xy).groupby(sample.district).mean()
+    for_pairs = len(sample) * len(forecaster.stations) / PAIRS_AT_ONCE
+    count = min(ceil(max(len(sample) * cases / _FIELDS_AT_ONCE, for_pairs)), len(centres))
 
-    def read(number: int) -> _Batch:
-        return replace(whole, sample=sample[batch_of == number])
+    def read(districts: pd.Index) -> _Batch:
+        return replace(whole, sample=sample[np.isin(sample.district, districts)])
 
-    done = map_tiles(_sums, forecaster, read, range(count))
+    done = map_tiles(_sums, forecaster, read, _close_together(centres, count))
     sums = pd.concat(own for _, own in done)
     means = district_means(forecaster, sums, whole.districts * cases)
     shape = len(whole.varieties), len(whole.scenarios), whole.districts
@@ -116,6 +116,15 @@ def _assessed(
     names = np.array([each.name for each in whole.scenarios])
     table = means.assign(fields=names[scenario], variety=np.array(whole.varieties)[variety])
     return table.set_axis(district)
+
+
+def _close_together(centres: pd.DataFrame, count: int) -> list[pd.Index]:
+    """The districts in so many compact batches, each of which has few stations near it."""
+    if count == 1:
+        return [centres.index]
+    along = centres.sort_values((centres.max() - centres.min()).idxmax(), kind="stable")
+    half, split = count // 2, len(centres) * (count // 2) // count
+    return _close_together(along[:split], half) + _close_together(along[split:], count - half)
 
 
 def _sums(forecaster: ProbabilityForecaster, batch: _Batch) -> pd.DataFrame:
@@ -131,4 +140,6 @@ def _sums(forecaster: ProbabilityForecaster, batch: _Batch) -> pd.DataFrame:
     fields = Fields.joined([dated.of_variety(each) for each in batch.varieties], repeats=True)
     case = np.arange(len(fields)) // len(sample)
     fields = replace(fields, district=fields.district + case * batch.districts)
-    return district_sums(forecaster, fields, assess_for_means(forecaster, fields, batch.varieties))
+    dated = replace(dated, district=fields.district[: len(dated)])
+    result = forecaster.adjusted(fields, assess_for_means(forecaster, dated, batch.varieties))
+    return district_sums(forecaster, fields, result)

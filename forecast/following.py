@@ -149,7 +149,7 @@ class Follower:
         value = self.model.value(window)
         for sums, own in ((values, value), (scores, self.model.score(window, value))):
             known = where & np.isfinite(own)
-            sums.add(own[known], known)
+            sums.add(np.where(known, own, 0.0)[None].astype(float), known[None])
 
     def _add_members(
         self,

@@ -1,5 +1,6 @@
 """One disease's forecast for one morning, fitted once and then read at any fields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -188,32 +189,43 @@ class ProbabilityForecaster(Forecaster):
             result = replace(result, value=value, score=value)
         return result
 
-    def unadjusted(self, fields: Fields, *, explain: bool = False) -> Assessment:
+    def unadjusted(
+        self, fields: Fields, varieties: Sequence[str] = (), *, explain: bool = False
+    ) -> Assessment:
         """The model's own chance, over every member.
 
-        Where nobody saw the flowering, it is as likely to be ``date_error`` early or late.
+        Where nobody saw the flowering, it is as likely to be ``date_error`` early or late. With
+        ``varieties``, the result holds all the fields once for each, in the place of their own.
         """
         error, (early, late) = fields.date_error, fields.early_and_late
         days = np.union1d(days_needed(early, self.issue), days_needed(late, self.issue))
         observed = self.observed.at(fields.points, days)
-        on_time = self._on_dates(fields, fields.stages, observed, days, explain=explain)
+        on_time = self._on_dates(fields, varieties, fields.stages, observed, days, explain=explain)
         if not len(unsure := np.flatnonzero(error)):
             return on_time
         some, others = fields, []
         if len(unsure) < len(fields):
             some, observed = fields[unsure], {name: v[:, unsure] for name, v in observed.items()}
         shared = self.ensemble.size >= _MEMBERS_TO_SHARE
+        rows = np.tile(error != 0, len(varieties) or 1)
         for half, stages in enumerate((early, late)):
             own = replace(self, ensemble=replace(self.ensemble, half=half)) if shared else self
-            moved = own._on_dates(some, {n: d[unsure] for n, d in stages.items()}, observed, days)
-            value, spread = np.full((2, len(fields)), np.nan)
-            value[unsure], spread[unsure] = moved.value, moved.spread
+            dates = {name: each[unsure] for name, each in stages.items()}
+            moved = own._on_dates(some, varieties, dates, observed, days)
+            value, spread = np.full((2, len(rows)), np.nan)
+            value[rows], spread[rows] = moved.value, moved.spread
             others.append(replace(on_time, value=value, spread=spread))
         return on_time.pooled_with(others)
+
+    def resistances(self, fields: Fields, varieties: Sequence[str]) -> Floats:
+        """As (``varieties``, fields). Without any, the one row holds each field's own."""
+        each = [fields.of_variety(variety) for variety in varieties] or [fields]
+        return np.array([own.resistance(self.variety) for own in each])
 
     def _on_dates(
         self,
         fields: Fields,
+        varieties: Sequence[str],
         stages: Stages,
         observed: Weather,
         days: Ints,
@@ -225,7 +237,7 @@ class ProbabilityForecaster(Forecaster):
             observed,
             days,
             stages,
-            fields.resistance(self.variety),
+            self.resistances(fields, varieties),
             self.issue,
             partial(self.ensemble.members, fields.points),
             self.surroundings(fields),

@@ -55,7 +55,7 @@ def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
         at_probes, at_checked = exact.value[: len(groups.probes)], exact.value[len(groups.probes) :]
         gaps = at_probes - sketch.value[groups.probes]
         gap = gaps[groups.number] + _trend(cells, sketch, groups, gaps)
-        result = _borrowed(exact, groups, sketch.value + gap)
+        result = _borrowed(exact[groups.number], sketch.value + gap)
         misses = np.abs(result.value[checked] - at_checked)
         allowed = TOLERANCE if block == _BLOCKS_M[-1] else TOLERANCE / 2
         if not (misses > allowed).any():
@@ -66,35 +66,39 @@ def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
 def assess_for_means(
     forecaster: ProbabilityForecaster, fields: Fields, varieties: Sequence[str]
 ) -> Assessment:
-    """As ``forecaster.assess`` with ``explain``, where only each district's mean is wanted.
-    The fields are the same places and dates again for each of the ``varieties`` in turn.
+    """As ``forecaster.unadjusted`` with ``explain``, where only each district's mean is wanted.
 
     A probe lies in the middle of its group, so the errors on either side of it cancel. Districts at
-    one place differ only in their dates or variety. Of those, the one that depends most on the
-    members is checked against the exact path. If it is out, every field of that place is exact.
+    one place differ only in their dates. Of those, the one that depends most on the members is
+    checked against the exact path. If it is out, every field of that place is exact.
     """
     if len(fields) <= _FEW_FIELDS:
-        return forecaster.assess(fields, explain=True)
-    sketch = _Sketch.of(forecaster, fields[: len(fields) // len(varieties)], varieties)
-    district = pd.factorize(fields.district)[0]
+        return forecaster.unadjusted(fields, varieties, explain=True)
+
+    def by_variety(values: Floats) -> Floats:
+        return values.reshape(len(varieties), -1)
+
+    sketch, district = _Sketch.of(forecaster, fields, varieties), pd.factorize(fields.district)[0]
     position = pd.DataFrame(np.column_stack([fields.places.xy, _height(fields)]))
     corner = position.groupby(district).transform("min").to_numpy()
     boxes = np.floor((position.to_numpy() - corner) / _DISTRICT_BOX_M).T
     groups = _Groups.of(fields, group_numbers(sketch.kind, district, *boxes))
-    exact = forecaster.unadjusted(fields[groups.probes], explain=True)
-    gaps = exact.value - sketch.value[groups.probes]
-    result = _borrowed(exact, groups, sketch.value + gaps[groups.number])
+    exact = forecaster.unadjusted(fields[groups.probes], varieties, explain=True)
+    gaps = by_variety(exact.value) - by_variety(sketch.value)[:, groups.probes]
+    probe = (groups.number + len(groups.probes) * np.arange(len(varieties))[:, None]).ravel()
+    result = _borrowed(exact[probe], sketch.value + gaps.ravel()[probe])
 
     place = group_numbers(*corner.T)  # the cases of one district share its corner
-    widest = pd.Series(np.nan_to_num(result.spread)).groupby(place).idxmax()
-    checked = np.flatnonzero(np.isin(district, district[widest]))
-    misses = np.nan_to_num(result.value[checked] - forecaster.unadjusted(fields[checked]).value)
+    spread = by_variety(np.nan_to_num(result.spread)).max(axis=0)
+    checked = np.flatnonzero(np.isin(district, district[pd.Series(spread).groupby(place).idxmax()]))
+    truth = by_variety(forecaster.unadjusted(fields[checked], varieties).value)
+    misses = np.nan_to_num(by_variety(result.value)[:, checked] - truth)
     weight, own = fields.weight[checked], place[checked]
-    mean_miss = np.bincount(own, misses * weight) / np.bincount(own, weight)
-    out = np.abs(mean_miss[place]) > TOLERANCE / 2
-    if out.any():
-        result.overwrite(out, forecaster.unadjusted(fields[out], explain=True))
-    return forecaster.adjusted(fields, result)
+    worst = np.abs([np.bincount(own, each * weight) for each in misses]).max(axis=0)
+    if (out := (worst / np.bincount(own, weight) > TOLERANCE / 2)[place]).any():
+        again = forecaster.unadjusted(fields[out], varieties, explain=True)
+        result.overwrite(np.tile(out, len(varieties)), again)
+    return result
 
 
 @dataclass(frozen=True)
@@ -112,15 +116,14 @@ class _Sketch:
     def of(
         cls, forecaster: ProbabilityForecaster, fields: Fields, varieties: Sequence[str] = ()
     ) -> "_Sketch":
-        """With ``varieties``, it holds all the fields once for each, in the place of their own."""
+        """With ``varieties``, ``value`` holds all the fields once for each."""
         order = np.lexsort([fields.date_error, *fields.stages.values()])  # as ``Runs`` needs
         around = forecaster.surroundings(fields)[order]
         fields = replace(fields, canopy=None)[order]
         model, issue, ensemble = forecaster.model, forecaster.issue, forecaster.ensemble
         dates = [fields.stages, *(fields.early_and_late if fields.date_error.any() else ())]
         coverage = np.broadcast_to(ensemble.coverage(fields.points), len(fields))
-        each_variety = [fields.of_variety(variety) for variety in varieties] or [fields]
-        resistances = [each.resistance(forecaster.variety) for each in each_variety]
+        resistances = forecaster.resistances(fields, varieties)
 
         chances: list[list[Floats]] = []
         unfamiliar = np.zeros(len(fields))
@@ -144,9 +147,8 @@ class _Sketch:
             np.isnan(around).sum(axis=1),
             unfamiliar,
         )
-        kinds = kind + len(fields) * np.arange(len(resistances))[:, None]
         values, own_order = np.nan_to_num(mean_of_known(np.array(chances))), np.argsort(order)
-        return cls(values[:, own_order].ravel(), kinds[:, own_order].ravel())
+        return cls(values[:, own_order].ravel(), kind[own_order])
 
 
 def _factors_by_course(
@@ -260,7 +262,7 @@ def _height(fields: Fields) -> Floats:
     return np.asarray(np.nan_to_num(fields.places.elevation))
 
 
-def _borrowed(exact: Assessment, groups: _Groups, value: Floats) -> Assessment:
+def _borrowed(at_probe: Assessment, value: Floats) -> Assessment:
     """Each field's own ``value``, with everything else as at its probe."""
     value = np.clip(value, 0, 1)
-    return replace(exact[groups.number], value=value, score=value)
+    return replace(at_probe, value=value, score=value)

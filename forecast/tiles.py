@@ -23,7 +23,8 @@ MapTiles = Callable[..., Iterable[Any]]
 
 BANDS = ("value", "status", "risk", "heading", "flowering", "unfamiliar", "weather_only")
 
-_PAIRS_AT_ONCE = 2_000_000  # of a cell and a station near its tile
+PAIRS_AT_ONCE = 2_000_000
+"""Of a place and a station near it. Memory grows with their number."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def forecast_together(
     cropped, sums = np.flatnonzero(cells.weight > 0), [[pd.DataFrame()] for _ in forecasters]
     calendar = forecasters[0].calendar
     near = near_sites(forecasters[0].stations.xy, cells.places.xy)
-    step = max(_PAIRS_AT_ONCE // max(int(near.sum()), 1), 2048)
+    step = max(PAIRS_AT_ONCE // max(int(near.sum()), 1), 2048)
     for start in range(0, len(cropped), step):
         rows = cropped[start : start + step]
         dated = calendar.dated(cells[rows])

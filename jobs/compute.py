@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from data_sources.storage import scratch
 from forecast.errors import InputError
+from jobs import memory
 from jobs.settings.sections import ComputeSettings
 
 _MOST_THREADS = 8  # by default: each holds a tile in memory
@@ -42,6 +43,7 @@ class Workers:
         items: Sequence[Any],
     ) -> Iterator[tuple[Any, Any]]:
         """Each item's ``read(item)`` and ``work(shared, that)``, in order, a few at a time."""
+        memory.give_back_if_large()
         # rasterio hides this warning in a way that threads undo.
         quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
         with quiet, ThreadPoolExecutor(self.threads) as pool:
@@ -156,6 +158,7 @@ def _apply(work: Callable[..., Any], shared: _Whole, one: _Whole) -> Any:
 @contextmanager
 def workers(settings: ComputeSettings) -> Iterator[Workers]:
     """Those that ``[compute]`` asks for. A cluster stays connected until the block ends."""
+    memory.keep_for_reuse()
     threads = settings.threads or min(CPU_COUNT, _MOST_THREADS)
     if settings.cluster is None:
         yield Workers(threads)

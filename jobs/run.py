@@ -24,6 +24,7 @@ from forecast.regional import Forecast, Provenance, RegionalCrop, Wanted, foreca
 from forecast.tables import typed
 from forecast.threads import allowing_threads
 from forecast.weather.history import History
+from jobs import memory
 from jobs.clock import clock_fault
 from jobs.compute import one_blas_thread, workers
 from jobs.fields import placed, registered, warn_of_faults
@@ -50,6 +51,7 @@ def run(workspace: Workspace, issue_date: date | None = None, now: datetime | No
 
 def publish(workspace: Workspace, made: Forecast) -> Path:
     """Archive a forecast with its drawn bulletin, and return that. Hold the home folder's lock."""
+    memory.give_back_if_large()
     for damage in recent_damage(workspace.home, made.issue_date):
         log.warning("%s", damage)
     with _archiving(workspace, made) as (revision, bulletin):
@@ -65,6 +67,9 @@ def forecast(
     found = {}
     with workers(workspace.settings.compute) as pool, allowing_threads(pool.threads):
         day, register = _Day.of(workspace, issue_date, now), registered(workspace)
+        provenance = _provenance(workspace, day.known)
+        day = replace(day, known=replace(day.known, stations=()))  # the history has them, checked
+        memory.give_back_if_large()
         region, overview = workspace.region, workspace.land.overview
         weather = WeatherSummary.of(day.history, region, overview, day_number(day.issue_date))
         for crop, wanted in day.by_crop():
@@ -73,7 +78,7 @@ def forecast(
                 found[each.disease.key] = replace(each, model_is_outdated=outdated)
                 warn_of_lacking_weather(each.forecaster, each.districts)
     diseases = {key: found[key] for key in workspace.settings.disease}
-    name, provenance = workspace.settings.region.name, _provenance(workspace, day.known)
+    name = workspace.settings.region.name
     made = Forecast(
         name, day.issue_date, day.kind, region, day.history, weather, diseases, provenance
     )

@@ -37,7 +37,7 @@ class Cells(NamedTuple):
 def distinct(cells: pd.Series) -> Cells:
     codes, texts = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
     tidied = np.array([tidy(text) if isinstance(text, str) else "" for text in texts], dtype=object)
-    return Cells(codes, tidied)
+    return Cells(codes.astype(np.int32), tidied)
 
 
 def data_rows(header: Sequence[str], columns: Sequence[Cells]) -> Bools:

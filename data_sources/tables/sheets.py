@@ -83,7 +83,9 @@ def read_sheet(
         raise InputError(f"{path} cannot be read: {reason}. Check the path and the file.") from None
     if kind or content.startswith(b"\xd0\xcf\x11\xe0"):
         return read_workbook(path, content, kind or "xls", expected, worksheet)
-    return _delimited(path, table_text(path, content, encoding, code_page), expected)
+    text = table_text(path, content, encoding, code_page)
+    del content  # which may be large
+    return _delimited(path, text, expected)
 
 
 def _unzipped(path: Path, content: bytes, expected: Container[str]) -> tuple[bytes, Kind | None]:

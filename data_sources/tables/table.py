@@ -270,7 +270,9 @@ class Table:
     def text(self, name: str) -> pd.Series:
         """Cells as typed, less the spaces around them; NaN where empty."""
         codes, texts = self._column(name)
-        return pd.Series(np.where(texts == "", None, texts)[codes], self.lines, dtype="str")
+        return pd.Series(
+            pd.array(np.where(texts == "", None, texts), "str").take(codes), self.lines
+        )
 
     def parsed(
         self,

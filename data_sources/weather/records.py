@@ -28,6 +28,7 @@ from forecast.weather.variables import MEASURED, SITE
 _PLACE = [*SITE, "elevation_m"]
 _DAY = pd.Timedelta(days=1)
 _ROW_GROUP = 50_000
+_MANY_DAYS = 200_000
 
 
 @dataclass
@@ -36,8 +37,6 @@ class OwnRecord:
 
     Attributes
     ----------
-    daily
-        The tables of days, which are small, and are read each time.
     digests
         The SHA-256 of each file.
     """
@@ -47,8 +46,8 @@ class OwnRecord:
     timezone: str
     cache: DayCache
     progress: Progress
-    daily: list[pd.DataFrame] = field(default_factory=list)
     digests: dict[Path, str] = field(default_factory=dict)
+    _daily: list[pd.DataFrame] = field(default_factory=list)  # tables of days are read each time
     _summaries: dict[str, Summary] = field(default_factory=dict)
     _spellings: dict[str, str] = field(default_factory=dict)
     _unsaved: dict[str, pd.DataFrame] = field(default_factory=dict)
@@ -78,16 +77,16 @@ class OwnRecord:
             for file in stamps
         ]
         self._spellings = first_spellings(sites)
-        self.daily = [self._respelt(table) for table in daily.values()]
+        days = [self._respelt(table) for table in daily.values()]
         judged = digest(list(stamps.values()))
         if len(stamps) > 1 and notes.get("judged") != judged:
             wet = [("rain_mm", ">", 0)]
             hours = [
                 self._load([name], wet, [*SITE, "date", "rain_mm"]) for name in self._summaries
             ]
-            entry.refuse_odd_rain([*self.daily, *hours])
+            entry.refuse_odd_rain([*days, *hours])
         entry.refuse_odd_sites(sites, self.land)
-        self.daily = [table[is_near(table, self.land.region)] for table in self.daily]
+        self._daily = [_packed(table[is_near(table, self.land.region)]) for table in days]
         new_notes = {"files": self._summaries, "judged": judged}
         if self._summaries and new_notes != notes:
             self.cache.keep_notes(new_notes)
@@ -95,7 +94,8 @@ class OwnRecord:
 
     def known(self, moment: datetime) -> tuple[list[pd.DataFrame], pd.DataFrame]:
         """The tables of days known at a moment, and the values dropped from their hours."""
-        tables, log = list(Inputs(stations=tuple(self.daily)).known(moment).stations), empty_log()
+        tables = list(Inputs(stations=tuple(map(_unpacked, self._daily))).known(moment).stations)
+        log = empty_log()
         if self._summaries:
 
             def load(names: Sequence[str], first: pd.Timestamp, last: pd.Timestamp) -> pd.DataFrame:
@@ -176,6 +176,16 @@ class OwnRecord:
         with suppress(OSError):
             for path in set((self.cache.folder / "hours").glob("*.parquet")) - wanted:
                 path.unlink()
+
+
+def _packed(table: pd.DataFrame) -> pd.DataFrame:
+    """A long table in a fifth of the memory: its names, places, dates and readings all repeat."""
+    return table.astype("category") if len(table) > _MANY_DAYS else table
+
+
+def _unpacked(table: pd.DataFrame) -> pd.DataFrame:
+    packed = table.select_dtypes("category")
+    return table.astype({name: packed[name].cat.categories.dtype for name in packed})
 
 
 @dataclass

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky
-from scipy.linalg.blas import dsymm, dsyrk
-from scipy.linalg.lapack import dposv, dpotri, dtpttr, dtrttp
+from scipy.linalg.blas import dgemm
+from scipy.linalg.lapack import dpotri, dpotrs
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, squareform
 
 from forecast.arrays import Bools, Floats, Ints, Keyed, distinct_rows, ratio
 from forecast.threads import side_by_side
@@ -30,7 +30,7 @@ from forecast.weather.targets import (
 )
 
 MOST_SITES_TO_CHOOSE = 240
-_FIELDS_AT_ONCE = 400
+_FIELDS_AT_ONCE, _FIELDS_TO_A_THREAD = 400, 60
 _MOST_VALUES_KEPT = 500_000  # for one set of sites
 
 
@@ -148,12 +148,12 @@ def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> Non
     sample = used[_pairs_sample(fields.sites[used])]
     well_sampled = rows[fields.present[np.ix_(rows, sample)].sum(axis=1) >= 30]
     _solve_rows(fields, values, well_sampled, sample, terms, every)
-    choices = fields.choice[rows]
-
-    def solve(choice: int) -> None:
-        _solve_rows(fields, values, rows[choices == choice], used, terms, every[[choice]])
-
-    side_by_side(solve, np.unique(choices))
+    choices, parts = fields.choice[rows], []
+    for start in range(0, len(rows), _FIELDS_TO_A_THREAD):
+        for choice in np.unique(choices):
+            if len(own := rows[choices == choice][start : start + _FIELDS_TO_A_THREAD]):
+                parts.append((own, every[[choice]]))
+    side_by_side(lambda part: _solve_rows(fields, values, part[0], used, terms, part[1]), parts)
 
 
 def _pairs_sample(sites: Floats) -> Ints:
@@ -183,28 +183,25 @@ _Solved = tuple[Ints, Floats, Floats, Floats]
 
 
 class _System:
-    """The inverted kriging matrices of every candidate variogram, for one set of sites.
-
-    ``to_weights`` are symmetric, and only their upper halves are filled in.
-    """
+    """The inverted kriging matrices of every candidate variogram, for one set of sites."""
 
     def __init__(
         self,
         sites: Keyed,
         design: Keyed,
         variograms: Sequence[Variogram],
-        invert: Callable[[Keyed, Variogram], tuple[Floats, float]],
+        invert: Callable[[Keyed, Variogram], tuple[Floats, Floats, float]],
     ) -> None:
         terms, count, matrices = design.array, len(variograms), []
         self.to_trend, self.log_det = np.empty((count, *terms.T.shape)), np.empty(count)
         for each, variogram in enumerate(variograms):
-            packed, log_det = invert(sites, variogram)
-            inverse = dtpttr(len(terms), packed, uplo="L")[0]
-            weighted = dsymm(1, inverse, terms, lower=True).T
+            off_diagonal, diagonal, log_det = invert(sites, variogram)
+            np.fill_diagonal(inverse := squareform(off_diagonal), diagonal)
+            weighted = terms.T @ inverse
             information = weighted @ terms
-            self.to_trend[each] = np.linalg.solve(information, weighted)
-            root = np.linalg.solve(np.linalg.cholesky(information), weighted)
-            matrices.append(dsyrk(-1, root.T, 1, inverse, lower=True, overwrite_c=True).T)
+            self.to_trend[each] = to_trend = np.linalg.solve(information, weighted)
+            # The inverse less weighted.T @ to_trend, made in place.
+            matrices.append(dgemm(-1, weighted.T, to_trend, 1, inverse.T, overwrite_c=True).T)
             self.log_det[each] = log_det + np.linalg.slogdet(information)[1]
         self.to_weights = np.array(matrices) if count > 1 else matrices[0][None]
         self._solved: dict[bytes, tuple[Any, ...]] = {}
@@ -231,7 +228,7 @@ class _System:
         missing, each = np.isnan(values), np.arange(len(values))
         level = np.nanmin(values, axis=1, keepdims=True)  # makes a constant field exactly zero
         known = np.where(missing, 0, values - level)
-        pull = np.array([_times(known, matrix) for matrix in self.to_weights])
+        pull = known @ self.to_weights
         guesses, log_det = self._guesses(pull, missing)
         squares = ((known + guesses) * pull).sum(axis=2)
         spare = (~missing).sum(axis=1) - self.to_trend.shape[1]
@@ -242,7 +239,7 @@ class _System:
         weights, trend = np.empty(values.shape), np.empty((len(values), self.to_trend.shape[1]))
         for chosen in np.unique(choice):
             own = choice == chosen
-            weights[own] = _times(filled[own], self.to_weights[chosen])
+            weights[own] = filled[own] @ self.to_weights[chosen]
             trend[own] = filled[own] @ self.to_trend[chosen].T
         weights[missing] = 0
         trend[:, :1] += level
@@ -261,28 +258,26 @@ class _System:
             among_gaps = self.to_weights.reshape(len(pull), -1).take(
                 gaps[:, None] * sites + gaps, 1
             )
-            pulled, diagonals = pull[:, rows, gaps[:, None]], np.empty((len(pull), len(gaps)))
-            for each, matrix in enumerate(among_gaps):
-                factor, pulled[each], _ = dposv(
-                    matrix.T, pulled[each], lower=True, overwrite_a=True
-                )
-                diagonals[each] = factor.diagonal()
+            # Unlike scipy's, numpy's factorisation lets other threads run meanwhile.
+            factors = np.linalg.cholesky(among_gaps.swapaxes(1, 2))
+            pulled = pull[:, rows, gaps[:, None]]
+            for factor, own in zip(factors, pulled, strict=True):
+                own[:] = dpotrs(factor.T, own)[0]
             guesses[:, rows, gaps[:, None]] = -pulled
-            log_det[:, rows] += 2 * np.log(diagonals).sum(axis=1, keepdims=True)
+            log_det[:, rows] += 2 * np.log(factors.diagonal(0, 1, 2)).sum(axis=1, keepdims=True)
         return guesses, log_det
 
 
-def _times(rows: Floats, upper_half: Floats) -> Floats:
-    """Some rows times a symmetric matrix."""
-    return np.asarray(dsymm(1, upper_half.T, rows.T, lower=True).T)
-
-
-def _inverse(sites: Keyed, variogram: Variogram) -> tuple[Floats, float]:
-    """Of the sites' covariance: half of the inverse as LAPACK packs it, and the log determinant."""
-    covariance = _covariance(variogram, cdist(sites.array, sites.array))
+def _inverse(sites: Keyed, variogram: Variogram) -> tuple[Floats, Floats, float]:
+    """Of the sites' covariance: the inverse's upper half and diagonal, and the log determinant."""
+    xy = sites.array
+    covariance = np.empty((len(xy), len(xy)))
+    for start in range(0, len(xy), 200):  # so that no second matrix of this size is needed
+        covariance[start : start + 200] = _covariance(variogram, cdist(xy[start : start + 200], xy))
     lower = cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
     log_det = 2 * float(np.log(lower.diagonal()).sum())
-    return dtrttp(dpotri(lower, lower=True, overwrite_c=True)[0], uplo="L")[0], log_det
+    inverse = dpotri(lower, lower=True, overwrite_c=True)[0].T
+    return squareform(inverse, checks=False), inverse.diagonal().copy(), log_det
 
 
 _kept_inverse = lru_cache(maxsize=16)(_inverse)

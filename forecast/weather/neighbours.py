@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from forecast.arrays import Bools, Floats, Ints, Keyed
 from forecast.grid import Locations
+from forecast.threads import side_by_side
 from forecast.weather.variables import DAILY, VARIABLES
 
 _NEIGHBOURS, _FEWEST_NEIGHBOURS, _NEIGHBOURS_WITHIN_M = 8, 3, 200_000
@@ -46,17 +47,36 @@ class Neighbours:
         days is a drifted sensor. With under three neighbours, only a gauge that stays dry is
         doubted, for which rain needs the ``humidity``.
         """
-        offsets = (VARIABLES[name].lapse or 0.0) * self.rise_km
-        sites = Keyed.of(self.nearest), Keyed.of(offsets)
-        step = max(_READINGS_AT_ONCE // len(offsets), _FEWEST_DAYS_AT_ONCE)
-        blocks = (values[start : start + step] for start in range(0, len(values), step))
+        usual, scatter = self._usual_and_scatter(values, VARIABLES[name].lapse or 0.0)
+
+        def at_sites(own: slice) -> dict[str, Bools]:
+            if name != "rain_mm":
+                return _state_faults(values[:, own] - usual[:, own], scatter[:, own], name)
+            assert humidity is not None
+            dead = _dead_gauges(values[:, own], usual[:, own], humidity[:, own])
+            found = _rain_faults(values[:, own], usual[:, own], scatter[:, own])
+            return found | {"lone gauge dry for months": dead}
+
+        parts = side_by_side(at_sites, _in_steps(values.shape[1], _MOST_KEPT // len(values) + 1))
+        return {reason: np.hstack([part[reason] for part in parts]) for reason in parts[0]}
+
+    def _usual_and_scatter(self, values: Floats, lapse: float) -> Floats:
+        sites, found = (
+            (Keyed.of(self.nearest), Keyed.of(lapse * self.rise_km)),
+            np.empty((2, *values.shape)),
+        )
         compare = _kept_comparison if values.size <= _MOST_KEPT else _among_neighbours
-        usual, scatter = np.hstack([compare(Keyed.of(own), *sites) for own in blocks])
-        if name != "rain_mm":
-            return _state_faults(values - usual, scatter, name)
-        assert humidity is not None
-        dead = _dead_gauges(values, usual, humidity)
-        return _rain_faults(values, usual, scatter) | {"lone gauge dry for months": dead}
+
+        def on_days(own: slice) -> None:
+            found[:, own] = compare(Keyed.of(values[own]), *sites)
+
+        step = max(_READINGS_AT_ONCE // values.shape[1], _FEWEST_DAYS_AT_ONCE)
+        side_by_side(on_days, _in_steps(len(values), step))
+        return found
+
+
+def _in_steps(count: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _among_neighbours(days: Keyed, sites: Keyed, to_own_height: Keyed) -> Floats:
@@ -73,7 +93,8 @@ def _among_neighbours(days: Keyed, sites: Keyed, to_own_height: Keyed) -> Floats
         around, count = _first_known(values.take(cells) + offsets[:, :most].T.take(site, axis=1))
         found[0, wanting] = middle = _median(around, count)
         found[1, wanting] = _median(np.abs(around - middle[:, None]), count)
-        wanting = wanting[(count < _NEIGHBOURS) & (usable.sum(axis=1) > most)[site]]
+        if not len(wanting := wanting[(count < _NEIGHBOURS) & (usable.sum(axis=1) > most)[site]]):
+            break
     return found.reshape(2, *values.shape)
 
 

@@ -5,7 +5,6 @@ and returns one log row per value.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from pyproj import CRS
 
 from forecast.arrays import Floats, day_numbers, group_numbers, ratio
 from forecast.grid import Locations
-from forecast.threads import side_by_side
 from forecast.weather.daily import HOURS_NEEDED, READINGS, daily_from_hours
 from forecast.weather.hours import HourlyRule
 from forecast.weather.neighbours import Neighbours
@@ -315,10 +313,7 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
         values.ravel()[cell] = days[name]
         return values
 
-    def faults(name: str) -> list[Fault]:
+    for name in (name for name in DAILY if name in days and days[name].notna().any()):
         humidity = by_day_and_site("rh_pct") if name == "rain_mm" else None
-        found = neighbours.faults(name, by_day_and_site(name), humidity).items()
-        return [Fault(name, pd.Series(bad.take(cell), days.index), why) for why, bad in found]
-
-    names = [name for name in DAILY if name in days and days[name].notna().any()]
-    yield from chain.from_iterable(side_by_side(faults, names))
+        for reason, bad in neighbours.faults(name, by_day_and_site(name), humidity).items():
+            yield Fault(name, pd.Series(bad.take(cell), days.index), reason)
