@@ -31,7 +31,7 @@ def heading_errors(folder=DATA / "phenology"):
     sites, errors, wheat = [], [], replace(SPRING_WHEAT, flowering=THERMAL_TIMES)
     for season, days, column in _seasons(folder):
         tmean = np.tile(column, len(THERMAL_TIMES))
-        flowering = flowering_day(tmean, days[0], days[0], np.array(season.lat), wheat)
+        flowering = flowering_day(tmean, days[0], days[0], np.array([season.lat]), wheat)
         sites.append(season.location)
         errors.append(heading_day(tmean, days, flowering) - days[0] - season.Days_To_Heading)
     return np.array(sites), np.array(errors)
@@ -43,7 +43,7 @@ def southern_winter_errors(folder=DATA / "phenology"):
     for season, days, tmean in _seasons(folder):
         if season.lat > 35:
             wheat = WINTER_WHEAT.grown_at(season.lat)
-            flowering = flowering_day(tmean, days[0], days[0], np.array(season.lat), wheat)
+            flowering = flowering_day(tmean, days[0], days[0], np.array([season.lat]), wheat)
             errors.append(heading_day(tmean, days, flowering)[0] - days[0] - season.Days_To_Heading)
     return np.array(errors)
 
@@ -61,7 +61,7 @@ def swiss_errors(folder=DATA / "heading-swiss"):
         days = np.arange(int(sown), int(sown) + 340)
         tmean = series[season.site].reindex(days).ffill().to_numpy()
         tmean = np.tile(tmean[:, None], len(THERMAL_TIMES))
-        flowering = flowering_day(tmean, days[0], sown, np.array(season.lat), wheat)
+        flowering = flowering_day(tmean, days[0], sown, np.array([season.lat]), wheat)
         errors.append(heading_day(tmean, days, flowering) - headed)
     return seasons["site"].to_numpy(), np.nan_to_num(errors, nan=99)
 

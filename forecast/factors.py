@@ -330,7 +330,7 @@ class Runs:
                 for first, end in pairwise(breaks):  # of consecutive factors
                     own = slice(numbers[first], numbers[end - 1] + 1)
                     by_run = padded[first:end].take(place, axis=1, mode="clip").swapaxes(0, 1)
-                    by_run = by_run.reshape(len(runs), -1, len(days))
+                    by_run = by_run.reshape(len(runs), (end - first) * len(dates), len(days))
                     self._parts.setdefault(measure, []).extend(zip(repeat(own), runs, by_run))
 
     def sums(self, weather: Weather, rows: slice) -> Floats:

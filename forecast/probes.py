@@ -198,7 +198,9 @@ def _courses(
         return [dict.fromkeys(ensemble.seasons.surfaces, np.full((len(days), 1), np.nan))]
     if len(every) > _FEW_MEMBERS:
         return [{n: median_of_members(np.array([own[n] for own in every])) for n in every[0]}]
-    if not (sharp := sharp_variables(forecaster.model.factors)):
+    # Places that repeat are kriged only once, so there every variable can be afforded.
+    sharp = list(every[0]) if points.repeats else sharp_variables(forecaster.model.factors)
+    if not sharp:
         return every
     edged = ensemble.only(sharp).members(points, days)
     return (smooth | own.weather for smooth, own in zip(every, edged, strict=True))

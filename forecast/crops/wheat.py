@@ -85,7 +85,7 @@ def flowering_day(
     sowing
         One day number, or one for each location.
     lat
-        Each location's latitude [degrees], for the length of its days.
+        One latitude [degrees], or one for each location, for the length of its days.
     wheat
         The variety's needs for warmth, light and cold.
     """

@@ -30,7 +30,7 @@ from forecast.weather.targets import (
 )
 
 MOST_SITES_TO_CHOOSE = 240
-_FIELDS_AT_ONCE, _FIELDS_TO_A_THREAD = 400, 60
+_FIELDS_AT_ONCE, _FIELDS_TO_A_THREAD = 120, 60
 _MOST_VALUES_KEPT = 500_000  # for one set of sites
 
 

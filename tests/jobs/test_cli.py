@@ -116,7 +116,7 @@ def test_query_reads_the_archive_and_nothing_else(phytocast, tmp_path):
 
 
 def test_a_query_imports_none_of_the_science():
-    code = "import sys, jobs.outputs, reports.archive; print(*sys.modules)"
+    code = "import sys, jobs.outputs, reports.archive.query; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, check=True, text=True
     )

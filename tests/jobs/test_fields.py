@@ -121,6 +121,7 @@ def test_no_field_is_in_the_bulletin_or_the_pages(phytocast, project):
 
 
 def test_a_field_at_a_cells_centre_with_the_usual_sowing_and_variety_is_that_cell(project):
+    """The field takes the exact path, and the cell a shortcut."""
     grid = project.forecast(DAY).grid().compute()
     cells = grid.to_dataframe().dropna(subset="probability").iloc[::37].reset_index()
     lat, lon = Transformer.from_crs(grid.crs.attrs["crs_wkt"], 4326).transform(
@@ -131,7 +132,7 @@ def test_a_field_at_a_cells_centre_with_the_usual_sowing_and_variety_is_that_cel
     for given in (fields, fields.assign(sowing="2024-06-20", variety="MS")):
         found = project.forecast_fields(given, DAY).astype({"field": int}).sort_values("field")
 
-        assert found["probability"].to_numpy() == pytest.approx(cells["probability"], abs=1e-5)
+        assert found["probability"].to_numpy() == pytest.approx(cells["probability"], abs=0.001)
         assert [(day - DAY).days for day in found["flowering"]] == list(cells["flowering"])
 
 
