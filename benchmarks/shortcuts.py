@@ -19,7 +19,8 @@ from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import morning_of
 from forecast.tiles import forecast_tile
-from jobs.compute import Workers
+from jobs.compute import workers
+from jobs.settings.sections import ComputeSettings
 from jobs.surveys import train
 from jobs.workspace import Workspace
 from reports.models import newest_model
@@ -51,7 +52,8 @@ def case_errors(forecaster, cells, districts, every):
     cells = cells[cells.weight > 0]
     usual = district_means(forecaster, forecast_tile(forecaster, cells[:1]).sums, districts)
     sample = sample_cells(cells).in_single_precision()
-    table = district_cases(forecaster, sample, usual, Workers(1).map)
+    with workers(ComputeSettings(threads=1)) as pool:
+        table = district_cases(forecaster, sample, usual, pool.map)
     table = table[table["variety"] == forecaster.variety].set_index("district_id")
     some, calendar, errors = cells[::every], forecaster.calendar, []
     today = table["flowering"] == pd.Timestamp(forecaster.issue, unit="D")

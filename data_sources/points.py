@@ -68,9 +68,11 @@ def _packed_degrees(lat: float, lon: float) -> str | None:
 
 def distance_from(region: Region, lat: pd.Series, lon: pd.Series) -> pd.Series:
     """Metres from the region, for columns in which few positions repeat many times."""
-    codes, distinct = pd.factorize(lat.to_numpy() + 1j * lon.to_numpy())
+    places = lat.to_numpy() + 1j * lon.to_numpy()
+    moved = np.diff(places, prepend=np.nan) != 0
+    codes, distinct = pd.factorize(places[moved])
     xy = Locations.from_degrees(region.crs, distinct.real, distinct.imag).xy
-    return pd.Series(region.distance_to(xy)[codes], index=lat.index)
+    return pd.Series(region.distance_to(xy)[codes[moved.cumsum() - 1]], index=lat.index)
 
 
 def refuse_misplaced(path: Path, table: pd.DataFrame, region: Region) -> None:

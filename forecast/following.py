@@ -86,7 +86,7 @@ class Follower:
         given = [
             name
             for name, kriged in observed.items()
-            if kriged.surfaces[name].fields.present[recent - first].any()
+            if kriged.surfaces[name].present[recent - first].any()
         ]
         seasons = {}
         if given:  # together, so that a member takes every variable from one season

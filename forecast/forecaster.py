@@ -38,6 +38,7 @@ from forecast.weather.history import FILL_DAYS, Ensemble, KrigedDays
 from forecast.weather.variables import Weather
 
 _CLIMATE_DAYS = (-10, -5, 0, 5, 10)  # from the usual flowering: the dates that make a climate
+_LIKELY_MARGIN_DAYS = 12  # for the error of a date, and cells that flower unlike the overview
 _MEMBERS_TO_SHARE = 8  # from so many, the early and the late date each take half of them
 
 
@@ -130,12 +131,17 @@ class ProbabilityForecaster(Forecaster):
         names = variables_read(model)
         # Cells higher or colder than any in the overview flower later, hence the margin.
         last = max(end, min(end + 45, season.last + SPAN[-1]))
-        ensemble = Ensemble(
-            history.forecast(names, issue),
-            history.past_seasons(names, issue - FILL_DAYS, last, np.arange(start, end + 1)),
+        ahead = range(issue + SPAN[0], max(end, issue + SPAN[-1]) + _LIKELY_MARGIN_DAYS)
+        seasons = history.past_seasons(
+            names, issue - FILL_DAYS, last, np.arange(start, end + 1), ahead
         )
-        first = min(season.first, issue - FILL_DAYS)
-        observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1)
+        ensemble = Ensemble(history.forecast(names, issue), seasons)
+        first, earliest = (
+            min(season.first, issue - FILL_DAYS),
+            min(int(np.nanmin(flowering)), issue - disease.spray_days),
+        )
+        past = range(earliest + SPAN[0] - _LIKELY_MARGIN_DAYS, issue)
+        observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1, past)
         ensemble = replace(ensemble, filled=history.filled(observed))
         return cls(disease, issue, calendar, model, reports, observed, ensemble, card)
 

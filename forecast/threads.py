@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -20,6 +22,13 @@ def allowing_threads(count: int) -> Iterator[None]:
         yield
     finally:
         _allowed.reset(token)
+
+
+@contextmanager
+def large_matrices() -> Iterator[None]:
+    """Within this block, the library of linear algebra has those threads."""
+    with threadpool_limits(_allowed.get()):
+        yield
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

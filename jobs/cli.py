@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from forecast.errors import InputError
+from jobs import memory
 from jobs.commands import archive, forecast, operations, plots, region, spectra
 from jobs.commands.common import Paths
 
@@ -41,6 +42,7 @@ def options(
 def main() -> None:
     atexit.register(gc.freeze)  # so that Python need not search for garbage as it ends
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    memory.keep_for_reuse()
     try:
         app()
     except (InputError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Where work is done: tiles on this machine's threads, or tiles and dates on a Dask cluster.
+"""Where work is done: on this machine's cores, or on a Dask cluster.
 
 A tile's files are read here and sent as arrays, so workers need no shared disk.
 """
@@ -8,7 +8,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
@@ -22,17 +22,19 @@ from threadpoolctl import threadpool_limits
 from data_sources.storage import scratch
 from forecast.errors import InputError
 from jobs import memory
+from jobs.processes import Processes
 from jobs.settings.sections import ComputeSettings
 
-_MOST_THREADS = 8  # by default: each holds a tile in memory
+_MOST_CORES = 6  # by default: one process cannot read tiles, or archive dates, for more
 _WORKER_WAIT_S = 60
 
 
 @dataclass(frozen=True)
 class Workers:
-    """So many ``threads`` on this machine and, if there is a cluster, Dask's ``client`` for it."""
+    """So many of this machine's ``cores`` and, if there is a cluster, Dask's ``client`` for it."""
 
-    threads: int
+    cores: int
+    processes: Processes
     client: Any = None
 
     def map(
@@ -46,19 +48,21 @@ class Workers:
         memory.give_back_if_large()
         # rasterio hides this warning in a way that threads undo.
         quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with quiet, ThreadPoolExecutor(self.threads) as pool:
+        with quiet, ThreadPoolExecutor(self.cores if self.client else 1) as reader:
             if self.client:
-                yield from self._on_the_cluster(work, shared, partial(pool.map, read), items)
+                yield from self._on_the_cluster(work, shared, partial(reader.map, read), items)
                 return
+            inputs: Iterable[Any] = map(read, items)
+            if self.cores > 1:  # files are read while the work goes on
+                inputs = _in_order(partial(reader.submit, read), items, ahead=2)
+            given: deque[Any] = deque()
 
-            def both(item: Any) -> tuple[Any, Any]:
-                given = read(item)
-                return given, work(shared, given)
+            def noted(one: Any) -> Any:
+                given.append(one)
+                return one
 
-            if self.threads == 1:
-                yield from map(both, items)
-            else:
-                yield from _in_order(lambda item: pool.submit(both, item), items, 2 * self.threads)
+            for result in self.processes.map(work, shared, map(noted, inputs), len(items)):
+                yield given.popleft(), result
 
     def each_on_the_cluster(
         self, work: Callable[[Any], Any], items: Sequence[Any]
@@ -71,7 +75,7 @@ class Workers:
     def can_share_dates(self, folder: Path) -> bool:
         """Whether there is more than one core, or a cluster whose workers all see this folder."""
         if not self.client:
-            return self.threads > 1
+            return self.cores > 1
         with scratch(folder) as mark:
             seen = self.client.run(os.path.exists, str(mark.resolve()))
         return bool(seen) and all(seen.values())
@@ -83,7 +87,7 @@ class Workers:
         read_all: Callable[[Sequence[Any]], Iterable[Any]],
         items: Sequence[Any],
     ) -> Iterator[tuple[Any, Any]]:
-        step = 3 * max(self.threads, sum(self.client.nthreads().values()))
+        step = 3 * max(self.cores, sum(self.client.nthreads().values()))
         # As a task, unlike scattered data, it can be made again if a worker dies.
         held = self.client.submit(_same, _Whole(shared), pure=False)
         for start in range(0, len(items), step):
@@ -158,19 +162,19 @@ def _apply(work: Callable[..., Any], shared: _Whole, one: _Whole) -> Any:
 @contextmanager
 def workers(settings: ComputeSettings) -> Iterator[Workers]:
     """Those that ``[compute]`` asks for. A cluster stays connected until the block ends."""
-    memory.keep_for_reuse()
-    threads = settings.threads or min(CPU_COUNT, _MOST_THREADS)
-    if settings.cluster is None:
-        yield Workers(threads)
-        return
+    cores = settings.threads or min(CPU_COUNT, _MOST_CORES)
+    with ExitStack() as stack:
+        client = stack.enter_context(_connected(settings.cluster)) if settings.cluster else None
+        yield Workers(cores, Processes(cores - 1, stack), client)
+
+
+def _connected(cluster: str) -> Any:
     from distributed import Client
 
     try:
-        client = Client(settings.cluster, timeout=15, set_as_default=False)  # type: ignore[no-untyped-call]
+        return Client(cluster, timeout=15, set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:
         raise InputError(
-            f"No Dask scheduler answers at {settings.cluster}. Start it, or remove compute.cluster "
-            "to run on this machine."
+            f"No Dask scheduler answers at {cluster}. Start it, or remove compute.cluster to run on "
+            "this machine."
         ) from None
-    with client:
-        yield Workers(threads, client)

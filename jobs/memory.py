@@ -1,34 +1,41 @@
-"""What becomes of freed memory. Both functions speak to glibc, and do no harm elsewhere.
+"""What becomes of freed memory. It is quick to reuse, but counts towards the process's size.
 
-It is quicker to reuse than to ask the system for, but it counts towards the process's size.
+These functions speak to glibc, as mallopt(3) describes, and do nothing on other systems.
 """
 
 import ctypes
-import os
+import mmap
 import sys
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-
-_LARGE_BYTES = 650 * 2**20
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_MB = 2**20
+_LARGE_MB = 650
 
 
 def keep_for_reuse() -> None:
-    """Stop each tile's arrays from being handed back to the system, only to be asked for again.
+    """Keep a tile's arrays for the next tile, in one pool for all threads.
 
-    glibc keeps twice the largest block that was ever freed, if that was under 32 MB: see
-    M_MMAP_THRESHOLD in mallopt(3).
+    This holds for the whole process, so it is only for those that phytocast starts itself.
     """
-    np.empty(31 * 2**20, np.uint8)
+    for option, value in (
+        (_TRIM_THRESHOLD, 64 * _MB),
+        (_MMAP_THRESHOLD, 32 * _MB),
+        (_ARENA_MAX, 1),
+    ):
+        _call("mallopt", option, value)
 
 
 def give_back_if_large() -> None:
     """Call it between the steps of a run, so that one step's leavings do not add to the next's."""
-    if sys.platform != "linux":
-        return
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
-    if pages * os.sysconf("SC_PAGE_SIZE") > _LARGE_BYTES:
+    import pyarrow as pa
+
+    sizes = Path("/proc/self/statm")
+    if sizes.exists() and int(sizes.read_text().split()[1]) * mmap.PAGESIZE > _LARGE_MB * _MB:
         pa.default_memory_pool().release_unused()
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(0)
+        _call("malloc_trim", 0)
+
+
+def _call(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

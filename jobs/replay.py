@@ -3,12 +3,8 @@
 Dates join the archive in order, since each bulletin says what changed since the one before.
 """
 
-import gc
 import logging
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
@@ -17,7 +13,6 @@ from threading import get_ident
 from uuid import uuid4
 
 from data_sources.storage import locked
-from forecast.errors import InputError
 from forecast.regional import Forecast
 from jobs import run as daily
 from jobs.compute import Workers, workers
@@ -28,10 +23,6 @@ from jobs.workspace import Workspace
 log = logging.getLogger("phytocast")
 
 _FEWEST_DATES = 6  # to be worth starting other processes
-_MOST_OTHER_PROCESSES = 4  # one process cannot archive the forecasts of more
-_DATES_HELD = 3  # in memory, for each process
-_ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-"""Other processes need no pools of threads, which take time to start."""
 
 Made = tuple[Forecast, list[str]]
 """A morning's forecast, and its warnings."""
@@ -56,12 +47,12 @@ def replay(workspace: Workspace, days: Sequence[date]) -> Generator[Path, None, 
 
     A cluster takes whole dates if its workers share this disk, and otherwise each date's tiles.
     """
-    with workers(workspace.settings.compute) as pool, ExitStack() as stack:
+    with workers(workspace.settings.compute) as pool:
         if len(days) < _FEWEST_DATES or not pool.can_share_dates(workspace.home):
             for day in days:
                 yield daily.run(workspace, day)
             return
-        for made, warnings in _forecasts(workspace, days, pool, stack):
+        for made, warnings in _forecasts(workspace, days, pool):
             for warning in warnings:
                 log.warning("%s", warning)
             provenance = replace(made.provenance, settings=daily.settings_as_archived(workspace))
@@ -70,10 +61,8 @@ def replay(workspace: Workspace, days: Sequence[date]) -> Generator[Path, None, 
             yield bulletin
 
 
-def _forecasts(
-    workspace: Workspace, days: Sequence[date], pool: Workers, stack: ExitStack
-) -> Iterator[Made]:
-    """Each date's forecast, in order. Closing ``stack`` ends any processes started."""
+def _forecasts(workspace: Workspace, days: Sequence[date], pool: Workers) -> Iterator[Made]:
+    """Each date's forecast, in order."""
     path, home = workspace.path.absolute(), workspace.home.absolute()
     # Read again by its full path, so that the files it names are found from any folder.
     settings = load_settings(path).model_copy(update={"compute": ComputeSettings(threads=1)})
@@ -82,45 +71,8 @@ def _forecasts(
     if pool.client:
         yield from pool.each_on_the_cluster(elsewhere, days)
         return
-    from joblib.externals import loky  # unlike Python's own pool, safe in any script
-
-    others = min(pool.threads - 1, _MOST_OTHER_PROCESSES)
-    executor = loky.ProcessPoolExecutor(
-        others, env=_ONE_THREAD, initializer=gc.set_threshold, initargs=gc.get_threshold()
-    )
-    stack.callback(executor.shutdown, kill_workers=True)
     here = partial(_forecast, Workspace(path, home, settings), job.now)
-    try:
-        yield from _shared_out(days, partial(executor.submit, elsewhere), others, here)
-    except BrokenExecutor:
-        raise InputError(
-            "A process of the replay was killed, perhaps for lack of memory. The dates so far are "
-            "archived. Set compute.threads = 1, and replay the rest."
-        ) from None
-
-
-def _shared_out(
-    days: Sequence[date],
-    submit: Callable[[date], Future[Made]],
-    others: int,
-    here: Callable[[date], Made],
-) -> Iterator[Made]:
-    """Keep so many ``others`` busy. Rather than wait for them, forecast a later date ``here``."""
-    to_do, started = deque(days), deque[Future[Made]]()
-    while to_do or started:
-        has_room = bool(to_do) and len(started) < _DATES_HELD * (others + 1)
-        # Each has a second date waiting, but the last is left for this process.
-        wanted = 2 * others if len(to_do) > 1 else others
-        if has_room and sum(not each.done() for each in started) < wanted:
-            started.append(submit(to_do.popleft()))
-        elif has_room and not started[0].done():
-            started.append(Future())
-            try:
-                started[-1].set_result(here(to_do.popleft()))
-            except Exception as error:  # it is raised in its turn, after the dates before it
-                started[-1].set_exception(error)
-        else:
-            yield started.popleft().result()
+    yield from pool.processes.share(here, elsewhere, days, len(days))
 
 
 def _forecast_elsewhere(job: _Replay, day: date) -> Made:

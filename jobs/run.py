@@ -65,7 +65,7 @@ def forecast(
 ) -> Forecast:
     """Forecast one morning, today by default, from only what was known by then."""
     found = {}
-    with workers(workspace.settings.compute) as pool, allowing_threads(pool.threads):
+    with workers(workspace.settings.compute) as pool, allowing_threads(pool.cores):
         day, register = _Day.of(workspace, issue_date, now), registered(workspace)
         provenance = _provenance(workspace, day.known)
         day = replace(day, known=replace(day.known, stations=()))  # the history has them, checked

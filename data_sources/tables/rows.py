@@ -30,6 +30,12 @@ class Cells(NamedTuple):
     codes: Ints
     texts: Any
 
+    @classmethod
+    def of(cls, codes: Ints, texts: Any) -> "Cells":
+        """With only the texts that are used, in the order of their first use."""
+        codes, used = pd.factorize(codes)
+        return cls(codes, texts[used])
+
     def where(self, test: Callable[[str], object]) -> Bools:
         return np.array([bool(test(text)) for text in self.texts], dtype=bool)[self.codes]
 

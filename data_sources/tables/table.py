@@ -186,7 +186,7 @@ class Table:
                 self._candidates[name] = [len(self.header)]
                 self.header.append(" ".join([elements.texts[elements.codes[row]], *units]))
                 codes = np.where(own, values.codes, len(values.texts))
-                self._texts.append(Cells(codes, np.append(values.texts, "")))
+                self._texts.append(Cells.of(codes, np.append(values.texts, "")))
 
     def skip_units(self, name: str) -> None:
         """Drop a logger's rows of units: up to three with no number, and no date in this column."""
@@ -373,8 +373,7 @@ class Table:
         if name not in self:
             return np.zeros(len(self), dtype=int), np.array([""], dtype=object)
         codes, texts = self._texts[self._position(name)]
-        codes, used = pd.factorize(codes[self._rows])
-        return codes, texts[used]
+        return (codes, texts) if self._rows.all() else Cells.of(codes[self._rows], texts)
 
     def _decimal_mark(self, name: str, bare: Callable[[str], str]) -> Mark:
         """From the settings, else the column, else the rest of the table."""

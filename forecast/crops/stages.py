@@ -27,6 +27,7 @@ from forecast.fields import DATE_ERROR, Basis, Fields, Stages
 from forecast.weather.history import History, KrigedDays
 
 _TUNE_AHEAD_DAYS = 30
+_LIKELY_DAYS = 7, 60  # before the issue and after the usual flowering: when past seasons are read
 _MODEL_AS_REPORTS = 2
 """The crop model counts for as much as so many scouts' reports. It errs by about a week, which is
 also how far single fields lie from their district's mean, and the first reports are of the
@@ -96,16 +97,12 @@ class Calendar:
         scouted = scouted_days(morning.reports_of(season), morning.districts + 1)
         if not season.crop.kind.has_heading:
             return cls(season, issue, None, None, (), scouted)
-        calendar = cls(
-            season,
-            issue,
-            development=development and development.grown_at(float(np.abs(lat).mean())),
-            observed=history.observed(
-                ["tmean_c"], season.first - EARLIEST_SOWING_DAYS, min(season.last, issue - 1)
-            ),
-            expected=(history.forecast_mean(issue), history.climate(season.first, season.last)),
-            scouted=scouted,
-        )
+        first, last = season.first - EARLIEST_SOWING_DAYS, min(season.last, issue - 1)
+        observed = history.observed(["tmean_c"], first, last, likely=range(season.first, issue))
+        soon = range(issue - _LIKELY_DAYS[0], season.expected_flowering + _LIKELY_DAYS[1])
+        expected = history.forecast_mean(issue), history.climate(season.first, season.last, soon)
+        variety = development and development.grown_at(float(np.abs(lat).mean()))
+        calendar = cls(season, issue, variety, observed, expected, scouted)
         if calendar.development and season.usual_flowering is not None:
             examples = calendar._seasons_to_tune_on(morning)
             tuned = tune(calendar.development, examples) if examples else None

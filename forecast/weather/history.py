@@ -69,10 +69,23 @@ class KrigedDays:
     surfaces: dict[str, Surfaces]
 
     @classmethod
-    def fit(cls, network: Network, first: int, members: int, values: Weather) -> "KrigedDays":
-        """``values`` holds each variable as (members × days, positions)."""
-        surfaces = {name: network.krige(name, fields) for name, fields in values.items()}
-        return cls(first, len(next(iter(values.values()))) // max(members, 1), members, surfaces)
+    def fit(
+        cls,
+        network: Network,
+        first: int,
+        members: int,
+        values: Weather,
+        likely: range | None = None,
+    ) -> "KrigedDays":
+        """``values`` holds each variable as (members × days, positions).
+
+        If only some days are ``likely`` to be read, the others are put off until one of them is.
+        """
+        length = len(next(iter(values.values()))) // max(members, 1)
+        days = np.tile(first + np.arange(length), max(members, 1))
+        soon = None if likely is None else (days >= likely.start) & (days < likely.stop)
+        surfaces = {name: network.krige(name, fields, soon) for name, fields in values.items()}
+        return cls(first, length, members, surfaces)
 
     @property
     def sites(self) -> Locations:
@@ -221,10 +234,15 @@ class History:
         earlier.forecasts, earlier._shared, earlier._newest = known.forecasts, {}, {}
         return earlier
 
-    def observed(self, names: Iterable[str], first: int, last: int) -> KrigedDays:
-        """The stations' weather from day ``first`` to ``last``, with any stand-ins."""
+    def observed(
+        self, names: Iterable[str], first: int, last: int, likely: range | None = None
+    ) -> KrigedDays:
+        """The stations' weather from day ``first`` to ``last``, with any stand-ins.
+
+        ``likely``, here and below, is as for ``KrigedDays.fit``.
+        """
         values = self._indexed.matrices(names, np.arange(first, last + 1))
-        return KrigedDays.fit(self.network, first, 1, values)
+        return KrigedDays.fit(self.network, first, 1, values, likely)
 
     def around(self, name: str, first: int, issue: int) -> tuple[KrigedDays, KrigedDays]:
         """One variable as observed from ``first`` to yesterday, and as forecast on ``issue``.
@@ -268,19 +286,21 @@ class History:
             if np.isin(_earlier(first, last, back), self._observed_days).any()
         ]
 
-    def climate(self, first: int, last: int) -> KrigedDays:
+    def climate(self, first: int, last: int, likely: range | None = None) -> KrigedDays:
         """Mean temperature on the same dates of past seasons."""
         values = self._past(["tmean_c"], first, last, self.years_back(first, last))["tmean_c"]
-        return KrigedDays.fit(self.network, first, 1, {"tmean_c": mean_of_known(values)})
+        return KrigedDays.fit(self.network, first, 1, {"tmean_c": mean_of_known(values)}, likely)
 
-    def past_seasons(self, names: Sequence[str], first: int, last: int, needed: Ints) -> KrigedDays:
+    def past_seasons(
+        self, names: Sequence[str], first: int, last: int, needed: Ints, likely: range | None = None
+    ) -> KrigedDays:
         """The same dates of each past season that observed at least half the ``needed`` days."""
         values = self._past(names, first, last, self.years_back(first, last))
         seen = np.all([np.isfinite(fields).any(axis=2) for fields in values.values()], axis=0)
         usable = seen[:, needed - first].mean(axis=1) >= 0.5
         shape = (usable.sum() * (last - first + 1), len(self.network.places))
         kept = {name: fields[usable].reshape(shape) for name, fields in values.items()}
-        return KrigedDays.fit(self.network, first, int(usable.sum()), kept)
+        return KrigedDays.fit(self.network, first, int(usable.sum()), kept, likely)
 
     def forecast(
         self, names: Sequence[str], issue: int, *, raw: bool = False, first: int | None = None

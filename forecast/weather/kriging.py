@@ -19,7 +19,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, squareform
 
 from forecast.arrays import Bools, Floats, Ints, Keyed, distinct_rows, ratio
-from forecast.threads import side_by_side
+from forecast.threads import large_matrices, side_by_side
 from forecast.weather.targets import (
     SAME_PLACE_M,
     DualFields,
@@ -149,6 +149,9 @@ def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> Non
     well_sampled = rows[fields.present[np.ix_(rows, sample)].sum(axis=1) >= 30]
     _solve_rows(fields, values, well_sampled, sample, terms, every)
     choices, parts = fields.choice[rows], []
+    with large_matrices():
+        for choice in np.unique(choices):
+            _kept_inverse(Keyed.of(fields.sites[used]), fields.variograms[choice])
     for start in range(0, len(rows), _FIELDS_TO_A_THREAD):
         for choice in np.unique(choices):
             if len(own := rows[choices == choice][start : start + _FIELDS_TO_A_THREAD]):

@@ -133,7 +133,9 @@ def _merge(
     days = [table.assign(known_at=pd.Timestamp(0)) for table in made if len(table)] + reported
     if not days:
         return _no_days(by, rules)
-    return _latest(days, [*by, "date"], logs).reindex(columns=_columns(by, rules))
+    merged, columns = _latest(days, [*by, "date"], logs), _columns(by, rules)
+    blank = pd.Series(np.nan, merged.index)  # one, which all the absent columns share
+    return pd.DataFrame({name: merged.get(name, blank) for name in columns}, copy=False)
 
 
 def _columns(by: Sequence[str], rules: Sequence[HourlyRule]) -> list[str]:

@@ -34,6 +34,11 @@ VARIOGRAMS = tuple(
 )
 """The variograms that each day chooses from. The first serves where the data cannot choose."""
 
+DENSE_SITES = 1000
+_DENSE_VARIOGRAMS = tuple(each for each in VARIOGRAMS if each.shape[1] in (150_000, 1_000_000))
+"""For more sites than that, where each variogram takes much time and memory. Among close sites
+a shorter range predicts as a smaller nugget does (Zhang 2004, doi:10.1198/016214504000000241)."""
+
 _SHARED_POSITION_M = 50
 _DRIFT_SITES, _DRIFT_SPREAD_KM, _DRIFT_BEYOND_KM = 8, 0.04, 0.2
 
@@ -92,19 +97,26 @@ class Network:
         low, high = self.heights.min() - _DRIFT_BEYOND_KM, self.heights.max() + _DRIFT_BEYOND_KM
         return np.clip(heights, low, high)
 
-    def krige(self, name: str, values: Floats) -> "Surfaces":
-        """Fit one variable's fields, given as (fields, positions)."""
+    def krige(self, name: str, values: Floats, likely: Bools | None = None) -> "Surfaces":
+        """Fit one variable's fields, given as (fields, positions).
+
+        Those that are not ``likely`` to be read are fitted only if one of them is.
+        """
+        if likely is not None and not likely.all():
+            fitted = vars(self.krige(name, values[likely])) | {"present": np.isfinite(values)}
+            return _PartlyFitted(**fitted, likely=likely, put_off=values[~likely])
         lapse, xy = variable(name).lapse, self.places.xy
+        variograms = _DENSE_VARIOGRAMS if len(xy) > DENSE_SITES else VARIOGRAMS
         if self.method == "ordinary" or lapse is None:
-            fields, lapse = fit_kriging(xy, values, VARIOGRAMS, self.heights, _none(values)), 0.0
+            fields, lapse = fit_kriging(xy, values, variograms, self.heights, _none(values)), 0.0
         else:
             levelled = values - lapse * self.heights
-            fields = fit_kriging(xy, levelled, VARIOGRAMS, self.heights, self._tells_slope(values))
+            fields = fit_kriging(xy, levelled, variograms, self.heights, self._tells_slope(values))
         wet = None
         if name == "rain_mm" and self.method == "drift":
             occurred = np.where(np.isnan(values), np.nan, values >= WET_FROM_MM)
-            wet = fit_kriging(xy, occurred, VARIOGRAMS, self.heights, _none(values))
-        return Surfaces(self, name, fields, lapse, wet)
+            wet = fit_kriging(xy, occurred, variograms, self.heights, _none(values))
+        return Surfaces(self, name, fields.present, fields, lapse, wet)
 
     def _tells_slope(self, values: Floats) -> Bools:
         """Whether enough stations, at different enough heights, reported each field."""
@@ -124,7 +136,8 @@ class IndexedDays:
 
     @cached_property
     def rows(self) -> tuple[Ints, Ints]:
-        return day_numbers(self.days["date"]).astype(int), self.network.positions(self.days)
+        day, position = day_numbers(self.days["date"]), self.network.positions(self.days)
+        return day.astype(np.int32), position.astype(np.int32)
 
     def matrices(self, names: Iterable[str], wanted: Ints) -> dict[str, Floats]:
         """As ``Network.matrices``."""
@@ -211,16 +224,21 @@ class PredictionPoints:
 
 @dataclass(frozen=True)
 class Surfaces:
-    """One variable's fitted fields."""
+    """One variable's fitted fields, and the sites that are ``present`` in each."""
 
     network: Network
     name: str
+    present: Bools
     fields: KrigingFit
     lapse: float
     wet: KrigingFit | None
 
     def at(self, points: PredictionPoints, which: Any = slice(None)) -> Floats:
         """Values of shape (fields, locations); NaN beyond the reach of every reporting site."""
+        return self._within_reach(self._kriged(points, which), points, which)
+
+    def _kriged(self, points: PredictionPoints, which: Any) -> Floats:
+        """At the distinct locations, however far they are from the sites."""
         targets, heights = points.towards(self.network)
         values = self.fields.predict(targets, which)
         if self.lapse:
@@ -229,12 +247,11 @@ class Surfaces:
             wet = self.wet.predict(targets, which) >= 0.5
             np.maximum(values, WET_DAY_MM, out=values)
             values *= wet
-        values.clip(*self._limits, out=values)
-        return self._within_reach(values, points, which)
+        return values.clip(*self._limits, out=values)
 
     def count_known(self, points: PredictionPoints, which: Any) -> Ints:
         """For each location, how many of some fields have a value there. None is kriged."""
-        return self._times_reached(points, self.fields.present[which])
+        return self._times_reached(points, self.present[which])
 
     def coverage(self, points: PredictionPoints) -> Ints:
         """For each location, how many of the distinct sets of reporting sites reach it."""
@@ -250,13 +267,13 @@ class Surfaces:
 
     @cached_property
     def _reporting(self) -> Bools:
-        return distinct_rows(self.fields.present)[0]
+        return distinct_rows(self.present)[0]
 
     def _within_reach(
         self, values: Floats, points: PredictionPoints, which: Any = slice(None)
     ) -> Floats:
         """From the distinct locations to all, with NaN where no reporting site is near."""
-        reached = points.towards(self.network)[0].reached(self.fields.present[which], points.reach)
+        reached = points.towards(self.network)[0].reached(self.present[which], points.reach)
         if not reached.all():
             np.copyto(values, np.nan, where=~reached)
         return np.asarray(points.spread(values))
@@ -264,8 +281,33 @@ class Surfaces:
     def variance(self, points: PredictionPoints) -> Floats:
         """Kriging variance of shape (fields, locations); for rain, that of the amount."""
         targets = points.towards(self.network)[0]
-        each = [self.fields.variance(targets, field) for field in range(len(self.fields.choice))]
+        each = [self.fields.variance(targets, field) for field in range(len(self.present))]
         return self._within_reach(np.array(each), points)
+
+
+@dataclass(frozen=True)
+class _PartlyFitted(Surfaces):
+    """Only the ``likely`` fields are fitted. The values of the rest are ``put_off`` until read."""
+
+    likely: Bools
+    put_off: Floats
+
+    def _kriged(self, points: PredictionPoints, which: Any) -> Floats:
+        soon, row = self.likely[which], self._row_in_its_part[which]
+        if soon.all():
+            return super()._kriged(points, row)
+        values = np.empty((len(row), len(points.towards(self.network)[0])), points.dtype)
+        values[soon] = super()._kriged(points, row[soon])
+        values[~soon] = self._rest._kriged(points, row[~soon])
+        return values
+
+    @cached_property
+    def _row_in_its_part(self) -> Ints:
+        return np.where(self.likely, self.likely.cumsum(), (~self.likely).cumsum()) - 1
+
+    @cached_property
+    def _rest(self) -> Surfaces:
+        return self.network.krige(self.name, self.put_off)
 
 
 def refuse_too_many(tables: Iterable[pd.DataFrame], whose: str) -> None:
