@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+_SAMPLES_HELD = 50  # of tiles, before they are drawn from again
 _BY_URGENCY = [*ADVICE, "no_crop"]
 _OF_THE_DISTRICT = ["district", "crop_ha", "hectares_at_risk", "hectares_high", *NEWS]
 
@@ -461,6 +462,8 @@ def _over_the_grid(
             grid.add(part, inside, tile)
             own.append(tile.sums)
         samples.append(sample)
+        if len(samples) == _SAMPLES_HELD:
+            samples = [random_cells(Fields.joined(samples))]
         cover += _cover(cells, count)
 
     sample, stated = sample_cells(Fields.joined(samples)), region.districts["crop_ha"].to_numpy()

@@ -11,21 +11,18 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
-from dask.system import CPU_COUNT
 from rasterio.errors import NotGeoreferencedWarning
 from threadpoolctl import threadpool_limits
 
 from data_sources.storage import scratch
 from forecast.errors import InputError
 from jobs import memory
-from jobs.processes import Processes
+from jobs.processes import MOST_CORES, Processes
 from jobs.settings.sections import ComputeSettings
 
-_MOST_CORES = 6  # by default: one process cannot read tiles, or archive dates, for more
 _WORKER_WAIT_S = 60
 
 
@@ -46,23 +43,20 @@ class Workers:
     ) -> Iterator[tuple[Any, Any]]:
         """Each item's ``read(item)`` and ``work(shared, that)``, in order, a few at a time."""
         memory.give_back_if_large()
-        # rasterio hides this warning in a way that threads undo.
-        quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with quiet, ThreadPoolExecutor(self.cores if self.client else 1) as reader:
-            if self.client:
-                yield from self._on_the_cluster(work, shared, partial(reader.map, read), items)
-                return
-            inputs: Iterable[Any] = map(read, items)
-            if self.cores > 1:  # files are read while the work goes on
-                inputs = _in_order(partial(reader.submit, read), items, ahead=2)
-            given: deque[Any] = deque()
+        if self.client:
+            # rasterio hides this warning in a way that threads undo.
+            quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
+            with quiet, ThreadPoolExecutor(self.cores) as readers:
+                yield from self._on_the_cluster(work, shared, partial(readers.map, read), items)
+            return
+        given: deque[Any] = deque()
 
-            def noted(one: Any) -> Any:
-                given.append(one)
-                return one
+        def read_and_keep(item: Any) -> Any:
+            given.append(read(item))
+            return given[-1]
 
-            for result in self.processes.map(work, shared, map(noted, inputs), len(items)):
-                yield given.popleft(), result
+        for result in self.processes.map(work, shared, map(read_and_keep, items), len(items)):
+            yield given.popleft(), result
 
     def each_on_the_cluster(
         self, work: Callable[[Any], Any], items: Sequence[Any]
@@ -70,12 +64,22 @@ class Workers:
         """Each item's ``work(item)``, in order."""
         submit = partial(self.client.submit, _call, _Whole(work), pure=False)
         ahead = sum(self.client.nthreads().values()) + 1
-        return _in_order(submit, items, ahead, lambda task: self._gather([task])[0])
+        waiting: deque[Any] = deque()
+        try:
+            for item in items:
+                waiting.append(submit(item))
+                if len(waiting) > ahead:
+                    yield self._gather([waiting.popleft()])[0]
+            while waiting:
+                yield self._gather([waiting.popleft()])[0]
+        finally:
+            for task in waiting:
+                task.cancel()
 
     def can_share_dates(self, folder: Path) -> bool:
         """Whether there is more than one core, or a cluster whose workers all see this folder."""
         if not self.client:
-            return self.cores > 1
+            return self.processes.others > 0
         with scratch(folder) as mark:
             seen = self.client.run(os.path.exists, str(mark.resolve()))
         return bool(seen) and all(seen.values())
@@ -120,26 +124,6 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def _in_order(
-    submit: Callable[[Any], Any],
-    items: Iterable[Any],
-    ahead: int,
-    result: Callable[[Any], Any] = methodcaller("result"),
-) -> Iterator[Any]:
-    """The result of each item's future, with at most so many started ``ahead`` of the reader."""
-    waiting: deque[Any] = deque()
-    try:
-        for item in items:
-            waiting.append(submit(item))
-            if len(waiting) > ahead:
-                yield result(waiting.popleft())
-        while waiting:
-            yield result(waiting.popleft())
-    finally:
-        for future in waiting:
-            future.cancel()
-
-
 class _Whole:
     """Keeps Dask from searching a value for tasks, and from taking its dataclasses apart."""
 
@@ -162,10 +146,10 @@ def _apply(work: Callable[..., Any], shared: _Whole, one: _Whole) -> Any:
 @contextmanager
 def workers(settings: ComputeSettings) -> Iterator[Workers]:
     """Those that ``[compute]`` asks for. A cluster stays connected until the block ends."""
-    cores = settings.threads or min(CPU_COUNT, _MOST_CORES)
+    cores = settings.threads or min(os.cpu_count() or 1, MOST_CORES)
     with ExitStack() as stack:
         client = stack.enter_context(_connected(settings.cluster)) if settings.cluster else None
-        yield Workers(cores, Processes(cores - 1, stack), client)
+        yield Workers(cores, Processes(settings.threads, stack), client)
 
 
 def _connected(cluster: str) -> Any:

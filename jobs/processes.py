@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +18,7 @@ from typing import Any
 from forecast.errors import InputError
 from jobs import memory
 
+MOST_CORES = 6  # by default: one process cannot read tiles, or archive dates, for more
 _WORTH_STARTING_S = 3  # of work still to do
 _IDLE_S = 60  # after which a process ends, so that none outlives a run that was killed
 _HELD = 3  # results in memory, for each process
@@ -25,11 +26,20 @@ _ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM
 
 
 class Processes:
-    """So many ``others``, which start when they are first worth it and end with the ``stack``."""
+    """One for each of so many ``cores``, this process included; by default, for each there is.
 
-    def __init__(self, others: int, stack: ExitStack) -> None:
-        self.others, self._stack = others, stack
+    The others start when they are first worth it, and end with the ``stack``.
+    """
+
+    def __init__(self, cores: int | None, stack: ExitStack) -> None:
+        self._cores, self._stack = cores, stack
         self._executor: Any = None
+
+    @cached_property
+    def others(self) -> int:
+        from dask.system import CPU_COUNT  # which heeds a container's limit, but is slow to import
+
+        return (self._cores or min(CPU_COUNT, MOST_CORES)) - 1
 
     def map(
         self, work: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any], count: int
@@ -38,11 +48,8 @@ class Processes:
         items, spent = iter(items), 0.0
         for done in range(count):
             seconds_left = spent / max(done, 1) * (count - done)
-            if (
-                self.others
-                and count - done > 1
-                and (self._executor or seconds_left > _WORTH_STARTING_S)
-            ):
+            worthwhile = self._executor or seconds_left > _WORTH_STARTING_S
+            if worthwhile and count - done > 1 and self.others:
                 break
             start = time.perf_counter()
             result = work(shared, next(items))

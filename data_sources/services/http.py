@@ -8,13 +8,13 @@ from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
-
 from data_sources.services.allowance import Allowance
 from data_sources.storage import WriteError
 
 if TYPE_CHECKING:
     from ssl import SSLContext
+
+    from tenacity import Retrying
 
 _LONGEST_WAIT_S = 120
 _REPLY_TIMEOUTS = 10  # a reply that trickles in may take this many time-outs in all
@@ -43,7 +43,9 @@ class Limits:
     retry_wait_s: float = 5
     pause_s: float = 0
 
-    def retrying(self) -> Retrying:
+    def retrying(self) -> "Retrying":
+        from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+
         def asked(state: RetryCallState) -> float:
             return float(getattr(state.outcome and state.outcome.exception(), "wait", 0))
 

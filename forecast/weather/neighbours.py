@@ -65,13 +65,14 @@ class Neighbours:
             (Keyed.of(self.nearest), Keyed.of(lapse * self.rise_km)),
             np.empty((2, *values.shape)),
         )
-        compare = _kept_comparison if values.size <= _MOST_KEPT else _among_neighbours
+        is_small = values.size <= _MOST_KEPT
+        compare = _kept_comparison if is_small else _among_neighbours
 
         def on_days(own: slice) -> None:
             found[:, own] = compare(Keyed.of(values[own]), *sites)
 
         step = max(_READINGS_AT_ONCE // values.shape[1], _FEWEST_DAYS_AT_ONCE)
-        side_by_side(on_days, _in_steps(len(values), step))
+        list((map if is_small else side_by_side)(on_days, _in_steps(len(values), step)))
         return found
 
 

@@ -64,14 +64,14 @@ def open_workspace(context: typer.Context) -> "Workspace":
 
 def show_progress(steps: Sequence[Any], description: str) -> Iterable[Any]:
     """A bar on a terminal, and one line in a log."""
+    if not sys.stderr.isatty():
+        print(f"{description} ({len(steps)})", file=sys.stderr)
+        return steps
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import track
 
-    if (console := Console(stderr=True)).is_terminal:
-        return track(steps, escape(description), console=console, transient=True)
-    print(f"{description} ({len(steps)})", file=sys.stderr)
-    return steps
+    return track(steps, escape(description), console=Console(stderr=True), transient=True)
 
 
 def tell(notes: Iterable[str]) -> None:
