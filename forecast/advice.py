@@ -79,8 +79,10 @@ def advise(cases: pd.DataFrame, variety: str, issue: int, reported: Stages) -> p
     flowering from ``flowering_since`` to ``spray_from``. ``probability_low`` and
     ``probability_high`` span all the fields that can still be sprayed.
     """
-    cases = cases[(cases["variety"] == variety) & (cases["status"] != "no_crop")]
-    cases = cases[cases["fields"] != DATED].sort_values(["district_id", "flowering"], kind="stable")
+    own_variety = (cases["variety"] == variety) & (cases["status"] != "no_crop")
+    cases = cases[own_variety & (cases["fields"] != DATED)].sort_values(
+        ["district_id", "flowering"], kind="stable"
+    )
     sowings = cases[cases["fields"] != IN_WINDOW].set_index("district_id")
     first, last = flowering_range(sowings, reported)
     advice, worst, oldest, newest = [], [], [], []
@@ -129,12 +131,12 @@ def _advise(by_date: list[dict[str, Any]], days_to_go: float) -> tuple[str, list
 
 def advice_by_date(cases: pd.DataFrame, variety: str) -> dict[int, list[Spell]]:
     """By district, the decisions for fields that can still be sprayed, in order of flowering."""
-    cases = cases[(cases["variety"] == variety) & (cases["fields"] == IN_WINDOW)]
-    cases = cases[cases["status"] != "no_crop"].sort_values(["district_id", "flowering"])
+    own = (cases["variety"] == variety) & (cases["fields"] == IN_WINDOW)
+    cases = cases.loc[own & (cases["status"] != "no_crop"), ["district_id", "advice", "flowering"]]
     spells: dict[int, list[Spell]] = {}
-    rows = cases[["district_id", "advice", "flowering"]].itertuples(index=False)
-    for (district, advice), own in groupby(rows, key=lambda row: row[:2]):
-        days = [row.flowering for row in own]
+    rows = cases.sort_values(["district_id", "flowering"]).itertuples(index=False)
+    for (district, advice), alike in groupby(rows, key=lambda row: row[:2]):
+        days = [row.flowering for row in alike]
         spells.setdefault(district, []).append(Spell(advice, days[0], days[-1]))
     return spells
 

@@ -40,7 +40,8 @@ class Status(IntEnum):
 
 def status_names(codes: ArrayLike) -> list[str]:
     """Each ``Status`` as the archive's tables spell it."""
-    return [Status(code).name.lower() for code in np.asarray(codes)]
+    names = {status.value: status.name.lower() for status in Status}
+    return [names[code] for code in np.asarray(codes).tolist()]
 
 
 class RiskModel(Protocol):

@@ -121,7 +121,8 @@ def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -
         [Status.NO_CROP, Status.NO_DATA, Status.TOO_EARLY, Status.PAST_WINDOW, Status.OUTLOOK],
         Status.FORECAST,
     )
-    basis = table[[basis.name for basis in Basis]].idxmax(axis=1).str.lower()
+    commonest = np.argmax([total[basis.name] for basis in Basis], axis=0)
+    basis = pd.Series([Basis(number).name.lower() for number in commonest], dtype="str")
     names = [column.removeprefix(DETAIL) for column in total if column.startswith(DETAIL)]
     heads = forecaster.season.crop.kind.has_heading
     details = {name: mean(DETAIL + name, f"has:{name}") for name in names}

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from forecast.advice import ADVICE, DATED, IN_WINDOW, advise
-from forecast.arrays import Bools, Floats, day_numbers
+from forecast.arrays import Bools, Floats, day_numbers, group_numbers
 from forecast.assess import Status
 from forecast.cases import district_cases, usual_case
 from forecast.conditions import CanopyCondition, SourceNote, WeatherSummary
@@ -130,21 +130,21 @@ class DiseaseForecast:
         ``advice`` counts the districts that have each, the most urgent first. Their chances lie
         between ``low`` and ``high``.
         """
-        cases = self.cases[self.cases["fields"].isin([DATED, IN_WINDOW])]
+        columns = ["variety", "flowering", "status", "advice", "decide_on", "probability"]
+        cases = self.cases.loc[self.cases["fields"].isin([DATED, IN_WINDOW]), columns]
         cases = cases[(cases["status"] != "no_crop") & cases["flowering"].notna()]
-        rows = []
-        for (variety, flowering), own in cases.groupby(["variety", "flowering"]):
-            rows.append(
-                {
-                    "variety": variety,
-                    "flowering": flowering,
-                    "advice": Counter(sorted(own["advice"], key=ADVICE.index)),
-                    "decide_on": own["decide_on"].max(),
-                    "low": own["probability"].min(),
-                    "high": own["probability"].max(),
-                }
-            )
-        return pd.DataFrame(rows)
+        alike, advice = cases.groupby(["variety", "flowering"]), cases["advice"].to_numpy()
+        table = pd.DataFrame(
+            {
+                "decide_on": alike["decide_on"].max(),
+                "low": alike["probability"].min(),
+                "high": alike["probability"].max(),
+            }
+        )
+        counts = [
+            Counter(sorted(advice[alike.indices[key]], key=ADVICE.index)) for key in table.index
+        ]
+        return table.assign(advice=counts).reset_index()
 
     @property
     def mostly_past_window(self) -> bool:
@@ -154,7 +154,7 @@ class DiseaseForecast:
         closes = day_numbers(self.advice["last_flowering"]) + self.disease.spray_days
         return bool((closes < self.forecaster.issue).all())
 
-    @property
+    @cached_property
     def in_season(self) -> bool:
         """Whether any district has anything to decide, or soon will."""
         resting = self.advice["advice"].isin(["wait", "window_closed"]).all()
@@ -176,12 +176,11 @@ class DiseaseForecast:
     @cached_property
     def risk_varies(self) -> bool:
         """Whether a map of the cells' risk would show more than one fill."""
+        if self.districts["risk"][self.districts["status"] != "no_crop"].nunique(dropna=False) > 1:
+            return True
         status, level = self.cells.thinned(["status", "risk"], 200).reshape(2, -1)
         grown = np.isfinite(status) & (status != Status.NO_CROP)
-        levels = np.nan_to_num(level[grown], nan=-1)
-        cells = set(zip(status[grown].tolist(), levels.tolist(), strict=True))
-        districts = self.districts[self.districts["status"] != "no_crop"]
-        return len(cells) > 1 or districts["risk"].nunique(dropna=False) > 1
+        return bool(group_numbers(status[grown], level[grown]).any())
 
     @property
     def days_early(self) -> float:

@@ -1,5 +1,7 @@
 """The tables of a forecast: their columns, and the type of each. docs/archive.md describes them."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 import pyarrow as pa
 
@@ -105,11 +107,19 @@ FORECAST_TABLES = {
 }
 
 
-def typed(table: pd.DataFrame, schema: pa.Schema) -> pa.Table:
-    """The schema's columns in its types. NaN, and a column that the table lacks, become NULL."""
-    columns, nothing = [], pa.nulls(len(table))
+def typed(
+    table: pd.DataFrame, schema: pa.Schema, constants: Mapping[str, object] | None = None
+) -> pa.Table:
+    """The schema's columns in its types. NaN, and a column that the table lacks, become NULL.
+
+    ``constants`` are further columns, each with one value for all the rows.
+    """
+    columns = []
     for field in schema:
-        given = pa.array(table[field.name], from_pandas=True) if field.name in table else nothing
-        empty = given.null_count == len(table)
+        if constants and field.name in constants:
+            given = pa.repeat(constants[field.name], len(table))
+        else:
+            given = pa.array(table.get(field.name, []), from_pandas=True)
+        empty = given.null_count == len(given)
         columns.append(pa.nulls(len(table), field.type) if empty else given.cast(field.type))
     return pa.Table.from_arrays(columns, schema=schema)

@@ -70,8 +70,10 @@ class GridForecast:
         for part in self.parts():
             down = np.flatnonzero(rows // TILE == part.row // TILE)
             across = np.flatnonzero(columns // TILE == part.column // TILE)
-            kept = np.ix_(list(map(BANDS.index, names)), rows[down] % TILE, columns[across] % TILE)
-            values[:, down[:, None], across] = self.read(part)[kept]
+            if len(down) and len(across):
+                bands = self.read(part)[list(map(BANDS.index, names))]
+                kept = bands.take(rows[down] % TILE, axis=1).take(columns[across] % TILE, axis=2)
+                values[:, down[0] : down[-1] + 1, across[0] : across[-1] + 1] = kept
         return values
 
 

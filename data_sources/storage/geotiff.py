@@ -20,6 +20,13 @@ CACHE_BYTES = 32 * 2**20
 """Enough for GDAL when a file is worked through block by block."""
 
 _BLOCK = 128
+_COG = {
+    "driver": "COG",
+    "blocksize": 256,
+    "compress": "deflate",
+    "level": 3,
+    "resampling": "nearest",
+}
 
 
 @contextmanager
@@ -73,7 +80,7 @@ def geotiff_writer(
         profile |= {"compress": "deflate", "predictor": 3 if is_float else 1}
     with (
         atomic(path) as finished,
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES),
+        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, COG_TMP_COMPRESSION="NONE"),
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
     ):
         draft = finished.with_suffix(".draft") if cloud_optimised else finished
@@ -81,8 +88,7 @@ def geotiff_writer(
             raster.descriptions = tuple(bands)
             yield raster
         if cloud_optimised:
-            options = {"compress": "deflate", "predictor": "yes" if is_float else "no"}
-            rasterio.shutil.copy(draft, finished, driver="COG", resampling="nearest", **options)
+            rasterio.shutil.copy(draft, finished, predictor="yes" if is_float else "no", **_COG)
         _require_whole(finished)
 
 

@@ -60,7 +60,9 @@ class SeasonTemperatures:
             return np.full((len(days), len(self.points)), np.nan, self.points.dtype)
         tmean = self.observed.at(self.points, days)["tmean_c"]
         for source in self.expected:
-            if (gaps := np.isnan(tmean.max(axis=1, initial=0)) & source.holds(days)).any():
+            if not source.members or not (held := source.holds(days)).any():
+                continue
+            if (gaps := held & np.isnan(tmean.max(axis=1, initial=0))).any():
                 guess, known = source.at(self.points, days[gaps])["tmean_c"], tmean[gaps]
                 np.copyto(guess, known, where=np.isfinite(known))
                 tmean[gaps] = guess

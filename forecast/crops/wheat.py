@@ -1,18 +1,19 @@
 """Wheat development, after WOFOST 7.1 (de Wit et al. 2019, doi:10.1016/j.agsy.2018.06.018)."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from forecast.arrays import Floats, Ints, as_dates
+from forecast.arrays import Floats, Ints, Keyed, as_dates
 
 HEADING_DEGREE_DAYS = 70.0
 """From heading to flowering [°C d]: the four spring days of the head blight paper."""
 HEADING_DAYS = 4
 LONGEST_HEADING_DAYS = 10
-_DAYS_AT_ONCE = 16
+_DAYS_AT_ONCE = 26
 
 
 class Temperatures(Protocol):
@@ -59,8 +60,8 @@ the equator varieties are earlier; that figure rests on only five seasons."""
 
 def day_length(days: Ints, lat: Floats) -> Floats:
     """Hours with the sun above −4°, as (days, latitudes)."""
-    dates = as_dates(days)[:, None]
-    day_of_year = (dates - dates.astype("datetime64[Y]")) / np.timedelta64(1, "D") + 1
+    dates = np.asarray(days, int).astype("datetime64[D]")[:, None]
+    day_of_year = (dates - dates.astype("datetime64[Y]")).astype(int) + 1
     declination = -np.arcsin(
         np.sin(np.radians(23.45)) * np.cos(2 * np.pi * (day_of_year + 10) / 365)
     )
@@ -90,7 +91,10 @@ def flowering_day(
         The variety's needs for warmth, light and cold.
     """
     seedling, grown, cold = np.zeros((3, len(lat)), np.float32)
-    flowering, (band, latitudes) = np.full(len(lat), np.nan), pd.factorize(np.round(lat, 2))
+    flowering, (band, hundredths) = (
+        np.full(len(lat), np.nan),
+        pd.factorize(np.rint(100 * lat).astype(int)),
+    )
     for start in range(max(int(np.min(sowing)) - first, 0), len(tmean), _DAYS_AT_ONCE):
         temperature = tmean[start : start + _DAYS_AT_ONCE]
         days, rate = first + start + np.arange(len(temperature)), temperature.clip(0, 30)
@@ -102,7 +106,7 @@ def flowering_day(
             seedling = seedling + rate.sum(axis=0)
             rate *= emerged
         if wheat.long_day is not None:
-            light = np.clip((day_length(days, latitudes) - 8) / (wheat.long_day - 8), 0, 1)
+            light = np.clip((day_length(days, hundredths / 100) - 8) / (wheat.long_day - 8), 0, 1)
             rate *= light.astype(rate.dtype).take(band, axis=1)
         if wheat.vernalisation is not None and (grown < 0.3 * wheat.flowering).any():
             base, full = wheat.vernalisation
@@ -156,7 +160,7 @@ def heading_day(tmean: Temperatures, days: Ints, flowering: Floats) -> Floats:
     return heading
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ObservedSeason:
     """A season's temperatures at some locations, and the day on which they flowered on average."""
 
@@ -166,6 +170,16 @@ class ObservedSeason:
     lat: Floats
     weight: Floats
     flowering: float
+
+    def __hash__(self) -> int:
+        return hash(self._contents)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ObservedSeason) and self._contents == other._contents
+
+    @property
+    def _contents(self) -> tuple[Keyed, ...]:
+        return tuple(Keyed.of(np.asarray(each)) for each in vars(self).values())
 
     def lateness(self, wheat: Wheat) -> float:
         modelled = flowering_day(self.tmean, self.first, self.sowing, self.lat, wheat)
@@ -197,7 +211,12 @@ def _side_by_side(examples: list[ObservedSeason]) -> list[ObservedSeason]:
 
 def tune(wheat: Wheat, examples: list[ObservedSeason]) -> Wheat:
     """The variety whose thermal time to flowering leaves no mean error over the examples."""
-    low, high, groups = 0.0, 4096.0, _side_by_side(examples)
+    return _tuned(wheat, tuple(_side_by_side(examples)))
+
+
+@lru_cache(maxsize=4)  # the past seasons are the same each morning
+def _tuned(wheat: Wheat, groups: tuple[ObservedSeason, ...]) -> Wheat:
+    low, high = 0.0, 4096.0
     while high - low > 1:
         middle = replace(wheat, flowering=(low + high) / 2)
         if sum(group.lateness(middle) * group.weight.sum() for group in groups) > 0:

@@ -59,7 +59,8 @@ class Scorer:
         return rows
 
     def score(self, X: Floats) -> Floats:
-        parts = np.array_split(X, len(X) // self.ROWS_AT_ONCE + 1)
+        step = self.ROWS_AT_ONCE
+        parts = [X[start : start + step] for start in range(0, max(len(X), 1), step)]
         return np.concatenate([self._score(self.scaled(part)) for part in parts], dtype=float)
 
     def probability(self, X: Floats) -> Floats:
@@ -77,7 +78,7 @@ class Linear(Scorer):
     coefficients: Numbers
     kind: Literal["linear"] = "linear"
 
-    ROWS_AT_ONCE: ClassVar[int] = 10_000
+    ROWS_AT_ONCE: ClassVar[int] = 20_000
 
     def _score(self, rows: Floats) -> Floats:
         total = np.clip(rows, -CLIP, CLIP, out=rows) @ self.coefficients.astype(rows.dtype)

@@ -141,7 +141,7 @@ class History:
         self.rules, self.dropped = rules, empty_log() if dropped is None else dropped
         self.network, self.errors = Network.of(days, crs, method), errors or {}
         self._indexed = IndexedDays(days, self.network)
-        self._observed_days = np.unique(pd.unique(day_numbers(days["date"])))
+        self._observed_days = np.sort(pd.unique(self._indexed.rows[0]))
         from_forecasts = days["station"].str.startswith(FORECAST_STAND_IN)
         truth = days[~from_forecasts] if from_forecasts.any() else days  # none calibrates itself
         # Copies for earlier mornings share the stations, every forecast and the periods.
@@ -280,11 +280,10 @@ class History:
 
     def years_back(self, first: int, last: int) -> list[int]:
         """How many years earlier these dates have any observation."""
-        return [
-            back
-            for back in range(1, MOST_SEASONS + 1)
-            if np.isin(_earlier(first, last, back), self._observed_days).any()
-        ]
+        backs = np.arange(1, MOST_SEASONS + 1)
+        starts = np.array([years_earlier(first, back) for back in backs.tolist()])
+        before, through = np.searchsorted(self._observed_days, [starts, starts + last - first + 1])
+        return [int(back) for back in backs[through > before]]
 
     def climate(self, first: int, last: int, likely: range | None = None) -> KrigedDays:
         """Mean temperature on the same dates of past seasons."""

@@ -158,13 +158,14 @@ def _dead_gauges(rain: Floats, usual: Floats, humidity: Floats) -> Bools:
 
 def _rain_faults(rain: Floats, usual: Floats, scatter: Floats) -> dict[str, Bools]:
     """Showers are local, so only the grossest disagreement counts."""
-    by_site, dry = rain.T, rain.T == 0
+    by_site, blocked = np.ascontiguousarray(rain.T), np.zeros(rain.T.shape, dtype=bool)
     # Each site's dry spells have numbers of their own.
-    spell = np.cumsum(by_site > 0, axis=1) + (len(rain) + 1) * np.arange(len(by_site))[:, None]
-    around = np.where(dry, np.nan_to_num(usual.T), 0).ravel()
-    total, wet_days = (np.bincount(spell.ravel(), each) for each in (around, around >= 5))
-    blocked = (((total >= 50) & (wet_days >= 3))[spell] & dry).T
+    starts = by_site > 0
+    starts[:, 0] = True
+    spell, around = starts.cumsum()[(dry := by_site == 0).ravel()], np.fmax(usual.T[dry], 0)
+    total, wet_days = (np.bincount(spell, each) for each in (around, around >= 5))
+    blocked[dry] = ((total >= 50) & (wet_days >= 3))[spell]
     return {
-        "gauge dry through its neighbours' rain": blocked,
+        "gauge dry through its neighbours' rain": blocked.T,
         "unlike its neighbours": (rain > 150) & (usual + scatter < 1),
     }

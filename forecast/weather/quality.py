@@ -5,7 +5,7 @@ and returns one log row per value.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -182,11 +182,15 @@ def _latest(tables: list[pd.DataFrame], keys: list[str], logs: list[pd.DataFrame
     for name in reported_in(table):
         last = repeats.groupby(keys)[name].transform("last")
         if (replaced := (repeats[name] - last).abs() > 1e-9).any():
-            logs.append(log_rows(repeats[replaced], name, "replaced by a later row"))
+            old = repeats[replaced]
+            logs.append(log_rows(old, name, old[name].to_numpy(), "replaced by a later row"))
     return table.groupby(keys, as_index=False).last()
 
 
 LOG_COLUMNS = ["station", "date", "time", "variable", "value", "reason"]
+_EMPTY_LOG = pd.DataFrame(columns=LOG_COLUMNS, dtype="str").astype(
+    {"date": "datetime64[s]", "value": float}
+)
 
 _SATURATED_UP_TO = 105  # humidity sensors overshoot in fog
 _HOURLY_RAIN_MM = 305  # the world record
@@ -200,26 +204,32 @@ class Fault(NamedTuple):
 
 def drop(table: pd.DataFrame, faults: Iterable[Fault]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table with its faulty values blanked, and their log."""
-    kept, logs = table.copy(deep=False), [empty_log()]
-    stamps = [name for name in ("station", "date", "time") if name in table]
+    kept, found = table.copy(deep=False), []
     for variable, rows, reason in faults:
         if variable in kept and (bad := rows.to_numpy()).any():
             values = kept[variable].to_numpy()
-            if len(found := np.flatnonzero(bad & ~np.isnan(values))):
-                logs.append(log_rows(kept[[*stamps, variable]].take(found), variable, reason))
+            if len(own := np.flatnonzero(bad & ~np.isnan(values))):
+                found.append(
+                    (own, np.full(len(own), variable), values[own], np.full(len(own), reason))
+                )
                 kept[variable] = np.where(bad, np.nan, values)
-    return kept, pd.concat(logs, ignore_index=True)
+    if not found:
+        return kept, empty_log()
+    dropped, *columns = map(np.concatenate, zip(*found, strict=True))
+    return kept, pd.concat(
+        [empty_log(), log_rows(table.take(dropped), *columns)], ignore_index=True
+    )
 
 
-def log_rows(rows: pd.DataFrame, variable: str, reason: str) -> pd.DataFrame:
-    time = rows["time"].dt.strftime("%Y-%m-%dT%H:%MZ") if "time" in rows else ""
-    columns = rows["station"].array, rows["date"].array, time, variable, rows[variable], reason
-    return pd.DataFrame(dict(zip(LOG_COLUMNS, columns, strict=True)), rows.index)
+def log_rows(rows: pd.DataFrame, variable: Any, value: Any, reason: Any) -> pd.DataFrame:
+    """The last three are each one for all the rows, or one for each."""
+    time = rows["time"].dt.strftime("%Y-%m-%dT%H:%MZ").array if "time" in rows else ""
+    columns = rows["station"].array, rows["date"].array, time, variable, value, reason
+    return pd.DataFrame(dict(zip(LOG_COLUMNS, columns, strict=True)))
 
 
 def empty_log() -> pd.DataFrame:
-    types = dict.fromkeys(LOG_COLUMNS, "str") | {"date": "datetime64[s]", "value": "float64"}
-    return pd.DataFrame({name: pd.array([], dtype=kind) for name, kind in types.items()})
+    return _EMPTY_LOG.copy(deep=False)
 
 
 def saturate(table: pd.DataFrame) -> pd.DataFrame:

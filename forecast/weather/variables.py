@@ -104,7 +104,7 @@ def sites_of(table: pd.DataFrame, by: Sequence[str] = SITE) -> tuple[pd.DataFram
     for name in by:
         column = table[name].array
         starts[1:] |= np.asarray(column[1:] != column[:-1])
-    runs = table.loc[starts, list(by)].groupby(list(by))
+    runs = table[list(by)].take(np.flatnonzero(starts)).groupby(list(by))
     return runs.size().index.to_frame(index=False), runs.ngroup().to_numpy()[starts.cumsum() - 1]
 
 

@@ -109,7 +109,7 @@ def write_grids(folder: Path, forecast: DiseaseForecast, tags: Mapping[str, str]
             bands = forecast.cells.read(part)
             window = Window(part.column, part.row, part.width, part.height)
             risk.write(bands[:1], window=window)
-            cells.write(np.nan_to_num(bands[1:], nan=OUTSIDE).astype("int16"), window=window)
+            cells.write(np.fmax(bands[1:], OUTSIDE).astype("int16"), window=window)
 
 
 def read_window(path: Path, window: Window, band: str | None = None) -> dict[str, Block]:

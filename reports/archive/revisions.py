@@ -59,8 +59,8 @@ class Revision:
 
     def write(self, tables: Mapping[str, pd.DataFrame]) -> None:
         for name, table in tables.items():
-            table = table.assign(issue_date=self.issue_date, revision=self.number, kind=self.kind)
-            pq.write_table(typed(table, SCHEMAS[name]), self.folder / f"{name}.parquet")
+            own = {"issue_date": self.issue_date, "revision": self.number, "kind": self.kind}
+            pq.write_table(typed(table, SCHEMAS[name], own), self.folder / f"{name}.parquet")
 
     def words(self) -> dict[str, Any]:
         """All that its bulletin says."""

@@ -135,9 +135,10 @@ def by_district(forecast: DiseaseForecast, say: Wording) -> dict[str, Any] | Non
     Districts with the same marks share a row.
     """
     cases = forecast.cases
-    cases = cases[(cases["fields"] == IN_WINDOW) & (cases["status"] != "no_crop")]
+    sprayable = (cases["fields"] == IN_WINDOW) & (cases["status"] != "no_crop")
+    cases = cases.loc[sprayable, ["district", "variety", "flowering", "advice"]]
     marks = cases.pivot(index="district", columns=["variety", "flowering"], values="advice")
-    if len(marks.drop_duplicates()) <= 1:
+    if len(set(map(tuple, marks.fillna("").to_numpy()))) <= 1:
         return None
     varieties = sorted(cases["variety"].unique(), key=resistance_score)
     rows: dict[tuple[str, ...], list[str]] = {}
