@@ -11,14 +11,15 @@ import tempfile
 import time
 from contextlib import contextmanager
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 from pykrige.ok import OrdinaryKriging
 
 from benchmarks import cases
-from benchmarks.costs import ROOT, command_cost
+from benchmarks.costs import ROOT, Cost, command_cost
 from forecast.arrays import day_number
 from forecast.knowledge import morning_of
 from forecast.weather.kriging import forget_fields
@@ -37,12 +38,15 @@ def timed(work):
     return time.perf_counter() - start
 
 
-def command(settings, *arguments, code=ROOT, repeats=1):
-    """The least cost of one command, on every core."""
-    costs = [
-        command_cost("-c", settings, *arguments, code=code, one_core=False) for _ in range(repeats)
-    ]
-    return min(costs)
+def command(settings, *arguments, code=ROOT):
+    """The cost of one command, on every core."""
+    return command_cost("-c", settings, *arguments, code=code, one_core=False)
+
+
+def in_turn(rounds, *works):
+    """Each one's median cost. They take turns, so that a slow minute falls on all alike."""
+    costs = [[work() for work in works] for _ in range(rounds)]
+    return [Cost(*map(median, zip(*own, strict=True))) for own in zip(*costs, strict=True)]
 
 
 def told(cost):
@@ -72,8 +76,8 @@ def prepared(work, name, region, **options):
     return settings
 
 
-def run(settings, **options):
-    return command(settings, "run", "--date", str(ISSUE), **options)
+def run(settings):
+    return command(settings, "run", "--date", str(ISSUE))
 
 
 def replay_30_dates(settings):
@@ -123,7 +127,8 @@ def state(work):
 
 def replay(work):
     settings = prepared(work, "replay", "passo-fundo")
-    one, many = run(settings, repeats=3).clock_s, replay_30_dates(settings).clock_s
+    costs = in_turn(3, partial(run, settings), partial(replay_30_dates, settings))
+    one, many = (cost.clock_s for cost in costs)
     details = f"{many:.1f} s against {one:.1f} s"
     row("Replaying 30 dates of Passo Fundo, in single runs", many / one, 6, 3, details)
 
@@ -147,7 +152,8 @@ def kriging(work):
 
 
 def stations(work):
-    many, few = (run(prepared(work, f"{n}", "state", stations=n)) for n in (2000, 200))
+    regions = [prepared(work, f"{n}", "state", stations=n) for n in (2000, 200)]
+    many, few = in_turn(3, *(partial(run, settings) for settings in regions))
     ratio = many.clock_s / few.clock_s
     row(
         "The state with 2,000 stations, against 200",
@@ -174,8 +180,11 @@ def release(work):
         ("`query`", ("query", "SELECT advice, count(*) FROM district_risk GROUP BY ALL"), 1 / 4),
         ("`history`", ("history", "Passo Fundo"), 1 / 4),
     ):
-        then = command(theirs, *arguments, code=source, repeats=4).clock_s
-        now = command(ours, *arguments, repeats=4).clock_s
+        old, new = (
+            partial(command, theirs, *arguments, code=source),
+            partial(command, ours, *arguments),
+        )
+        then, now = (cost.clock_s for cost in in_turn(5, old, new))
         row(
             f"{name}, against the release",
             now / then,

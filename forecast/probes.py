@@ -87,6 +87,8 @@ def assess_for_means(
     gaps = by_variety(exact.value) - by_variety(sketch.value)[:, groups.probes]
     probe = (groups.number + len(groups.probes) * np.arange(len(varieties))[:, None]).ravel()
     result = _borrowed(exact[probe], sketch.value + gaps.ravel()[probe])
+    if not (np.abs(gaps) > _ROUNDING).any():  # the sketch is exact already
+        return result
 
     place = group_numbers(*corner.T)  # the cases of one district share its corner
     spread = by_variety(np.nan_to_num(result.spread)).max(axis=0)

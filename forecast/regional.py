@@ -33,12 +33,14 @@ from forecast.progress import Progress, silently
 from forecast.register import Register
 from forecast.tables import ADVICE_COLUMNS, FORECAST_TABLES, typed
 from forecast.tiles import GridForecast, MapTiles, TileForecast, forecast_together
-from forecast.weather.history import History
 from forecast.weather.kriging import forget_inverses
 
 if TYPE_CHECKING:
     import xarray as xr
 
+
+RECENT_DAYS = 35
+"""How many days of the stations' weather a forecast keeps with it."""
 
 _SAMPLES_HELD = 50  # of tiles, before they are drawn from again
 _BY_URGENCY = [*ADVICE, "no_crop"]
@@ -275,7 +277,8 @@ class Forecast:
     issue_date: date
     kind: Kind
     region: Region
-    history: History
+    station_days: pd.DataFrame  # the last ``RECENT_DAYS``, as checked
+    dropped_log: pd.DataFrame
     weather: WeatherSummary
     diseases: Mapping[str, DiseaseForecast]
     provenance: Provenance
@@ -290,7 +293,7 @@ class Forecast:
         joined = {name: pd.concat([own[name] for own in each]) for name in each[0]}
         return {
             name: typed(table, pa.schema(FORECAST_TABLES[name])).to_pandas()
-            for name, table in (joined | {"dropped": self.history.dropped}).items()
+            for name, table in (joined | {"dropped": self.dropped_log}).items()
         }
 
     @property

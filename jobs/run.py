@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pandas as pd
@@ -20,7 +20,7 @@ from forecast.errors import InputError
 from forecast.forecaster import fit_forecaster
 from forecast.knowledge import Inputs, Kind, morning_of
 from forecast.learning.trained import ModelCard
-from forecast.regional import Forecast, Provenance, RegionalCrop, Wanted, forecast_crop
+from forecast.regional import RECENT_DAYS, Forecast, Provenance, RegionalCrop, Wanted, forecast_crop
 from forecast.tables import typed
 from forecast.threads import allowing_threads
 from forecast.weather.history import History
@@ -78,11 +78,20 @@ def forecast(
                 found[each.disease.key] = replace(each, model_is_outdated=outdated)
                 warn_of_lacking_weather(each.forecaster, each.districts)
     diseases = {key: found[key] for key in workspace.settings.disease}
-    name = workspace.settings.region.name
+    days = day.history.days
     made = Forecast(
-        name, day.issue_date, day.kind, region, day.history, weather, diseases, provenance
+        name=workspace.settings.region.name,
+        issue_date=day.issue_date,
+        kind=day.kind,
+        region=region,
+        station_days=days[days["date"] >= pd.Timestamp(day.issue_date - timedelta(RECENT_DAYS))],
+        dropped_log=day.history.dropped,
+        weather=weather,
+        diseases=diseases,
+        provenance=provenance,
     )
-    warn_of_faults(made.fields)
+    if register:
+        warn_of_faults(made.fields)
     return made
 
 

@@ -263,8 +263,8 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
     ``unlike_neighbours`` finds a dead gauge, and ``dry_through_rain`` a dead wetness sensor.
     """
     hourly = "time" in table
-    stamps = table["time" if hourly else "date"].to_numpy("datetime64[s]")
-    limit = np.timedelta64(23 * 3600 if hourly else 4 * 24 * 3600, "s")
+    stamps = table["time" if hourly else "date"].to_numpy("datetime64[s]").astype(np.int64)
+    limit = 3600 * (23 if hourly else 4 * 24)  # seconds
     sites = sites_of(table)[1]
     # Hours are checked a month at a time, so whether a station rounds is judged by the month.
     months = table["date"].to_numpy("datetime64[M]").astype(int) if hourly else None
@@ -274,8 +274,13 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
             continue
         values, stamp, spell = table[name].to_numpy()[rows], stamps[rows], spells[rows]
         ends = (np.diff(values) != 0) | (np.diff(sites[rows]) != 0) | (np.diff(stamp) > limit / 2)
-        first, last = stamp[np.r_[True, ends]], stamp[np.r_[ends, True]]  # of each run
-        lasted = (last - first)[np.r_[0, ends.cumsum()]]
+        first, last = np.r_[True, ends], np.r_[ends, True]  # of each run
+        lengths = stamp[last] - stamp[first]
+        if name in ("rain_mm", "wet_minutes"):
+            lengths[values[first] == 0] = 0
+        if lengths.max() < limit:
+            continue
+        lasted = lengths[np.r_[0, ends.cumsum()]]
         whole_numbers = ratio(np.bincount(spell, values == values.round()), np.bincount(spell))
         repeats = whole_numbers[spell] > 0.9
         if name == "rh_pct":
@@ -284,8 +289,6 @@ def stuck(table: pd.DataFrame) -> Iterator[Fault]:
             repeats |= values <= 1
         bad = np.zeros(len(table), dtype=bool)
         bad[rows] = lasted >= limit * np.where(repeats, 3, 1)
-        if name in ("rain_mm", "wet_minutes"):
-            bad[rows] &= values != 0
         yield Fault(name, pd.Series(bad, table.index), "stuck sensor")
 
 

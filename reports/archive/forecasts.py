@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from data_sources.storage import DamagedError, atomic, code_digest
-from forecast.regional import Forecast
+from forecast.regional import RECENT_DAYS, Forecast
 from forecast.tables import typed
 from reports.archive.grids import store_shapes, write_grids
 from reports.archive.revisions import (
@@ -23,15 +23,13 @@ from reports.archive.revisions import (
 )
 from reports.archive.schema import SCHEMAS
 
-_RECENT_DAYS, _WEATHER_DAYS = 7, 35
+_LOOK_BACK_DAYS = 7
 
 
 def write_forecast(home: Path, forecast: Forecast, revision: Revision) -> None:
     """Fill a draft revision with a forecast's tables, grids and provenance."""
     store_shapes(home, forecast.region, revision.folder)
-    days = forecast.history.days
-    recent = days[days["date"] >= _weather_since(forecast.issue_date)]
-    recent.to_parquet(revision.folder / "weather.parquet", index=False)
+    forecast.station_days.to_parquet(revision.folder / "weather.parquet", index=False)
     for key, own in forecast.diseases.items():
         tags = {
             "issue_date": str(forecast.issue_date),
@@ -61,7 +59,7 @@ def corrected_revision(home: Path, draft: Revision) -> int | None:
 
 def previous_issue(home: Path, disease: str, issue: date) -> pd.DataFrame | None:
     """A disease's districts in the newest forecast of the week before a date, if there is one."""
-    for back in range(1, _RECENT_DAYS + 1):
+    for back in range(1, _LOOK_BACK_DAYS + 1):
         for revision in current(revisions(home, issue - timedelta(days=back))):
             with suppress(DamagedError):  # see ``recent_damage``
                 table = revision.read("districts")
@@ -73,7 +71,7 @@ def previous_issue(home: Path, disease: str, issue: date) -> pd.DataFrame | None
 def recent_damage(home: Path, issue: date) -> list[str]:
     """A sentence for each damaged file among those that a day's bulletin and mail look back on.
     They are made without it."""
-    days = [issue - timedelta(days=back) for back in range(_RECENT_DAYS + 1)]
+    days = [issue - timedelta(days=back) for back in range(_LOOK_BACK_DAYS + 1)]
     found = damage_in(revision for day in days for revision in revisions(home, day))
     try:
         if verification_file(home).exists():
@@ -86,13 +84,8 @@ def recent_damage(home: Path, issue: date) -> list[str]:
 def recent_weather(revision: Revision, days: pd.DataFrame) -> pd.DataFrame:
     """Station days, with the recent ones as that run had them."""
     kept = read_table(revision.folder / "weather.parquet").to_pandas()
-    return pd.concat(
-        [days[days["date"] < _weather_since(revision.issue_date)], kept], ignore_index=True
-    )
-
-
-def _weather_since(issue: date) -> pd.Timestamp:
-    return pd.Timestamp(issue - timedelta(days=_WEATHER_DAYS))
+    since = pd.Timestamp(revision.issue_date - timedelta(days=RECENT_DAYS))
+    return pd.concat([days[days["date"] < since], kept], ignore_index=True)
 
 
 def save_verification(home: Path, table: pd.DataFrame) -> None:

@@ -90,7 +90,7 @@ class Bulletin:
                 draft.write_text(text, encoding="utf-8")
 
     def draw(self, folder: Path) -> None:
-        """Write ``bulletin.pdf``, and the maps for the mail, unless no font can show the language.
+        """Write ``bulletin.pdf``, unless no font can show the bulletin's language.
 
         A name that no font can show is drawn as boxes, and costs nobody else their bulletin.
         """
@@ -102,21 +102,19 @@ class Bulletin:
             if unreadable:
                 return
         pictures = {"weather": weather_chart(forecast.weather.days, forecast.issue_date, say)}
+        for told in self.content["diseases"]:
+            key, own = told["key"], forecast.diseases[told["key"]]
+            if told["maps"]["advice"]:
+                advice = own.ranked_advice["advice"]
+                pictures[f"advice-{key}"] = advice_map(forecast.region, advice, say)
+            if told["maps"]["risk"]:
+                pictures[f"risk-{key}"] = risk_map(forecast.region, own, say)
+        content = self.content | {"pictures": {name: own.content for name, own in pictures.items()}}
         with scratch(folder) as work:
-            for told in self.content["diseases"]:
-                key, own = told["key"], forecast.diseases[told["key"]]
-                if told["maps"]["advice"]:
-                    picture = advice_map(forecast.region, own.ranked_advice["advice"], say)
-                    picture.save(work / f"advice-{key}.png", work, say.language)
-                    pictures[f"advice-{key}"] = picture
-                if told["maps"]["risk"]:
-                    pictures[f"risk-{key}"] = risk_map(forecast.region, own, say)
             templates = files(__package__)
             (work / "pictures.typ").write_bytes((templates / "pictures.typ").read_bytes())
-            content = self.content | {"pictures": {k: own.content for k, own in pictures.items()}}
             typeset(templates / "bulletin.typ", content, work, work / "bulletin.pdf")
-            for path in [*work.glob("*.png"), work / "bulletin.pdf"]:
-                publish(path, folder / path.name)
+            publish(work / "bulletin.pdf", folder / "bulletin.pdf")
 
     def _dateline(self) -> str:
         say, forecast = self.say, self.forecast

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from reports.outlines import hatch_strokes
@@ -69,10 +70,11 @@ class Picture:
             "legend": [[_svg(*SWATCH, [shapes]), words] for words, shapes in self.legend.items()],
         }
 
-    def save(self, path: Path, work: Path, language: str) -> None:
-        """As a PNG. ``work`` is a folder to spare."""
-        content = {"alone": self.content, "language": language}
-        typeset(files(__package__) / "pictures.typ", content, work, path)
+    def png(self, language: str) -> bytes:
+        with TemporaryDirectory() as work:
+            content, path = {"alone": self.content, "language": language}, Path(work, "picture.png")
+            typeset(files(__package__) / "pictures.typ", content, Path(work), path)
+            return path.read_bytes()
 
 
 def line(path: str, colour: str = INK, width: float = 0.8, dashes: str = "none") -> str:

@@ -21,10 +21,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from PIL import Image
 
 from forecast.advice import ADVICE
+from forecast.grid import Region
 from reports import palette
 from reports.archive.grids import Geography
+from reports.archive.revisions import Revision
 from reports.bulletin.advice import decision, field_sentences, grouped_advice
 from reports.bulletin.content import in_one_line, most_urgent_first
+from reports.bulletin.maps import advice_map
 from reports.bulletin.wording import Wording
 from reports.exports import as_csv
 from reports.mail.news import ArchivedBulletin, Interests, Reason
@@ -217,21 +220,38 @@ def _lead(rows: list[dict[str, Any]], say: Wording) -> str:
 
 def _map(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> bytes | None:
     """An adviser's own fields, or else the region's advice if it differs between districts."""
-    bulletin = letter.bulletin
+    revision, say = letter.bulletin.revision, letter.bulletin.say
     if fields["district"].count() >= ADVISERS_FIELDS:
         from reports.bulletin.field_map import field_map  # matplotlib is slow to import
 
-        revision = bulletin.revision
-        home = revision.folder.parents[2]  # from archive/DATE/REVISION
-        districts = Geography.of(revision).districts(home)
         with tempfile.TemporaryDirectory() as folder:
-            field_map(path := Path(folder, "fields.png"), districts, fields, bulletin.say)
+            field_map(path := Path(folder, "fields.png"), _region(revision).districts, fields, say)
             return _small(path.read_bytes())
-    path = bulletin.revision.folder / f"advice-{disease['key']}.png"
-    return _small(path.read_bytes()) if fields.empty and path.exists() else None
+    if not fields.empty or disease.get("one_line"):
+        return None
+    return _advice_map(revision, disease["key"], say.language, revision.folder.stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=8)
+def _advice_map(revision: Revision, disease: str, language: str, made_at: int) -> bytes | None:
+    """Drawn once for all its readers. ``made_at`` tells a revision from one that was deleted."""
+    rows = revision.read("districts")
+    by_name = rows[rows["disease"] == disease].set_index("district")["advice"]
+    if by_name.nunique() < 2:
+        return None
+    region = _region(revision)
+    advice = region.districts["name"].map(by_name).fillna("no_crop")
+    urgent_first = advice.sort_values(
+        key=lambda each: each.map(list(palette.ADVICE).index), kind="stable"
+    )
+    return _small(advice_map(region, urgent_first, Wording(language)).png(language))
+
+
+def _region(revision: Revision) -> Region:
+    geography, home = Geography.of(revision), revision.folder.parents[2]  # archive/DATE/REVISION
+    return Region(geography.districts(home).rename(columns={"district": "name"}), geography.grid)
+
+
 def _small(png: bytes) -> bytes:
     picture, small = Image.open(io.BytesIO(png)).convert("RGB"), io.BytesIO()
     picture.thumbnail((_PICTURE_PIXELS, 2 * _PICTURE_PIXELS))

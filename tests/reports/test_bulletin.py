@@ -118,7 +118,7 @@ def test_page_one_holds_the_decision_by_variety_and_the_dry_days_and_no_map_in_o
     for phrase in ("Find your field", "13 Sep Today Spray", "Dry days for spraying", "200 kg"):
         assert phrase in first
     assert "How far to trust it" in last
-    assert not list(tmp_path.rglob("advice-*.png"))
+    assert Wording()("page.advice_map") not in text_of(path)
     assert not re.search("AUC|Brier|√|base rate|member", text_of(path))
 
 
@@ -129,7 +129,7 @@ def test_labels_hide_none_of_the_dots_of_fields_too_small_to_see(tmp_path):
     region = Region.from_districts(gpd.GeoDataFrame({"name": names}, geometry=dots, crs=4326), 250)
 
     def red(advice):
-        advice_map(region, advice, Wording()).save(tmp_path / "map.png", tmp_path, "en")
+        (tmp_path / "map.png").write_bytes(advice_map(region, advice, Wording()).png("en"))
         picture = imread(tmp_path / "map.png")[:, :590, :3]  # left of the legend
         return np.isclose(picture, to_rgb(ADVICE["spray"].colour), atol=0.01).all(axis=2).sum()
 
