@@ -18,7 +18,8 @@ from forecast.districts import district_means, sample_cells
 from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import morning_of
-from forecast.tiles import forecast_tile
+from forecast.probes import assess_tile
+from forecast.tiles import forecast_together
 from jobs.compute import workers
 from jobs.settings.sections import ComputeSettings
 from jobs.surveys import train
@@ -46,26 +47,31 @@ def cell_errors(forecaster, tiles, every):
     return errors[np.isfinite(errors)], np.concatenate(differs)
 
 
-def case_errors(forecaster, cells, districts, every):
-    """For fields that flower today or were sown late, each district's case against the exact mean
-    of one cell in ``every``."""
-    cells = cells[cells.weight > 0]
+def case_errors(forecaster, tiles, districts):
+    """For fields that flower today or were sown late, each district's case against the mean of all
+    its cells. Those take the grid's shortcut, whose errors are smaller and cancel in a mean."""
+    cells, calendar, errors = Fields.joined(tiles), forecaster.calendar, []
     usual = district_means(forecaster, forecast_tile(forecaster, cells[:1]).sums, districts)
     sample = sample_cells(cells).in_single_precision()
     with workers(ComputeSettings(threads=1)) as pool:
         table = district_cases(forecaster, sample, usual, pool.map)
     table = table[table["variety"] == forecaster.variety].set_index("district_id")
-    some, calendar, errors = cells[::every], forecaster.calendar, []
     today = table["flowering"] == pd.Timestamp(forecaster.issue, unit="D")
-    flowering_today = calendar.dated(some.flowering_on(forecaster.issue))
     for rows, dated in (
-        (table["fields"] == "late", calendar.dated(some, "late")),
-        ((table["fields"] == "in_window") & today, flowering_today),
+        (table["fields"] == "late", lambda tile: calendar.dated(tile, "late")),
+        (
+            (table["fields"] == "in_window") & today,
+            lambda tile: calendar.dated(tile.flowering_on(forecaster.issue)),
+        ),
     ):
-        exact = pd.Series(forecaster.assess(dated).value).groupby(dated.district)
-        enough = exact.mean()[exact.size() >= 100]
-        errors.append((table["probability"][rows] - enough).abs().dropna())
+        each = [assess_tile(forecaster, dated(tile.in_single_precision())).value for tile in tiles]
+        means = pd.Series(np.concatenate(each)).groupby(cells.district).mean()
+        errors.append((table["probability"][rows] - means).abs().dropna())
     return np.concatenate(errors)
+
+
+def forecast_tile(forecaster, cells, *, exact=False):
+    return forecast_together([forecaster], cells, exact=exact)[0]
 
 
 def main(work):
@@ -83,7 +89,7 @@ def main(work):
             forecaster = fitted(workspace, model, day)
             cells = cell_errors(forecaster, tiles, 23)[0]
             count = len(workspace.region.districts)
-            districts = case_errors(forecaster, Fields.joined(tiles), count, 13)
+            districts = case_errors(forecaster, tiles, count)
             print(
                 f"{name}, {forecaster.ensemble.size}, {day}: {cells.max():.4f},",
                 f"{np.quantile(cells, 0.99):.4f}, {(cells > 0.01).mean():.2%};",

@@ -184,7 +184,7 @@ def release(work):
             partial(command, theirs, *arguments, code=source),
             partial(command, ours, *arguments),
         )
-        then, now = (cost.clock_s for cost in in_turn(5, old, new))
+        then, now = (cost.clock_s for cost in in_turn(7, old, new))
         row(
             f"{name}, against the release",
             now / then,

@@ -77,15 +77,13 @@ class GridForecast:
         return values
 
 
-def forecast_tile(forecaster: Forecaster, cells: Fields, *, exact: bool = False) -> TileForecast:
-    """A pure function of arrays. ``exact`` runs every member at every cell, in double precision."""
-    return forecast_together([forecaster], cells, exact=exact)[0]
-
-
 def forecast_together(
     forecasters: Sequence[Forecaster], cells: Fields, *, exact: bool = False
 ) -> list[TileForecast]:
-    """The same for several diseases of one crop, which share its dates and its kriged weather."""
+    """A tile's forecast for each disease of one crop. They share its dates and its kriged weather.
+
+    It is a pure function of arrays. ``exact`` runs every member at every cell, in double precision.
+    """
     values = np.full((len(forecasters), len(BANDS), len(cells)), np.nan, np.float32)
     values[:, BANDS.index("status")] = Status.NO_CROP
     cells = cells if exact else cells.in_single_precision()

@@ -31,7 +31,7 @@ from forecast.weather.targets import (
 
 MOST_SITES_TO_CHOOSE = 240
 _FIELDS_AT_ONCE, _FIELDS_TO_A_THREAD = 120, 60
-_MOST_VALUES_KEPT = 500_000  # for one set of sites
+_MOST_VALUES_KEPT = 150_000  # for one set of sites
 
 
 @dataclass(frozen=True)
@@ -139,8 +139,6 @@ def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> Non
     With many sites, variograms are chosen on a sample of them and then solved for all.
     """
     used = np.flatnonzero(fields.present[rows].any(axis=0))
-    if 2 * len(used) >= len(fields.sites):  # so that other fields can share the inverses
-        used = np.arange(len(fields.sites))
     every = np.arange(len(fields.variograms))
     if len(used) <= MOST_SITES_TO_CHOOSE or len(every) == 1:
         _solve_rows(fields, values, rows, used, terms, every)
@@ -148,6 +146,8 @@ def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> Non
     sample = used[_pairs_sample(fields.sites[used])]
     well_sampled = rows[fields.present[np.ix_(rows, sample)].sum(axis=1) >= 30]
     _solve_rows(fields, values, well_sampled, sample, terms, every)
+    if 2 * len(used) >= len(fields.sites):  # so that other fields can share the inverses
+        used = np.arange(len(fields.sites))
     choices, parts = fields.choice[rows], []
     with large_matrices():
         for choice in np.unique(choices):
@@ -287,7 +287,7 @@ _kept_inverse = lru_cache(maxsize=16)(_inverse)
 """Every variable and season asks for the same few, which among many sites are most of the work."""
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=24)
 def _kept_system(sites: Keyed, design: Keyed, variograms: tuple[Variogram, ...]) -> _System:
     return _System(sites, design, variograms, _inverse)
 

@@ -14,6 +14,7 @@ import rasterio
 from distributed import Client
 
 from benchmarks import cases, shortcuts
+from benchmarks.shortcuts import forecast_tile
 from forecast import probes
 from forecast.crops.stages import Calendar
 from forecast.diseases import DISEASES
@@ -22,7 +23,6 @@ from forecast.districts import district_means
 from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import morning_of
-from forecast.tiles import forecast_tile
 from forecast.weather import kriging
 from jobs.project import Project
 from jobs.workspace import Workspace
@@ -63,7 +63,7 @@ def test_every_cell_and_district_lies_within_a_point_of_the_exact_path(
     tiles = [workspace.land.cells(part)[0] for part in list(workspace.region.tiles())[5:7]]
 
     cells, other_status = shortcuts.cell_errors(forecaster, tiles, every=11)
-    districts = shortcuts.case_errors(forecaster, Fields.joined(tiles), 26, every=11)
+    districts = shortcuts.case_errors(forecaster, tiles, 26)
 
     assert len(cells) > 2000
     assert 0 < cells.max() < 0.01
