@@ -87,7 +87,8 @@ class Keyed(NamedTuple):
 
 def group_numbers(*keys: NDArray[Any]) -> Ints:
     """Number the rows from 0, so that those alike in every key share one. NaN is like NaN."""
-    group, count = np.zeros(len(keys[0]), dtype=np.int64), 1
+    group: Ints = np.zeros(len(keys[0]), dtype=np.int64)
+    count = 1
     for key in keys:
         if len(key) and not (key == key[0]).all():
             codes, size = _codes(key)

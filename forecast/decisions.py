@@ -86,6 +86,8 @@ class Policy:
             spray = None  # only its ranking is known to travel, and a price needs its level
         if spray and spray.amounts is None:
             spray = None
+        if spray and _lacks_a_level(model) and base_rate < spray.break_even:
+            spray, base_rate = None, np.nan  # only a high rank is left to call for a spray
         threshold = spray.break_even if spray else (model.thresholds or [np.nan])[0]
         return cls(model, spray, threshold, base_rate, disease.spray_days, skills, flaw or None)
 
@@ -204,7 +206,13 @@ class Policy:
 
     @property
     def _tells_seasons_apart(self) -> bool:
-        return self.model.thresholds is not None
+        """Whether its chances can decide. Where a spray has a price, that takes a true level."""
+        return self.model.thresholds is not None and not (self.spray and _lacks_a_level(self.model))
+
+
+def _lacks_a_level(model: RiskModel) -> bool:
+    """A shipped model, in a region with too few past seasons to anchor it."""
+    return isinstance(model, Shipped) and not model.climate
 
 
 def decide_by_index(forecasts: pd.DataFrame, lacking: Collection[str] = ()) -> pd.DataFrame:

@@ -135,8 +135,8 @@ def train_model(
 
     fold_models = []
     for (held_out, fit), (_, fallback) in zip(evaluation.fitted, plain.fitted, strict=True):
-        parts = surveyed.factors, X, canopy, fallback.model_
-        own = TrainedModel.of(fit.model_, fit.thresholds_, *parts, nearby=nearby, weigh=False)
+        parts = surveyed.factors, np.delete(X, held_out, axis=0), canopy, fallback.model_
+        own = TrainedModel.of(fit.model_, fit.thresholds_, *parts, nearby=nearby, roughly=True)
         fold_models.append((held_out, own))
     leads = sorted({*LEADS, -last_day_to_decide(disease.spray_days)}, reverse=True)
     names, places = variables_of(surveyed.factors), surveyed.fields.places

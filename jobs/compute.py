@@ -159,6 +159,6 @@ def _connected(cluster: str) -> Any:
         return Client(cluster, timeout=15, set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:
         raise InputError(
-            f"No Dask scheduler answers at {cluster}. Start it, or remove compute.cluster to run on "
-            "this machine."
+            f"No Dask scheduler answers at {cluster}. Start it, or remove compute.cluster to run "
+            "on this machine."
         ) from None

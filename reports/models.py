@@ -7,7 +7,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
@@ -185,10 +185,8 @@ def newest_model(home: Path, disease: str, issue: date) -> ModelCard | None:
     return None
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    """It takes far longer to make one than to read a model with it."""
-    return TypeAdapter(kind)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+"""It takes far longer to make one than to read a model with it."""
 
 
 def _blend(saved: ModelCard | TableModel) -> tuple[ModelAverage, Floats]:

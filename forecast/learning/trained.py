@@ -42,7 +42,7 @@ MODELS = (
 WET_DAYS = Factor("rainy", "flowering", -5, 5)
 """What a bulletin shows when no model beats the base rate."""
 
-_KEY_FACTORS = 8
+_KEY_FACTORS, _MANY_COLUMNS = 8, 50
 _LEAST_WEATHER = 0.2  # of a model's weight
 _OUTSIDE = 0.05
 _MARGIN = 0.05  # of a factor's training range
@@ -97,10 +97,10 @@ class TrainedModel:
         fallback: ModelAverage | None = None,
         *,
         nearby: bool = False,
-        weigh: bool = True,
+        roughly: bool = False,
     ) -> "TrainedModel":
         """``table`` has the library's columns, resistance, any ``nearby`` share, then the
-        canopy's."""
+        canopy's. ``roughly`` takes very many columns to weigh alike, which saves much time."""
         columns, first_canopy = blend.columns, len(library) + 1 + nearby
         if fallback is not None and (columns >= first_canopy).any():
             columns = np.union1d(columns, fallback.columns)
@@ -110,6 +110,7 @@ class TrainedModel:
         if not blend.parts and WET_DAYS in library:
             columns = np.array([library.index(WET_DAYS)])
         own, blend = table[:, columns], blend.narrowed(columns)
+        alike = np.full(len(columns), 1 / max(len(columns), 1))
         return cls(
             blend=blend,
             factors=tuple(library[column] for column in columns if column < len(library)),
@@ -118,7 +119,9 @@ class TrainedModel:
             low=own.min(axis=0),
             typical=own.mean(axis=0),
             high=own.max(axis=0),
-            weights=column_weights(blend, own) if weigh else np.zeros(len(columns)),
+            weights=alike
+            if roughly and len(columns) > _MANY_COLUMNS
+            else column_weights(blend, own),
             canopy=tuple(canopy[c - first_canopy] for c in columns if c >= first_canopy),
             fallback=fallback,
             reads_nearby=nearby and len(library) + 1 in columns,

@@ -131,7 +131,7 @@ def _state_faults(departure: Floats, scatter: Floats, name: str) -> dict[str, Bo
 
 def _drifted(departure: Floats) -> Bools:
     """Where the median of the last 15 days' departures is too large. It takes ten of them."""
-    beyond = np.cumsum(np.abs(departure) > _DRIFT_PCT, axis=0)
+    beyond = (np.abs(departure) > _DRIFT_PCT).astype(np.int32).cumsum(axis=0, dtype=np.int32)
     beyond[_DRIFT_DAYS:] -= beyond[:-_DRIFT_DAYS].copy()
     day, site = np.nonzero(beyond >= _FEWEST_DRIFT_DAYS / 2)  # elsewhere the median cannot be
     days = day[:, None] - np.arange(_DRIFT_DAYS)

@@ -103,8 +103,9 @@ class Network:
         Those that are not ``likely`` to be read are fitted only if one of them is.
         """
         if likely is not None and not likely.all():
-            fitted = vars(self.krige(name, values[likely])) | {"present": np.isfinite(values)}
-            return _PartlyFitted(**fitted, likely=likely, put_off=values[~likely])
+            some = self.krige(name, values[likely])
+            fitted = some.fields, some.lapse, some.wet
+            return _PartlyFitted(self, name, np.isfinite(values), *fitted, likely, values[~likely])
         lapse, xy = variable(name).lapse, self.places.xy
         variograms = _DENSE_VARIOGRAMS if len(xy) > DENSE_SITES else VARIOGRAMS
         if self.method == "ordinary" or lapse is None:

@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import find_objects, label
 
 from forecast.arrays import Floats
 from forecast.weather.variables import MAIN
@@ -57,11 +58,12 @@ def _legend(days: pd.DataFrame, lead: Floats) -> dict[str, str]:
     observed, modelled, ahead = (
         days.xs(key, axis=1, level=1) for key in ("observed", "filled", "mean")
     )
-    middle, whole = np.divide(SWATCH, 2)[:, None], rectangle(0, 2, SWATCH[0], SWATCH[1] - 2)
-    stroke = line(f"M0 {middle[1, 0]}H{SWATCH[0]}", _OBSERVED, 1.3)
+    width, height = SWATCH
+    x, y, whole = np.array([width / 2]), np.array([height / 2]), rectangle(0, 2, width, height - 2)
+    stroke = line(f"M0 {height / 2}H{width}", _OBSERVED, 1.3)
     entries = {
-        "observed": (observed.notna() & (modelled != 1), stroke + _dots(*middle, _OBSERVED)),
-        "filled": (modelled == 1, stroke + _dots(*middle, _FILLED)),
+        "observed": (observed.notna() & (modelled != 1), stroke + _dots(x, y, _OBSERVED)),
+        "filled": (modelled == 1, stroke + _dots(x, y, _FILLED)),
         "forecast": (ahead.notna(), filled(whole, Fill(_FORECAST))),
         "none": (observed[lead < 0].isna(), filled(whole, Fill(_GAP))),
     }
@@ -88,12 +90,9 @@ class _Panel:
         observed, low, mean, high = (
             self._y(series[k]) for k in ("observed", "low", "mean", "high")
         )
-        for days in np.ma.clump_unmasked(np.ma.masked_invalid(low + high)):
-            there_and_back = (
-                np.r_[self.x[days], self.x[days][::-1]],
-                np.r_[low[days], high[days][::-1]],
-            )
-            self.picture.shapes.append(filled(_through(*there_and_back), Fill(_FORECAST)))
+        for (days,) in find_objects(label(np.isfinite(low + high))[0]):  # each unbroken run
+            x, y = np.r_[self.x[days], self.x[days][::-1]], np.r_[low[days], high[days][::-1]]
+            self.picture.shapes.append(filled(_through(x, y), Fill(_FORECAST)))
         modelled = series["filled"] == 1
         self.picture.shapes += [
             line(_through(self.x, mean), _OBSERVED, 1, dashes="1 1.6"),

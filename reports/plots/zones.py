@@ -87,8 +87,8 @@ def _map(
         colours = list(level_colours(plan.levels).values())
     _draw_severity(figure, left, zones, model, colours)
     fills = [{"facecolor": colour} for colour in colours]
-    for fill in (RISK["no_data"], RISK["no_crop"]):
-        fills.append({"facecolor": fill.colour, "hatch": 4 * str(fill.hatch)})
+    for blank in (RISK["no_data"], RISK["no_crop"]):
+        fills.append({"facecolor": blank.colour, "hatch": 4 * str(blank.hatch)})
     handles = {}
     for row, fill in zip(zones.summary.itertuples(), fills, strict=True):
         style: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.3, **fill}

@@ -226,3 +226,16 @@ def test_only_fields_past_their_window_are_ranked_for_harvest():
     )
 
     np.testing.assert_equal(harvest_ranks(fields).to_numpy(), [2, np.nan, 1, np.nan])
+
+
+@pytest.mark.parametrize("count", [3, 60])
+def test_a_folds_model_knows_unfamiliar_weather_however_roughly_it_is_weighed(count):
+    ones, table = np.ones(count), np.random.default_rng(0).normal(size=(20, count + 1))
+    line = Linear(
+        columns=np.arange(count), mean=0 * ones, scale=ones, intercept=0, coefficients=ones / count
+    )
+    factors = [Factor("rh", "flowering", 1, 1 + days) for days in range(count)]
+
+    model = TrainedModel.of(ModelAverage("line", (line,), 0.4), None, factors, table, roughly=True)
+
+    assert model.unfamiliar(np.array([0 * ones, 9 * ones])).tolist() == [False, True]

@@ -133,3 +133,22 @@ def test_simulated_members_have_the_usual_skill_and_the_true_climate():
         assert found == pytest.approx(correlation**2, abs=0.05)  # a member is blurred twice
     wet = (members[0]["rain_mm"] > 0).mean()
     assert wet == pytest.approx((truth["rain_mm"] > 0).mean(), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("share", "advice", "rests_on"),
+    [(0.4, ["spray"] * 3, "base_rate"), (0.1, ["no_advice", "no_advice", "spray"], "chance")],
+)
+def test_a_model_that_could_not_be_anchored_prices_no_spray_by_its_chance(share, advice, rests_on):
+    """The break-even is 15%, and moderate risk begins at 34%."""
+    policy = Policy.of(replace(HEAD_BLIGHT, epidemic_share=share), US_BRAZIL)
+    shares = ["outlook", "unfamiliar", "weather_only", "unobserved"]
+    fields = pd.DataFrame({"probability": [0.05, 0.2, 0.9], "flowering": pd.Timestamp(0)})
+    fields = fields.assign(spread=0, covered_share=1, **{f"{name}_share": 0 for name in shares})
+
+    told = policy.decide(fields, 5, has_forecast=True)
+
+    assert list(told["advice"]) == advice
+    assert told["rests_on"].iloc[-1] == rests_on
+    by_the_share = float(policy.spray.net_return(share)) if rests_on == "base_rate" else np.nan
+    assert told["net_return_kg_ha"].tolist() == pytest.approx([by_the_share] * 3, nan_ok=True)

@@ -160,6 +160,8 @@ def test_a_reanalysis_fills_late_stations_and_is_counted(tmp_path):
 
     assert late["probability"] == pytest.approx(whole["probability"], abs=1e-4)
     assert (whole["filled_days"], late["filled_days"]) == (0, 5)
+    charted = project(tmp_path, hours[hours["time"] <= "2025-07-05"], CROPS, more).forecast(DAY)
+    assert list(charted.weather.days["rh_pct", "filled"].dropna().index.day) == [5, 6, 7, 8, 9]
 
 
 def test_a_crop_that_no_district_grows_costs_the_others_nothing(tmp_path):

@@ -18,7 +18,7 @@ from benchmarks.shortcuts import forecast_tile
 from forecast import probes
 from forecast.crops.stages import Calendar
 from forecast.diseases import DISEASES
-from forecast.diseases.head_blight import BRAZIL_STACK
+from forecast.diseases.head_blight import BRAZIL_STACK, US_BRAZIL
 from forecast.districts import district_means
 from forecast.fields import Fields
 from forecast.forecaster import ProbabilityForecaster
@@ -192,3 +192,19 @@ def test_a_cluster_gives_the_same_archive_even_if_a_worker_is_killed(cluster, tm
         np.testing.assert_array_equal(remote[1], local[1])
     assert sorted(worker.poll() is None for worker in workers) == [False, True]
     assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 10
+
+
+def test_varieties_forecast_together_are_each_as_if_alone(tmp_path):
+    workspace = Workspace.open(write_region(tmp_path))
+    forecaster = shortcuts.fitted(workspace, US_BRAZIL, DAY)
+    fields = forecaster.calendar.dated(workspace.land.overview[:20])
+
+    together = forecaster.unadjusted(fields, ["S", "MR"], explain=True)
+
+    alone = [forecaster.unadjusted(fields.of_variety(each), explain=True) for each in ("S", "MR")]
+    assert (alone[0].value > alone[1].value).all()
+    for name in ("value", "spread", "status", "members"):
+        expected = np.concatenate([getattr(each, name) for each in alone])
+        assert getattr(together, name) == pytest.approx(expected)
+    for name, values in together.details.items():
+        assert values == pytest.approx(np.concatenate([each.details[name] for each in alone]))

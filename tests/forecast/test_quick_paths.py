@@ -1,0 +1,160 @@
+"""Arithmetic that is arranged for speed, against the same arithmetic done the plain way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+from forecast.arrays import group_numbers
+from forecast.crops.wheat import SPRING_WHEAT, WINTER_WHEAT, day_length, flowering_day
+from forecast.factors import Runs, days_read, factor_values, library, smooth_basis
+from forecast.grid import Locations
+from forecast.threads import allowing_threads
+from forecast.weather.kriging import fit_kriging, forget_fields
+from forecast.weather.neighbours import Neighbours
+from forecast.weather.surfaces import VARIOGRAMS, Network, PredictionPoints
+
+
+def places(random, count, across=300_000):
+    xy, height = random.uniform(0, across, (count, 2)), random.uniform(0, 900, count)
+    return Locations(xy, np.full(count, -29.0), height)
+
+
+def with_gaps(random, values, share):
+    return np.where(random.random(values.shape) < share, np.nan, values)
+
+
+def day_by_day(tmean, first, sowing, lat, wheat):
+    seedling = grown = cold = 0
+    for day in range(sowing, first + len(tmean)):
+        temperature = tmean[day - first]
+        warmth = min(max(temperature, 0), 30)
+        if seedling < wheat.emergence:
+            seedling += warmth
+            continue
+        hours = day_length(np.array([day]), np.array([lat]))[0, 0]
+        rate = warmth * np.clip((hours - 8) / (wheat.long_day - 8), 0, 1)
+        if wheat.vernalisation and grown < 0.3 * wheat.flowering:
+            base, full = wheat.vernalisation
+            rate *= np.clip((cold - base) / (full - base), 0, 1)
+        cold += np.interp(temperature, [-4, 3, 10, 17], [0, 1, 1, 0])
+        if (grown := grown + rate) >= wheat.flowering:
+            return day + 1
+    return np.nan
+
+
+@pytest.mark.parametrize("wheat", [SPRING_WHEAT, WINTER_WHEAT])
+def test_flowering_from_blocks_of_days_is_that_of_each_day_in_turn(wheat):
+    random, first = np.random.default_rng(0), 19_631  # 1 October 2023
+    season = -10 * np.sin(np.arange(280) / 365 * 2 * np.pi)[:, None]
+    tmean = season + random.uniform(1, 16, 30) + random.normal(0, 4, (280, 30))
+    sowing, lat = first + random.integers(0, 70, 30), random.uniform(35, 55, 30).round(2)
+
+    found = flowering_day(tmean, first, sowing, lat, wheat)
+
+    each = zip(tmean.T, sowing, lat, strict=True)
+    expected = [day_by_day(own, first, sown, where, wheat) for own, sown, where in each]
+    assert 15 < np.isfinite(expected).sum() < 30
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_windows_summed_in_runs_and_in_two_parts_are_the_factors():
+    random, names = np.random.default_rng(0), ["tmean_c", "rh_pct", "rain_mm"]
+    factors = [*library(names), *smooth_basis(names)]
+    factors = [factors[number] for number in random.permutation(len(factors))[:60]]
+    flowering = np.sort(random.integers(100, 105, 40)).astype(float)
+    dates = [{"heading": flowering + shift - 4, "flowering": flowering + shift} for shift in (0, 5)]
+    days = days_read(factors, dates)
+    weather = {
+        name: random.uniform(low, high, (len(days), 40)).astype(np.float32)
+        for name, (low, high) in zip(names, [(10, 25), (50, 95), (0, 1)], strict=True)
+    }
+    runs = Runs(factors, days, dates)
+
+    total = sum(
+        runs.sums({name: values[rows] for name, values in weather.items()}, rows)
+        for rows in (slice(17), slice(17, None))
+    )
+
+    for number, stages in enumerate(dates):
+        expected = factor_values(factors, weather, days, stages)
+        assert pytest.approx(expected, abs=1e-4) == total[:, number].T
+
+
+def test_the_nearest_eight_that_report_judge_each_reading():
+    random = np.random.default_rng(0)
+    sites = places(random, 30)
+    humidity = with_gaps(random, random.normal(70, 9, (60, 30)), 0.4)
+    humidity[20:, 3] += 20
+    humidity[10, :6] = 15
+    distance = cdist(sites.xy, sites.xy)
+    departure, scatter = np.full((2, *humidity.shape), np.nan)
+    for day, site in np.argwhere(np.isfinite(humidity)):
+        near = [n for n in np.argsort(distance[site])[1:] if distance[site, n] <= 200_000]
+        if len(around := pd.Series(humidity[day, near]).dropna()[:8]) >= 3:
+            departure[day, site] = humidity[day, site] - around.median()
+            scatter[day, site] = (around - around.median()).abs().median()
+    level = replace(sites, elevation=np.zeros(30))
+
+    found = Neighbours.of(level).faults("rh_pct", humidity)
+
+    odd = np.abs(departure) > np.maximum(25, 4 * 1.4826 * scatter)
+    drifted = pd.DataFrame(departure).rolling(15, min_periods=10).median().abs().to_numpy() > 15
+    assert odd.any()
+    assert drifted.any()
+    np.testing.assert_array_equal(found["unlike its neighbours"], odd)
+    np.testing.assert_array_equal(found["unlike its neighbours for weeks"], drifted)
+
+
+@pytest.mark.parametrize("name", ["tmean_c", "rain_mm"])
+def test_fields_that_were_put_off_or_solved_before_give_the_same_weather(name):
+    random = np.random.default_rng(0)
+    network = Network(places(random, 25), pd.Series(dtype=int), "drift")
+    values = with_gaps(random, random.gamma(1, 6, (12, 25)), 0.2)
+    points, some = PredictionPoints(places(random, 50, across=500_000)), np.array([9, 2, 5, 11])
+    forget_fields()
+    expected = network.krige(name, values).at(points)
+
+    from_memory = network.krige(name, values[::-1]).at(points)[::-1]
+    forget_fields()
+    partly = network.krige(name, values, likely=np.arange(12) % 3 == 2)
+
+    assert 0 < np.isnan(expected).mean() < 1
+    np.testing.assert_allclose(from_memory, expected, atol=1e-9)
+    np.testing.assert_allclose(partly.at(points, some), expected[some], atol=1e-9)
+
+
+def test_many_sites_solved_on_several_threads_give_the_kriging_systems_weights():
+    random = np.random.default_rng(0)
+    sites = places(random, 300).xy
+    values = random.normal(0, 1, (70, 300)) + sites[:, 0] * random.uniform(0, 4e-5, (70, 1))
+    values = with_gaps(random, values, 0.2)
+
+    with allowing_threads(2):
+        fit = fit_kriging(sites, values, VARIOGRAMS)
+
+    assert len(set(fit.choice)) > 1
+    for field in (0, 35, 69):
+        seen, variogram = np.isfinite(values[field]), VARIOGRAMS[fit.choice[field]]
+        system = np.ones((seen.sum() + 1,) * 2)
+        apart = cdist(sites[seen], sites[seen]) / variogram.shape[1]
+        system[:-1, :-1] = np.where(apart == 0, 1, (1 - variogram.nugget) * np.exp(-apart))
+        system[-1, -1] = 0
+        expected = np.linalg.solve(system, np.r_[values[field, seen], 0])
+        assert np.r_[fit.weights[field, seen], fit.trend[field]] == pytest.approx(
+            expected, abs=1e-6
+        )
+
+
+def test_rows_are_numbered_as_pandas_groups_them():
+    random = np.random.default_rng(0)
+    small = random.integers(-100, 100, (12, 400))  # too many combinations for one whole number
+    keys = [*small.astype(np.int8), with_gaps(random, small[0] / 2, 0.3), small[1] * 1e12]
+    keys = [np.tile(key, 2) for key in keys]
+
+    for some in (keys, keys[:1], keys[-2:]):
+        table = pd.DataFrame(dict(enumerate(some)))
+        expected = table.groupby(list(table), sort=False, dropna=False).ngroup()
+        np.testing.assert_array_equal(group_numbers(*some), expected)
