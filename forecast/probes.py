@@ -24,11 +24,11 @@ from forecast.weather.surfaces import PredictionPoints
 from forecast.weather.variables import Weather
 
 TOLERANCE = 0.01
-"""How far a shortcut may lie from the exact path. What is checked should lie within half of it."""
+"""How far a shortcut may lie from the exact path. What is checked must lie well within it."""
 
 _BLOCKS_M = (8000, 4000, 2000, 1000)  # the sides of a tile's groups, tried in turn
 _LAYER_M = 150  # their height
-_DISTRICT_BOX_M = (25_000, 25_000, 300)  # east, north and up
+_DISTRICT_BOX_M = np.array([12_000, 12_000, 300])  # east, north and up
 _METRES_PER_METRE_UP = 50  # the weather changes about as much over 100 m of height as over 5 km
 _CHECKED = 16  # cells of a tile, for each way of being unlike a probe
 _DAMPING = 0.1  # keeps a slope near 0 where the probes say little about it
@@ -81,7 +81,9 @@ def assess_for_means(
     sketch, district = _Sketch.of(forecaster, fields, varieties), pd.factorize(fields.district)[0]
     position = pd.DataFrame(np.column_stack([fields.places.xy, _height(fields)]))
     corner = position.groupby(district).transform("min").to_numpy()
-    boxes = np.floor((position.to_numpy() - corner) / _DISTRICT_BOX_M).T
+    # With few members the sketch is exact, and a probe gives only the spread and the details.
+    box = _DISTRICT_BOX_M * (1 if forecaster.ensemble.size > _FEW_MEMBERS else (2, 2, 1))
+    boxes = np.floor((position.to_numpy() - corner) / box).T
     groups = _Groups.of(fields, group_numbers(sketch.kind, district, *boxes))
     exact = forecaster.unadjusted(fields[groups.probes], varieties, explain=True)
     gaps = by_variety(exact.value) - by_variety(sketch.value)[:, groups.probes]
@@ -97,7 +99,8 @@ def assess_for_means(
     misses = np.nan_to_num(by_variety(result.value)[:, checked] - truth)
     weight, own = fields.weight[checked], place[checked]
     worst = np.abs([np.bincount(own, each * weight) for each in misses]).max(axis=0)
-    if (out := (worst / np.bincount(own, weight) > TOLERANCE / 2)[place]).any():
+    # The place's other cases can be out by several times as much as the one that is checked.
+    if (out := (worst / np.bincount(own, weight) > TOLERANCE / 5)[place]).any():
         again = forecaster.unadjusted(fields[out], varieties, explain=True)
         result.overwrite(np.tile(out, len(varieties)), again)
     return result
