@@ -12,6 +12,7 @@ import geopandas as gpd
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from pyogrio.errors import DataSourceError
 from pyproj import CRS
 from rasterio.windows import Window
 
@@ -65,9 +66,11 @@ class Geography:
 
     def districts(self, home: Path) -> gpd.GeoDataFrame:
         """Each ``district`` and its shape, in the grid's projection."""
-        if not (path := _folder(home) / self.shapes).is_file():
-            raise InputError(f"{path} is missing. Restore it from a backup.")
-        return gpd.read_file(path)
+        path = _folder(home) / self.shapes
+        try:
+            return gpd.read_file(path)
+        except DataSourceError:
+            raise InputError(f"{path} is missing or damaged. Restore it from a backup.") from None
 
 
 def store_shapes(home: Path, region: Region, folder: Path) -> None:

@@ -1,8 +1,6 @@
 """One reader's message: their own fields first, then their districts. It is made for a phone."""
 
 import hashlib
-import io
-import tempfile
 import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -10,34 +8,26 @@ from email import policy
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
-from functools import lru_cache
 from itertools import groupby
-from pathlib import Path
 from typing import Any, cast
 from urllib.parse import quote
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-from PIL import Image
 
 from forecast.advice import ADVICE
-from forecast.grid import Region
 from reports import palette
-from reports.archive.grids import Geography
-from reports.archive.revisions import Revision
 from reports.bulletin.advice import decision, field_sentences, grouped_advice
 from reports.bulletin.content import in_one_line, most_urgent_first
-from reports.bulletin.maps import advice_map
 from reports.bulletin.wording import Wording
 from reports.exports import as_csv
+from reports.mail.maps import ADVISERS_FIELDS, readers_map
 from reports.mail.news import ArchivedBulletin, Interests, Reason
 
 MOST_NAMES = 30
 """Of the districts in one line of the whole region's advice. The PDF has them all."""
 MOST_FIELDS = 30
 """That a message spells out, for each disease. The attached table has them all."""
-ADVISERS_FIELDS = 5
-"""A reader with so many fields gets a map and a table of them."""
 
 _TABLE = [
     *("disease", "field", "district", "advice", "spray_from", "spray_until", "decide_on"),
@@ -48,7 +38,7 @@ _DECIMALS = {"probability": 2, "index": 2, "net_return_kg_ha": 0}
 _MOST_IN_THE_LEAD = 2
 _MOST_LISTED = 12  # districts, before those with the same advice share a line
 _MOST_BESIDE_FIELDS = 3  # the same, for a reader who also has fields
-_PICTURE_PIXELS, _PICTURES_BYTES = 640, 80_000
+_PICTURES_BYTES = 80_000
 _SUBJECT_LENGTH = 200
 
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
@@ -116,7 +106,8 @@ def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
             resting.append(in_one_line(disease, say))
             continue
         # Some mail readers reuse an image across a thread if its identifier repeats.
-        cid, picture = f"{disease['key']}.{identity}@{sender.domain}", _map(letter, disease, own)
+        cid = f"{disease['key']}.{identity}@{sender.domain}"
+        picture = readers_map(bulletin, disease, own)
         if picture and len(picture) + sum(map(len, pictures.values())) <= _PICTURES_BYTES:
             pictures[cid] = picture
         diseases.append(_disease(letter, disease, own) | {"cid": cid if cid in pictures else None})
@@ -216,47 +207,6 @@ def _lead(rows: list[dict[str, Any]], say: Wording) -> str:
         names = say.names([one_line(row["name"]) for row in group], most=4)
         sentences.append(say("mail.yours", advice=advice, names=names))
     return " ".join(sentences[:_MOST_IN_THE_LEAD])
-
-
-def _map(letter: Letter, disease: dict[str, Any], fields: pd.DataFrame) -> bytes | None:
-    """An adviser's own fields, or else the region's advice if it differs between districts."""
-    revision, say = letter.bulletin.revision, letter.bulletin.say
-    if fields["district"].count() >= ADVISERS_FIELDS:
-        from reports.bulletin.field_map import field_map  # matplotlib is slow to import
-
-        with tempfile.TemporaryDirectory() as folder:
-            field_map(path := Path(folder, "fields.png"), _region(revision).districts, fields, say)
-            return _small(path.read_bytes())
-    if not fields.empty or disease.get("one_line"):
-        return None
-    return _advice_map(revision, disease["key"], say.language, revision.folder.stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=8)
-def _advice_map(revision: Revision, disease: str, language: str, made_at: int) -> bytes | None:
-    """Drawn once for all its readers. ``made_at`` tells a revision from one that was deleted."""
-    rows = revision.read("districts")
-    by_name = rows[rows["disease"] == disease].set_index("district")["advice"]
-    if by_name.nunique() < 2:
-        return None
-    region = _region(revision)
-    advice = region.districts["name"].map(by_name).fillna("no_crop")
-    urgent_first = advice.sort_values(
-        key=lambda each: each.map(list(palette.ADVICE).index), kind="stable"
-    )
-    return _small(advice_map(region, urgent_first, Wording(language)).png(language))
-
-
-def _region(revision: Revision) -> Region:
-    geography, home = Geography.of(revision), revision.folder.parents[2]  # archive/DATE/REVISION
-    return Region(geography.districts(home).rename(columns={"district": "name"}), geography.grid)
-
-
-def _small(png: bytes) -> bytes:
-    picture, small = Image.open(io.BytesIO(png)).convert("RGB"), io.BytesIO()
-    picture.thumbnail((_PICTURE_PIXELS, 2 * _PICTURE_PIXELS))
-    picture.quantize(64, Image.Quantize.FASTOCTREE).save(small, "png")
-    return small.getvalue()
 
 
 def _subject(

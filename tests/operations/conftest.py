@@ -76,6 +76,8 @@ class Service:
             table.loc[table["district"] == district, ["advice", "advice_risk"]] = [action, risk]
             rows[district]["advice"]["text"] = Wording()(f"advice.{action}")
         edit(text, table)
+        shapes = self.model.folder.parents[1] / "shapes"
+        shutil.copytree(shapes, self.home / "archive" / "shapes", dirs_exist_ok=True)
         with locked(self.home), new_revision(self.home, date.fromisoformat(str(day)), kind) as new:
             shutil.copytree(self.model.folder, new.folder, dirs_exist_ok=True)
             (new.folder / "bulletin.json").write_text(json.dumps(text))

@@ -2,10 +2,10 @@
 
 import copy
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from PIL import Image
 
 from jobs.operations.send import send
 from tests.support.mail import html, plain
@@ -18,8 +18,7 @@ def subjects(server, name):
 
 
 def test_a_message_has_text_and_html_with_any_map_inline_and_the_pdf(service, server):
-    folder = service.issue().folder
-    Image.effect_noise((1200, 900), 2).save(folder / "advice-fhb.png")
+    folder = service.issue(advice={"Oak Rise": "no_spray_needed"}).folder
 
     service("send")
 
@@ -42,6 +41,26 @@ def test_a_message_has_text_and_html_with_any_map_inline_and_the_pdf(service, se
     assert server.received[0][1].isascii()
 
 
+def test_advice_that_is_the_same_everywhere_has_no_map(service, server):
+    service.issue()
+
+    service("send")
+
+    assert "<img" not in html(server.to("a")[0])
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(b"\0" * 4096)])
+def test_lost_shapes_cost_the_readers_only_their_map(service, server, damage, caplog):
+    service.issue(advice={"Oak Rise": "no_spray_needed"})
+    damage(next((service.home / "archive" / "shapes").iterdir()))
+
+    service("send")
+
+    assert server.counts() == {"a": 1, "b": 1, "c": 1}
+    assert "<img" not in html(server.to("a")[0])
+    assert caplog.text.count("is missing or damaged. Restore it") == 1
+
+
 def test_a_follower_reads_their_own_advice_first_not_the_regions(service, server):
     service.readers("a@example.org,oak rise")
     service.issue(advice={"Oak Rise": "no_spray_needed"})
@@ -62,12 +81,11 @@ def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, serv
             row["advice"]["text"], row["chance"] = "Wait", "0.42"
         text["diseases"].append(rust)
 
-    revision = service.issue(edit=add_rust)
+    revision = service.issue(advice={"Fern Ridge": "prepare"}, edit=add_rust)
     table = revision.read("districts")
     rust = table.assign(disease="rust", probability=None, index=0.42, advice_risk=None)
-    revision.write({"districts": pd.concat([table, rust.assign(advice="wait")])})
-    for key in ("fhb", "rust"):
-        Image.new("RGB", (90, 90)).save(revision.folder / f"advice-{key}.png")
+    rust["advice"] = rust["district"].map({"Fern Ridge": "scout"}).fillna("wait")
+    revision.write({"districts": pd.concat([table, rust])})
     service.readers("a@example.org,Elm Ford; Oak Rise")
 
     service("send")
