@@ -4,6 +4,7 @@ Sums add across tiles, and means are taken last.
 """
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -56,8 +57,9 @@ def sample_cells(cells: Fields) -> Fields:
 
 def _ranks(group: Ints) -> Ints:
     """Each row's place among those of its group, from 0."""
-    order, ranks = np.argsort(group, kind="stable"), np.empty(len(group), dtype=int)
-    ranks[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
+    sizes, ranks = np.bincount(group), np.empty(len(group), dtype=int)
+    order = np.argsort(group.astype(np.min_scalar_type(len(sizes))), kind="stable")  # a radix sort
+    ranks[order] = np.arange(len(group)) - np.repeat(sizes.cumsum() - sizes, sizes)
     return ranks
 
 
@@ -86,14 +88,23 @@ def district_sums(forecaster: Forecaster, cells: Fields, result: Assessment) -> 
         **{status.name: result.status == status for status in Status},
         **{basis.name: cells.basis == basis for basis in Basis},
     }
-    (position, districts), weight = pd.factorize(cells.district, sort=True), cells.weight
+    # Neighbouring cells mostly share a district, so each such run is summed first.
+    starts, weight = np.flatnonzero(np.diff(cells.district, prepend=-1)), cells.weight
+    districts, position = np.unique(cells.district[starts], return_inverse=True)
     table = np.zeros((len(terms), len(districts)))
     for sums, values in zip(table, terms.values(), strict=True):
         if values.any():
-            weighted = weight * values
-            weighted[np.isnan(weighted)] = 0
-            sums[:] = np.bincount(position, weighted)
-    return pd.DataFrame(table.T, districts, list(terms))
+            weighted = np.multiply(weight, values, dtype=float)
+            if np.isnan(by_run := np.add.reduceat(weighted, starts)).any():
+                by_run = np.add.reduceat(np.where(np.isnan(weighted), 0, weighted), starts)
+            sums[:] = np.bincount(position, by_run)
+    return pd.DataFrame(table.T, districts, _column_names(tuple(terms)))
+
+
+@cache
+def _column_names(names: tuple[str, ...]) -> pd.Index:
+    """Made once: pandas takes longer over them than a small tile's sums do."""
+    return pd.Index(names)
 
 
 def district_means(forecaster: Forecaster, sums: pd.DataFrame, districts: int) -> pd.DataFrame:

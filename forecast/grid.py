@@ -17,7 +17,7 @@ from forecast.arrays import Floats, Ints
 from forecast.errors import InputError
 
 MOST_CELLS = 400_000_000
-TILE = 128
+TILE = 160
 
 
 @lru_cache(maxsize=16)

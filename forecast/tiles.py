@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,11 @@ class GridForecast:
 
     def read(self, part: Grid) -> Floats:
         """A tile as (``BANDS``, rows, columns), NaN where there is no value."""
-        block = np.full((len(BANDS), part.height, part.width), np.nan, np.float32)
+        shape = len(BANDS), part.height, part.width
         if (packed := self._tiles.get((part.row, part.column))) is None:
-            return block
-        unpacked = pa.decompress(packed, block.nbytes, "zstd")
-        return np.frombuffer(unpacked, np.float32).reshape(block.shape)
+            return np.full(shape, np.nan, np.float32)
+        unpacked = pa.decompress(packed, 4 * prod(shape), "zstd")
+        return np.frombuffer(unpacked, np.float32).reshape(shape)
 
     def thinned(self, names: Sequence[str], side: int) -> Floats:
         """Some bands of the whole grid, with cells left out until at most ``side`` lie across."""

@@ -13,7 +13,8 @@ from jobs import memory
 from jobs.commands import archive, forecast, operations, plots, region, spectra
 from jobs.commands.common import Paths
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # with Python's 700, collecting takes a tenth of a short run
+# More than a run imports. With Python's 700, collecting takes a tenth of a short run.
+_OBJECTS_BETWEEN_COLLECTIONS = 400_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(region.app)

@@ -21,7 +21,7 @@ from jobs import memory
 MOST_CORES = 6  # by default: one process cannot read tiles, or archive dates, for more
 _WORTH_STARTING_S = 3  # of work still to do
 _IDLE_S = 60  # after which a process ends, so that none outlives a run that was killed
-_HELD = 3  # results in memory, for each process
+_WAITING, _HELD = 3, 4  # for each process: items to do, and those with results in memory
 _ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
@@ -37,9 +37,9 @@ class Processes:
 
     @cached_property
     def others(self) -> int:
-        from dask.system import CPU_COUNT  # which heeds a container's limit, but is slow to import
+        from joblib import cpu_count  # which heeds a container's limit, but is slow to import
 
-        return (self._cores or min(CPU_COUNT, MOST_CORES)) - 1
+        return int(self._cores or min(cpu_count(), MOST_CORES)) - 1
 
     def map(
         self, work: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any], count: int
@@ -76,8 +76,8 @@ class Processes:
         try:
             while count or started:
                 has_room = count > 0 and len(started) < _HELD * (self.others + 1)
-                # Each of the others has a second item waiting, unless that would be the last.
-                wanted = self.others * min(count, 2)
+                # The others have items waiting, but fewer towards the end, so that all end together.
+                wanted = self.others * min(count // 2 + 1, _WAITING)
                 if has_room and sum(not each.done() for each in started) < wanted:
                     started.append(self._submit(elsewhere, next(items)))
                 elif has_room and not started[0].done():

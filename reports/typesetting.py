@@ -8,6 +8,7 @@ import json
 import os
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from importlib.metadata import distribution
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -36,11 +37,16 @@ def typeset(template: Traversable, content: Mapping[str, Any], work: Path, out: 
     (work / "content.json").write_text(json.dumps({**content, "fonts": list(fonts)}))
     (work / "main.typ").write_bytes(template.read_bytes())
     folders = sorted({_BUNDLED, *(Path(file).parent for file in fonts.values())})
-    options: dict[str, Any] = {"font_paths": folders, "ignore_system_fonts": True}
+    options: dict[str, Any] = {"font_paths": _fonts_in(*folders)}
     if out.suffix == ".png":
         options |= {"format": "png", "ppi": _PIXELS_PER_INCH}
     # Typst's own writing would not report a full disk as an OSError.
     out.write_bytes(typst.compile(work / "main.typ", **options))
+
+
+@lru_cache(maxsize=4)
+def _fonts_in(*folders: Path) -> typst.Fonts:
+    return typst.Fonts(include_system_fonts=False, font_paths=list(folders))
 
 
 def fonts_for(text: str) -> dict[str, str]:

@@ -20,6 +20,7 @@ CACHE_BYTES = 32 * 2**20
 """Enough for GDAL when a file is worked through block by block."""
 
 _BLOCK = 128
+_FITS_A_SCREEN = 1024  # cells across: such a grid needs no coarser copies of itself
 _COG = {
     "driver": "COG",
     "blocksize": 256,
@@ -88,7 +89,11 @@ def geotiff_writer(
             raster.descriptions = tuple(bands)
             yield raster
         if cloud_optimised:
-            rasterio.shutil.copy(draft, finished, predictor="yes" if is_float else "no", **_COG)
+            options = {
+                "predictor": "yes" if is_float else "no",
+                "overviews": "auto" if max(shape) > _FITS_A_SCREEN else "none",
+            }
+            rasterio.shutil.copy(draft, finished, **_COG, **options)
         _require_whole(finished)
 
 

@@ -294,7 +294,9 @@ def _kept_system(sites: Keyed, design: Keyed, variograms: tuple[Variogram, ...])
 
 def forget_inverses() -> None:
     """Free the memory that fitting many sites has kept."""
-    _kept_inverse.cache_clear()
+    if _kept_inverse.cache_info().currsize:
+        _kept_inverse.cache_clear()
+        _kept_system.cache_clear()
 
 
 def forget_fields() -> None:

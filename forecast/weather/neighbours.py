@@ -76,6 +76,19 @@ class Neighbours:
         return found
 
 
+def rows_of_days(days: Ints) -> Ints:
+    """Each day number's row in an array of (days, sites).
+
+    A long silence of all the sites, as between seasons, takes only enough rows to keep one season's
+    drift from the next.
+    """
+    since_first = days - days.min()
+    reported = np.flatnonzero(np.bincount(since_first))
+    rows = np.zeros(reported[-1] + 1, dtype=int)
+    rows[reported[1:]] = np.minimum(np.diff(reported), _DRIFT_DAYS).cumsum()
+    return rows[since_first]
+
+
 def _in_steps(count: int, step: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, count, step)]
 

@@ -15,7 +15,7 @@ from forecast.arrays import Floats, day_numbers, group_numbers, ratio
 from forecast.grid import Locations
 from forecast.weather.daily import HOURS_NEEDED, READINGS, daily_from_hours
 from forecast.weather.hours import HourlyRule
-from forecast.weather.neighbours import Neighbours
+from forecast.weather.neighbours import Neighbours, rows_of_days
 from forecast.weather.variables import (
     DAILY,
     RAIN_CODES,
@@ -320,8 +320,8 @@ def unlike_neighbours(days: pd.DataFrame, crs: CRS) -> Iterator[Fault]:
     sites, site = sites_of(days)
     heights = days["elevation_m"].groupby(site).first()
     neighbours = Neighbours.of(Locations.from_degrees(crs, sites["lat"], sites["lon"], heights))
-    day = day_numbers(days["date"]).astype(int)
-    shape, cell = (np.ptp(day) + 1, len(sites)), (day - day.min()) * len(sites) + site
+    row = rows_of_days(day_numbers(days["date"]).astype(int))
+    shape, cell = (row.max() + 1, len(sites)), row * len(sites) + site
 
     def by_day_and_site(name: str) -> Floats:
         values = np.full(shape, np.nan)

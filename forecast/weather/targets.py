@@ -57,6 +57,18 @@ class DualFields:
     weights: Floats  # (fields, sites)
     trend: Floats  # (fields, terms)
 
+    def by_shape(self, rows: Ints) -> list[tuple[Shape, Ints, Floats]]:
+        """Each shape that some fields have, with those fields and their scaled weights."""
+        parts = []
+        for number in set(self.shape_of[rows].tolist()):
+            own = rows[self.shape_of[rows] == number]
+            parts.append((self.shapes[number], own, self.scale[own, None] * self.weights[own]))
+        return parts
+
+    @cached_property
+    def all_by_shape(self) -> list[tuple[Shape, Ints, Floats]]:
+        return self.by_shape(np.arange(len(self.scale)))
+
 
 class Area:
     """The sites as seen from a box of points. Any targets among those points may share it.
@@ -85,15 +97,16 @@ class Area:
             blank = np.empty((len(fields.weights), width), self.dtype)
             self._terms[fields] = blank, np.zeros(len(blank), dtype=bool)
         terms, done = self._terms[fields]
-        new = rows[~done[rows]]
-        if len(new) and fields.weights.size <= _FEW_WEIGHTS:
-            new = np.arange(len(done))
-        for number in set(fields.shape_of[new].tolist()):
-            own = new[fields.shape_of[new] == number]
-            weights, scale = fields.weights[own], fields.scale[own, None]
-            far = weights @ self._polynomials_of(fields.shapes[number])
-            terms[own] = np.hstack([scale * weights[:, self.near], fields.trend[own], scale * far])
-        done[new] = True
+        if len(new := rows[~done[rows]]):
+            if fields.weights.size <= _FEW_WEIGHTS:
+                new, parts = np.arange(len(done)), fields.all_by_shape
+            else:
+                parts = fields.by_shape(new)
+            near, far = len(self.near), len(self.near) + fields.trend.shape[1]
+            for shape, own, weights in parts:
+                terms[own, :near] = weights[:, self.near]
+                terms[own, far:] = weights @ self._polynomials_of(shape)
+            terms[new, near:far], done[new] = fields.trend[new], True
         return np.asarray(terms[rows])
 
     def sites_within(self, reach: float) -> tuple[Ints, Ints]:
