@@ -216,7 +216,7 @@ def read_table(path: Path) -> pa.Table:
     """Opens the file once, so that it may be replaced meanwhile."""
     try:
         with pq.ParquetFile(path) as file:
-            return file.read()
+            return file.read(use_threads=False)  # most are too small for threads to pay
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None) not in (None, errno.ENOENT):  # the system's trouble
             raise

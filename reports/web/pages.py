@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from functools import cache
-from typing import Any
-
-import jinja2
+from typing import TYPE_CHECKING, Any
 
 from forecast.advice import ADVICE
 from reports.bulletin.wording import Wording
 from reports.web.maps import fills
 from reports.web.record import Record, summaries, worded
 from reports.web.wording import LANGUAGES, for_scripts, page_wording
+
+if TYPE_CHECKING:
+    import jinja2
 
 PAGES = ("index", "map", "compare", "bulletins", "record")
 
@@ -97,7 +98,9 @@ def _headline(disease: Mapping[str, Any], language: str, say: Wording) -> str:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "jinja2.Environment":
+    import jinja2  # which a run without pages does not need
+
     return jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
