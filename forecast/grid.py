@@ -155,8 +155,10 @@ class Region:
     def distance_to(self, xy: Floats) -> Floats:
         """Metres from each point to the nearest district; infinite on the far side of the Earth."""
         distance, finite = np.full(len(xy), np.inf), np.isfinite(xy).all(axis=1)
-        distance[finite] = self.districts.sindex.nearest(
-            shapely.points(xy[finite]), return_all=False, return_distance=True
+        distance[finite] = np.where(self.district_of(xy[finite]) < 0, np.nan, 0)
+        outside = np.isnan(distance)
+        distance[outside] = self.districts.sindex.nearest(
+            shapely.points(xy[outside]), return_all=False, return_distance=True
         )[1]
         return distance
 

@@ -33,7 +33,6 @@ from forecast.progress import Progress, silently
 from forecast.register import Register
 from forecast.tables import ADVICE_COLUMNS, FORECAST_TABLES, typed
 from forecast.tiles import GridForecast, MapTiles, TileForecast, forecast_together
-from forecast.weather.kriging import forget_inverses
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -380,7 +379,7 @@ def forecast_crop(
         fit_forecaster(each.disease, each.model, crop.calendar, crop.morning, each.reports)
         for each in wanted
     ]
-    forget_inverses()
+    crop.morning.history.network.finish_fitting()
     grids, tables, sample = _over_the_grid(forecasters, crop, map_tiles, progress)
     sample, forecasts = sample.in_single_precision(), []
     for forecaster, cells, table in zip(forecasters, grids, tables, strict=True):

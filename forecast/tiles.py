@@ -24,7 +24,7 @@ MapTiles = Callable[..., Iterable[Any]]
 
 BANDS = ("value", "status", "risk", "heading", "flowering", "unfamiliar", "weather_only")
 
-PAIRS_AT_ONCE = 2_000_000
+PAIRS_AT_ONCE = 1_000_000
 """Of a place and a station near it. Memory grows with their number."""
 
 

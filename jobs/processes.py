@@ -76,7 +76,7 @@ class Processes:
         try:
             while count or started:
                 has_room = count > 0 and len(started) < _HELD * (self.others + 1)
-                # The others have items waiting, but fewer towards the end, so that all end together.
+                # The others have items waiting: fewer towards the end, so that all end together.
                 wanted = self.others * min(count // 2 + 1, _WAITING)
                 if has_room and sum(not each.done() for each in started) < wanted:
                     started.append(self._submit(elsewhere, next(items)))

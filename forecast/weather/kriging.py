@@ -31,6 +31,7 @@ from forecast.weather.targets import (
 
 MOST_SITES_TO_CHOOSE = 240
 _FIELDS_AT_ONCE, _FIELDS_TO_A_THREAD = 120, 60
+_FEW_SHARED_GAPS = 30
 _MOST_VALUES_KEPT = 150_000  # for one set of sites
 
 
@@ -232,7 +233,8 @@ class _System:
         level = np.nanmin(values, axis=1, keepdims=True)  # makes a constant field exactly zero
         known = np.where(missing, 0, values - level)
         pull = known @ self.to_weights
-        guesses, log_det = self._guesses(pull, missing)
+        guesses, log_det = _guesses(self.to_weights, pull, missing)
+        log_det += self.log_det[:, None]
         squares = ((known + guesses) * pull).sum(axis=2)
         spare = (~missing).sum(axis=1) - self.to_trend.shape[1]
         deviance = log_det + spare * np.log(np.maximum(squares, 1e-300))
@@ -248,27 +250,60 @@ class _System:
         trend[:, :1] += level
         return choice, ratio(np.maximum(squares[choice, each], 0), spare), weights, trend
 
-    def _guesses(self, pull: Floats, missing: Bools) -> tuple[Floats, Floats]:
-        """Under each variogram: the missing sites' values, and each field's log determinant.
 
-        ``pull`` is the weights with those values at 0, as (variograms, fields, sites).
-        """
-        guesses, sites = np.zeros(pull.shape), pull.shape[2]
-        log_det = np.repeat(self.log_det[:, None], len(missing), axis=1)
-        patterns, pattern = distinct_rows(missing)
-        for number in np.flatnonzero(patterns.any(axis=1)):
-            gaps, rows = np.flatnonzero(patterns[number]), np.flatnonzero(pattern == number)
-            among_gaps = self.to_weights.reshape(len(pull), -1).take(
-                gaps[:, None] * sites + gaps, 1
-            )
-            # Unlike scipy's, numpy's factorisation lets other threads run meanwhile.
-            factors = np.linalg.cholesky(among_gaps.swapaxes(1, 2))
-            pulled = pull[:, rows, gaps[:, None]]
-            for factor, own in zip(factors, pulled, strict=True):
-                own[:] = dpotrs(factor.T, own)[0]
-            guesses[:, rows, gaps[:, None]] = -pulled
-            log_det[:, rows] += 2 * np.log(factors.diagonal(0, 1, 2)).sum(axis=1, keepdims=True)
-        return guesses, log_det
+def _guesses(matrices: Floats, pull: Floats, missing: Bools) -> tuple[Floats, Floats]:
+    """The values of the missing sites that bring their weights to zero.
+
+    Parameters
+    ----------
+    matrices
+        From values to weights, as (variograms, sites, sites).
+    pull
+        The weights with the missing values at 0, as (variograms, fields, sites).
+    missing
+        As (fields, sites).
+
+    Returns
+    -------
+    The values, shaped like ``pull``, and what the gaps add to each field's log determinant.
+    """
+    if len(missing) > 2 and missing.all(axis=0).sum() > _FEW_SHARED_GAPS:
+        return _guesses_sharing_gaps(matrices, pull, missing)
+    guesses, log_det = np.zeros(pull.shape), np.zeros(pull.shape[:2])
+    patterns, pattern = distinct_rows(missing)
+    for number in np.flatnonzero(patterns.any(axis=1)):
+        gaps, rows = np.flatnonzero(patterns[number]), np.flatnonzero(pattern == number)
+        # Unlike scipy's, numpy's factorisation lets other threads run meanwhile.
+        factors = np.linalg.cholesky(_block(matrices, gaps, gaps).swapaxes(1, 2))
+        pulled = pull[:, rows, gaps[:, None]]
+        for factor, own in zip(factors, pulled, strict=True):
+            own[:] = dpotrs(factor.T, own)[0]
+        guesses[:, rows, gaps[:, None]] = -pulled
+        log_det[:, rows] = 2 * np.log(factors.diagonal(0, 1, 2)).sum(axis=1, keepdims=True)
+    return guesses, log_det
+
+
+def _guesses_sharing_gaps(matrices: Floats, pull: Floats, missing: Bools) -> tuple[Floats, Floats]:
+    """As ``_guesses``. Sites that all the fields lack are eliminated once, by Schur complement."""
+    in_all = missing.all(axis=0)
+    shared, others = np.flatnonzero(in_all), np.flatnonzero(missing.any(axis=0) & ~in_all)
+    among_shared, across = _block(matrices, shared, shared), _block(matrices, shared, others)
+    inverse = np.linalg.inv(among_shared)
+    effect = inverse @ across
+    reduced = _block(matrices, others, others) - across.swapaxes(1, 2) @ effect
+    left = pull[..., others] - pull[..., shared] @ effect
+    at_others, log_det = _guesses(reduced, left, missing[:, others])
+
+    guesses = np.zeros(pull.shape)
+    guesses[..., others] = at_others
+    guesses[..., shared] = -pull[..., shared] @ inverse - at_others @ effect.swapaxes(1, 2)
+    return guesses, log_det + np.linalg.slogdet(among_shared)[1][:, None]
+
+
+def _block(matrices: Floats, rows: Ints, columns: Ints) -> Floats:
+    """The same part of each matrix."""
+    flat = matrices.reshape(len(matrices), -1)
+    return flat.take(rows[:, None] * matrices.shape[2] + columns, axis=1)
 
 
 def _inverse(sites: Keyed, variogram: Variogram) -> tuple[Floats, Floats, float]:

@@ -5,7 +5,7 @@ physical limits, and a place with no reporting station within 100 km has no valu
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
@@ -19,7 +19,7 @@ from scipy.spatial import KDTree
 from forecast.arrays import Bools, Floats, Ints, day_numbers, distinct_rows, group_numbers, ratio
 from forecast.errors import InputError
 from forecast.grid import Locations
-from forecast.weather.kriging import KrigingFit, Variogram, fit_kriging
+from forecast.weather.kriging import KrigingFit, Variogram, fit_kriging, forget_inverses
 from forecast.weather.targets import Area, Targets
 from forecast.weather.variables import WET_DAY_MM, WET_FROM_MM, sites_of, variable
 
@@ -89,6 +89,12 @@ class Network:
     @cached_property
     def _terrain(self) -> KrigingFit:
         return fit_kriging(self.places.xy, self.places.elevation[None] / 1000, VARIOGRAMS[:1])
+
+    def finish_fitting(self) -> None:
+        """Free the memory that fitting has kept, after fitting the terrain, which needs it too."""
+        if len(self.places) > DENSE_SITES:
+            self.heights_at(replace(self.places[:1], elevation=np.array([np.nan])))
+        forget_inverses()
 
     def drift(self, heights: Floats) -> Floats:
         """A fitted slope is trusted only a little beyond the stations' own heights."""

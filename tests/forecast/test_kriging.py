@@ -87,14 +87,16 @@ def test_matches_pykrige_with_gaps_and_drift(seed, model, nugget):
     np.testing.assert_allclose(ours_drift, drift, atol=1e-6, rtol=0)
 
 
-def test_each_field_takes_the_variogram_of_highest_restricted_likelihood():
+@pytest.mark.parametrize(("fields", "opened_late"), [(30, 0), (125, 35)])
+def test_each_field_takes_the_variogram_of_highest_restricted_likelihood(fields, opened_late):
     """Against REML written as the likelihood of contrasts between the reporting sites."""
-    random = np.random.default_rng(0)
-    sites = random.uniform(0, 5e5, (40, 2))
+    random, count = np.random.default_rng(0), 40 + opened_late
+    sites = random.uniform(0, 5e5, (count, 2))
     distance = cdist(sites, sites)
-    smooth = random.multivariate_normal(np.zeros(40), np.exp(-distance / 3e5), 30)
-    values = smooth + random.normal(size=(30, 40)) * random.uniform(0, 0.8, (30, 1))
+    smooth = random.multivariate_normal(np.zeros(count), np.exp(-distance / 3e5), fields)
+    values = smooth + random.normal(size=smooth.shape) * random.uniform(0, 0.8, (fields, 1))
     values[random.random(values.shape) < 0.2] = np.nan
+    values[:120, :opened_late] = np.nan
 
     def deviance(field, candidate):
         seen = np.isfinite(field)

@@ -13,7 +13,7 @@ from forecast.factors import Runs, days_read, factor_values, library, smooth_bas
 from forecast.grid import Locations
 from forecast.threads import allowing_threads
 from forecast.weather.kriging import fit_kriging, forget_fields
-from forecast.weather.neighbours import Neighbours
+from forecast.weather.neighbours import Neighbours, rows_of_days
 from forecast.weather.surfaces import VARIOGRAMS, Network, PredictionPoints
 
 
@@ -108,6 +108,25 @@ def test_the_nearest_eight_that_report_judge_each_reading():
     np.testing.assert_array_equal(found["unlike its neighbours for weeks"], drifted)
 
 
+def test_leaving_out_the_days_between_seasons_changes_no_verdict():
+    random = np.random.default_rng(0)
+    neighbours = Neighbours.of(places(random, 30))
+    days = np.r_[0:40, 43:60, 74:90, 300:340]
+    humidity = np.full((340, 30), np.nan)
+    humidity[days] = random.normal(70, 4, (len(days), 30))
+    humidity[30:310, 3] += 20
+    rows = rows_of_days(days + 19_000)
+    shorter = np.full((rows.max() + 1, 30), np.nan)
+    shorter[rows] = humidity[days]
+
+    found, expected = neighbours.faults("rh_pct", shorter), neighbours.faults("rh_pct", humidity)
+
+    assert len(shorter) == 90 + 14 + 40
+    for reason, bad in expected.items():
+        assert bad.any()
+        np.testing.assert_array_equal(found[reason][rows], bad[days])
+
+
 @pytest.mark.parametrize("name", ["tmean_c", "rain_mm"])
 def test_fields_that_were_put_off_or_solved_before_give_the_same_weather(name):
     random = np.random.default_rng(0)
@@ -126,11 +145,13 @@ def test_fields_that_were_put_off_or_solved_before_give_the_same_weather(name):
     np.testing.assert_allclose(partly.at(points, some), expected[some], atol=1e-9)
 
 
-def test_many_sites_solved_on_several_threads_give_the_kriging_systems_weights():
+@pytest.mark.parametrize("closed", [0, 40])
+def test_many_sites_solved_on_several_threads_give_the_kriging_systems_weights(closed):
     random = np.random.default_rng(0)
     sites = places(random, 300).xy
     values = random.normal(0, 1, (70, 300)) + sites[:, 0] * random.uniform(0, 4e-5, (70, 1))
     values = with_gaps(random, values, 0.2)
+    values[:, :closed] = np.nan
 
     with allowing_threads(2):
         fit = fit_kriging(sites, values, VARIOGRAMS)
