@@ -53,14 +53,14 @@ def _field_map(region: Region, fields: pd.DataFrame, say: Wording) -> bytes:
 def _advice_map(revision: Revision, made_at: int, disease: str, language: str) -> bytes | None:
     """Drawn once for all its readers, and only if the advice differs between districts."""
     rows = revision.read("districts")
-    by_name = rows[rows["disease"] == disease].set_index("district")["advice"]
-    if by_name[by_name != "no_crop"].nunique() < 2:
+    rows = rows[rows["disease"] == disease].set_index("district")
+    if rows["advice"][rows["advice"] != "no_crop"].nunique() < 2:
         return None
     if (region := _region(revision, made_at)) is None:
         return None
-    advice = region.districts["name"].map(by_name).fillna("no_crop")
-    urgency = advice.map(list(palette.ADVICE).index)
-    urgent_first = advice.loc[urgency.sort_values(kind="stable").index]
+    rows = rows.reindex(region.districts["name"]).reset_index().fillna({"advice": "no_crop"})
+    rows["urgency"] = rows["advice"].map(list(palette.ADVICE).index)
+    urgent_first = rows.sort_values(["urgency", "crop_ha"], ascending=[True, False])["advice"]
     return _small(advice_map(region, urgent_first, Wording(language)).png(language))
 
 
