@@ -18,6 +18,7 @@ from forecast.assess import Assessment, days_needed
 from forecast.factors import Runs, days_read, sharp_variables
 from forecast.fields import Fields, Stages
 from forecast.forecaster import Forecaster, ProbabilityForecaster
+from forecast.learning.trained import TrainedModel
 from forecast.weather.filling import median_of_members
 from forecast.weather.history import complete
 from forecast.weather.surfaces import PredictionPoints
@@ -43,7 +44,7 @@ def assess_tile(forecaster: Forecaster, cells: Fields) -> Assessment:
     The cells least like their probes are checked against the exact path. While any is out, the
     groups are made smaller, down to a kilometre across. After that, every cell is exact.
     """
-    if not isinstance(forecaster, ProbabilityForecaster) or len(cells) <= _FEW_FIELDS:
+    if not isinstance(forecaster, ProbabilityForecaster) or _needs_exact(forecaster, cells):
         return forecaster.assess(cells)
     sketch, layer = _Sketch.of(forecaster, cells), np.floor(_height(cells) / _LAYER_M)
     for block in _BLOCKS_M:
@@ -72,7 +73,7 @@ def assess_for_means(
     one place differ only in their dates. Of those, the one that depends most on the members is
     checked against the exact path. If it is out, every field of that place is exact.
     """
-    if len(fields) <= _FEW_FIELDS:
+    if _needs_exact(forecaster, fields):
         return forecaster.unadjusted(fields, varieties, explain=True)
 
     def by_variety(values: Floats) -> Floats:
@@ -104,6 +105,16 @@ def assess_for_means(
         again = forecaster.unadjusted(fields[out], varieties, explain=True)
         result.overwrite(np.tile(out, len(varieties)), again)
     return result
+
+
+def _needs_exact(forecaster: ProbabilityForecaster, fields: Fields) -> bool:
+    """A few fields are quicker so. And a probe cannot tell where a forest's or KNN's steps lie."""
+    model = forecaster.model
+    if isinstance(model, TrainedModel):
+        blends = [model.blend, model.fallback] if model.fallback else [model.blend]
+        if any(blend.has_steps for blend in blends):
+            return True
+    return len(fields) <= _FEW_FIELDS
 
 
 @dataclass(frozen=True)
@@ -244,7 +255,7 @@ def _trend(cells: Fields, sketch: _Sketch, groups: _Groups, gaps: Floats) -> Flo
     """How the gap between the exact path and the sketch changes from each probe to its cells.
 
     It is fitted to the probes of each kind, as a curved surface with a slope for height. The sketch
-    is a term too, so that its steps are smoothed where the members' mean does not follow them.
+    is a term too, so that its edges are smoothed where the members' mean does not follow them.
     """
     x, y = (cells.places.xy - cells.places.xy.mean(axis=0)).T.astype(np.float32) / 16_000
     surface = [x, y, x * x, x * y, y * y, x * x * x, x * x * y, x * y * y, y * y * y]

@@ -371,7 +371,7 @@ def forecast_crop(
     crop
         Its state on the morning of the forecast.
     map_tiles
-        Runs the work on each tile: here, on threads, or on a cluster.
+        Runs the work on each tile: here, in other processes, or on a cluster.
     register
         Growers' fields, of any crops.
     """

@@ -169,6 +169,11 @@ class ModelAverage:
     def columns(self) -> Ints:
         return np.unique(np.concatenate([[], *(part.columns for part in self.parts)])).astype(int)
 
+    @property
+    def has_steps(self) -> bool:
+        """Whether its chance can jump when the weather hardly changes."""
+        return any(isinstance(part, Neighbours | Forest) for part in self.parts)
+
     def narrowed(self, columns: Ints) -> Self:
         """The same model, for a table that holds only some columns, its own among them."""
         parts = (replace(p, columns=np.searchsorted(columns, p.columns)) for p in self.parts)

@@ -303,7 +303,7 @@ def _guesses_sharing_gaps(matrices: Floats, pull: Floats, missing: Bools) -> tup
 def _block(matrices: Floats, rows: Ints, columns: Ints) -> Floats:
     """The same part of each matrix."""
     flat = matrices.reshape(len(matrices), -1)
-    return flat.take(rows[:, None] * matrices.shape[2] + columns, axis=1)
+    return np.asarray(flat.take(rows[:, None] * matrices.shape[2] + columns, axis=1))
 
 
 def _inverse(sites: Keyed, variogram: Variogram) -> tuple[Floats, Floats, float]:

@@ -86,7 +86,7 @@ def rows_of_days(days: Ints) -> Ints:
     reported = np.flatnonzero(np.bincount(since_first))
     rows = np.zeros(reported[-1] + 1, dtype=int)
     rows[reported[1:]] = np.minimum(np.diff(reported), _DRIFT_DAYS).cumsum()
-    return rows[since_first]
+    return np.asarray(rows[since_first])
 
 
 def _in_steps(count: int, step: int) -> list[slice]:

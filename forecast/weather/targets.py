@@ -90,8 +90,8 @@ class Area:
     def terms(self, fields: DualFields, rows: Ints) -> Floats:
         """For some fields: the weights of the near sites, the trend, and then the polynomial."""
         if not len(self.far):
-            near = fields.scale[rows, None] * fields.weights[rows]
-            return np.hstack([near, fields.trend[rows]], dtype=self.dtype)
+            scaled = fields.scale[rows, None] * fields.weights[rows]
+            return np.hstack([scaled, fields.trend[rows]], dtype=self.dtype)
         if fields not in self._terms:
             width = len(self.near) + fields.trend.shape[1] + len(_powers()[0])
             blank = np.empty((len(fields.weights), width), self.dtype)

@@ -1,4 +1,4 @@
-"""The shortcuts against the exact path, and a real cluster against local threads."""
+"""The shortcuts against the exact path, and a real cluster against this machine."""
 
 import os
 import signal
@@ -25,8 +25,10 @@ from forecast.forecaster import ProbabilityForecaster
 from forecast.knowledge import morning_of
 from forecast.weather import kriging
 from jobs.project import Project
+from jobs.surveys import train
 from jobs.workspace import Workspace
 from reports.archive.query import query
+from reports.models import newest_model
 from tests.support.bulletins import undrawn
 from tests.support.region import stations, write_region
 
@@ -80,6 +82,18 @@ def test_a_tile_whose_shortcut_fails_its_check_is_exact(real_data, tmp_path, mon
     errors = shortcuts.cell_errors(forecaster, [some], every=1)[0]
 
     assert np.quantile(errors, 0.99) < 1e-5
+
+
+def test_a_model_that_changes_in_steps_takes_no_shortcut(real_data, tmp_path):
+    settings = cases.settings(tmp_path, "passo-fundo", members=9, model="logistic-knn")
+    train(workspace := Workspace.open(settings), date(2024, 1, 1))
+    forecaster = shortcuts.fitted(workspace, newest_model(workspace.home, "fhb", DAY), DAY)
+    cells = workspace.land.cells(list(workspace.region.tiles())[5])[0][:1500]
+
+    errors = shortcuts.cell_errors(forecaster, [cells], every=1)[0]
+
+    assert len(errors) > 1000
+    assert np.quantile(errors, 0.95) < 1e-5  # rounding can still put a member across a step
 
 
 def test_cells_beyond_the_stations_reach_get_no_value_from_their_neighbours(tmp_path):
