@@ -16,6 +16,8 @@ from forecast.arrays import Bools, Floats, Ints, mean_of_known, ratio
 from forecast.canopy.series import CanopyFactor
 from forecast.factors import LENGTHS, Factor, Windows, days_used, variables_of
 from forecast.fields import Stages
+from forecast.learning.trained import TrainedModel
+from forecast.learning.trust import shares_at, towards_base_rate
 from forecast.severity import Severity
 from forecast.weather.history import Member, complete, members_at_once
 from forecast.weather.variables import Weather
@@ -115,10 +117,18 @@ class Assessment:
             if name != "details":
                 values[rows] = theirs[name]
 
-    def shrunk(self, base_rate: float, share: Floats) -> "Assessment":
-        """Where days were not observed, keep a ``share`` of the distance from the base rate."""
+    def shrunk(
+        self, model: TrainedModel, leads: Floats, had_forecast: Bools | bool
+    ) -> "Assessment":
+        """Where days were not observed, keep only the share of the distance from the base rate
+        that came true so many days before flowering, with that source of weather."""
+        share = np.where(
+            had_forecast & (self.status != Status.OUTLOOK),
+            shares_at(model.trust, "forecast", leads),
+            shares_at(model.trust, "past_seasons", leads),
+        )
         share = np.where(self.unobserved_share > 0, share, 1)
-        value = np.where(share == 1, self.value, base_rate + share * (self.value - base_rate))
+        value = towards_base_rate(self.value, model.blend.base_rate, share)
         return replace(self, value=value, score=value, spread=share * self.spread)
 
     def pooled_with(self, others: Sequence["Assessment"]) -> "Assessment":

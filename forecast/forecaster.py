@@ -14,7 +14,6 @@ from forecast.assess import (
     MOST_MISSING_DAYS,
     Assessment,
     RiskModel,
-    Status,
     assess,
     days_needed,
     variables_read,
@@ -31,7 +30,6 @@ from forecast.fields import PREVIOUS_CROP, Fields, Stages, resistance_score
 from forecast.following import FEWEST_SEASONS_TO_RANK, Follower
 from forecast.grid import Locations
 from forecast.learning.trained import ModelCard, TrainedModel
-from forecast.learning.trust import shares_at
 from forecast.nearby import Reports, share_nearby
 from forecast.severity import Severity
 from forecast.weather.history import FILL_DAYS, Ensemble, KrigedDays
@@ -184,12 +182,7 @@ class ProbabilityForecaster(Forecaster):
             result = replace(result, rank=model.rank(result.value, fields.resistance(self.variety)))
         if isinstance(model, TrainedModel) and model.trust:
             leads = fields.stage("flowering") - self.issue
-            share = np.where(
-                self.has_forecast & (result.status != Status.OUTLOOK),
-                shares_at(model.trust, "forecast", leads),
-                shares_at(model.trust, "past_seasons", leads),
-            )
-            result = result.shrunk(model.blend.base_rate, share)
+            result = result.shrunk(model, leads, self.has_forecast)
         if PREVIOUS_CROP in fields.traits:
             value = after_previous_crop(result.value, fields.traits[PREVIOUS_CROP], model.rotation)
             result = replace(result, value=value, score=value)

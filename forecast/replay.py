@@ -17,7 +17,7 @@ from forecast.factors import SPAN
 from forecast.fields import RESISTANCE
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, HeldOut, Skill, Source
 from forecast.learning.trained import TrainedModel
-from forecast.learning.trust import Trust, believed_share, shares_at
+from forecast.learning.trust import Trust, believed_share, shares_at, towards_base_rate
 from forecast.progress import Progress
 from forecast.surveys import SurveyedFields, SurveyWeather
 from forecast.weather.history import Member, complete
@@ -109,7 +109,7 @@ class Replay:
             share = np.ones(len(self.groups))
             for rows, model in self.folds:
                 share[rows] = shares_at(model.trust, source, np.array([lead]))
-            chance = each.base_rate + share * (each.probability - each.base_rate)
+            chance = towards_base_rate(each.probability, each.base_rate, share)
             result[source, lead] = replace(each, probability=chance)
         return result
 
@@ -192,12 +192,7 @@ class Replay:
         for rows, model in self.folds:
             ahead, lead = _of_rows(self.forecasts.get(-day, []), rows), np.full(len(rows), -day)
             result = _as_a_run(model, self.surveyed[rows], -day, ahead)
-            share = np.where(
-                _had_a_forecast(ahead) & (result.status != Status.OUTLOOK),
-                shares_at(model.trust, "forecast", lead),
-                shares_at(model.trust, "past_seasons", lead),
-            )
-            result = result.shrunk(model.blend.base_rate, share)
+            result = result.shrunk(model, lead, _had_a_forecast(ahead))
             columns = {
                 "flowering": as_dates(np.zeros(len(rows))),
                 "probability": result.value,

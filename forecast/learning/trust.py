@@ -43,3 +43,8 @@ def shares_at(trust: tuple[Trust, ...], source: Source, leads: Floats) -> Floats
     if not measured:
         return np.ones(len(leads))
     return np.asarray(np.interp(np.nan_to_num(leads), *np.transpose(measured)))
+
+
+def towards_base_rate(chance: Floats, base_rate: Floats | float, share: Floats) -> Floats:
+    """Keep a ``share`` of each chance's distance from the base rate."""
+    return np.where(share == 1, chance, base_rate + share * (chance - base_rate))

@@ -3,6 +3,7 @@
 Options are added only to make a command quick. The archive's are in tests/archive.
 """
 
+import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -68,6 +69,22 @@ def test_operations(manual, run, tmp_path, monkeypatch):
             run(words, *["--once"] * (words == ["schedule"]))
 
     assert server.counts() == {"operator": 1, "office": 1, "cooperative": 1, "grower": 1}
+
+
+@pytest.mark.parametrize("line", [r"ExecStart=\S+/phytocast (.+)", r"\* \* phytocast (.+) 2>"])
+def test_the_commands_that_systemd_and_cron_are_given(line, run, tmp_path, monkeypatch):
+    monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
+    (settings := tmp_path / "etc" / "phytocast").mkdir(parents=True)
+    (settings / "recipients.csv").write_text("email\noffice@example.org")
+    words = re.search(line, page("operations"))[1].replace(" /", " ").split()
+
+    with MailServer(settings) as server, time_machine.travel(datetime(2024, 9, 20, 7, tzinfo=UTC)):
+        write_region(settings, more=server.settings())
+        run(words, "--once")
+
+    home = tmp_path / "var" / "lib" / "phytocast" if "--home" in words else settings
+    assert (home / "bulletins" / "2024-09-20" / "bulletin.pdf").exists()
+    assert server.counts()["office"] == 1
 
 
 def test_methods(run, tmp_path):
