@@ -54,13 +54,10 @@ def told(cost):
 
 
 def row(work, result, floor, aim, details, *, higher_is_better=False):
-    sign = -1 if higher_is_better else 1
-    met = [name for name, limit in (("aim", aim), ("floor", floor)) if sign * (limit - result) >= 0]
-    verdict = f"{met[0]} met" if met else "MISSED"
-    print(
-        f"| {work} | {result:.3g} | {floor:g} | {round(aim, 2):g} | {verdict} | {details} |",
-        flush=True,
-    )
+    sign, limits = -1 if higher_is_better else 1, {"aim": aim, "floor": floor}
+    met = [name for name, limit in limits.items() if limit and sign * (limit - result) >= 0]
+    verdict, aimed = f"{met[0]} met" if met else "MISSED", f"{round(aim, 2):g}" if aim else ""
+    print(f"| {work} | {result:.3g} | {floor:g} | {aimed} | {verdict} | {details} |", flush=True)
 
 
 @cache
@@ -162,7 +159,7 @@ def stations(work):
         1.5,
         f"{told(many)} against {told(few)}",
     )
-    row("Its peak memory, GB", many.peak_mb / 1000, 1, 1, "")
+    row("Its peak memory, GB", many.peak_mb / 1000, 1, None, "")
 
 
 def release(work):
