@@ -96,7 +96,9 @@ def test_a_new_run_uses_the_stored_model(phytocast, released):
 def test_a_new_run_repeats_the_forecast_from_the_stored_weather(
     phytocast, released, home, day, monkeypatch
 ):
-    """With that release's model and exact dates. Only the days ahead, now calibrated, differ."""
+    """With that release's model, exact dates, and every station summed directly. Only the days
+    ahead, now calibrated, differ."""
+    monkeypatch.setattr("forecast.weather.targets._FEWEST_POINTS", float("inf"))
     monkeypatch.setattr("forecast.crops.stages._ERROR_DAYS", 0)
     monkeypatch.setattr("forecast.crops.stages._ROUGH_ERROR_DAYS", 0)
     settings = released / home / "phytocast.toml"

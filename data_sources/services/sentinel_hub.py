@@ -157,7 +157,7 @@ class SentinelHubClient:
         )
 
     def _read(self, during: tuple[datetime, datetime], part: Grid) -> Pixels:
-        """A tile has at most 1,536 pixels a side, within the service's 2,500."""
+        """A tile has at most 1,920 pixels a side, within the service's 2,500."""
         import sentinelhub as sh
 
         centre = degree_parts(shapely.box(*part.bounds), part.crs)[0].centroid

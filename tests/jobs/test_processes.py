@@ -48,10 +48,10 @@ def test_an_error_here_waits_for_the_results_before_it(two):
     def refuse(number):
         raise InputError(f"{number} is refused.")
 
-    results = two.share(refuse, str, range(6), 6)
+    results = two.share(refuse, str, range(9), 9)
 
-    assert [next(results), next(results)] == ["0", "1"]
-    with pytest.raises(InputError, match="2 is refused"):
+    assert [next(results) for _ in range(3)] == ["0", "1", "2"]  # given to the other process
+    with pytest.raises(InputError, match="3 is refused"):
         next(results)
 
 

@@ -167,7 +167,7 @@ def test_sentinel_hub_times_out(services, site, path):
 
 def test_sentinel_hub_is_asked_in_tiles(services, site):
     services.satellites.passes = [{"day": "2024-09-01"}]
-    fetch(workspace := site("sentinel_hub", resolution=100))
+    fetch(workspace := site("sentinel_hub", resolution=80))
     assert len(services.asked("process")) == len(list(workspace.region.tiles())) == 2
     np.testing.assert_allclose(ndvi(workspace), [[WHEAT_NDVI] * 2], atol=0.005)
 
