@@ -96,9 +96,12 @@ def test_a_new_run_uses_the_stored_model(phytocast, released):
 def test_a_new_run_repeats_the_forecast_from_the_stored_weather(
     phytocast, released, home, day, monkeypatch
 ):
-    """With that release's model, exact dates, and every station summed directly. Only the days
-    ahead, now calibrated, differ."""
-    monkeypatch.setattr("forecast.weather.targets._FEWEST_POINTS", float("inf"))
+    """With that release's model and exact dates. Only the days ahead, now calibrated, differ.
+
+    Its tiles are used too, since GDAL's resampled heights move by some centimetres with the window.
+    """
+    for module in ("grid", "tiles"):
+        monkeypatch.setattr(f"forecast.{module}.TILE", 128)
     monkeypatch.setattr("forecast.crops.stages._ERROR_DAYS", 0)
     monkeypatch.setattr("forecast.crops.stages._ROUGH_ERROR_DAYS", 0)
     settings = released / home / "phytocast.toml"
