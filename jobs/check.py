@@ -163,8 +163,8 @@ def _recent_weather(workspace: Workspace, history: History, today: int, found: F
     for name, values in history.observed(MAIN, days[0], days[-1]).at(points, days).items():
         if share := np.average(np.isnan(values).all(axis=0), weights=weight):
             found.missing.append(
-                f"No {VARIABLES[name].label} in the last {len(days)} days for {share:.0%} of the "
-                "region."
+                f"No readings of {VARIABLES[name].label} in the last {len(days)} days, for "
+                f"{share:.0%} of the region."
             )
     if (issued := history.forecast_issued(today)) is None:
         found.missing.append("No weather forecast: days ahead come from past seasons.")
