@@ -14,15 +14,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from joblib import cpu_count
 from rasterio.errors import NotGeoreferencedWarning
 from threadpoolctl import threadpool_limits
 
 from data_sources.storage import scratch
 from forecast.errors import InputError
 from jobs import memory
-from jobs.processes import MOST_CORES, Processes
+from jobs.processes import Processes
 from jobs.settings.sections import ComputeSettings
 
+_MOST_CORES = 6  # by default: one process cannot read tiles, or archive dates, for more
 _WORKER_WAIT_S = 60
 
 
@@ -79,7 +81,7 @@ class Workers:
     def can_share_dates(self, folder: Path) -> bool:
         """Whether there is more than one core, or a cluster whose workers all see this folder."""
         if not self.client:
-            return self.processes.others > 0
+            return self.cores > 1
         with scratch(folder) as mark:
             seen = self.client.run(os.path.exists, str(mark.resolve()))
         return bool(seen) and all(seen.values())
@@ -146,10 +148,10 @@ def _apply(work: Callable[..., Any], shared: _Whole, one: _Whole) -> Any:
 @contextmanager
 def workers(settings: ComputeSettings) -> Iterator[Workers]:
     """Those that ``[compute]`` asks for. A cluster stays connected until the block ends."""
-    cores = settings.threads or min(os.cpu_count() or 1, MOST_CORES)
+    cores = settings.threads or min(cpu_count(), _MOST_CORES)  # it heeds a container's limit
     with ExitStack() as stack:
         client = stack.enter_context(_connected(settings.cluster)) if settings.cluster else None
-        yield Workers(cores, Processes(settings.threads, stack), client)
+        yield Workers(cores, Processes(cores, stack), client)
 
 
 def _connected(cluster: str) -> Any:

@@ -10,15 +10,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from joblib.externals import loky  # unlike Python's own pool, safe in any script
+
 from forecast.errors import InputError
 from jobs import memory
 
-MOST_CORES = 6  # by default: one process cannot read tiles, or archive dates, for more
 _WORTH_STARTING_S = 3  # of work still to do
 _IDLE_S = 60  # after which a process ends, so that none outlives a run that was killed
 _WAITING, _HELD = 3, 4  # for each process: items to do, and those with results in memory
@@ -26,20 +27,14 @@ _ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM
 
 
 class Processes:
-    """One for each of so many ``cores``, this process included; by default, for each there is.
+    """One for each of so many ``cores``, this process included.
 
-    The others start when they are first worth it, and end with the ``stack``.
+    The ``others`` start when they are first worth it, and end with the ``stack``.
     """
 
-    def __init__(self, cores: int | None, stack: ExitStack) -> None:
-        self._cores, self._stack = cores, stack
+    def __init__(self, cores: int, stack: ExitStack) -> None:
+        self.others, self._stack = cores - 1, stack
         self._executor: Any = None
-
-    @cached_property
-    def others(self) -> int:
-        from joblib import cpu_count  # which heeds a container's limit, but is slow to import
-
-        return int(self._cores or min(cpu_count(), MOST_CORES)) - 1
 
     def map(
         self, work: Callable[[Any, Any], Any], shared: Any, items: Iterable[Any], count: int
@@ -94,8 +89,6 @@ class Processes:
 
     def _submit(self, work: Callable[[Any], Any], item: Any) -> Future[Any]:
         if self._executor is None:
-            from joblib.externals import loky  # unlike Python's own pool, safe in any script
-
             start = {"initializer": _begin, "initargs": gc.get_threshold(), "env": _ONE_THREAD}
             self._executor = loky.ProcessPoolExecutor(self.others, timeout=_IDLE_S, **start)
             self._stack.callback(self._executor.shutdown, kill_workers=True)
