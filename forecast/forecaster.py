@@ -134,10 +134,8 @@ class ProbabilityForecaster(Forecaster):
             names, issue - FILL_DAYS, last, np.arange(start, end + 1), ahead
         )
         ensemble = Ensemble(history.forecast(names, issue), seasons)
-        first, earliest = (
-            min(season.first, issue - FILL_DAYS),
-            min(int(np.nanmin(flowering)), issue - disease.spray_days),
-        )
+        first = min(season.first, issue - FILL_DAYS)
+        earliest = min(int(np.nanmin(flowering)), issue - disease.spray_days)
         past = range(earliest + SPAN[0] - _LIKELY_MARGIN_DAYS, issue)
         observed = history.observed(sorted({*names, *ALWAYS_NEEDED}), first, issue - 1, past)
         ensemble = replace(ensemble, filled=history.filled(observed))

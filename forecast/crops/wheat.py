@@ -60,8 +60,8 @@ the equator varieties are earlier; that figure rests on only five seasons."""
 
 def day_length(days: Ints, lat: Floats) -> Floats:
     """Hours with the sun above −4°, as (days, latitudes)."""
-    dates = np.asarray(days, int).astype("datetime64[D]")[:, None]
-    day_of_year = (dates - dates.astype("datetime64[Y]")).astype(int) + 1
+    dates = as_dates(days)[:, None]
+    day_of_year = (dates - dates.astype("datetime64[Y]")) / np.timedelta64(1, "D") + 1
     declination = -np.arcsin(
         np.sin(np.radians(23.45)) * np.cos(2 * np.pi * (day_of_year + 10) / 365)
     )
@@ -91,10 +91,8 @@ def flowering_day(
         The variety's needs for warmth, light and cold.
     """
     seedling, grown, cold = np.zeros((3, len(lat)), np.float32)
-    flowering, (band, hundredths) = (
-        np.full(len(lat), np.nan),
-        pd.factorize(np.rint(100 * lat).astype(int)),
-    )
+    flowering = np.full(len(lat), np.nan)
+    band, hundredths = pd.factorize(np.rint(100 * lat).astype(int))
     for start in range(max(int(np.min(sowing)) - first, 0), len(tmean), _DAYS_AT_ONCE):
         temperature = tmean[start : start + _DAYS_AT_ONCE]
         days, rate = first + start + np.arange(len(temperature)), temperature.clip(0, 30)

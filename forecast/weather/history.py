@@ -259,13 +259,7 @@ class History:
     def filled(self, observed: KrigedDays) -> Filled | None:
         """Which of some ``observed`` days came from a model, if any did."""
         days = observed.first + np.arange(observed.length)
-        if (
-            not self.network.site_of.index.get_level_values("station")
-            .str.startswith(STAND_IN)
-            .any()
-        ):
-            return None
-        table = self.days[np.isin(day_numbers(self.days["date"]), days)]
+        table = self.days[np.isin(self._indexed.rows[0], days)]
         if not (stood_in := table["station"].str.startswith(STAND_IN)).any():
             return None
 

@@ -149,14 +149,13 @@ def _fit_rows(fields: KrigingFit, values: Floats, rows: Ints, terms: int) -> Non
     _solve_rows(fields, values, well_sampled, sample, terms, every)
     if 2 * len(used) >= len(fields.sites):  # so that other fields can share the inverses
         used = np.arange(len(fields.sites))
-    choices, parts = fields.choice[rows], []
+    parts = []
     with large_matrices():
-        for choice in np.unique(choices):
+        for choice in np.unique(fields.choice[rows]):
             _kept_inverse(Keyed.of(fields.sites[used]), fields.variograms[choice])
-    for start in range(0, len(rows), _FIELDS_TO_A_THREAD):
-        for choice in np.unique(choices):
-            if len(own := rows[choices == choice][start : start + _FIELDS_TO_A_THREAD]):
-                parts.append((own, every[[choice]]))
+            own = rows[fields.choice[rows] == choice]
+            for start in range(0, len(own), _FIELDS_TO_A_THREAD):
+                parts.append((own[start : start + _FIELDS_TO_A_THREAD], every[[choice]]))
     side_by_side(lambda part: _solve_rows(fields, values, part[0], used, terms, part[1]), parts)
 
 
