@@ -16,6 +16,7 @@ VARIETIES = ("S", "MS", "MR")
 
 _LEAST_DRIVER = 0.02  # the least change of probability worth naming
 
+_DATES_ACROSS = 7
 _MODEL_ERROR_DAYS = 7  # of a district's usual flowering date
 EARLY_DAYS, LATE_DAYS = 21, 28
 """How long before a district's first modelled flowering, and after its last, odd fields flower."""
@@ -46,13 +47,24 @@ def flowering_range(sowings: pd.DataFrame, reported: Stages) -> tuple[pd.Series,
     return np.fmin(first, first_seen), np.fmax(last, last_seen)
 
 
+def dates_across(sowings: pd.DataFrame, reported: Stages) -> list[int]:
+    """Seven day numbers, evenly spaced from the region's first flowering to its last.
+
+    ``sowings`` and ``reported`` are as for ``flowering_range``.
+    """
+    days = np.concatenate([*flowering_range(sowings, reported), day_numbers(sowings["flowering"])])
+    if not len(days := days[np.isfinite(days)]):
+        return []
+    return list(np.unique(np.linspace(days.min(), days.max(), _DATES_ACROSS).round()))
+
+
 def advise(cases: pd.DataFrame, variety: str, issue: int, reported: Stages) -> pd.DataFrame:
     """The advice for each district that has a crop.
 
     Parameters
     ----------
     cases
-        From ``district_cases``, each with its decision.
+        From ``district_scenarios``, each with its decision.
     variety
         The class that the advice assumes.
     issue

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from forecast.advice.decisions import ADVICE, Adviser, Policy
 from forecast.arrays import Floats, day_numbers
+from forecast.crops.crop import SOWINGS
 from forecast.diseases.disease import Disease
 from forecast.diseases.factors import SPAN
 from forecast.errors import one_of
@@ -20,7 +21,7 @@ from forecast.grid import Region
 from forecast.knowledge import Kind
 from forecast.learning.scores import Skill, Source, skill_at
 from forecast.region.conditions import CanopyCondition, SourceNote, WeatherSummary
-from forecast.region.district_advice import DATED, IN_WINDOW
+from forecast.region.district_advice import DATED, IN_WINDOW, dates_across
 from forecast.region.tiles import GridForecast
 from forecast.risk.forecaster import Forecaster, Status
 from forecast.risk.index import DETAIL
@@ -114,9 +115,12 @@ class DiseaseForecast:
         ``advice`` counts the districts that have each, the most urgent first. Their chances lie
         between ``low`` and ``high``.
         """
-        columns = ["variety", "flowering", "status", "advice", "decide_on", "probability"]
-        cases = self.cases.loc[self.cases["fields"].isin([DATED, IN_WINDOW]), columns]
-        cases = cases[(cases["status"] != "no_crop") & cases["flowering"].notna()]
+        cases, forecaster = self.cases, self.forecaster
+        usual = (cases["variety"] == forecaster.variety) & (cases["model"] == forecaster.model.name)
+        sowings = cases[usual & cases["fields"].isin(SOWINGS)].set_index("district_id")
+        across = dates_across(sowings, forecaster.calendar.scouted)
+        spaced = (cases["fields"] == DATED) & np.isin(day_numbers(cases["flowering"]), across)
+        cases = cases[(spaced | (cases["fields"] == IN_WINDOW)) & (cases["status"] != "no_crop")]
         alike, advice = cases.groupby(["variety", "flowering"]), cases["advice"].to_numpy()
         table = pd.DataFrame(
             {

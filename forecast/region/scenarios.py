@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from forecast.advice.decisions import Adviser
-from forecast.arrays import Floats, day_numbers
 from forecast.crops.crop import SOWINGS
 from forecast.fields import Fields
 from forecast.region.district_advice import (
@@ -22,6 +21,7 @@ from forecast.region.district_advice import (
     IN_WINDOW,
     LATE_DAYS,
     VARIETIES,
+    dates_across,
     flowering_range,
 )
 from forecast.region.sampling import assess_by_sampling
@@ -29,7 +29,9 @@ from forecast.region.tile_places import RepeatedPlaces, TilePlaces
 from forecast.region.tiles import MapWork
 from forecast.risk.forecaster import Forecaster, group_means, group_sums
 
-_DATES = 7  # of flowering, across the whole range
+DAYS_AHEAD = 14
+"""Every day of flowering up to so far ahead has a decision, if a crop could flower then."""
+
 _FIELDS_AT_ONCE = 36_000
 
 
@@ -61,8 +63,8 @@ def district_scenarios(
     Returns
     -------
     A row per ``district_id``, ``fields``, ``variety`` and flowering date. ``fields`` is a sowing;
-    "in_window" for each flowering day that leaves a field sprayable now; or "dated" for dates
-    across the whole range.
+    "in_window" for each flowering day that leaves a field sprayable now; or "dated" for each of
+    the next ``DAYS_AHEAD``, and for a few dates across the whole range.
     """
     forecaster = adviser.forecaster
     usual_variety, calendar, issue = forecaster.variety, forecaster.calendar, forecaster.issue
@@ -81,10 +83,10 @@ def district_scenarios(
 
     first, last = flowering_range(sowings, calendar.scouted)
     earliest, latest = first.min() - EARLY_DAYS, min(last.max() + LATE_DAYS, calendar.season.last)
-    sprayable = range(issue - forecaster.disease.spray_days, issue + 1)
-    across = _dates_across(np.r_[first, last, day_numbers(sowings["flowering"])])
-    days = dict.fromkeys(across, DATED)
-    days |= {day: IN_WINDOW for day in sprayable if earliest <= day <= latest}
+    days = dict.fromkeys(dates_across(sowings, calendar.scouted), DATED)
+    for day in range(issue - forecaster.disease.spray_days, issue + DAYS_AHEAD + 1):
+        if earliest <= day <= latest:
+            days[day] = IN_WINDOW if day <= issue else DATED
     if days:
         scenarios = [_Scenario(days[day], variety, day) for variety in varieties for day in days]
         tables.append(_forecast(forecaster, scenarios, sample, len(usual), map_work))
@@ -105,13 +107,6 @@ def usual_scenario(
 def _decided(adviser: Adviser, table: pd.DataFrame) -> pd.DataFrame:
     rows = table.rename_axis("district_id").reset_index()
     return rows.join(adviser.decide(rows).where(rows["status"] != "no_crop"))
-
-
-def _dates_across(days: Floats) -> list[int]:
-    """Evenly spaced, from the first of some days to the last."""
-    if not len(days := days[np.isfinite(days)]):
-        return []
-    return list(np.unique(np.linspace(days.min(), days.max(), _DATES).round()))
 
 
 def _forecast(
