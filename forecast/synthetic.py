@@ -18,6 +18,7 @@ _NAMES = (
     "Larch Moor", "Maple Flat", "Oak Rise", "Rowan Lea", "Thorn Heath", "Willow Bend",
 )  # fmt: skip
 _FORECAST_DAYS, _MEMBERS = 16, 6
+_VARIETIES = ("S", "MS", "MR")
 
 
 def elevation(lat: Floats, lon: Floats) -> Floats:
@@ -104,18 +105,27 @@ class World:
                 tables.append(table.assign(issue_date=issues.repeat(len(lead)), member=member))
         return pd.concat(tables, ignore_index=True)
 
+    def head_blight(
+        self, lat: float, lon: float, flowering: pd.Timestamp, variety: str, noise: float = 0
+    ) -> float:
+        """An unsprayed field's index [%], with any ``noise`` added to its logit.
+
+        It rises with humidity around flowering, a thick crop and a susceptible variety.
+        """
+        window = self.days.get_loc(flowering) + np.arange(-5, 6)
+        humidity = self._weather(window, self.drivers[:, window], lat, lon)["rh_pct"].mean()
+        pressure = -2.1 + 0.11 * (humidity - 75) - 0.5 * _VARIETIES.index(variety) + noise
+        pressure += 0.9 * float(density(flowering.year, np.array(lat), np.array(lon)))
+        return float(round(100 * expit(pressure), 1))
+
     def surveys(self, years: range, per_year: int = 24) -> pd.DataFrame:
-        """Disease rises with humidity around flowering, a thick crop and a susceptible variety."""
+        """The head blight of fields at random places, with random dates and varieties."""
         random, rows = np.random.default_rng(4), []
         for year in np.repeat(years, per_year):
             lat, lon = random.uniform(-35.18, -34.82), random.uniform(-20.28, -19.72)
             flowering = pd.Timestamp(year, 9, 22) + pd.Timedelta(days=int(random.integers(-14, 15)))
-            window = self.days.get_loc(flowering) + np.arange(-5, 6)
-            humidity = self._weather(window, self.drivers[:, window], lat, lon)["rh_pct"].mean()
-            resistance = int(random.integers(3))
-            pressure = -2.1 + 0.11 * (humidity - 75) - 0.5 * resistance + random.normal(0, 0.6)
-            pressure += 0.9 * float(density(year, np.array(lat), np.array(lon)))
-            variety, index = ("S", "MS", "MR")[resistance], round(100 * expit(pressure), 1)
+            variety = _VARIETIES[random.integers(len(_VARIETIES))]
+            index = self.head_blight(lat, lon, flowering, variety, noise=random.normal(0, 0.6))
             rows.append((round(lat, 4), round(lon, 4), flowering, variety, index))
         return pd.DataFrame(rows, columns=["lat", "lon", "flowering", "resistance", "fhb_index"])
 

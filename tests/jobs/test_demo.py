@@ -1,6 +1,7 @@
 """The demo, as a user runs it."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from pypdf import PdfReader
 
 from forecast import synthetic
 from jobs.demo import ISSUE
+from reports.archive import Archive
 from reports.models import newest_model
 from tests.support.bulletins import content_of
 
@@ -23,7 +25,7 @@ def demo(tmp_path_factory):
     printed = subprocess.run(
         [program, "demo"], cwd=folder, check=True, capture_output=True, text=True
     )
-    return folder / "demo", folder / printed.stdout.strip()
+    return folder / "demo", folder / printed.stdout.strip(), printed.stderr
 
 
 def test_every_page_is_labelled_synthetic(demo):
@@ -74,7 +76,43 @@ def test_the_fields_get_decisions_both_ways(demo):
 
     assert advice["Mill Field"] == "spray"  # susceptible, after maize
     assert advice["West Bank"] == "no_spray_needed"  # resistant, after soy
-    assert advice["Home Close"] == "window_closed"  # it flowered twelve days ago
+    assert advice["Home Close"] == "sprayed"  # as it was told a week before
+
+
+def test_the_diary_has_a_spray_for_just_the_fields_that_were_told_to(demo):
+    archive = Archive(demo[0])
+    told = archive.query("SELECT field, best_day AS date FROM field_risk WHERE advice = 'spray'")
+    done = archive.query("SELECT field, date FROM diary WHERE event = 'spray'")
+
+    assert len(told) == 2
+    assert sorted(done.to_numpy().tolist()) == sorted(told.to_numpy().tolist())
+
+
+def test_the_audit_prices_a_sprayed_field_and_a_spared_one_by_their_ratings(demo):
+    audit = pd.read_csv(demo[0] / "synthetic-audit.csv").set_index("field")
+    sprayed, spared = audit.loc["Mill Field"], audit.loc["West Bank"]
+    unsprayed = synthetic.World.make(2019, 2024).head_blight(
+        -35.02, -19.95, pd.Timestamp("2024-09-17"), "S"
+    )
+
+    assert list(sprayed[["advice", "sprayed", "epidemic"]]) == ["spray", True, True]
+    assert list(spared[["advice", "sprayed", "epidemic"]]) == ["no_spray_needed", False, False]
+    # The defaults in docs/decisions.md. The rating is rounded to a tenth of a point.
+    assert sprayed["net_return_kg_ha"] == pytest.approx(0.55 * 46 * unsprayed - 200, abs=3)
+    assert spared["net_return_kg_ha"] == 0 > spared["always_return_kg_ha"]
+
+
+def test_the_closing_lines_give_the_audit_and_name_files_that_exist(demo):
+    said = " ".join(demo[2].split())
+    rated = pd.read_csv(demo[0] / "synthetic-audit.csv").dropna(subset="rating")
+    earned, always = rated["net_return_kg_ha"].mean(), rated["always_return_kg_ha"].mean()
+    named = re.findall(r"demo/\S+", said)
+
+    assert "Mill Field spray 20 Sep 20 Sep" in said
+    assert "West Bank no spray needed 20 Sep spared" in said
+    assert f"{earned:.0f} kg/ha more than never spraying, and {earned - always:.0f} more" in said
+    assert {"demo/synthetic-diary.csv", "demo/synthetic-audit.csv"} <= set(named)
+    assert all((demo[0].parent / name).exists() for name in named)
 
 
 def test_the_weather_forecast_grows_less_sure_with_lead(demo):
