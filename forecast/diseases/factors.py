@@ -7,7 +7,7 @@ The library follows section 2.2.1 of the head blight paper. Windows leave out th
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ SPAN = np.arange(-max(LENGTHS) - LONGEST_HEADING_DAYS, max(LENGTHS) + 1)
 """Every day, counted from flowering, that a window can reach."""
 
 _BELLS = range(-12, 10, 3)
+_LONG_RUN = 30  # of neighbouring fields with one date
 
 
 @dataclass(frozen=True)
@@ -332,11 +333,16 @@ def largest_window_share(
 def _counted_from(dates: Floats, offsets: Ints, days: Ints) -> Callable[[Floats], Floats]:
     """A function that lines fields up on a stage: from (``days``, fields) to (``offsets`` from
     each field's date, fields). A day that is not among the ``days`` becomes NaN."""
-    if not len(days):
+    if not len(days) or not len(dates):
         return lambda daily: np.full((*daily.shape[:-2], len(offsets), len(dates)), np.nan)
     stage_row = np.nan_to_num(dates - days[0], nan=len(days) - offsets[0]).astype(int)
-    positions = (offsets * len(dates))[:, None] + (stage_row * len(dates) + np.arange(len(dates)))
     beyond = (stage_row + offsets[0] < 0) | (stage_row + offsets[-1] >= len(days))
+    changes = np.flatnonzero(np.diff(stage_row)) + 1
+    if len(changes) <= len(dates) / _LONG_RUN and not beyond.any():
+        return partial(
+            _run_by_run, first_rows=stage_row + offsets[0], changes=changes, length=len(offsets)
+        )
+    positions = (offsets * len(dates))[:, None] + (stage_row * len(dates) + np.arange(len(dates)))
 
     def lined_up(daily: Floats) -> Floats:
         flat = daily.reshape(*daily.shape[:-2], len(days) * len(dates))
@@ -346,6 +352,14 @@ def _counted_from(dates: Floats, offsets: Ints, days: Ints) -> Callable[[Floats]
         return np.asarray(aligned)
 
     return lined_up
+
+
+def _run_by_run(daily: Floats, first_rows: Ints, changes: Ints, length: int) -> Floats:
+    """``length`` days from each field's first row. Copying the fields between the ``changes`` of
+    that row as blocks is several times as quick as picking out each value."""
+    runs = zip(first_rows[np.r_[0, changes]], np.split(daily, changes, axis=-1), strict=True)
+    blocks = [fields[..., first : first + length, :] for first, fields in runs]
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=-1)
 
 
 def _daily_and_missing(measure: Measure, weather: Weather) -> tuple[Floats, Floats | None]:

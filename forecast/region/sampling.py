@@ -9,7 +9,7 @@ dozen of each group take the exact path, and the rest are read off a regression 
 Where the regression misses its sampled cells, the group is halved and sampled again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -42,37 +42,47 @@ _DAMPING = 1e-3  # keeps a slope near 0 where the sampled cells say nothing abou
 _FEW_MEMBERS, _FEW_CELLS = 4, 200  # up to so many, the exact path is as quick
 
 
-def assess_by_sampling(
-    forecaster: Forecaster, cells: Fields, *, explain: bool = False
-) -> Assessment:
-    """As ``forecaster.assess``, for many dated ``cells`` that lie close together.
-
-    ``explain`` adds the model's key factors, and what each theme adds to the chance.
-    """
+def assess_by_sampling(forecaster: Forecaster, cells: Fields) -> Assessment:
+    """As ``forecaster.assess``, for many dated ``cells`` of the usual variety, close together."""
     if not isinstance(forecaster, ChanceForecaster):  # an index seldom needs its members
         return forecaster.assess(cells)
+    result = _sampled_chance(forecaster, cells, [forecaster.variety], explain=False)
+    return forecaster.adjusted(cells, replace(result.of_variety(0), details={}))
+
+
+def assess_varieties(
+    forecaster: ChanceForecaster, cells: Fields, varieties: Sequence[str]
+) -> list[Assessment]:
+    """The same for each of some classes of ``varieties``, which share the weather.
+
+    The first has the model's key factors, and what each theme adds to the chance.
+    """
+    result = _sampled_chance(forecaster, cells, varieties, explain=True)
+    return [
+        forecaster.adjusted(cells.of_variety(variety), result.of_variety(number))
+        for number, variety in enumerate(varieties)
+    ]
+
+
+def _sampled_chance(
+    forecaster: ChanceForecaster, cells: Fields, varieties: Sequence[str], *, explain: bool
+) -> Assessment:
     if forecaster.ensemble.size <= _FEW_MEMBERS or len(cells) <= _FEW_CELLS:
-        result = forecaster.model_chance(cells, explain=explain)
-    else:
-        result = _sampled_chance(forecaster, cells, explain=explain)
-    return forecaster.adjusted(cells, result if explain else replace(result, details={}))
-
-
-def _sampled_chance(forecaster: ChanceForecaster, cells: Fields, *, explain: bool) -> Assessment:
+        return forecaster.model_chance(cells, varieties, explain=explain)
     coverage = _coverage(forecaster.ensemble, cells.places)
     best_covered = np.flatnonzero(coverage == coverage.max())
     typical = _TypicalCourse.at_one_place(
         forecaster.ensemble, cells.places[[best_covered[len(best_covered) // 2]]]
     )
-    estimate = replace(forecaster, ensemble=typical).model_chance(cells, explain=explain)
+    estimate = replace(forecaster, ensemble=typical).model_chance(cells, varieties, explain=explain)
     tolerance = TOLERANCE_WITH_STEPS if forecaster.model.has_steps else TOLERANCE
     allowed_miss = tolerance * (_ROUGH_MISS if _is_rough(forecaster.model) else _SMOOTH_MISS)
 
     # Each is scaled so that a step of 1 means about as much.
     east, north = cells.places.xy.T / 10_000
     height = np.nan_to_num(cells.places.elevation) / 200
-    log_odds, resistance = _log_odds(estimate.value) / 0.25, cells.resistance(forecaster.variety)
-    predictors = np.column_stack([east, north, height, np.nan_to_num(log_odds), resistance])
+    log_odds = np.nan_to_num(_log_odds(estimate.value[0])) / 0.25
+    predictors = np.column_stack([east, north, height, log_odds])
 
     open_cells = np.arange(len(cells))
     group = _like_cells(forecaster, cells, estimate, coverage)
@@ -80,12 +90,12 @@ def _sampled_chance(forecaster: ChanceForecaster, cells: Fields, *, explain: boo
     finished_cells, finished = [], []
     while len(open_cells):
         sampled = _sample(predictors[open_cells], group)
-        exact = forecaster.model_chance(cells[open_cells[sampled]], explain=explain)
+        exact = forecaster.model_chance(cells[open_cells[sampled]], varieties, explain=explain)
         result = _regressed(estimate[open_cells], predictors[open_cells], group, sampled, exact)
         settled = _fits(result[sampled], exact, group[sampled], allowed_miss)[group]
         settled[sampled] = False  # these have their exact result
         finished_cells += [open_cells[settled], open_cells[sampled]]
-        finished += [result[settled], exact]
+        finished += [result[np.flatnonzero(settled)], exact]
         still_open = ~settled
         still_open[sampled] = False
         open_cells = open_cells[still_open]
@@ -140,10 +150,9 @@ def _like_cells(
         coverage,
         estimate.status,
         estimate.unobserved_share,
+        estimate.unfamiliar,
         estimate.weather_only,
     ]
-    if _is_rough(forecaster.model):
-        keys.append(cells.resistance(forecaster.variety))
     if forecaster.model.has_steps:  # a count of days can move the members, and not the estimate
         counts = [factor for factor in forecaster.model.key_factors if factor.is_a_count]
         keys += [estimate.details[factor.name] for factor in counts]
@@ -156,7 +165,7 @@ def _like_cells(
 def _sample(predictors: Floats, group: Ints) -> Ints:
     """In each group: the cells at its corners, the highest and the lowest, those with the highest
     and the lowest first estimate, and a few at random."""
-    east, north, height, estimate, _ = predictors.T
+    east, north, height, estimate = predictors.T
     lot, size = np.random.default_rng(0).random(len(group)), np.bincount(group)[group]
     sampled = (lot < _RANDOM_CELLS / size + _SAMPLED_SHARE) | (size <= _SMALLEST_GROUP)
     by_group = pd.DataFrame(
@@ -189,13 +198,13 @@ def _regressed(
         return np.asarray(first + np.einsum("ct,ct->c", terms, slopes.take(group, axis=0)))
 
     result = exact[one_sampled[group]]
-    value = expit(corrected(_log_odds(estimate.value), _log_odds(exact.value)))
+    value = expit(list(map(corrected, _log_odds(estimate.value), _log_odds(exact.value))))
     value[np.isnan(result.value)] = np.nan
     return replace(
         result,
         value=value,
         score=value,
-        spread=np.maximum(corrected(0 * value, exact.spread), 0),
+        spread=np.maximum(list(map(corrected, 0 * value, exact.spread)), 0),
         details={name: corrected(v, exact.details[name]) for name, v in estimate.details.items()},
     )
 
@@ -206,7 +215,8 @@ def _log_odds(chance: Floats) -> Floats:
 
 def _fits(regressed: Assessment, exact: Assessment, group: Ints, allowed_miss: float) -> Bools:
     """For each group, whether the regression gives all its sampled cells their exact result."""
-    right = np.isclose(regressed.value, exact.value, rtol=0, atol=allowed_miss, equal_nan=True)
+    close = np.isclose(regressed.value, exact.value, rtol=0, atol=allowed_miss, equal_nan=True)
+    right = close.all(axis=0)
     for name in ("status", "members", "unfamiliar"):
         right &= getattr(regressed, name) == getattr(exact, name)
     return np.asarray(np.bincount(group, ~right) == 0)

@@ -24,10 +24,11 @@ from forecast.region.district_advice import (
     dates_across,
     flowering_range,
 )
-from forecast.region.sampling import assess_by_sampling
+from forecast.region.sampling import assess_varieties
 from forecast.region.tile_places import RepeatedPlaces, TilePlaces
 from forecast.region.tiles import MapWork
-from forecast.risk.forecaster import Forecaster, group_means, group_sums
+from forecast.risk.chance import ChanceForecaster
+from forecast.risk.forecaster import group_means, group_sums
 
 DAYS_AHEAD = 14
 """Every day of flowering up to so far ahead has a decision, if a crop could flower then."""
@@ -36,11 +37,9 @@ _FIELDS_AT_ONCE = 36_000
 
 
 class _Scenario(NamedTuple):
-    """Fields of one ``variety`` that began ``flowering`` on a day or, without one, that have the
-    sowing so named."""
+    """Fields that began ``flowering`` on a day or, without one, that have the sowing so named."""
 
     name: str
-    variety: str
     flowering: float | None = None
 
 
@@ -67,13 +66,14 @@ def district_scenarios(
     the next ``DAYS_AHEAD``, and for a few dates across the whole range.
     """
     forecaster = adviser.forecaster
+    assert isinstance(forecaster, ChanceForecaster)
     usual_variety, calendar, issue = forecaster.variety, forecaster.calendar, forecaster.issue
     if not len(sample):
         return _decided(adviser, usual.assign(fields="usual", variety=usual_variety))
     varieties = list(dict.fromkeys([usual_variety, *VARIETIES]))
 
-    scenarios = [_Scenario(sowing, variety) for variety in varieties for sowing in SOWINGS]
-    by_sowing = _forecast(forecaster, scenarios, sample, len(usual), map_work)
+    scenarios = [_Scenario(sowing) for sowing in SOWINGS]
+    by_sowing = _forecast(forecaster, scenarios, varieties, sample, len(usual), map_work)
     of_usual_variety = (by_sowing["variety"] == usual_variety).to_numpy()
     on_the_grid = of_usual_variety & (by_sowing["fields"] == "usual").to_numpy()
     sowings = pd.concat(
@@ -88,20 +88,20 @@ def district_scenarios(
         if earliest <= day <= latest:
             days[day] = IN_WINDOW if day <= issue else DATED
     if days:
-        scenarios = [_Scenario(days[day], variety, day) for variety in varieties for day in days]
-        tables.append(_forecast(forecaster, scenarios, sample, len(usual), map_work))
+        scenarios = [_Scenario(name, day) for day, name in days.items()]
+        tables.append(_forecast(forecaster, scenarios, varieties, sample, len(usual), map_work))
     return _decided(adviser, pd.concat(tables))
 
 
 def usual_scenario(
-    forecaster: Forecaster, sample: Fields, districts: int, map_work: MapWork
+    forecaster: ChanceForecaster, sample: Fields, districts: int, map_work: MapWork
 ) -> pd.DataFrame:
     """The forecast for the usual sowing and variety in so many ``districts``, with no decision.
 
     ``sample`` and ``map_work`` are as for ``district_scenarios``.
     """
-    scenarios = [_Scenario("usual", forecaster.variety)]
-    return _forecast(forecaster, scenarios, sample, districts, map_work)
+    scenarios = [_Scenario("usual")]
+    return _forecast(forecaster, scenarios, [forecaster.variety], sample, districts, map_work)
 
 
 def _decided(adviser: Adviser, table: pd.DataFrame) -> pd.DataFrame:
@@ -110,27 +110,25 @@ def _decided(adviser: Adviser, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _forecast(
-    forecaster: Forecaster,
+    forecaster: ChanceForecaster,
     scenarios: Sequence[_Scenario],
+    varieties: Sequence[str],
     sample: Fields,
     districts: int,
     map_work: MapWork,
 ) -> pd.DataFrame:
-    """A row for each scenario and district, in that order, indexed by district."""
+    """A row for each variety, scenario and district, in that order, indexed by district."""
     # Each batch has whole districts, so no district's sums come in two parts.
     centres = pd.DataFrame(sample.places.xy).groupby(sample.district).mean()
     count = min(ceil(len(sample) * len(scenarios) / _FIELDS_AT_ONCE), len(centres))
     batches = (sample[np.isin(sample.district, batch)] for batch in _close_together(centres, count))
-    work = partial(_sums, scenarios=scenarios, districts=districts)
+    work = partial(_sums, scenarios=scenarios, varieties=varieties, districts=districts)
     sums = pd.concat(map_work(work, forecaster, batches))
-    return (
-        group_means(forecaster, sums, len(scenarios) * districts)
-        .assign(
-            fields=np.repeat([scenario.name for scenario in scenarios], districts),
-            variety=np.repeat([scenario.variety for scenario in scenarios], districts),
-        )
-        .set_axis(np.tile(np.arange(districts), len(scenarios)))
-    )
+    names = [scenario.name for scenario in scenarios]
+    rows = pd.MultiIndex.from_product([varieties, names, range(districts)])
+    variety, name, district = map(rows.get_level_values, range(3))
+    means = group_means(forecaster, sums, len(rows))
+    return means.assign(fields=name, variety=variety).set_axis(district)
 
 
 def _close_together(centres: pd.DataFrame, count: int) -> list[pd.Index]:
@@ -143,20 +141,26 @@ def _close_together(centres: pd.DataFrame, count: int) -> list[pd.Index]:
 
 
 def _sums(
-    forecaster: Forecaster, sample: Fields, *, scenarios: Sequence[_Scenario], districts: int
+    forecaster: ChanceForecaster,
+    sample: Fields,
+    *,
+    scenarios: Sequence[_Scenario],
+    varieties: Sequence[str],
+    districts: int,
 ) -> pd.DataFrame:
-    """The ``group_sums`` of all the scenarios, numbered as if each had districts of its own."""
+    """Their ``group_sums``, numbered as if each variety and scenario had districts of its own."""
     sample = replace(sample, places=TilePlaces.of(sample.places))
-    calendar, dated, parts = forecaster.calendar, {}, []
-    for number, (name, variety, flowering) in enumerate(scenarios):
-        if (name, flowering) not in dated:
-            dated[name, flowering] = (
-                calendar.dated(sample, sowing=name)
-                if flowering is None
-                else calendar.dated(sample.flowering_on(flowering))
-            )
-        fields = dated[name, flowering].of_variety(variety)
+    calendar, parts = forecaster.calendar, []
+    for number, (name, flowering) in enumerate(scenarios):
+        if flowering is None:
+            fields = calendar.dated(sample, sowing=name)
+        else:
+            fields = calendar.dated(sample.flowering_on(flowering))
         parts.append(replace(fields, district=sample.district + number * districts))
     fields = Fields.joined(parts)
     fields = replace(fields, places=RepeatedPlaces.of(fields.places))
-    return group_sums(forecaster, fields, assess_by_sampling(forecaster, fields, explain=True))
+    sums = []
+    for number, result in enumerate(assess_varieties(forecaster, fields, varieties)):
+        groups = fields.district + number * len(scenarios) * districts
+        sums.append(group_sums(forecaster, replace(fields, district=groups), result))
+    return pd.concat(sums)

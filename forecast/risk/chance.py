@@ -93,7 +93,8 @@ def chance_of_epidemic(
     stages
         Each field's day numbers of heading and flowering.
     resistance, surroundings
-        For each field, as ``RiskModel.probability`` takes them.
+        For each field, as ``RiskModel.probability`` takes them. ``resistance`` may also be
+        (varieties, fields), so that several varieties share the work on the weather.
     date_error
         Flowering is as likely to come so many days early, or late, as on the day given.
     explain
@@ -124,7 +125,7 @@ def chance_of_epidemic(
     mean_factors = on_time_factors.sum(axis=0) / np.maximum(count, 1, dtype=factors.dtype)[:, None]
     details = {f.name: mean_factors[:, model.factors.index(f)] for f in model.key_factors}
     if explain:
-        details |= model.explain(mean_factors, resistance, surroundings)
+        details |= model.explain(mean_factors, np.atleast_2d(resistance)[0], surroundings)
     unfamiliar = model.unfamiliar(_as_rows(on_time_factors)).reshape(on_time_valid.shape)
     from_past_season = members.from_past_season & used & on_time_valid[:, None]
     past = (members.days < gaps.issue)[:, None]
@@ -133,7 +134,7 @@ def chance_of_epidemic(
         [
             gaps.too_long(stages),
             (count == 0) & still_ahead,
-            np.isnan(value),
+            np.isnan(np.atleast_2d(value)[0]),
             _is_outlook(model, members.days, stages, from_past_season, count),
         ],
         [Status.NO_DATA, Status.TOO_EARLY, Status.NO_DATA, Status.OUTLOOK],
@@ -150,9 +151,9 @@ def chance_of_epidemic(
         past_seasons=_distinct_seasons(members, from_past_season),
         unfamiliar=(unfamiliar & on_time_valid).sum(axis=0) > count / 2,
         weather_only=np.isnan(surroundings[:, int(model.reads_nearby) :].sum(axis=1)),
-        rank=np.full(len(value), np.nan),
+        rank=np.full(len(count), np.nan),
         usual=model.usual_chance(resistance),
-        doubt=np.full(len(value), Doubt.NONE),
+        doubt=np.full(len(count), Doubt.NONE),
         details=details,
     )
 
@@ -160,14 +161,19 @@ def chance_of_epidemic(
 def _each_members_chance(
     model: RiskModel, factors: Floats, valid: Bools, resistance: Floats, surroundings: Floats
 ) -> Floats:
-    """As (members, fields), and NaN where not ``valid``. Those ``factors`` are set to 0."""
+    """For each member, in the shape of ``resistance``.
+
+    It is NaN where not ``valid``, and those ``factors`` are set to 0.
+    """
     if not valid.all():
         np.copyto(factors, 0, where=~valid[..., None])
     members = len(factors)
-    chances = model.probability(
-        _as_rows(factors), np.tile(resistance, members), np.tile(surroundings, (members, 1))
-    )
-    return np.where(valid, chances.reshape(valid.shape), np.nan)
+    rows, around = _as_rows(factors), np.tile(surroundings, (members, 1))
+    by_variety = []
+    for variety in np.atleast_2d(resistance):
+        chances = model.probability(rows, np.tile(variety, members), around)
+        by_variety.append(np.where(valid, chances.reshape(valid.shape), np.nan))
+    return np.stack(by_variety, axis=1).reshape(members, *resistance.shape)
 
 
 def _as_rows(factors: Floats) -> Floats:
@@ -324,28 +330,40 @@ class ChanceForecaster(Forecaster):
     def assess(self, fields: Fields) -> Assessment:
         return self.adjusted(fields, self.model_chance(fields))
 
-    def model_chance(self, fields: Fields, *, explain: bool = False) -> Assessment:
-        """``chance_of_epidemic`` at some dated ``fields``, and if asked to, ``explain`` it."""
+    def model_chance(
+        self, fields: Fields, varieties: Sequence[str] = (), *, explain: bool = False
+    ) -> Assessment:
+        """``chance_of_epidemic`` at some dated ``fields``, and if asked to, ``explain`` it.
+
+        Given classes of ``varieties``, it is for each of those in place of the fields' own.
+        """
         batches = []
         for date_error in np.unique(fields.date_error) if len(fields) else [0]:
             rows = np.flatnonzero(fields.date_error == date_error)
             by_date = rows[np.argsort(fields.stage("flowering")[rows], kind="stable")]
             batches += in_batches(by_date, self.ensemble.size)
         if len(batches) == 1:
-            return self._chance_in_batch(fields, explain=explain)
-        parts = [self._chance_in_batch(fields[rows], explain=explain) for rows in batches]
+            return self._chance_in_batch(fields, varieties, explain=explain)
+        parts = [
+            self._chance_in_batch(fields[rows], varieties, explain=explain) for rows in batches
+        ]
         return Assessment.joined(parts)[np.argsort(np.concatenate(batches))]
 
-    def _chance_in_batch(self, fields: Fields, *, explain: bool) -> Assessment:
+    def _chance_in_batch(
+        self, fields: Fields, varieties: Sequence[str], *, explain: bool
+    ) -> Assessment:
         """At fields that have one ``date_error``."""
         date_error = int(fields.date_error.max(initial=0))
         days = days_read(self.model.factors, fields.stages, margin=date_error)
+        resistance = fields.resistance(self.variety)
+        if varieties:
+            resistance = np.outer(list(map(resistance_score, varieties)), np.ones(len(fields)))
         return chance_of_epidemic(
             self.model,
             self.ensemble.at(fields.places, days),
             self._gaps(fields, date_error),
             fields.stages,
-            fields.resistance(self.variety),
+            resistance,
             self._surroundings(fields),
             date_error=date_error,
             explain=explain,

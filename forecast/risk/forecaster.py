@@ -67,6 +67,8 @@ def status_names(codes: ArrayLike) -> list[str]:
 class Assessment:
     """A forecaster's answer. Each attribute has one value for each field.
 
+    If several varieties were assessed at once, those that depend on it are (varieties, fields).
+
     Attributes
     ----------
     status
@@ -109,13 +111,18 @@ class Assessment:
     @classmethod
     def joined(cls, parts: Sequence["Assessment"]) -> "Assessment":
         """The fields of all the ``parts``, one after another."""
-        arrays = {n: np.concatenate([getattr(p, n) for p in parts]) for n in parts[0]._arrays}
+        arrays = {n: np.hstack([getattr(p, n) for p in parts]) for n in parts[0]._arrays}
         details = {n: np.concatenate([p.details[n] for p in parts]) for n in parts[0].details}
         return cls(**arrays, details=details)
 
-    def __getitem__(self, rows: Ints | Bools) -> "Assessment":
-        arrays = {name: values[rows] for name, values in self._arrays.items()}
+    def __getitem__(self, rows: Ints) -> "Assessment":
+        arrays = {name: values.take(rows, axis=-1) for name, values in self._arrays.items()}
         return Assessment(**arrays, details={n: v[rows] for n, v in self.details.items()})
+
+    def of_variety(self, number: int) -> "Assessment":
+        """One of several varieties that were assessed at once. Only the first has ``details``."""
+        arrays = {name: v[number] if v.ndim == 2 else v for name, v in self._arrays.items()}
+        return Assessment(**arrays, details={} if number else self.details)
 
     @property
     def _arrays(self) -> dict[str, Any]:

@@ -199,8 +199,10 @@ def test_a_cluster_gives_the_same_archive_even_if_a_worker_is_killed(cluster, tm
                 os.kill(pid, signal.SIGKILL)
             yield step
 
-    for remote in (archive(settings), archive(settings, kill_a_busy_worker)):
+    undisturbed = archive(settings)
+    executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    for remote in (undisturbed, archive(settings, kill_a_busy_worker)):
         pd.testing.assert_frame_equal(remote[0], local[0], check_exact=True)
         np.testing.assert_array_equal(remote[1], local[1])
     assert sorted(worker.poll() is None for worker in workers) == [False, True]
-    assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 10
+    assert sum(executed.values()) > 10

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from pyproj import Transformer
 
+from forecast.diseases import PUBLISHED
 from forecast.fields import Fields
+from forecast.region import sampling
 from phytocast import Project
 from tests.support.region import forecasts, write_region
 
@@ -56,6 +58,20 @@ def test_a_day_ahead_has_the_mean_chance_of_fields_all_over_the_district(project
     assert len(means) == 15
     assert np.ptp(means) > 0.1
     assert found.tolist() == pytest.approx(means.tolist(), abs=0.005)
+
+
+def test_each_variety_is_shrunk_towards_its_own_usual_chance(project, monkeypatch):
+    """Far ahead, little of a forecast is believed. The reference runs every member at each cell."""
+    monkeypatch.setattr(
+        type(PUBLISHED["us-brazil"]), "believed", lambda self, lead, source: 0 * lead + 0.2
+    )
+    quick = project.forecast(DAY).cases
+    monkeypatch.setattr(sampling, "_FEW_MEMBERS", 100)
+
+    exact = project.forecast(DAY).cases
+
+    assert not quick["probability"].equals(exact["probability"])
+    assert quick["probability"].tolist() == pytest.approx(exact["probability"].tolist(), abs=0.005)
 
 
 def test_out_of_season_no_coming_day_is_forecast(project):
