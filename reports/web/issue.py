@@ -8,7 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from forecast.crops.crop import SOWINGS
 from forecast.diseases import DISEASES, PUBLISHED
+from forecast.fields import RESISTANCE
 from forecast.region.district_advice import DATED, IN_WINDOW
 from reports import palette
 from reports.archive.grids import Geography
@@ -28,9 +30,21 @@ class Issue:
 
     @cached_property
     def districts(self) -> pd.DataFrame:
-        """Its rows of ``district_risk``."""
+        """Its rows of ``district_risk``. An earlier release stored no ``season``."""
         rows, issued = self.revision.read("districts"), self.revision.issue_date
-        return rows.assign(season=[(day or issued).year for day in rows["flowering"]])
+        years = pd.Series([(day or issued).year for day in rows["flowering"]], rows.index)
+        return rows.assign(season=rows["season"].fillna(years).astype(int))
+
+    @cached_property
+    def _cases(self) -> pd.DataFrame:
+        """Those of the model that gave the advice."""
+        models = self.districts[["disease", "model"]].drop_duplicates()
+        return self.revision.read("cases").merge(models)
+
+    @cached_property
+    def sowings(self) -> pd.DataFrame:
+        """The decisions for fields whose flowering nobody saw. ``fields`` names their sowing."""
+        return self._cases[self._cases["fields"].isin(SOWINGS)]
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
@@ -39,9 +53,8 @@ class Issue:
         An older revision may hold a date twice. The row for fields in their window then counts,
         since it was made from more of the district's cells.
         """
-        cases = self.revision.read("cases")
+        cases = self._cases
         cases = cases[cases["fields"].isin([IN_WINDOW, DATED]) & cases["flowering"].notna()]
-        cases = cases.merge(self.districts[["disease", "model"]].drop_duplicates())
         cases = cases.sort_values("fields", key=lambda fields: fields != IN_WINDOW, kind="stable")
         cases = cases.drop_duplicates(_CASE).sort_values(_CASE, ignore_index=True)
         windows = {key: self.spray_window(key) for key in cases["disease"].unique()}
@@ -61,8 +74,17 @@ class Issue:
 
     def season(self, disease: str) -> int:
         """That of most districts."""
-        years: list[int] = [day.year for day in self.of(disease)["flowering"].dropna()]
-        return mode(years or [self.revision.issue_date.year])
+        rows = self.of(disease)
+        seasons: list[int] = rows["season"][rows["flowering"].notna()].tolist()
+        return mode(seasons or rows["season"].tolist())
+
+    def variety(self, disease: str) -> str | None:
+        """The class that the districts' advice is for; None if it holds for every variety."""
+        rows = self.of(disease)
+        model, classes = model_of(rows.iloc[0]), rows["variety"].dropna()
+        if classes.empty or (model and RESISTANCE not in model.traits):
+            return None
+        return str(classes.iloc[0])
 
     @cached_property
     def bulletin(self) -> Any:

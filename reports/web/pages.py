@@ -10,7 +10,7 @@ from reports.bulletin.scouting import as_shown
 from reports.bulletin.wording import Wording
 from reports.web.audit import Audit, worded_totals
 from reports.web.maps import fills
-from reports.web.record import Record, summaries, worded
+from reports.web.record import Record, as_of, summaries, worded
 from reports.web.wording import LANGUAGES, for_scripts, page_wording
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def pages(
 ) -> Iterator[tuple[str, str]]:
     """Each file's name and text. The region's language also has the names without an ending."""
     diseases = newest_of_each(days)
+    varieties = sorted({code for day in days for code in day["varieties"]})
     for language in LANGUAGES:
         say = page_wording(language)
         names = {each["key"]: each["names"][language] for each in diseases}
@@ -42,6 +43,7 @@ def pages(
             "languages": {each: page_wording(each)("web.language") for each in LANGUAGES},
             "fills": fills(say),
             "words": for_scripts(say),
+            "varieties": {code: say.variety(code) for code in varieties},
             "audit": worded_totals(audit, names, say),
             "years": _bulletins(days, say),
             "evidence": [
@@ -52,6 +54,7 @@ def pages(
                 (names.get(disease, disease), kind, [worded(lead, say) for lead in leads])
                 for (disease, kind), leads in record.items()
             ],
+            "as_of": as_of(record, say),
         }
         endings = [f".{language}.html"] + [".html"] * (language == region["language"])
         for page in PAGES:
@@ -61,12 +64,13 @@ def pages(
 
 
 def newest_of_each(days: Sequence[Day]) -> list[dict[str, Any]]:
-    """Each disease with its ``newest`` date. Those still forecast lead, as in the bulletin."""
+    """Each disease with its ``newest`` date, and the ``kind`` of that forecast. Those still
+    forecast lead, as in the bulletin."""
     found: dict[str, dict[str, Any]] = {}
     for day in reversed(days):
         for disease in day["diseases"]:
             about = {key: disease[key] for key in _ABOUT_A_DISEASE}
-            found.setdefault(disease["key"], about | {"newest": day["date"]})
+            found.setdefault(disease["key"], about | {"newest": day["date"], "kind": day["kind"]})
     return list(found.values())
 
 
@@ -89,7 +93,7 @@ def _bulletins(days: Sequence[Day], say: Wording) -> dict[str, list[dict[str, An
     years: dict[str, list[dict[str, Any]]] = {}
     for day in reversed(days):
         lines = [
-            (each["names"][say.language], _headline(each, day["language"], say))
+            (each["names"][say.language], _headline(each, day["language"], say), each["variety"])
             for each in day["diseases"]
         ]
         full_day = say.day(date.fromisoformat(day["date"]), year=True)

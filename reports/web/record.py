@@ -1,6 +1,7 @@
 """The track record: what surveys found after each forecast, and how little that may show."""
 
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,17 @@ from reports.web.audit import with_interval
 
 @dataclass(frozen=True)
 class Lead:
-    """The forecasts made so many ``days`` before flowering. It holds no survey's position."""
+    """The forecasts made so many ``days`` before flowering. It holds no survey's position.
+
+    ``years`` are its first and last season, and ``newest`` is the day of its latest survey.
+    """
 
     days: int
     evidence: Evidence
     counts: dict[str, float]
     bands: dict[str, tuple[int, Estimate | None]]
+    years: tuple[int, int]
+    newest: date
 
     @classmethod
     def of(cls, days: int, rows: pd.DataFrame) -> "Lead":
@@ -31,7 +37,10 @@ class Lead:
             "unclassed_epidemics": unclassed,
             "unclassed_others": counts["no_class"] - unclassed,
         }
-        return cls(days, Evidence.of(rows), counts, followed(rows))
+        # An earlier release stored no season.
+        seasons = rows["season"] if "season" in rows else [day.year for day in rows["flowering"]]
+        years = int(min(seasons)), int(max(seasons))
+        return cls(days, Evidence.of(rows), counts, followed(rows), years, rows["known_at"].max())
 
 
 Record = dict[tuple[str, str], list[Lead]]
@@ -59,9 +68,15 @@ def summaries(record: Record, say: Wording) -> dict[str, str]:
     lines: dict[str, str] = {}
     for (disease, kind), (lead, *_) in record.items():
         parts = {"kind": say(f"web.scores.{kind}"), "lead": _when(lead, say)}
-        verdict = say("space").join([_extent(lead.evidence, say), _verdict(lead.evidence, say)])
+        verdict = say("space").join([_extent(lead, say), _verdict(lead.evidence, say)])
         lines.setdefault(disease, say("web.scores.summary", verdict=verdict, **parts))
     return lines
+
+
+def as_of(record: Record, say: Wording) -> str:
+    """How recent the record is; empty if there is none."""
+    days = [lead.newest for leads in record.values() for lead in leads]
+    return say("web.scores.as_of", date=say.day(max(days), year=True)) if days else ""
 
 
 def worded(lead: Lead, say: Wording) -> dict[str, Any]:
@@ -81,7 +96,7 @@ def worded(lead: Lead, say: Wording) -> dict[str, Any]:
     return {
         "days": lead.days,
         "when": _when(lead, say),
-        "extent": _extent(evidence, say),
+        "extent": _extent(lead, say),
         "verdict": _verdict(evidence, say),
         "counts": {name: say.number(count, ",.0f") for name, count in lead.counts.items()},
         "outlooks": lead.counts["outlooks"],
@@ -95,12 +110,14 @@ def _when(lead: Lead, say: Wording) -> str:
     return say(f"web.scores.{side}", count=abs(lead.days))
 
 
-def _extent(evidence: Evidence, say: Wording) -> str:
+def _extent(lead: Lead, say: Wording) -> str:
     counted = {
-        name: say(f"web.scores.{name}", count=getattr(evidence, name))
+        name: say(f"web.scores.{name}", count=getattr(lead.evidence, name))
         for name in ("surveys", "fields", "seasons")
     }
-    return say("web.scores.extent", **counted)
+    first, last = lead.years
+    years = str(last) if first == last else say("web.scores.years", first=first, last=last)
+    return say("web.scores.extent", years=years, **counted)
 
 
 def _verdict(evidence: Evidence, say: Wording) -> str:

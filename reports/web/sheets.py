@@ -3,24 +3,36 @@
 The browser looks an answer up and words it. Whatever takes a rule is worked out here.
 """
 
+from datetime import date, timedelta
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from data_sources.storage import digest
+from forecast.crops.crop import SOWINGS
 from forecast.fields import resistance_score
 from forecast.region.district_advice import first_to_close
 from forecast.risk.classes import hectares_as_read, risk_as_read
 from reports.bulletin.scouting import as_shown, model_of
+from reports.web.api import district_id
 from reports.web.issue import Issue
-from reports.web.wording import LANGUAGES, page_wording
+from reports.web.wording import page_wording
 
 PARTS = 8
 """A season is cut into so many files, so that a phone loads only a few districts' days."""
 
 _FROM_THE_BULLETIN = ("language", "dateline", "comment", "gaps", "credits")
-_AS_ARCHIVED = ("flowering", "decide_on")
+_AS_ARCHIVED = ("flowering", "first_flowering", "last_flowering", "decide_on")
+_DOWNLOADED = (
+    *("issue_date", "revision", "kind", "disease", "district", "district_id", "season", "variety"),
+    *("advice", "flowering_since", "spray_from", "spray_until", "advice_status"),
+    *("advice_probability", "flowering", "status", "risk", "probability", "index", "measure"),
+    "hectares_at_risk",
+)
+
+_HALF_A_YEAR, _LATELY = timedelta(182), timedelta(120)
 
 
 def day_sheet(issue: Issue) -> dict[str, Any]:
@@ -42,15 +54,32 @@ def _disease(issue: Issue, told: dict[str, Any]) -> dict[str, Any]:
     rows, window = issue.of(key), issue.spray_window(key)
     archived = {name: rows[name] for name in _AS_ARCHIVED}
     break_even = rows["break_even"].dropna()
-    return {name: told[name] for name in ("key", "output", "headline", "notes", "trust")} | {
+    return {name: told[name] for name in ("key", "output", "headline", "trust")} | {
+        "notes": _notes(issue, told),
         "harvest": told.get("harvest", ""),
         "finds": told.get("finds", ""),
-        "variety": rows["variety"].iloc[0] if rows["variety"].notna().all() else None,
+        "variety": issue.variety(key),
         "window_days": None if window is None else window.days,
+        "likely_dates": _likely_dates(rows["flowering"], issue.revision.issue_date),
         "break_even": _chances(break_even)[0] if len(break_even) else None,
         "districts": _packed(_figures(rows) | _ahead(rows) | archived),
-        "decisions": _decisions(issue.decisions[issue.decisions["disease"] == key], rows),
+        "decisions": _decisions(issue, key),
     }
+
+
+def _notes(issue: Issue, told: dict[str, Any]) -> list[str]:
+    """An older bulletin's notes end with one on the districts' variety, such as "(MS)". It would
+    stand under other varieties' answers too, so the pages name the class beside each advice."""
+    notes, code = list(told["notes"]), issue.variety(told["key"])
+    named = notes and (f"({code})" in notes[-1] or f"（{code}）" in notes[-1])
+    return notes[:-1] if named and not issue.scouting(told) else notes
+
+
+def _likely_dates(usual: pd.Series, issued: date) -> tuple[date, date]:
+    """A flowering date outside these two has the wrong year, or is left from another season."""
+    days = usual.dropna().tolist() or [issued]
+    first, last = min(days) - _HALF_A_YEAR, max(days) + _HALF_A_YEAR
+    return min(first, issued - _LATELY), max(last, issued + _LATELY)
 
 
 def _ahead(rows: pd.DataFrame) -> dict[str, Any]:
@@ -68,44 +97,60 @@ def _indices(values: pd.Series) -> pd.Series:
     return values.dropna().map(lambda index: float(f"{index:.3g}")).reindex(values.index)
 
 
-def _decisions(cases: pd.DataFrame, districts: pd.DataFrame) -> dict[str, Any]:
-    """Each distinct answer once, and its number for each district, variety and date, or −1."""
-    varieties = sorted(cases["variety"].unique(), key=resistance_score)
-    dates = sorted(cases["flowering"].unique())
+def _decisions(issue: Issue, disease: str) -> dict[str, Any]:
+    """Each distinct answer once, and its number for each district, variety and time, or −1.
+
+    The times are the ``dates`` of flowering, and then the ``sowings``. Only the answer for a sowing
+    has a ``flowering``, which is the date to expect.
+    """
+    dated, sown = (rows[rows["disease"] == disease] for rows in (issue.decisions, issue.sowings))
+    cases = pd.concat(
+        [dated.assign(time=dated["flowering"], flowering=None), sown.assign(time=sown["fields"])],
+        ignore_index=True,
+    )
+    varieties = sorted(cases["variety"].dropna().unique(), key=resistance_score)
+    dates = sorted(dated["flowering"].unique())
+    archived = ("advice", "status", "flowering", "decide_on", "rests_on", "doubt")
     answers = pd.DataFrame(
         {
             "chance": _chances(cases["probability"]),
+            "risk": risk_as_read(cases["status"], cases["risk"]),
             "gain": _gains(cases["net_return_kg_ha"]),
-            **{
-                name: cases[name] for name in ("advice", "status", "decide_on", "rests_on", "doubt")
-            },
+            **{name: cases[name] for name in archived},
         }
     )
     numbers = answers.groupby(list(answers), dropna=False, sort=False).ngroup()
-    every = pd.MultiIndex.from_product([districts["district"], varieties, dates])
-    found = numbers.set_axis(pd.MultiIndex.from_frame(cases[["district", "variety", "flowering"]]))
+    keys = zip(*(cases[name].tolist() for name in ("district", "variety", "time")), strict=True)
+    found = dict(zip(keys, numbers.tolist(), strict=True))
+    every = product(issue.of(disease)["district"], varieties, [*dates, *SOWINGS])
     return {
-        "varieties": [{"code": code, "names": _variety_names(code)} for code in varieties],
+        "varieties": varieties,
         "dates": dates,
+        "sowings": list(SOWINGS),
         "answers": _packed(dict(answers[~numbers.duplicated()].items())),
-        "numbers": found.reindex(every, fill_value=-1).tolist(),
+        "numbers": [found.get(key, -1) for key in every],
     }
 
 
-def _variety_names(code: str) -> dict[str, str]:
-    return {language: page_wording(language).variety(code) for language in LANGUAGES}
-
-
-def season_sheets(rows: pd.DataFrame) -> list[dict[str, Any]]:
+def season_parts(rows: pd.DataFrame) -> list[pd.DataFrame]:
     """A season's rows of ``district_risk``, in ``PARTS`` parts."""
     rows = rows.sort_values(["district", "disease", "issue_date"])
     parts = rows["district"].map({name: part_of(name) for name in rows["district"].unique()})
-    sheets = []
-    for part in range(PARTS):
-        part_rows = rows[parts == part]
-        about = {name: part_rows[name] for name in ("disease", "issue_date", "kind")}
-        sheets.append(_packed(about | _figures(part_rows)))
-    return sheets
+    return [rows[parts == part] for part in range(PARTS)]
+
+
+def season_sheet(rows: pd.DataFrame) -> dict[str, Any]:
+    """What the pages show of one part of a season."""
+    return _packed(
+        {name: rows[name] for name in ("disease", "issue_date", "kind")} | _figures(rows)
+    )
+
+
+def download_sheet(rows: pd.DataFrame) -> dict[str, Any]:
+    """The columns of the CSV files, as the archive holds them. Only a download loads these."""
+    ids = {name: district_id(name) for name in rows["district"].unique()}
+    rows = rows.assign(district_id=rows["district"].map(ids))
+    return _packed({name: rows[name] for name in _DOWNLOADED})
 
 
 def part_of(district: str) -> int:

@@ -35,7 +35,14 @@ from reports.web.issue import Issue
 from reports.web.maps import borders, outlines
 from reports.web.pages import Day, newest_of_each, pages, verdicts
 from reports.web.record import read_record
-from reports.web.sheets import PARTS, day_sheet, part_of, season_sheets
+from reports.web.sheets import (
+    PARTS,
+    day_sheet,
+    download_sheet,
+    part_of,
+    season_parts,
+    season_sheet,
+)
 
 _SOURCE = Path(__file__).parent
 
@@ -134,7 +141,7 @@ class _Site:
         issue, day = Issue(revision), str(revision.issue_date)
         stamp = digest(Period(day, [revision], self.home).stamp, issue.file, _edition())
         names = [f"{api.FOLDER}/{kind}/{day}.json" for kind in ("dates", "decisions")]
-        whole = self._has([*names, f"data/{day}.js", bulletin := f"bulletins/{issue.file}"])
+        whole = self._has([*names, *_sheet_files(day), bulletin := f"bulletins/{issue.file}"])
         if whole and kept and kept["stamp"] == stamp:
             return kept
         if bulletin.endswith(".pdf"):
@@ -142,6 +149,7 @@ class _Site:
         else:  # the mark tells a browser that it is UTF-8, whatever the host says
             self._text(bulletin, "\ufeff" + revision.bulletin.read_text("utf-8"))
         self._script(day, day_sheet(issue))
+        self._script(f"{day}-download", download_sheet(issue.districts))
         self._json(names[0], api.day_file(issue))
         self._json(names[1], api.decisions_file(issue))
         return _listed(issue) | {"stamp": stamp}
@@ -149,15 +157,17 @@ class _Site:
     def _season(
         self, season: int, days: list[Day], shown: dict[str, Revision], kept: dict[str, Any] | None
     ) -> dict[str, Any]:
-        stamp, parts = digest([day["stamp"] for day in days]), _season_parts(season)
+        stamp = digest([day["stamp"] for day in days])
+        parts = [f"season-{season}-{part}" for part in range(PARTS)]
         if kept and kept["stamp"] == stamp:
             names = [f"{api.FOLDER}/{api.season_path(each, season)}" for each in kept["districts"]]
-            if self._has([*names, *(f"data/{part}.js" for part in parts)]):
+            if self._has([*names, *_sheet_files(*parts)]):
                 return kept
         tables = [Issue(shown[d["date"]]).districts.assign(synthetic=d["synthetic"]) for d in days]
         rows = pd.concat(tables, ignore_index=True).query("season == @season")
-        for part, sheet in zip(parts, season_sheets(rows), strict=True):
-            self._script(part, sheet)
+        for part, its_rows in zip(parts, season_parts(rows), strict=True):
+            self._script(part, season_sheet(its_rows))
+            self._script(f"{part}-download", download_sheet(its_rows))
         for name, content in api.season_files(rows, season):
             self._json(f"{api.FOLDER}/{name}", content)
         return {"stamp": stamp, "districts": sorted(rows["district"].unique())}
@@ -187,7 +197,11 @@ class _Site:
         self._json(f"{api.FOLDER}/index.json", api.index_file(region, days, seasons))
         names = sorted({name for season_names in seasons.values() for name in season_names})
         calendar = {
-            "issues": [[d["date"], e["key"], e["season"]] for d in days for e in d["diseases"]],
+            "issues": [
+                [day["date"], disease["key"], disease["season"], disease["variety"]]
+                for day in days
+                for disease in day["diseases"]
+            ],
             "seasons": [int(season) for season in seasons],
             "districts": [[name, part_of(name)] for name in names],
         }
@@ -221,8 +235,9 @@ class _Site:
                 draft.write_bytes(content)
 
 
-def _season_parts(season: int) -> list[str]:
-    return [f"season-{season}-{part}" for part in range(PARTS)]
+def _sheet_files(*names: str) -> list[str]:
+    """Those of some dates, or parts of a season: what the pages show, and what they download."""
+    return [f"data/{name}{use}.js" for name in names for use in ("", "-download")]
 
 
 def _listed(issue: Issue) -> dict[str, Any]:
@@ -236,11 +251,12 @@ def _listed(issue: Issue) -> dict[str, Any]:
         "synthetic": issue.synthetic,
         "shapes": issue.geography.shapes,
         "seasons": sorted(issue.districts["season"].unique().tolist()),
+        "varieties": sorted({*issue.districts["variety"].dropna(), *issue.sowings["variety"]}),
         "diseases": [
             {key: told[key] for key in ("key", "output", "headline")}
             | {"names": issue.names(told), "season": issue.season(told["key"])}
             | {"scouting": issue.scouting(told), "measures": issue.measures(told)}
-            | {"evidence": issue.evidence(told)}
+            | {"evidence": issue.evidence(told), "variety": issue.variety(told["key"])}
             | {"advice": issue.of(told["key"])["advice"].value_counts().to_dict()}
             for told in sorted(issue.bulletin["diseases"], key=lambda told: told.get("order", 0))
         ],

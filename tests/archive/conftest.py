@@ -11,9 +11,20 @@ from jobs.run import run
 from jobs.surveys import train, verify
 from jobs.workspace import Workspace
 from reports.archive import Archive
+from reports.bulletin.comments import save_comment
 from reports.web.site import refresh_pages
 from tests.support.bulletins import undrawn
-from tests.support.pages import SIZES, WEEK, chromium, opened, served
+from tests.support.pages import (
+    MORNINGS,
+    SIZES,
+    WEEK,
+    chromium,
+    follow,
+    opened,
+    served,
+    settled,
+    watched,
+)
 from tests.support.region import SURVEYS, forecasts, stations, write_region
 
 MORE = f"""
@@ -47,6 +58,19 @@ stages = ["flowering"]
 
 [disease.fhb.spray]
 cost_kg_ha = 350
+"""
+
+SOYBEAN = """
+[[forecasts]]
+path = "forecasts.csv"
+
+[disease.fhb]
+model = "us-humidity"
+
+[disease.white_mold.crop]
+kind = "soybean"
+sowing = "10-10"
+flowering = "01-05"
 """
 
 PAST_MORNINGS = pd.date_range("2024-09-01", "2024-10-20", freq="2D").strftime("%m-%d")
@@ -138,6 +162,58 @@ def week(tmp_path_factory):
 def week_address(week):
     with served(week) as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def mornings(tmp_path_factory):
+    """A service for wheat and soybean, whose seasons differ. Beside its archive is its site as it
+    was on each of the ``MORNINGS``. The first has a comment."""
+    folder, districts = tmp_path_factory.mktemp("mornings"), synthetic.districts()
+    districts.loc[:2, "name"] = ["Sant' Ana do Livramento", "Passo Fundo", "Passo do Sobrado"]
+    districts.loc[4, "wheat_ha"] = 0
+    settings = write_region(folder, districts=districts, resolution=4000, more=SOYBEAN)
+    forecasts(*MORNINGS[:3]).query("member < 3").to_csv(folder / "forecasts.csv", index=False)
+    save_comment(folder, date.fromisoformat(MORNINGS[0]), "Rain is coming early.", "Duty")
+    workspace = Workspace.open(settings)
+    for day in MORNINGS:
+        undrawn(workspace, now=datetime.fromisoformat(f"{day}T06:00"))
+        shutil.copytree(refresh_pages(folder), folder / day)
+    return folder
+
+
+@pytest.fixture(scope="package")
+def tab(browser, mornings):
+    """One for many tests, since a new tab takes longer than most of them."""
+    with served(mornings) as root, opened(browser, root, size="phone", at=MORNINGS[0]) as page:
+        yield page, root
+
+
+@pytest.fixture
+def phone(tab, mornings):
+    """A grower's phone with nothing saved, at noon after the first of those mornings."""
+    page, root = tab
+    shutil.copytree(mornings / MORNINGS[0], mornings / "web", dirs_exist_ok=True)
+    page.clock.set_system_time(f"{MORNINGS[0]}T12:00Z")
+    page.evaluate("localStorage.clear()")
+    with watched(page, root):
+        yield follow(page, "index.html")
+    page.unroute_all()
+
+
+@pytest.fixture
+def later(phone, mornings):
+    """Moves the phone on to a day, with that morning's forecast if there was one. Its page stays
+    open, and is returned once it has been drawn again."""
+
+    def wake(day):
+        if day in MORNINGS:
+            shutil.copytree(mornings / day, mornings / "web", dirs_exist_ok=True)
+        settled(phone).eval_on_selector("main", "main => main.ariaBusy = 'true'")
+        phone.clock.set_system_time(f"{day}T12:00Z")
+        phone.clock.fast_forward(61_000)
+        return settled(phone)
+
+    return wake
 
 
 @pytest.fixture(params=SIZES)

@@ -55,7 +55,7 @@ def expected_answer(case):
         "chance": SAY.phrases["risk"].get(case.status),
     }
     if pd.notna(case.probability):
-        answer["chance"] = "Outlook " * (case.status == "outlook") + percent(case.probability)
+        answer["chance"] = reading(case) if case.status == "outlook" else percent(case.probability)
     if case.advice not in ("no_spray_needed", "window_closed"):
         answer |= {"from": day(case.flowering), "until": day(case.flowering + timedelta(7))}
     if pd.notna(case.decide_on):
@@ -163,7 +163,8 @@ def require_agreement(home, date, rows, shown, limits):
         else:
             assert shown[row.district][0] == SAY(f"advice.{row.advice}")
             assert unspaced(shown[row.district][0]) in line
-            assert re.search(re.escape(unspaced(reading(row) + hectares(row))) + r"(?![\d,])", line)
+            figures = re.sub(r"Outlook: \w+", "Outlook", reading(row)) + hectares(row)
+            assert re.search(re.escape(unspaced(figures)) + r"(?![\d,])", line)
 
         own = shapes.loc[row.district]
         cells = grid[

@@ -56,7 +56,7 @@ def test_axe_finds_no_fault(browser, address, size):
         for view in views({"phone": "pt", "desktop": "en"}[size]):
             unfolded(visit(page, f"{address}/{view}"))
             if view.startswith("index"):
-                page.click("#keep button")
+                page.click("#save")
                 settled(page).click("#share")
 
             found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})

@@ -10,9 +10,11 @@ import pytest
 
 from reports import palette
 from reports.archive import Archive
+from tests.support import manual
 from tests.support.archive import CURRENT, DISEASES, folder_of
 from tests.support.pages import (
     day,
+    downloaded,
     facts,
     hectares,
     in_view,
@@ -64,7 +66,8 @@ def test_sliding_shows_each_dates_advice_class_and_hectares(page, asked):
                 key = "no_crop" if pd.isna(row.advice) else row.advice
                 if key == "window_closed" and disease != "fhb":  # an index has no spray window
                     key = "season_over"
-                assert advice[row.district] == (f"advice-{key}", palette.ADVICE[key].colour)
+                fill = palette.RISK["uncertain"] if key == "no_advice" else palette.ADVICE[key]
+                assert advice[row.district] == (f"advice-{key}", fill.colour)
                 if pd.notna(row.advice_probability):
                     assert shown[row.district][1].endswith(f" {percent(row.advice_probability)}")
 
@@ -219,26 +222,41 @@ def test_a_date_that_fails_to_load_hides_the_map(browser, address):
         assert not page.is_visible("#failed")
 
 
-def downloaded(page):
-    with page.expect_download() as download:
-        page.click("#download")
-    assert download.value.suggested_filename.startswith("synthetic-")
-    return pd.read_csv(download.value.path())
+def test_a_download_holds_the_archives_values_under_a_name_of_its_own(browser, address, archive):
+    files = {}
+    views = {
+        link("map.html", date="2024-09-13"): "issue_date = '2024-09-13'",
+        link("map.html", date="2025-09-20"): "issue_date = '2025-09-20'",
+        link("map.html", date="2024-09-13", district="Elm Ford"): "district = 'Elm Ford'",
+        link("map.html", date="2024-09-13", district="São João"): "district = 'São João'",
+        link("compare.html", line=["2024:Elm Ford", "2024:São João"]): "district ~ 'Elm.*|São.*'",
+        link("compare.html", line=["2024:Elm Ford", "2024:Oak Rise"]): "district ~ 'Elm.*|Oak.*'",
+    }
+
+    with opened(browser, address, size="phone") as page:
+        for view, where in views.items():
+            name, saved = downloaded(visit(page, f"{address}/{view}"))
+            files[name] = saved
+            where += " AND season = 2024" * where.startswith("district")
+            rows = archive.query(f"FROM district_risk WHERE disease = 'fhb' AND {where}")
+
+            saved = saved.replace("^'=", "=", regex=True).drop(columns="district_id")
+            assert cells(saved) == cells(rows[saved.columns]), view
+
+    assert len(files) == len(views)
+    assert all(name.startswith("synthetic-fhb") for name in files)
+    first = next(iter(files.values()))
+    assert "'=Cedar 河南" in list(first["district"])
+    assert {"status", "risk", "probability", "hectares_at_risk", "variety"} < set(first)
+    assert [name for name in first if f"`{name}`" not in manual.page("web")] == []
 
 
-def test_the_table_in_view_downloads_with_no_formula_and_no_false_zero(page, asked):
-    rows = asked("disease = 'fhb' AND issue_date = '2024-09-20'").set_index("district")
-
-    saved = downloaded(choose(page, "fhb", "2024-09-20"))
-
-    assert "'=Cedar 河南" in list(saved["district"])
-    saved = saved.replace("^'=", "=", regex=True).set_index("district")
-    assert list(saved.index) == [row[0] for row in table(page, "#districts")]
-    for name, within in [("probability", 0.0051), ("hectares_at_risk", 0.5)]:
-        expected = rows[name][saved.index].mask(saved["status"] == "outlook", saved[name])
-        assert list(saved[name]) == pytest.approx(list(expected), abs=within, nan_ok=True)
-    assert saved["probability"].isna().any()
-    assert saved["spray_until"].equals(rows["spray_until"][saved.index])
+def cells(rows):
+    """In no order, as text. A number keeps every digit."""
+    return {
+        tuple("" if pd.isna(cell) else str(cell).removesuffix(".0") for cell in row)
+        for row in rows.itertuples(index=False)
+    }
 
 
 def test_an_adviser_compares_districts_and_seasons(page, address, asked):
@@ -259,7 +277,7 @@ def test_an_adviser_compares_districts_and_seasons(page, address, asked):
         for row in rows.itertuples():
             assert reading(row) in shown[day(row.issue_date)][column]
     assert page.locator("#chart .mark").count() == values  # a day without data has no point
-    assert set(downloaded(page)[["district", "season"]].itertuples(index=False)) == set(lines)
+    assert set(downloaded(page)[1][["district", "season"]].itertuples(index=False)) == set(lines)
     page.click("#lines button >> nth=0")
     assert settled(page).locator("#lines li").count() == 3
 

@@ -2,8 +2,8 @@
 
 import shutil
 import threading
-from contextlib import contextmanager
-from urllib.parse import urlencode
+from contextlib import closing, contextmanager
+from urllib.parse import urldefrag, urlencode, urljoin
 
 import pandas as pd
 from waitress import wasyncore
@@ -12,6 +12,7 @@ from jobs.serving.server import page_server
 from tests.support.needs import lacking
 
 WEEK = [f"2024-09-{day}" for day in range(17, 24)]
+MORNINGS = ["2024-09-17", "2024-09-18", "2024-09-20", "2024-12-29"]
 
 SIZES = {
     "phone": {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True},
@@ -54,21 +55,29 @@ def served(home, port=0, desk=None):
 
 @contextmanager
 def opened(browser, root, path="index.html", size="desktop", *, at=None, may_fail=False, **options):
-    """Fails on a console error, or a request that leaves ``root``. ``at`` sets the clock going."""
-    page, faults = browser.new_page(**SIZES[size], **options), []
+    """A new tab, which is ``watched``. ``at`` sets the clock going."""
+    page = browser.new_page(**SIZES[size], **options)
     page.set_default_timeout(60_000)
-    if not may_fail:
-        page.on(
-            "console", lambda said: said.type in ("error", "warning") and faults.append(said.text)
-        )
-    page.on("pageerror", lambda error: faults.append(str(error)))
-    page.on("request", lambda asked: asked.url.startswith(root) or faults.append(asked.url))
     if at:
         page.clock.install(time=at)
-    try:
+    with closing(page), watched(page, root, may_fail=may_fail):
         yield visit(page, f"{root}/{path}")
-    finally:
-        page.close()
+
+
+@contextmanager
+def watched(page, root, *, may_fail=False):
+    """Fails on a console error, or a request that leaves ``root``."""
+    faults, grave = [], () if may_fail else ("error", "warning")
+    listeners = {
+        "console": lambda said: said.type in grave and faults.append(said.text),
+        "pageerror": lambda error: faults.append(str(error)),
+        "request": lambda asked: asked.url.startswith(root) or faults.append(asked.url),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    yield
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert faults == []
 
 
@@ -93,6 +102,36 @@ def ask_for(page, district, variety, flowering):
     page.fill("#flowering", str(flowering))
     page.click("#submit")
     return settled(page)
+
+
+def save_as(page, name):
+    page.fill("#name", name)
+    page.click("#save")
+    return settled(page)
+
+
+def saved(page):
+    """Each saved field's name, and all that the list says of it."""
+    pairs = "all => all.map(field => [field.firstChild.textContent, field.innerText])"
+    return dict(settled(page).eval_on_selector_all("#fields li", pairs))
+
+
+def follow(page, address):
+    """Open an address of the same site afresh, as from a message or a bookmark."""
+    url = urljoin(page.url, address)
+    if urldefrag(url).url != urldefrag(page.url).url:
+        return visit(page, url)
+    page.evaluate("url => { history.replaceState(null, '', url); scrollTo(0, 0) }", url)
+    page.reload()
+    return settled(page)
+
+
+def downloaded(page):
+    """The file's name, and its table."""
+    with page.expect_download() as download:
+        page.click("#download")
+    rows = pd.read_csv(download.value.path())
+    return download.value.suggested_filename, rows
 
 
 def facts(page):
@@ -128,14 +167,16 @@ def percent(chance):
 
 
 def reading(row):
-    """How a row of ``district_risk`` should be worded."""
+    """How a page should word a row of ``district_risk``."""
     if row.status in ("no_data", "too_early", "no_crop"):
         return row.status.replace("_", " ").capitalize()
     if row.status == "past_window" and pd.isna(row.probability) and pd.isna(row.index):
         return "Season over"
     if pd.isna(row.probability):
         return f"Index {row.index:.3g}"
-    word = "Outlook" if row.status == "outlook" else row.risk.title()
+    word = row.risk.title()
+    if row.status == "outlook":
+        word = f"Outlook: {word.replace('Low', 'Uncertain')}"
     return f"{word} {percent(row.probability)}"
 
 

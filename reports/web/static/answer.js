@@ -1,32 +1,69 @@
 // Finding a field's decision in a forecast, and wording it. Nothing here decides anything.
+//
+// A field has a `disease`, `district`, `variety` and `flowering`. The last is a date or, if the
+// grower knows none, a sowing such as "usual". `expected` is not empty if nobody has seen that date.
 "use strict";
 
 const WITHOUT_A_WINDOW = ["no_spray_needed", "window_closed", "no_crop"];
 
-/** The archived decision for a district, variety and flowering date, if there is one. */
+/** The archived decision for a field, if there is one. */
 function decisionFor(forecast, { district, variety, flowering }) {
-  const { varieties, dates, numbers } = forecast.decisions;
+  const { varieties, dates, sowings, numbers } = forecast.decisions, times = [...dates, ...sowings];
   const place = forecast.rows.findIndex((row) => row.district === district);
-  const column = varieties.findIndex(({ code }) => code === variety), date = dates.indexOf(flowering);
-  if (Math.min(place, column, date) < 0) return undefined;
-  return forecast.answers[numbers[(place * varieties.length + column) * dates.length + date]];
+  const column = varieties.indexOf(variety), time = times.indexOf(flowering);
+  if (Math.min(place, column, time) < 0) return undefined;
+  return forecast.answers[numbers[(place * varieties.length + column) * times.length + time]];
 }
 
-/** A field's answer. Its `kind` is "decided", or else says why the archive holds no decision.
- * Another date's decision never stands in, since a day can change it. */
+/** A field's answer on the forecast's own date. Its `kind` is "decided", or else says why the archive
+ * holds no decision. Another date's decision never stands in, since a day can change it. */
 function answerFor(forecast, field) {
   const row = forecast.row(field.district);
   if (!row) return { kind: "absent" };
   if (row.advice === "no_crop") return { kind: "decided", advice: "no_crop" };
   if (forecast.disease.scouting) return { kind: "district", advice: row.advice, row };
-  const found = decisionFor(forecast, field), { flowering } = field;
+  const found = decisionFor(forecast, field), estimated = !isDate(field.flowering);
+  const flowering = estimated ? found?.flowering : field.flowering;
+  if (!flowering) return { kind: "undated", advice: "no_advice" };
+  const [earliest, latest] = forecast.likely_dates;
+  if (!found && (flowering < earliest || flowering > latest)) return { kind: "year", row };
   const until = forecast.window_days === null ? undefined : plusDays(flowering, forecast.window_days);
-  const window = until ? { from: flowering, until } : {};
-  if (found?.advice) return { kind: "decided", ...found, ...window };
-  if (until < forecast.date) return { kind: "closed", advice: "window_closed", ...window };
-  if (found) return { kind: "undecided", ...found, row }; // archived before fields had decisions
-  if (until && flowering > forecast.date) return { kind: "ahead", ...window };
-  return { kind: "outside", advice: "no_advice" };
+  const about = { row, flowering, estimated, ...(until && { from: flowering, until }) };
+  if (found?.advice) return { kind: "decided", ...found, ...about };
+  if (until < forecast.date) return { kind: "closed", advice: "window_closed", ...about };
+  if (flowering > forecast.date) return { kind: "ahead", ...found, ...about };
+  if (found) return { kind: "undecided", ...found, row, flowering, estimated }; // archived before fields had decisions
+  return { kind: "outside", advice: "no_advice", row };
+}
+
+/** The day on which a forecast is read: today for the one in force, and its own date for an older
+ * one or a hindcast. */
+function dayOfReading(disease, date = disease.newest) {
+  const inForce = date === disease.newest && disease.kind === "issued";
+  return inForce && today() > date ? today() : date;
+}
+
+/** The answer as it stands on that day. An expected date may have come, or the window opened or closed. */
+function answerAsRead(forecast, field) {
+  const answer = answerFor(forecast, field), readOn = dayOfReading(forecast.disease, forecast.date);
+  const { row, flowering, estimated, from, until } = answer;
+  if (field.expected && field.flowering <= readOn && row && !["district", "year"].includes(answer.kind)) {
+    return { kind: "unconfirmed", ifSo: answerAsRead(forecast, { ...field, expected: "" }) };
+  }
+  if (hasWindow(answer) && until < readOn) {
+    return { kind: "lapsed", advice: "window_closed", row, flowering, estimated, from, until };
+  }
+  if (forecast.date < flowering && flowering <= readOn) return { ...answer, kind: "outdated", advice: "no_advice" };
+  return answer;
+}
+
+const hasWindow = (answer) => Boolean(answer.until) && !WITHOUT_A_WINDOW.includes(answer.advice);
+
+/** The last day to spray, if an answer leaves a spray in question. */
+function lastDay(answer) {
+  if (answer.kind === "district") return answer.advice === "spray" ? answer.row.spray_until : undefined;
+  if (answer.kind === "unconfirmed") return undefined;
+  return hasWindow(answer) || answer.kind === "lapsed" ? answer.until : undefined;
 }
 
 const answerLabel = (answer) =>
@@ -44,12 +81,14 @@ function showDecision(answer) {
   $("card").style.borderColor = answer.advice ? fills.get(adviceFill(answer)).colour : "";
 }
 
-/** Which fields a district's advice is for, in the tense that the forecast's date calls for. */
-function fieldsAdvised(forecast, row) {
-  if (!row.flowering_since || !row.spray_from || row.advice === "window_closed") return "";
-  const dates = span(row.flowering_since, row.spray_from);
+/** Which fields a district's advice is for or, for a disease with an index, what it means. */
+function districtMeaning(forecast, row) {
+  if (row.advice === "no_crop") return "";
+  const variety = forVarieties([forecast.variety]);
+  if (forecast.disease.scouting) return sentences([meaningByIndex(row), variety]);
+  if (!row.flowering_since || !row.spray_from || row.advice === "window_closed") return variety;
   const tense = row.flowering_since > forecast.date ? "web.for_ahead" : "web.for_begun";
-  return say(tense, { dates, variety: varietyName(forecast, forecast.variety) });
+  return say(tense, { dates: span(row.flowering_since, row.spray_from), variety: varietyName(forecast.variety) });
 }
 
 /** The first and last day to spray, for the earliest and the latest of those fields. */
@@ -59,6 +98,3 @@ function windowsAdvised(row) {
   const key = row.advice === "spray" ? "web.window" : "web.possible_window";
   return [...ends].map(([from, until]) => say(key, { from: day(from), until: day(until) }));
 }
-
-const varietyName = (forecast, code) =>
-  forecast.decisions.varieties.find((each) => each.code === code)?.names[language] ?? code;

@@ -15,6 +15,9 @@ function filled(node, attributes, children) {
 const html = (tag, attributes = {}, ...children) =>
   filled(document.createElement(tag), attributes, children);
 
+const button = (text, onclick, attributes = {}) =>
+  Object.assign(html("button", { type: "button", ...attributes }, text), { onclick });
+
 /** An element with nothing to say is hidden. */
 function setText(id, text) {
   $(id).textContent = text || "";
@@ -28,6 +31,9 @@ function say(key, values = {}) {
   if (typeof phrase === "object") phrase = values.count === 1 ? phrase.one : phrase.other;
   return phrase.replace(/\{(\w+)\}/g, (_, name) => values[name]);
 }
+
+/** Whole sentences as one text. Any that is empty or false is left out. */
+const sentences = (lines) => lines.filter(Boolean).join(say("space"));
 
 function dateParts(date) {
   const [year, month, day] = date.split("-").map(Number);

@@ -11,6 +11,7 @@ const STYLES = [
 ];
 
 let inView = [];
+let offeredFor; // the disease whose seasons are on offer
 
 const askedLines = () =>
   [...new Set(asked().getAll("line"))].filter((line) => /^\d{4}:./s.test(line)).slice(0, STYLES.length);
@@ -26,12 +27,12 @@ async function prepareComparison() {
   const lines = await Promise.all(askedLines().map(async (line, place) => {
     const season = Number(line.slice(0, 4)), district = line.slice(5);
     const rows = await seasonOf(calendar, disease, district, season);
-    return { line, rows, name: `${district}, ${season}`, style: STYLES[place] };
+    return { line, district, season, rows, name: say("web.compare.line", { district, season }), style: STYLES[place] };
   }));
   return () => {
     const names = calendar.districts.map(([name]) => name).sort(byName);
     setOptions($("district"), names.map((name) => [name, name]), $("district").value);
-    setOptions($("season"), [...calendar.seasons].reverse().map((year) => [year, String(year)]), $("season").value);
+    showSeasons(calendar, disease);
     const full = lines.length === STYLES.length;
     $("submit").setAttribute("aria-disabled", full);
     $("hint").textContent = say(full ? "web.compare.full" : "web.compare.hint", { count: STYLES.length });
@@ -42,7 +43,17 @@ async function prepareComparison() {
     const dates = [...new Set(inView.map(sameDay))].sort();
     showLines(disease, lines, dates);
     showTable(lines, dates);
+    setText("variety", forVarieties(varietiesIn(calendar, disease, inView)));
+    offerSeasons(calendar, disease, lines);
   };
+}
+
+/** Each crop has its own seasons, so a disease starts on the newest that it has. */
+function showSeasons(calendar, disease) {
+  const seasons = [...new Set(issuesOf(calendar, disease).map(({ season }) => season))].sort((a, b) => b - a);
+  const chosen = offeredFor === disease.key ? $("season").value : seasons[0];
+  setOptions($("season"), seasons.map((year) => [year, String(year)]), chosen);
+  offeredFor = disease.key;
 }
 
 const stroke = ({ colour, dash }, d) =>
@@ -52,41 +63,38 @@ const mark = ({ colour, mark: shape }, x, y, hollow) =>
 
 function keyEntry({ line, name, rows, style }) {
   const sample = svg("svg", { class: "sample", "aria-hidden": true }, stroke(style, "M0 8h48"), mark(style, 24, 8));
-  const label = say("web.remove_named", { name });
-  const remove = html("button", { class: "link", "aria-label": label }, say("web.remove"));
-  remove.onclick = async () => {
+  const remove = button(say("web.remove"), async () => {
     await go({ line: askedLines().filter((each) => each !== line) });
     $("submit").focus();
-  };
+  }, { class: "link", "aria-label": say("web.remove_named", { name }) });
   return html("li", {}, sample, html("span", {}, rows.length ? name : say("web.compare.none", { name })), remove);
 }
 
-/** A day without a value breaks its line, so that it cannot pass for a low one. */
+/** A day without a forecast or a value breaks its line, so that it cannot pass for a known one. */
 function showLines(disease, lines, dates) {
   const { output } = disease;
   const [first] = dates, days = daysBetween(first, dates.at(-1)) + 1;
   const { x, y } = showAxes($("chart"), { output, rows: inView, first, days, room: 2 });
   for (const { rows, style } of lines) {
     const marks = [];
-    let path = "", joined = false;
-    for (const row of rows) {
-      if (valueOf(row) !== undefined) {
-        const point = [x(daysBetween(first, sameDay(row))), y(valueOf(row))];
-        path += `${joined ? "L" : "M"}${point}`;
-        marks.push(mark(style, ...point, row.status === "outlook"));
-      }
-      joined = valueOf(row) !== undefined;
+    let path = "", previous;
+    for (const row of rows.filter((each) => valueOf(each) !== undefined)) {
+      const point = [x(daysBetween(first, sameDay(row))), y(valueOf(row))];
+      const follows = previous && daysBetween(previous.issue_date, row.issue_date) === 1;
+      path += `${follows ? "L" : "M"}${point}`;
+      marks.push(mark(style, ...point, row.status === "outlook"));
+      previous = row;
     }
     $("chart").append(stroke(style, path), ...marks);
   }
-  const hollow = inView.some((row) => row.status === "outlook") ? [say("web.compare.hollow")] : [];
-  $("caption").textContent = [chartCaption(disease), ...hollow].join(say("space"));
+  const hollow = inView.some((row) => row.status === "outlook") && say("web.compare.hollow");
+  $("caption").textContent = sentences([chartCaption(disease), say("web.compare.gap"), hollow]);
 }
 
 function showTable(lines, dates) {
   const byDay = lines.map(({ rows }) => new Map(rows.map((row) => [sameDay(row), row])));
-  const told = (row) => [labelled(adviceFill(row)), " ", usualReading(row),
-    row.kind === "hindcast" ? ` (${say("web.hindcast")})` : ""];
+  const told = (row) => [labelled(adviceFill(row)), " ",
+    row.kind === "hindcast" ? say("web.of_hindcast", { text: usualReading(row) }) : usualReading(row)];
   const cell = (row, { name }) => html("td", { "data-name": name }, html("div", {}, ...(row ? told(row) : "–")));
   const heads = [say("web.date"), ...lines.map(({ name }) => name)];
   $("days").replaceChildren(
@@ -101,5 +109,5 @@ $("add").onsubmit = (event) => {
   const lines = new Set([...askedLines(), `${$("season").value}:${$("district").value}`]);
   if (lines.size <= STYLES.length) go({ line: [...lines] });
 };
-$("download").onclick = () => download(`${askedDisease().key}-comparison`, inView);
+$("share").onclick = () => share({ disease: askedDisease().key });
 start(prepareComparison);

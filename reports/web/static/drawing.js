@@ -15,7 +15,7 @@ const paint = (name) => (fills.get(name).strokes ? `url(#${name})` : fills.get(n
 function labelled(name, text = fills.get(name).label) {
   const square = svg("rect", { width: 48, height: 48, fill: paint(name) });
   const swatch = svg("svg", { class: "swatch", "aria-hidden": true }, square);
-  return html("span", { class: "marked" }, swatch, html("span", {}, text));
+  return html("span", { class: `marked ${name}` }, swatch, html("span", {}, text));
 }
 
 function showLegend(list, used) {

@@ -1,23 +1,22 @@
 // The map's page: every district on one date, or one district's card and season.
 "use strict";
 
-let issues; // the [date, season] of each forecast of the disease shown
+let issues; // the forecasts of the disease shown
 let chosenDate;
-let inView; // the rows of the table on the screen
 
-const datesOf = (season) => issues.filter((each) => each[1] === season).map(([date]) => date);
-const chosenSeason = () => issues.find(([date]) => date === chosenDate)[1];
+const datesOf = (season) => issues.filter((each) => each.season === season).map(({ date }) => date);
+const chosenSeason = () => issues.find(({ date }) => date === chosenDate).season;
 const urgency = (row) => fillOrder.indexOf(adviceFill(row));
 
 async function prepareMap() {
   const calendar = await load("calendar");
   const disease = askedDisease(), district = asked().get("district") ?? "";
   const layer = asked().get("layer") === "risk" ? "risk" : "advice";
-  issues = calendar.issues.filter((each) => each[1] === disease.key).map(([date, , season]) => [date, season]);
-  // A date that this disease lacks gives way to the last one before it.
-  chosenDate = (issues.filter(([date]) => date <= (askedDate() || disease.newest)).at(-1) ?? issues[0])[0];
+  const date = await dateToShow(disease);
+  issues = issuesOf(calendar, disease);
+  chosenDate = date;
   showControls();
-  const forecast = await forecastOf(chosenDate, disease);
+  const forecast = await forecastOf(date, disease);
   const season = forecast.row(district)?.season ?? chosenSeason();
   const [shapes, days] = await Promise.all(
     [shapesOf(forecast, "outlines"), seasonOf(calendar, disease, district, season)]);
@@ -26,21 +25,26 @@ async function prepareMap() {
     showHeadline(forecast);
     showLayer(forecast, shapes, layer, district);
     showChoice(forecast, district);
-    if (district) showDistrict(forecast, district, days);
-    else showEverywhere(forecast);
-    $("download").disabled = !inView.length;
+    if (district) {
+      showDistrict(forecast, district, days);
+      offerSeasons(calendar, disease, [{ district, season }]);
+    } else {
+      showEverywhere(forecast);
+    }
+    $("download").disabled = Boolean(district) && !days.length;
+    setText("table-variety", forVarieties(district ? varietiesIn(calendar, disease, days) : [forecast.variety]));
   };
 }
 
 function showControls() {
-  const dates = datesOf(chosenSeason()), seasons = [...new Set(issues.map((each) => each[1]))].reverse();
+  const dates = datesOf(chosenSeason()), seasons = [...new Set(issues.map(({ season }) => season))].reverse();
   setOptions($("season"), seasons.map((year) => [year, String(year)]), chosenSeason());
   $("date").max = dates.length - 1;
   $("date").value = dates.indexOf(chosenDate);
   showDate(chosenDate);
   // A disabled button would drop the keyboard's place.
-  $("earlier").setAttribute("aria-disabled", chosenDate === issues[0][0]);
-  $("later").setAttribute("aria-disabled", chosenDate === issues.at(-1)[0]);
+  $("earlier").setAttribute("aria-disabled", chosenDate === issues[0].date);
+  $("later").setAttribute("aria-disabled", chosenDate === issues.at(-1).date);
 }
 
 function showDate(date) {
@@ -49,11 +53,12 @@ function showDate(date) {
 }
 
 /** The bulletin's own if the reader can read it, else the districts that have each advice. */
-function showHeadline({ rows, headline, language: written }) {
+function showHeadline({ rows, headline, variety, language: written }) {
   const ranked = [...rows].sort((a, b) => urgency(a) - urgency(b));
   const counts = [...new Set(ranked.map((row) => row.advice))].map((advice) => say("web.in_districts",
     { advice: say(`advice.${advice}`), count: rows.filter((row) => row.advice === advice).length }));
   $("headline").textContent = written === language ? headline : counts.join(" · ");
+  setText("variety", forVarieties([variety]));
   $("advice").style.borderColor = fills.get(adviceFill(ranked[0])).colour;
 }
 
@@ -63,7 +68,7 @@ function showLayer(forecast, shapes, layer, district) {
   showMap(shapes, district, (name) => {
     const row = forecast.row(name);
     const said = layer === "risk" ? usualReading(row) : say(`advice.${row.advice}`);
-    return { fill: fillOf(row), title: `${name}: ${said}` };
+    return { fill: fillOf(row), title: say("web.titled", { name, text: said }) };
   });
   showLegend($("legend"), forecast.rows.map(fillOf));
 }
@@ -84,21 +89,20 @@ const tableRow = (head, row) => html("tr", {},
   html("td", {}, labelled(riskFill(row), usualReading(row))),
   html("td", {}, hectares(row)));
 
-function showEverywhere({ rows, date, kind, key }) {
-  inView = rows.map((row) => ({ ...row, issue_date: date, kind, disease: key }))
-    .sort((a, b) => urgency(a) - urgency(b) || byName(a.district, b.district));
+function showEverywhere(forecast) {
+  const rows = [...forecast.rows].sort((a, b) => urgency(a) - urgency(b) || byName(a.district, b.district));
+  offerDate(forecast, rows.map((row) => row.district));
   const link = (district) => html("a", { href: addressWith({ district }), "data-district": district }, district);
-  $("districts").tBodies[0].replaceChildren(...inView.map((row) => tableRow(link(row.district), row)));
+  $("districts").tBodies[0].replaceChildren(...rows.map((row) => tableRow(link(row.district), row)));
 }
 
 function showDistrict(forecast, district, days) {
   const row = forecast.row(district), spraying = !forecast.disease.scouting && row?.advice !== "no_crop";
-  const link = new URLSearchParams({ disease: forecast.key, district, ...(askedDate() && { date: forecast.date }) });
-  inView = days;
+  const link = new URLSearchParams({ disease: forecast.key, district });
   $("detail-title").textContent = district;
   showDecision(row ?? { kind: "absent" });
-  const byIndex = row && forecast.disease.scouting && row.advice !== "no_crop";
-  setText("meaning", !row ? say("web.meaning.absent") : byIndex ? meaningByIndex(row) : fieldsAdvised(forecast, row));
+  showLate(forecast, row?.advice === "spray" ? row.spray_until : undefined);
+  setText("meaning", row ? districtMeaning(forecast, row) : say("web.meaning.absent"));
   $("windows").replaceChildren(...(row ? windowsAdvised(row) : []).map((line) => html("li", {}, line)));
   showFacts($("facts"), !row || row.advice === "no_crop" ? {} : {
     first_decision: row.decide_on && day(row.decide_on),
@@ -112,7 +116,7 @@ function showDistrict(forecast, district, days) {
   $("to-field").hidden = !row || !spraying;
   $("by-date").hidden = !row || !spraying || !forecast.answers.some(({ advice }) => advice);
   if (!$("by-date").hidden) showDecisions(forecast, district);
-  const dated = ({ issue_date: date, kind }) => day(date) + (kind === "hindcast" ? ` (${say("web.hindcast")})` : "");
+  const dated = ({ issue_date: date, kind }) => (kind === "hindcast" ? say("web.of_hindcast", { text: day(date) }) : day(date));
   $("days").tBodies[0].replaceChildren(...days.map((each) => tableRow(dated(each), each)).reverse());
   $("history").hidden = !days.length;
   if (days.length) showSeason(forecast, days);
@@ -120,10 +124,10 @@ function showDistrict(forecast, district, days) {
 
 function showDecisions(forecast, district) {
   const { varieties, dates } = forecast.decisions;
-  const heads = [say("web.fact.flowering"), ...varieties.map(({ code }) => code)];
-  $("varieties").textContent = varieties.map(({ names }) => names[language]).join(" · ");
-  const cell = (flowering, { code }) =>
-    html("td", {}, answerLabel(answerFor(forecast, { district, variety: code, flowering })));
+  const heads = [say("web.fact.flowering"), ...varieties];
+  $("varieties").textContent = varieties.map(varietyName).join(" · ");
+  const cell = (flowering, variety) =>
+    html("td", {}, answerLabel(answerFor(forecast, { district, variety, flowering })));
   $("decisions").replaceChildren(
     html("thead", {}, html("tr", {}, ...heads.map((text) => html("th", { scope: "col" }, text)))),
     html("tbody", {}, ...dates.map((date) => html("tr", {},
@@ -139,20 +143,20 @@ function showSeason({ output, disease, date: chosen }, rows) {
     const tall = valueOf(row) === undefined ? bottom - top : Math.max(1.5, bottom - y(valueOf(row)));
     const bar = (from, height, fill, text) => svg("rect",
       { x: middle - step / 2, width: step, y: from, height, fill: paint(fill), "data-date": date },
-      svg("title", {}, `${day(date)}: ${text}`));
+      svg("title", {}, say("web.titled", { name: day(date), text })));
     $("chart").append(bar(bottom - tall, tall, riskFill(row), usualReading(row)),
       bar(bottom + 6, 14, adviceFill(row), say(`advice.${row.advice}`)));
     if (date === chosen) $("chart").append(svg("path", { d: `M${middle - 4} 2h8l-4 9z` }));
   }
   showLegend($("chart-legend"), rows.flatMap((row) => [riskFill(row), adviceFill(row)]));
-  $("caption").textContent = [chartCaption(disease), say("web.strip")].join(say("space"));
+  $("caption").textContent = sentences([chartCaption(disease), say("web.strip")]);
 }
 
 // Controls
 
 /** The newest date is left out of the address, so that a bookmark shows each morning's forecast. */
-const goTo = (date) => date && go({ date: date === issues.at(-1)[0] ? "" : date });
-const step = (by) => goTo(issues[issues.findIndex(([date]) => date === chosenDate) + by]?.[0]);
+const goTo = (date) => date && go({ date: date === issues.at(-1).date ? "" : date });
+const step = (by) => goTo(issues[issues.findIndex(({ date }) => date === chosenDate) + by]?.date);
 
 $("disease").onchange = ({ target }) => go({ disease: target.value });
 $("season").onchange = ({ target }) => goTo(datesOf(Number(target.value)).at(-1));
@@ -162,7 +166,6 @@ $("earlier").onclick = () => step(-1);
 $("later").onclick = () => step(1);
 $("layer").onchange = ({ target }) => go({ layer: target.value });
 $("district").onchange = ({ target }) => go({ district: target.value });
-$("download").onclick = () => download(`${shown.key}-${shown.date}`, inView);
 $("view").onclick = async (event) => {
   const { district, date } = event.target.dataset;
   if (date) goTo(date);

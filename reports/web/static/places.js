@@ -1,13 +1,24 @@
 // Finding a district by its name or by a position, on the device alone.
 "use strict";
 
-const folded = (text) =>
-  text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s'’-]+/g, " ").trim();
+const LEAST_LIKENESS = 0.5;
 
-/** The names that hold some text, whatever its case and accents. Those that start with it lead. */
+/** Letters and digits alone, since "Sant' Ana" is also written "Santana". */
+const folded = (text) => text.normalize("NFKD").toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+
+/** The text, then what is left as each ending is cut off, such as ", Brasil", " - RS" or " RS". */
+function withoutEndings(text) {
+  const cuts = [...text.matchAll(/[,/(–—，（-]|\s\p{L}{2}\s*$/gu)].map(({ index }) => text.slice(0, index));
+  return [text, ...cuts.reverse()].map(folded).filter(Boolean);
+}
+
+/** The names that hold some text, whatever its case, accents and punctuation. Those that start with
+ * it lead. Failing any, those that it spells out before an ending. */
 function matching(names, text) {
-  const wanted = folded(text), rank = (name) => Number(!folded(name).startsWith(wanted));
-  const found = wanted ? names.filter((name) => folded(name).includes(wanted)) : [];
+  const [wanted, ...shortened] = withoutEndings(text), rank = (name) => Number(!folded(name).startsWith(wanted));
+  const holding = wanted ? names.filter((name) => folded(name).includes(wanted)) : [];
+  const spelt = shortened.map((short) => names.filter((name) => folded(name) === short));
+  const found = [holding, ...spelt].find((each) => each.length) ?? [];
   return found.sort((a, b) => rank(a) - rank(b) || byName(a, b));
 }
 
@@ -16,6 +27,16 @@ function named(names, text) {
   if (names.includes(text)) return text;
   const found = matching(names, text), whole = found.filter((name) => folded(name) === folded(text));
   return [whole, found].find((each) => each.length === 1)?.[0];
+}
+
+/** The names that a misspelt text is most like, by their shared pairs of letters (Dice's
+ * coefficient). They are offered, and never chosen for the reader. */
+function resembling(names, text) {
+  const pairs = (word) => new Set([...word].slice(1).map((letter, place) => [...word][place] + letter));
+  const wanted = pairs(folded(text));
+  const likeness = (own) => (2 * [...own].filter((pair) => wanted.has(pair)).length) / (own.size + wanted.size);
+  return names.map((name) => ({ name, like: likeness(pairs(folded(name))) }))
+    .filter(({ like }) => like >= LEAST_LIKENESS).sort((a, b) => b.like - a.like).map(({ name }) => name);
 }
 
 /** A line due east from a point inside a shape crosses its rings an odd number of times. */
