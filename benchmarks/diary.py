@@ -18,7 +18,7 @@ from benchmarks.reference import DATA
 from data_sources.storage.diary import DiaryStore
 from forecast.diseases import DISEASES
 from jobs import demo
-from jobs.operations.readers import links
+from jobs.readers import links
 from phytocast import Project
 
 FIELDS, FIELDS_A_READER, WRITERS, ENTRIES_EACH = 10_000, 4, 50, 10

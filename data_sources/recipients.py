@@ -13,6 +13,7 @@ RECIPIENT_COLUMNS = {
     "email": ("e_mail", "mail", "email_address", "e_mail_address"),
     "districts": ("district",),
     "when": (),
+    "language": ("lang", "idioma"),
 }
 """Our columns, and their other usual names."""
 
@@ -26,11 +27,12 @@ _ONLY_RISES = {"": False, "daily": False, "rises": True, "rise": True}
 
 @dataclass(frozen=True)
 class Recipient:
-    """No ``districts`` means the whole region."""
+    """No ``districts`` means the whole region, and no ``language`` the region's."""
 
     address: str
     districts: frozenset[str] = frozenset()
     only_rises: bool = False
+    language: str | None = None
 
 
 def plain_address(text: str) -> str:
@@ -48,17 +50,29 @@ def plain_address(text: str) -> str:
 
 
 def read_recipients(
-    path: Path, columns: Mapping[str, str], districts: Collection[str], layout: Layout | None = None
+    path: Path,
+    columns: Mapping[str, str],
+    districts: Collection[str],
+    layout: Layout | None = None,
+    languages: Mapping[str, Collection[str]] | None = None,
 ) -> tuple[list[Recipient], list[str]]:
-    """Each address once, and what is wrong in the file. An unclear wish gets all the mail."""
+    """Each address once, and what is wrong in the file. An unclear wish gets all the mail.
+
+    ``languages`` has, by its code, the other names of each language that a reader may ask for.
+    """
+    codes = {
+        column_key(name): code
+        for code, others in (languages or {}).items()
+        for name in (*others, code)
+    }
     names = [name for ours, others in RECIPIENT_COLUMNS.items() for name in (ours, *others)]
     table = Table(path, names, replace(layout or Layout(), columns=columns))
-    email, followed, when = (
+    email, followed, when, language = (
         next((name for name in (ours, *others) if name in table), ours)
         for ours, others in RECIPIENT_COLUMNS.items()
     )
     table.require(email)
-    cells = [table.text(name).fillna("") for name in (email, followed, when)]
+    cells = [table.text(name).fillna("") for name in (email, followed, when, language)]
     spellings = _spellings(districts)
     recipients: dict[str, Recipient] = {}
     problems = []
@@ -66,7 +80,7 @@ def read_recipients(
     def report(line: int, name: str, problem: str) -> None:
         problems.append(str(table.error(line, name, problem)))
 
-    for line, written, listed, wish in zip(table.lines, *cells, strict=True):
+    for line, written, listed, wish, tongue in zip(table.lines, *cells, strict=True):
         if written.startswith("#"):
             continue
         try:
@@ -82,7 +96,12 @@ def read_recipients(
             its_districts = frozenset()
         if column_key(wish) not in _ONLY_RISES:
             report(line, when, 'is neither "daily" nor "rises". The row gets daily mail.')
-        new = Recipient(address, its_districts, _ONLY_RISES.get(column_key(wish), False))
+        # A variant that has no file of its own, such as pt-BR, is read as its language.
+        code = codes.get(column_key(tongue)) or codes.get(column_key(tongue).partition("_")[0])
+        if tongue and not code:
+            known = ", ".join(languages or ())
+            report(line, language, f"is none of {known}. The row gets the region's language.")
+        new = Recipient(address, its_districts, _ONLY_RISES.get(column_key(wish), False), code)
         recipients[address] = _merged(recipients.get(address, new), new)
     if not len(table):
         problems.append(f"{path} has a header but no recipients. Add a row for each.")
@@ -115,4 +134,5 @@ def _followed(cell: str, spellings: Mapping[str, set[str]]) -> frozenset[str]:
 
 def _merged(one: Recipient, other: Recipient) -> Recipient:
     districts = one.districts | other.districts if one.districts and other.districts else ()
-    return Recipient(one.address, frozenset(districts), one.only_rises and other.only_rises)
+    only_rises = one.only_rises and other.only_rises
+    return Recipient(one.address, frozenset(districts), only_rises, one.language or other.language)

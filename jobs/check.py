@@ -24,10 +24,10 @@ from forecast.weather.variables import DAILY, MAIN, MEASURED, SITE, VARIABLES
 from jobs.diary import gather
 from jobs.fetch import source_states
 from jobs.fields import field_faults, placed
+from jobs.languages import language_faults, region_wording
 from jobs.scouting import lacking_weather
 from jobs.settings.sections import RegionSettings
 from jobs.workspace import Workspace
-from reports.bulletin.wording import Wording
 from reports.typesetting import missing_font
 
 _SEASONS_FOR_A_CLIMATE = 20
@@ -54,7 +54,7 @@ def check(workspace: Workspace) -> CheckResult:
     for key in workspace.settings.disease:
         _disease(workspace, key, history, today, found)
     _register(workspace, found)
-    found.missing += sources.damaged
+    found.missing += [*sources.damaged, *language_faults(workspace)]
     for state in source_states(workspace):
         if state.last_attempt is None:
             found.missing.append(f"{state.name} has never been fetched. Run `phytocast fetch`.")
@@ -68,7 +68,7 @@ def check(workspace: Workspace) -> CheckResult:
 def font_gap(workspace: Workspace) -> str | None:
     """What the PDF will lack, if no font can show its language or one of the user's names."""
     region_settings = workspace.settings.region
-    if problem := missing_font(Wording(region_settings.language)("page.title")):
+    if problem := missing_font(region_wording(workspace)("page.title")):
         return f"{problem} Until then the bulletin goes out as text and email, without its PDF."
     diseases = [disease.name or "" for disease in workspace.settings.disease.values()]
     for name in (

@@ -14,8 +14,8 @@ from forecast.advice.decisions import ADVICE
 from forecast.advice.register import Register, is_faulty, traits_read
 from forecast.errors import InputError, one_of, some
 from jobs.diary import Gathered, gather
+from jobs.languages import region_wording
 from jobs.workspace import Workspace
-from reports.bulletin.wording import Wording
 
 log = logging.getLogger("phytocast")
 
@@ -112,4 +112,4 @@ def draw_fields(workspace: Workspace, rows: pd.DataFrame, path: Path) -> None:
     urgent_first = rows.loc[rows["advice"].map(ADVICE.index).sort_values(kind="stable").index]
     repeated = urgent_first.duplicated(["field", "lat", "lon"])
     once = rows.assign(district=rows["district"].mask(repeated))  # no district, so no dot
-    field_map(path, workspace.region.districts, once, Wording(workspace.settings.region.language))
+    field_map(path, workspace.region.districts, once, region_wording(workspace))

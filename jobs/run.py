@@ -25,6 +25,8 @@ from jobs.compute import one_blas_thread, workers
 from jobs.day import Day
 from jobs.diary import archive_diary
 from jobs.fields import listed, registered, remembered, warn_of_faults
+from jobs.languages import region_wording
+from jobs.readers import readers_languages
 from jobs.scouting import warn_if_unsupported
 from jobs.workspace import Workspace
 from reports.archive.field_records import save_canopy
@@ -32,6 +34,7 @@ from reports.archive.forecasts import corrected_revision, recent_damage, write_f
 from reports.archive.revisions import Revision, new_revision, newest_bulletin, revisions
 from reports.archive.schema import SCHEMAS
 from reports.bulletin.content import Bulletin
+from reports.languages.wording import Wording, wordings
 
 log = logging.getLogger("phytocast")
 
@@ -52,7 +55,7 @@ def publish(workspace: Workspace, made: Forecast) -> Path:
     for damage in recent_damage(workspace.home, made.issue_date):
         log.warning("%s", damage)
     with _archiving(workspace, made) as (revision, bulletin):
-        bulletin.draw(revision.folder)
+        bulletin.draw(revision.folder, _readers_wordings(workspace, made))
     return newest_bulletin(workspace.home, made.issue_date)
 
 
@@ -125,7 +128,7 @@ def archive(workspace: Workspace, made: Forecast) -> Revision:
 def draw(workspace: Workspace, made: Forecast, folder: Path) -> Path:
     """Write a forecast's bulletin to a folder outside the archive, and return its path."""
     workspace.require_writable(pdf := folder / "bulletin.pdf")
-    bulletin = Bulletin(made, workspace.home, workspace.settings.region.language)
+    bulletin = Bulletin(made, workspace.home, region_wording(workspace))
     bulletin.write_words(folder)
     pdf.unlink(missing_ok=True)  # another forecast's must not pass for this one's
     bulletin.draw(folder)
@@ -135,16 +138,24 @@ def draw(workspace: Workspace, made: Forecast, folder: Path) -> Path:
 @contextmanager
 def _archiving(workspace: Workspace, made: Forecast) -> Iterator[tuple[Revision, Bulletin]]:
     """A draft revision that holds all but pictures. Hold the home folder's lock."""
-    home, language = workspace.home, workspace.settings.region.language
+    home, say = workspace.home, region_wording(workspace)
     with new_revision(home, made.issue_date, made.kind) as revision:
         write_forecast(home, made, revision)
         archive_diary(workspace)
         if made.canopy is not None:
             save_canopy(home, made.canopy, replacing=made.kind == "issued")
         corrects = corrected_revision(home, revision) if made.kind == "issued" else None
-        bulletin = Bulletin(made, home, language, revision.number, corrects)
+        bulletin = Bulletin(made, home, say, revision.number, corrects)
         bulletin.write_words(revision.folder)
         yield revision, bulletin
+
+
+def _readers_wordings(workspace: Workspace, made: Forecast) -> list[Wording]:
+    """The languages beside the region's that need a PDF. Nobody waits for a hindcast's."""
+    wanted = set(readers_languages(workspace).values()) if made.kind == "issued" else set()
+    wanted.discard(workspace.settings.region.language)
+    says = wordings(workspace.path.parent) if wanted else {}
+    return [say for language, say in says.items() if language in wanted]
 
 
 def settings_as_archived(workspace: Workspace) -> str:

@@ -11,7 +11,8 @@ class Fill(NamedTuple):
     hatch: str | None = None  # one mark, such as "/"
 
 
-_NO_DATA, _NO_CROP = Fill("#c4c8ce", hatch="x"), Fill("#ffffff", hatch=".")
+_NO_DATA = Fill("#c4c8ce", hatch="+")  # crosses would read as "do not spray"
+_NO_CROP = Fill("#ffffff", hatch=".")
 _OVER = Fill("#e0dbee", hatch="-")
 
 RISK = {
@@ -25,7 +26,6 @@ RISK = {
     "no_crop": _NO_CROP,
 }
 PLAIN = Fill("#ffffff")
-MIXED = Fill("#ece9e2")
 OUTLOOK = Fill("#ffffff", hatch="/")
 
 ADVICE = {

@@ -55,7 +55,7 @@ def chinese_font(monkeypatch):
 @pytest.fixture
 def no_pictures(monkeypatch):
     """Runs archive their bulletin's words but draw nothing, which takes most of a small run."""
-    monkeypatch.setattr("reports.bulletin.content.Bulletin.draw", lambda self, folder: None)
+    monkeypatch.setattr("reports.bulletin.content.Bulletin.draw", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -25,7 +25,8 @@ _ANSWER = (*FIELD, "disease", "advice", "probability")
 
 _SCHEMA = [
     """CREATE TABLE readers (
-        number INTEGER PRIMARY KEY, address TEXT UNIQUE, secret TEXT UNIQUE, stopped DEFAULT 0)""",
+        number INTEGER PRIMARY KEY, address TEXT UNIQUE, secret TEXT UNIQUE, stopped DEFAULT 0,
+        language TEXT)""",
     f"""CREATE TABLE entries (
         number INTEGER PRIMARY KEY, reader INTEGER, known_at, {", ".join((*FIELD, *_SAID))})""",
     "CREATE INDEX by_field ON entries (field_id)",
@@ -40,6 +41,7 @@ _SCHEMA = [
     f"PRAGMA user_version = {FORMAT_VERSIONS['diary']}",
 ]
 
+_ACCOUNTS = "SELECT number, address, stopped, language FROM readers"
 _ENTRIES = f"""
     SELECT CAST(entries.number AS TEXT) AS entry, {", ".join((*FIELD, *_SAID))}, 'page' AS source,
         'reader ' || entries.reader AS made_by, address, known_at, withdrawn_at
@@ -55,11 +57,13 @@ _LAST_ALIKE = f"""
 
 
 class Account(NamedTuple):
-    """A reader who has a link, and whether they have ``stopped`` their mail."""
+    """A reader who has a link, whether they have ``stopped`` their mail, and any ``language`` that
+    they have chosen."""
 
     number: int
     address: str
     stopped: bool
+    language: str | None
 
 
 class DiaryStore:
@@ -87,12 +91,17 @@ class DiaryStore:
 
     def account(self, secret: str) -> Account | None:
         """Whose link this is."""
-        rows = self._rows("SELECT number, address, stopped FROM readers WHERE secret = ?", secret)
+        rows = self._rows(f"{_ACCOUNTS} WHERE secret = ?", secret)
         return Account(*rows[0]) if rows else None
 
-    def stopped(self) -> set[str]:
-        """The addresses that want no mail."""
-        return {address for (address,) in self._rows("SELECT address FROM readers WHERE stopped")}
+    def accounts(self) -> dict[str, Account]:
+        """By address."""
+        return {each.address: each for each in map(Account._make, self._rows(_ACCOUNTS))}
+
+    def choose_language(self, reader: Account, language: str) -> None:
+        with self._changing() as database:
+            sql = "UPDATE readers SET language = ? WHERE number = ?"
+            database.execute(sql, (language, reader.number))
 
     def stop_mail(self, reader: Account, *, stop: bool) -> None:
         with self._changing() as database:

@@ -26,6 +26,8 @@ class Disease:
         The species that it attacks.
     name
         Its name in the bulletin.
+    short_name
+        What growers call it, where the crop goes without saying.
     variables, stages
         The weather and the crop stages that span the factors which its models learn from.
     spray_days
@@ -69,6 +71,7 @@ class Disease:
     hourly: tuple[HourlyRule, ...] = ()
     before_spraying: Words | None = None
     after_window: Words | None = None
+    short_name: Words | None = None
 
     @property
     def ready_models(self) -> tuple[Published, ...]:

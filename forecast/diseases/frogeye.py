@@ -28,6 +28,7 @@ FROGEYE = Disease(
     "frogeye",
     "soybean",
     Words(en="Frogeye leaf spot of soybean", pt="Mancha olho-de-rã da soja", zh="大豆灰斑病"),
+    short_name=Words("Frogeye leaf spot"),
     hourly=(HourlyRule("damp_hours", ("rh_pct",), _damp_hours),),
     index=Frogeye(
         name="frogeye-cpn",

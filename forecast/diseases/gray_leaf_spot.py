@@ -27,6 +27,7 @@ GRAY_LEAF_SPOT = Disease(
     "gray_leaf_spot",
     "maize",
     Words(en="Gray leaf spot of maize", pt="Cercosporiose do milho", zh="玉米灰斑病"),
+    short_name=Words("Gray leaf spot"),
     hourly=(HourlyRule("dew_point_min_c", ("dew_point_c",), _lowest_dew_point),),
     index=GrayLeafSpot(
         name="gray-leaf-spot-cpn",

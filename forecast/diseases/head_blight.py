@@ -210,6 +210,7 @@ HEAD_BLIGHT = Disease(
         pt="Giberela do trigo",
         zh="小麦赤霉病",
     ),
+    short_name=Words("Head blight"),
     spray=SPRAY,
     epidemic_from=10,
     warm_and_wet=True,

@@ -173,6 +173,7 @@ LATE_BLIGHT = Disease(
     "late_blight",
     "potato",
     Words(en="Late blight of potato", pt="Requeima da batata", zh="马铃薯晚疫病"),
+    short_name=Words("Late blight"),
     hourly=(
         HourlyRule("blight_run_h", ("tmean_c", "rh_pct"), _longest_spell),
         HourlyRule("wallin_points", ("tmean_c", "rh_pct"), _severity_value),

@@ -130,6 +130,7 @@ LEAF_BLAST = Disease(
         pt="Brusone foliar do arroz",
         zh="水稻叶瘟",
     ),
+    short_name=Words("Leaf blast"),
     index=_epirice(
         evidence=Words(
             en="Checked on 17 seasons at Palampur in India, where it showed no skill. The weather "
@@ -158,6 +159,7 @@ SHEATH_BLIGHT = Disease(
         pt="Queima das bainhas do arroz",
         zh="水稻纹枯病",
     ),
+    short_name=Words("Sheath blight"),
     index=_epirice(
         evidence=UNCHECKED,
         onset=30,

@@ -159,6 +159,7 @@ SEPTORIA = Disease(
     "septoria",
     "wheat",
     Words(en="Septoria of wheat", pt="Septoriose do trigo", zh="小麦壳针孢叶枯病"),
+    short_name=Words("Septoria"),
     hourly=(
         HourlyRule("humid_run_h", _NEEDS, _longest_humid_run),
         HourlyRule("same_day_run_h", _NEEDS, partial(_longest_humid_run, within_the_day=True)),

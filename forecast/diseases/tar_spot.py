@@ -30,6 +30,7 @@ TAR_SPOT = Disease(
     "tar_spot",
     "maize",
     Words(en="Tar spot of maize", pt="Mancha de asfalto do milho", zh="玉米焦油斑病"),
+    short_name=Words("Tar spot"),
     hourly=(HIGHEST_HUMIDITY, HourlyRule("humid_night_hours", ("rh_pct",), _humid_night)),
     index=TarSpot(
         name="tar-spot-webster",

@@ -44,6 +44,7 @@ WHITE_MOLD = Disease(
     "white_mold",
     "soybean",
     Words(en="White mold of soybean", pt="Mofo-branco da soja", zh="大豆菌核病"),
+    short_name=Words("White mold"),
     hourly=(HIGHEST_HUMIDITY, HIGHEST_WIND),
     index=WhiteMold(
         name="white-mold-willbur",

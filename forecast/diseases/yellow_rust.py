@@ -92,6 +92,7 @@ YELLOW_RUST = Disease(
         pt="Ferrugem amarela do trigo",
         zh="小麦条锈病",
     ),
+    short_name=Words("Yellow rust"),
     hourly=(HourlyRule("rust_hours", ("tmean_c", "rh_pct", "rain_mm"), _cool_dew),),
     index=MildWinter(
         name="mild-winter",

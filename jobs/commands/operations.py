@@ -100,6 +100,17 @@ def comment(
 
 
 @app.command()
+def language(
+    context: typer.Context,
+    code: Annotated[str, typer.Argument(help="The language's code, such as fr or pt-PT.")],
+) -> None:
+    """Start a language: write the file to translate, beside the settings."""
+    from jobs.languages import start_language
+
+    print(start_language(context.obj.config.parent, code))
+
+
+@app.command()
 def links(
     context: typer.Context,
     out: Annotated[Path | None, typer.Option(help="The CSV file to write. Keep it secret.")] = None,
@@ -108,7 +119,7 @@ def links(
     ] = None,
 ) -> None:
     """List the address of each reader's private page."""
-    from jobs.operations.readers import write_links
+    from jobs.readers import write_links
 
     if not (out or revoke):
         raise InputError("Give --out F.csv, --revoke EMAIL, or both.")

@@ -40,7 +40,6 @@ from jobs.operations.journal import (
     schedule_folder,
 )
 from jobs.operations.logs import log, logging_to, redact
-from jobs.operations.readers import has_readers
 from jobs.operations.send import mail_settings, read_outbox, rehearse, send, send_note
 from jobs.operations.status import (
     days_since_login,
@@ -51,6 +50,7 @@ from jobs.operations.status import (
     source_days,
     source_gaps,
 )
+from jobs.readers import has_readers
 from jobs.run import run
 from jobs.settings.file import load_settings
 from jobs.surveys import train

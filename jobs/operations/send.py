@@ -15,10 +15,11 @@ from data_sources.storage import DamagedError, locked, publish, scratch
 from forecast.errors import InputError
 from jobs.clock import require_sound_clock
 from jobs.operations.logs import log, redact
-from jobs.operations.readers import Reader, archived_bulletin, links, read_readers
+from jobs.readers import Reader, archived_bulletin, links, read_readers
 from jobs.settings.sections import OAUTH_VARIABLES, PASSWORD_VARIABLE, MailSettings
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision, repair_bulletins, revisions
+from reports.languages.wording import wordings
 from reports.mail.delivery import PORTS, MailError, Receipt, Security, Server, SmtpConnection
 from reports.mail.ledger import Entry, Ledger
 from reports.mail.letter import Letter, Sender, compose, new_message
@@ -131,7 +132,9 @@ def send_copy(workspace: Workspace, day: date | None, address: str) -> None:
         address = plain_address(address)
     except ValueError as error:
         raise InputError(f"{address!r} {error}") from None
-    letter = Letter(ArchivedBulletin(_revision(workspace, day)), address, Interests(), "daily")
+    bulletin = ArchivedBulletin(_revision(workspace, day))
+    say = bulletin.wording(wordings(workspace.path.parent))
+    letter = Letter(bulletin, address, Interests(), "daily", say)
     message = compose(letter, _sender(workspace), workspace.now().date())
     # Under the usual identifier, a mailbox would drop a second copy or the real bulletin.
     del message["Message-ID"]
@@ -317,7 +320,7 @@ def read_outbox(
             return "daily"
         return rise(last_told(reader, told), new.advice(reader.interests)) if timely else None
 
-    outbox = Outbox(revision, faults)
+    outbox, says = Outbox(revision, faults), wordings(workspace.path.parent)
     for reader in readers:
         their_entries = [entry for entry in entries[reader.address] if entry.issue_date == day]
         this = next((entry for entry in their_entries if entry.revision == revision.number), None)
@@ -335,7 +338,8 @@ def read_outbox(
         if why and this and this.state == "refused" and not by_hand:
             outbox.stuck.append(this)
         elif why:
-            outbox.letters.append(Letter(new, reader.address, interests, why, turned))
+            say = new.wording(says, reader.language)
+            outbox.letters.append(Letter(new, reader.address, interests, why, say, turned))
             if this and this.state == "deferred":
                 outbox.deferred.append(this)
         elif told and told.state == "unconfirmed":

@@ -13,7 +13,7 @@ import pandas as pd
 
 from data_sources.weather.files import WeatherFiles
 from forecast.arrays import day_number
-from forecast.errors import InputError
+from forecast.errors import InputError, some
 from forecast.knowledge import Inputs
 from forecast.region.conditions import WeatherSummary
 from forecast.risk.forecaster import MOST_MISSING_DAYS
@@ -25,12 +25,11 @@ from jobs.clock import clock_fault
 from jobs.fetch import source_states
 from jobs.operations.journal import PATIENCE, Job, Journal, due_at, in_season, local
 from jobs.operations.logs import redact
-from jobs.operations.readers import has_readers
 from jobs.operations.send import read_outbox
+from jobs.readers import has_readers
 from jobs.workspace import Workspace
 from reports.archive.forecasts import recent_damage
 from reports.archive.revisions import Revision, read_table, revisions
-from reports.bulletin.wording import Wording
 from reports.mail.ledger import Ledger
 from reports.mail.letter import one_line
 from reports.models import newest_model
@@ -257,7 +256,7 @@ def forecast_gaps(revision: Revision) -> list[str]:
     table = revision.read("districts")
     blank = table[table["advice_status"] == "no_data"].groupby("disease")["district"]
     return [
-        f"The {key} forecast of {revision.issue_date} has no data for {Wording().names([*names])}."
+        f"The {key} forecast of {revision.issue_date} has no data for {some([*names])}."
         for key, names in blank
     ]
 

@@ -30,7 +30,8 @@ from jobs.serving.entries import RefusedError, entry_from
 from jobs.workspace import Workspace
 from reports.archive.field_records import whole_table, whole_table_file
 from reports.archive.revisions import revisions
-from reports.bulletin.advice import how_often_wrong
+from reports.bulletin.advice import cautions
+from reports.languages.facts import Text
 from reports.mail.news import names_for_one_reader
 from reports.web.private import OwnField, PrivatePage
 from reports.web.wording import page_wording
@@ -196,15 +197,12 @@ class Desk:
         ]
         return fields, len(ids) <= (number + 1) * FIELDS_A_PAGE
 
-    def _notes(self, today: _Today) -> dict[tuple[str, str], str]:
-        notes, say = {}, self.say
-        for key, adviser in today.advisers.items():
-            if caution := adviser.forecaster.disease.before_spraying:
-                notes[key, "spray"] = caution.in_language(say.language)
-            if adviser.policy:
-                sentences = [say("note.one_disease"), how_often_wrong(adviser.policy, say)]
-                notes[key, "no_spray_needed"] = say("space").join(sentences)
-        return notes
+    def _notes(self, today: _Today) -> dict[tuple[str, str], Text]:
+        return {
+            (key, advice): caution
+            for key, adviser in today.advisers.items()
+            for advice, caution in cautions(adviser).items()
+        }
 
     def _audit(self, today: _Today) -> pd.DataFrame:
         """``advice_record``, with each field's present id."""

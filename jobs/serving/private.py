@@ -12,7 +12,7 @@ from werkzeug.wrappers import Response as Redirect
 
 from data_sources.storage.diary import Account
 from forecast.errors import InputError
-from jobs.operations.readers import PRIVATE_PATH
+from jobs.readers import PRIVATE_PATH
 from jobs.serving.desk import Desk
 from jobs.serving.entries import RefusedError
 from reports.web.private import content_policy, refusal

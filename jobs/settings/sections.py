@@ -7,7 +7,7 @@ from datetime import time
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
@@ -36,6 +36,7 @@ from forecast.errors import InputError, one_of, suggestion
 from forecast.fields import resistance_score
 from forecast.learning.predictors import AUTO
 from forecast.risk.trained import MODELS, Epidemic
+from reports.languages.catalogue import catalogue
 
 _USABLE = sorted({name for measure in MEASURES.values() for name in measure.variables})
 _INDICES = {name for disease in DISEASES.values() for name in disease.indices}
@@ -59,6 +60,11 @@ def _resolution(metres: float) -> float:
     return metres
 
 
+def _language(code: str, info: ValidationInfo) -> str:
+    catalogue(code, (info.context or {}).get("folder"))
+    return code
+
+
 class RegionSettings(Section):
     name: str = Field(min_length=1)
     boundaries: File
@@ -71,7 +77,7 @@ class RegionSettings(Section):
     crop_area_column: str | None = None
     crop_mask: File | None = None
     crop_mask_values: tuple[int, ...] = ()
-    language: Literal["en", "pt", "zh"] = "en"
+    language: Annotated[str, AfterValidator(_language)] = "en"
     encoding: Encoding | None = None
     credits: tuple[str, ...] = ()
     synthetic: bool = False
@@ -240,7 +246,9 @@ class DiseaseSettings(TableSettings):
         )
         if self.spray:
             given["spray"] = self.spray.definition(disease.spray)
-        return replace(disease, name=Words(self.name) if self.name else disease.name, **given)
+        if self.name:
+            given |= {"name": Words(self.name), "short_name": None}
+        return replace(disease, **given)
 
     @model_validator(mode="after")
     def _surveys_are_described(self) -> Self:

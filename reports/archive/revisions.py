@@ -36,7 +36,7 @@ from forecast.knowledge import Kind
 from forecast.tables import typed
 from reports.archive.schema import SCHEMAS
 
-_PUBLIC = ("*.tif", "bulletin.pdf", "bulletin.txt", "districts.csv")
+_PUBLIC = ("*.tif", "bulletin*.pdf", "bulletin.txt", "districts.csv")
 _PENDING = ".showing-"  # marks a date whose copy in bulletins/ may lag behind the archive
 
 PACKED = ("districts", "runs")
@@ -57,18 +57,30 @@ class Revision:
         pdf = self.folder / "bulletin.pdf"
         return pdf if pdf.exists() else pdf.with_suffix(".txt")
 
+    def bulletin_in(self, language: str) -> Path:
+        """The PDF in a ``language``, if one was drawn for its readers; else the usual one."""
+        pdf = self.folder / f"bulletin.{language}.pdf"
+        return pdf if pdf.exists() else self.bulletin
+
     def write(self, tables: Mapping[str, pd.DataFrame]) -> None:
         for name, table in tables.items():
             identity = {"issue_date": self.issue_date, "revision": self.number, "kind": self.kind}
             pq.write_table(typed(table, SCHEMAS[name], identity), self.folder / f"{name}.parquet")
 
     def words(self) -> dict[str, Any]:
-        """All that its bulletin says."""
+        """All that its bulletin says, in the language that it was issued in."""
         path = self.folder / "bulletin.json"
         try:
             return dict(json.loads(path.read_bytes()))
         except (FileNotFoundError, ValueError):
             raise DamagedError(_damaged(path)) from None
+
+    def facts(self) -> dict[str, Any] | None:
+        """The same in no language; None if it kept only its words, or they alone are intact."""
+        try:
+            return dict(json.loads((self.folder / "facts.json").read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
 
     def read(self, name: str) -> pd.DataFrame:
         """One of its tables. A column that it lacks is empty, and so are fields if it has none."""

@@ -10,7 +10,8 @@ from scipy.ndimage import find_objects, label
 from forecast.arrays import Floats
 from forecast.weather.variables import MAIN
 from reports.bulletin.pictures import SWATCH, Label, Picture, filled, line, rectangle
-from reports.bulletin.wording import Wording
+from reports.languages import facts
+from reports.languages.facts import Text, phrase
 from reports.outlines import scale_bar
 from reports.palette import Fill
 
@@ -20,7 +21,7 @@ _PANEL, _ROOM_FOR_TITLE, _ROOM_FOR_DATES = 50, 15, 20
 _LEAST_RAIN_AXIS_MM = 5
 
 
-def weather_chart(days: pd.DataFrame, issue: date, say: Wording) -> Picture:
+def weather_chart(days: pd.DataFrame, issue: date) -> Picture:
     """``days`` is as in ``WeatherSummary``. Observed days are dark, those that a model filled
     orange, forecast days pale, and days without any weather shaded."""
     lead = (days.index - pd.Timestamp(issue)).days.to_numpy()
@@ -34,10 +35,12 @@ def weather_chart(days: pd.DataFrame, issue: date, say: Wording) -> Picture:
         panel = _Panel(picture, x, lead, bottom, *_axis(series, from_zero=name == "rain_mm"))
         panel.shade_gaps(series["observed"])
         (panel.bars if name == "rain_mm" else panel.curves)(series)
-        panel.frame(say(f"weather.{name}"))
+        panel.frame(phrase(f"weather.{name}"))
     for row in np.flatnonzero(lead % 7 == 0):
-        picture.labels.append(Label(say.day(days.index[row]), x[row], bottom + 6, down="top"))
-    picture.legend = {say(f"weather.{key}"): swatch for key, swatch in _legend(days, lead).items()}
+        picture.labels.append(Label(facts.day(days.index[row]), x[row], bottom + 6, down="top"))
+    picture.legend = [
+        (swatch, phrase(f"weather.{key}")) for key, swatch in _legend(days, lead).items()
+    ]
     return picture
 
 
@@ -113,7 +116,7 @@ class _Panel:
         whiskers = "".join(f"M{x:.2f} {start:.2f}V{end:.2f}" for x, start, end in ranges)
         self.picture.shapes.append(line(whiskers, _OBSERVED, 0.6))
 
-    def frame(self, title: str) -> None:
+    def frame(self, title: Text) -> None:
         """The title, the axes with their ticks, and a dashed line before the issue date."""
         top, path = self.bottom - _PANEL, f"M{_LEFT} {self.bottom - _PANEL}V{self.bottom}H{_RIGHT}"
         self.picture.labels.append(Label(title, _LEFT, top - 3, 8, "left", "bottom"))
@@ -122,8 +125,7 @@ class _Panel:
             step = scale_bar((self.high - self.low) / 2)
             for value in step * np.arange(np.ceil(self.low / step), self.high / step) + 0.0:
                 path += f"M{_LEFT} {(y := float(self._y(value))):.2f}h-2"
-                text = f"{value:g}".replace("-", "−")
-                self.picture.labels.append(Label(text, _LEFT - 4, y, across="right"))
+                self.picture.labels.append(Label(facts.number(value), _LEFT - 4, y, across="right"))
         today = self.x[self.lead == 0][0] - self._day / 2
         dashed = line(f"M{today:.2f} {top}V{self.bottom}", width=0.7, dashes="2.6 1.2")
         self.picture.shapes += [line(path), dashed]

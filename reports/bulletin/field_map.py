@@ -11,8 +11,8 @@ from matplotlib.patches import PathPatch
 
 from reports import palette
 from reports.bulletin.scouting import as_shown
-from reports.bulletin.wording import Wording
 from reports.drawing import drawing_fonts, outline, save_figure
+from reports.languages.wording import Wording
 from reports.outlines import scale_bar
 from reports.palette import INK
 
@@ -55,6 +55,6 @@ def field_map(path: Path, districts: gpd.GeoDataFrame, fields: pd.DataFrame, say
         size=8,
         va="center",
     )
-    font = {"family": drawing_fonts(str(say.phrases["advice"])), "size": 9}
+    font = {"family": drawing_fonts(str(say.section("advice"))), "size": 9}
     figure.legend(loc="outside lower center", ncols=3, frameon=False, prop=font)
     save_figure(figure, path, dpi=130)

@@ -22,17 +22,18 @@ from forecast.risk.classes import RISKS, risk_as_read
 from forecast.risk.forecaster import Status
 from reports import palette
 from reports.bulletin.pictures import SWATCH, Label, Picture, filled, line, rectangle
-from reports.bulletin.wording import Wording
+from reports.languages import facts
+from reports.languages.facts import phrase
 from reports.outlines import scale_bar, svg_path, with_dots
 from reports.palette import Fill
 
 _FEW = 60  # districts, which can all be named
 _MOST_CELLS = 1000  # across a map
 _WIDTH, _MOST_HEIGHT, _MARGIN, _ROOM_FOR_BAR = 385, 345, 7, 16  # points
-_DETAIL = 0.1  # points
+_DETAIL, _NAMES = 0.1, 9.5  # points
 
 
-def advice_map(region: Region, advice: pd.Series, say: Wording) -> Picture:
+def advice_map(region: Region, advice: pd.Series) -> Picture:
     """``advice`` is by district, the most urgent first: those are the first to be named."""
     sheet = _Map(region)
     fills = {key: fill for key, fill in palette.ADVICE.items() if (advice == key).any()}
@@ -40,10 +41,10 @@ def advice_map(region: Region, advice: pd.Series, say: Wording) -> Picture:
     sheet.fill(by_number[~sheet.dots], fills)
     sheet.fill(by_number[sheet.dots], fills)
     sheet.name(advice.index if len(advice) <= _FEW else advice.index[: _FEW // 2])
-    return sheet.finished({say(f"advice.{key}"): fill for key, fill in fills.items()})
+    return sheet.finished({f"advice.{key}": fill for key, fill in fills.items()})
 
 
-def risk_map(region: Region, forecast: DiseaseForecast, say: Wording) -> Picture:
+def risk_map(region: Region, forecast: DiseaseForecast) -> Picture:
     """By cell, but a district too small to see is a dot of its own class."""
     sheet, districts = _Map(region), forecast.districts
     by_district = pd.Series(risk_as_read(districts["status"], districts["risk"]))[sheet.dots]
@@ -56,13 +57,13 @@ def risk_map(region: Region, forecast: DiseaseForecast, say: Wording) -> Picture
         for number, (key, fill) in enumerate(palette.RISK.items())
         if in_cells[number] or (by_district == key).any() or (key in RISKS and (level >= 0).any())
     }
-    legend = {say(f"risk.{key}"): fill for key, fill in shown.items()}
+    legend = {f"risk.{key}": fill for key, fill in shown.items()}
     sheet.colour_cells(reading, [fill.colour for fill in palette.RISK.values()])
     for number, fill in enumerate(palette.RISK.values()):
         if fill.hatch and in_cells[number]:
             sheet.hatch_cells(reading == number, fill)
     if (outlook := status == Status.OUTLOOK).any():
-        legend[say("risk.outlook")] = palette.OUTLOOK
+        legend["risk.outlook"] = palette.OUTLOOK
         sheet.hatch_cells(outlook, palette.OUTLOOK)
     sheet.fill(by_district, shown)
     if len(region.districts) <= _FEW:
@@ -129,22 +130,23 @@ class _Map:
         inside = self._placed(self._region.inner_points()).tolist()
         for number in order:
             wrapped = textwrap.fill(names[number], 12, max_lines=3, placeholder="…")
-            label = Label(wrapped, *inside[number])
+            label = Label(wrapped, x=inside[number][0], y=inside[number][1], size=_NAMES)
             if self.dots[number]:  # under its dot, clear of it
                 label = replace(label, y=float(boxes[number, 3]) + 2.5, down="top")
             self._picture.names.append(label)
 
     def finished(self, legend: dict[str, Fill]) -> Picture:
-        """With the borders, a scale bar and the legend."""
+        """With the borders, a scale bar and the ``legend``, which is by the keys of its phrases."""
         picture, few = self._picture, len(self._shapes) <= _FEW
         picture.shapes.append(line(_outline(self._shapes), width=0.5 if few else 0.15))
         metres, y = scale_bar(self._size.max() / self._scale / 4), picture.height - 5
         end = _MARGIN + metres * self._scale
         picture.shapes.append(line(f"M{_MARGIN} {y}H{end}", width=1.5))
-        picture.labels.append(Label(f"{metres / 1000:g} km", end + 5, y, 8, "left"))
+        length = facts.joined([facts.number(metres / 1000), "km"], "unit")
+        picture.labels.append(Label(length, end + 5, y, 10, "left"))
         swatch = rectangle(0.2, 0.2, *np.subtract(SWATCH, 0.2))
-        for words, fill in legend.items():
-            picture.legend[words] = filled(swatch, fill) + line(swatch, width=0.3)
+        for key, fill in legend.items():
+            picture.legend.append((filled(swatch, fill) + line(swatch, width=0.3), phrase(key)))
         return picture
 
     def _placed(self, xy: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from reports.bulletin.wording import Wording
+from reports.languages.wording import Wording
 
 
 def districts_by_disease(
@@ -22,10 +22,10 @@ def districts_by_disease(
         risk = disease.get("measure") or say("table.probability")
         cells = {
             name: [row["advice"]["text"] for row in rows.values()],
-            say("line.districts", names=name, decision=say("table.drivers")): [
+            say("line.labelled", label=name, text=say("table.drivers")): [
                 row.get("reason") or row["window"] for row in rows.values()
             ],
-            say("line.districts", names=name, decision=risk): [r["chance"] for r in rows.values()],
+            say("line.labelled", label=name, text=risk): [r["chance"] for r in rows.values()],
         }
         columns |= {head: pd.Series(values, list(rows)) for head, values in cells.items()}
     table = pd.DataFrame(columns).sort_index().rename_axis(say("table.district"))

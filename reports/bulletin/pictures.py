@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
+from reports.languages.facts import Text
+from reports.languages.wording import Wording
 from reports.outlines import hatch_strokes
 from reports.palette import INK, Fill
 from reports.typesetting import typeset
@@ -24,7 +26,7 @@ _HATCH = "#7d8591"
 class Label:
     """``across`` and ``down`` say which point of the text lies at ``x`` and ``y``."""
 
-    text: str
+    text: Text
     x: float
     y: float
     size: float = 7.5
@@ -44,7 +46,7 @@ class Picture:
         Labels with a halo. Each in turn is left out if it would cover an earlier one, or one of
         the boxes to ``keep_clear``: left, top, right and bottom.
     legend
-        By its words, the SVG elements of each entry.
+        The SVG elements of each entry, and its words.
     """
 
     width: float
@@ -54,11 +56,11 @@ class Picture:
     labels: list[Label] = field(default_factory=list)
     names: list[Label] = field(default_factory=list)
     keep_clear: list[list[float]] = field(default_factory=list)
-    legend: dict[str, str] = field(default_factory=dict)
+    legend: list[tuple[str, Text]] = field(default_factory=list)
 
     @property
     def content(self) -> dict[str, Any]:
-        """As the template reads it."""
+        """As the template reads it, once its facts are in words."""
         return {
             "width": self.width,
             "height": self.height,
@@ -67,12 +69,13 @@ class Picture:
             "names": [vars(name) for name in self.names],
             "keep_clear": self.keep_clear,
             "legend_at": self.legend_at,
-            "legend": [[_svg(*SWATCH, [shapes]), words] for words, shapes in self.legend.items()],
+            "legend": [[_svg(*SWATCH, [shapes]), words] for shapes, words in self.legend],
         }
 
-    def png(self, language: str) -> bytes:
+    def png(self, say: Wording) -> bytes:
         with TemporaryDirectory() as work:
-            content, path = {"alone": self.content, "language": language}, Path(work, "picture.png")
+            content = {"alone": say.all_of(self.content), "language": say.locale.language}
+            path = Path(work, "picture.png")
             typeset(files(__package__) / "pictures.typ", content, Path(work), path)
             return path.read_bytes()
 

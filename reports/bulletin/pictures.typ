@@ -40,17 +40,23 @@
   let entries = shown.legend.map(((swatch, words)) => (pdf.artifact(_svg(swatch)), words)).flatten()
   if shown.legend_at == "right" {
     let legend = grid(columns: 2, gutter: 5pt, align: horizon + left, ..entries)
-    grid(columns: (auto, 120pt), gutter: 6pt, align: horizon, _drawing(shown, alt), text(9pt, legend))
+    grid(columns: (auto, 120pt), gutter: 6pt, align: horizon, _drawing(shown, alt), text(11pt, legend))
   } else {
     let legend = grid(columns: entries.len(), gutter: 8pt, align: horizon, ..entries)
     stack(_drawing(shown, alt), box(width: shown.width * 1pt, align(center, text(7.5pt, legend))))
   }
 }
 
-// Scaled to a share of the width that there is.
-#let picture(shown, share, alt) = layout(room => {
-  let whole = box(width: shown.width * 1pt + if shown.legend_at == "right" { 126pt }, _with-legend(shown, alt))
-  scale(share * room.width / measure(whole).width * 100%, reflow: true, whole)
+// As large as fits the width that there is, and some height. A bare map has no words or scale bar.
+#let picture(shown, alt, height: 100mm, bare: false) = layout(room => {
+  let whole = if bare {
+    let size = (width: shown.width * 1pt, height: shown.height * 1pt)
+    box(width: size.width, height: size.height - 10pt, clip: true, place(top, _svg(shown.svg, ..size, alt: alt)))
+  } else {
+    box(width: shown.width * 1pt + if shown.legend_at == "right" { 126pt }, _with-legend(shown, alt))
+  }
+  let size = measure(whole)
+  scale(calc.min(room.width / size.width, height / size.height) * 100%, reflow: true, whole)
 })
 
 #if "alone" in data {

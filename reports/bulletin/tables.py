@@ -1,6 +1,7 @@
-"""The bulletin's tables: districts, the decision by variety and date, and days for spraying."""
+"""The bulletin's tables: districts, their decisions by variety and date, and days for spraying."""
 
 import unicodedata
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ import pandas as pd
 from forecast.arrays import as_date
 from forecast.fields import resistance_score
 from forecast.region.conditions import WeatherSummary
-from forecast.region.district_advice import IN_WINDOW, VARIETIES, advice_by_date, main_drivers
+from forecast.region.district_advice import IN_WINDOW, advice_by_date, main_drivers
 from forecast.region.forecast import DiseaseForecast
 from forecast.risk.classes import hectares_as_read
 from reports import palette
 from reports.bulletin import scouting
 from reports.bulletin.advice import other_fields, what_next
-from reports.bulletin.wording import Wording
+from reports.languages import facts
+from reports.languages.facts import Text, phrase
 
 _SPRAY_DAYS_SHOWN = 8
 _NO_ACCENTS = dict.fromkeys(range(0x300, 0x370))
@@ -33,11 +35,10 @@ _FIELDS = (
     "drivers",
 )
 _FIELDS_OF_THE_USUAL = ("flowering", "risk", "hectares", "rank")
-_MARKS = {"spray": "●", "decide_later": "?", "no_advice": "×", "no_spray_needed": "○"}
-_DATES_AROUND = 2  # rows before and after those that can be sprayed
+_MARKS = {"spray": "●", "decide_later": "…", "no_advice": "?", "no_spray_needed": "○"}
 
 
-def district_rows(forecast: DiseaseForecast, say: Wording) -> list[dict[str, Any]]:
+def district_rows(forecast: DiseaseForecast) -> list[dict[str, Any]]:
     """Every district, the most urgent first. A cell that does not apply is empty."""
     rows, usuals = [], forecast.districts.to_dict("index")
     spells = (
@@ -49,175 +50,159 @@ def district_rows(forecast: DiseaseForecast, say: Wording) -> list[dict[str, Any
         usual, advice = usuals[district], scouting.as_shown(today["advice"], forecast.disease.key)
         row = {
             "name": today["district"],
-            "advice": _chip(say(f"advice.{advice}"), palette.ADVICE[advice]),
+            "advice": advice_chip(advice),
         }
         row |= dict.fromkeys(_FIELDS + _FIELDS_OF_THE_USUAL, "")
-        row |= {"bare": advice == "no_crop", "order": _sort_key(today["district"])}
+        row |= {"bare": advice == "no_crop", "order": alphabetical(today["district"])}
         if advice != "no_crop":
             row |= {
-                "chance": _todays_chance(today, forecast, say),
-                "drivers": _drivers(today, say),
-                "flowering": say.day(usual["flowering"]),
-                "risk": _reading(usual, forecast, say),
-                "hectares": hectares(say, usual["status"], usual["hectares_at_risk"]),
+                "chance": _todays_chance(today, forecast),
+                "drivers": _drivers(today),
+                "flowering": facts.day(usual["flowering"]),
+                "risk": _reading(usual, forecast),
+                "hectares": _hectares(usual["status"], usual["hectares_at_risk"]),
             }
         if (model := forecast.disease.index) and advice != "no_crop":
             row |= {
-                "ahead": scouting.ahead(today, model, say),
-                "rise": scouting.rise(today, model, say),
-                "reason": scouting.reason(today, say),
+                "ahead": scouting.ahead(today, model),
+                "rise": scouting.rise(today, model),
+                "reason": scouting.reason(today),
             }
         if pd.notna(usual.get("harvest_rank")):
             row["rank"] = f"{usual['harvest_rank']:.0f}"
         if pd.notna(today.get("first_flowering")):
-            row["range"] = say.span(today["first_flowering"], today["last_flowering"])
+            row["range"] = facts.span(today["first_flowering"], today["last_flowering"])
             if advice in ("wait", "prepare"):
-                row["first"] = say.day(today["first_flowering"])
+                row["first"] = facts.day(today["first_flowering"])
             if advice != "window_closed":
-                row["since"] = say.span(today["flowering_since"], today["spray_from"])
-                row["window"] = what_next(today, say)
-                row["others"] = other_fields(spells.get(district, []), today, say)
-                row["gain"] = say.gain(today["net_return_kg_ha"])
+                row["since"] = facts.span(today["flowering_since"], today["spray_from"])
+                row["window"] = what_next(today)
+                row["others"] = other_fields(spells.get(district, []), today)
+                row["gain"] = facts.gain(today["net_return_kg_ha"])
         rows.append(row)
     return rows
 
 
-def hectares(say: Wording, status: str, at_risk: float | None) -> str:
+def _hectares(status: str, at_risk: float | None) -> Text:
     """Those at risk, or a question mark."""
     if status == "no_crop":
         return ""
     area = hectares_as_read(status, at_risk)
-    return "?" if np.isnan(area) else say.number(area, ",.0f")
+    return "?" if np.isnan(area) else facts.number(area, 0)
 
 
-def by_variety(forecast: DiseaseForecast, say: Wording) -> list[list[dict[str, str]]]:
-    """The decision for each flowering date (rows) and variety class (columns)."""
-    if forecast.disease.index or (table := forecast.by_variety()).empty:
-        return []
-    varieties = list(dict.fromkeys([*VARIETIES, forecast.forecaster.variety]))
-    varieties.sort(key=resistance_score)
-    heads = [say("table.flowering"), say("table.last_day"), *map(say.variety, varieties)]
-    rows = [[_chip(head, palette.PLAIN) for head in heads]]
-    today, window = pd.Timestamp(as_date(forecast.forecaster.issue)), forecast.disease.spray_days
-    cases = table.set_index(["flowering", "variety"]).to_dict("index")
-    days = sorted(table["flowering"].unique())
-    past = [day for day in days if (today - day).days > window]
-    ahead = [day for day in days if day > today]
-    if len(past) + len(ahead) < len(days):  # the page has room for only a few of those
-        days = days[max(len(past) - _DATES_AROUND, 0) : len(days) - len(ahead) + _DATES_AROUND]
-    for day in days:
-        last = day + pd.Timedelta(days=window)
-        until = say("table.today") if last == today else "–" if last < today else say.day(last)
-        row = [_chip(text, palette.PLAIN) for text in (say.day(day), until)]
-        rows.append(row + [_decision(cases[day, variety], say) for variety in varieties])
-    return rows
-
-
-def _decision(case: dict[str, Any], say: Wording) -> dict[str, str]:
-    """A cell of that table. Where districts differ it says so, and takes no advice's colour."""
-
-    def words(advice: str) -> str:
-        if advice == "decide_later":
-            return say("table.decide_on", dates=say.day(case["decide_on"]))
-        return say(f"advice.{advice}")
-
-    chance = f" ({say.chances(case['low'], case['high'])})" if pd.notna(case["low"]) else ""
-    if len(case["advice"]) == 1:
-        (advice,) = case["advice"]
-        return _chip(words(advice) + chance, palette.ADVICE[advice])
-    (advice, count), total = next(iter(case["advice"].items())), case["advice"].total()
-    return _chip(
-        say("table.in_some", advice=words(advice), count=count, total=total) + chance, palette.MIXED
-    )
-
-
-def by_district(forecast: DiseaseForecast, say: Wording) -> dict[str, Any] | None:
-    """A mark for each district, variety and day of flowering, if the districts' decisions differ.
+def by_district(forecast: DiseaseForecast) -> dict[str, Any] | None:
+    """A mark for each district, variety and day of flowering that can still be sprayed.
 
     Districts with the same marks share a row.
     """
-    cases = forecast.cases
-    sprayable = (cases["fields"] == IN_WINDOW) & (cases["status"] != "no_crop")
-    cases = cases.loc[sprayable, ["district", "variety", "flowering", "advice"]]
-    marks = cases.pivot(index="district", columns=["variety", "flowering"], values="advice")
-    if len(set(map(tuple, marks.fillna("").to_numpy()))) <= 1:
+    if (cases := sprayable(forecast)).empty:
         return None
+    marks = cases.pivot(index="district", columns=["variety", "flowering"], values="advice")
     varieties = sorted(cases["variety"].unique(), key=resistance_score)
     rows: dict[tuple[str, ...], list[str]] = {}
     for name, *advice in (
-        marks.sort_index(axis=1)[varieties].loc[sorted(marks.index, key=_sort_key)].itertuples()
+        marks.sort_index(axis=1)[varieties].loc[sorted(marks.index, key=alphabetical)].itertuples()
     ):
         rows.setdefault(tuple(advice), []).append(name)
     shown = [advice for advice in _MARKS if advice in set(cases["advice"])]
     return {
-        "varieties": [say.variety(variety) for variety in varieties],
+        "varieties": [facts.variety(variety) for variety in varieties],
         "days": [str(day.day) for day in sorted(cases["flowering"].unique())],
         "rows": [
-            {"names": say("comma").join(names), "advice": advice_cells}
+            {"names": facts.joined(names, "comma"), "advice": advice_cells}
             for advice_cells, names in rows.items()
         ],
         "marks": {
             advice: _chip(_MARKS[advice], palette.ADVICE[advice])
-            | {"label": say(f"advice.{advice}")}
+            | {"label": phrase(f"advice.{advice}")}
             for advice in shown
         },
     }
 
 
-def _sort_key(name: str) -> str:
+def sprayable(forecast: DiseaseForecast) -> pd.DataFrame:
+    """The ``advice`` for each ``district``, ``variety`` and ``flowering`` that is in its window."""
+    cases = forecast.cases
+    in_window = (cases["fields"] == IN_WINDOW) & (cases["status"] != "no_crop")
+    return cases.loc[in_window, ["district", "variety", "flowering", "advice"]]
+
+
+def last_days(forecast: DiseaseForecast) -> list[list[Text]]:
+    """Each day of flowering that can still be sprayed, and the last day on which to do it."""
+    window = pd.Timedelta(days=forecast.disease.spray_days)
+    days = sorted(sprayable(forecast)["flowering"].unique())
+    return [
+        [facts.day(day), last_day(day + window, as_date(forecast.forecaster.issue))] for day in days
+    ]
+
+
+def last_day(day: date, today: date) -> Text:
+    """For a cell of a table."""
+    return phrase("table.today") if pd.Timestamp(day) == pd.Timestamp(today) else facts.day(day)
+
+
+def alphabetical(name: str) -> str:
     return unicodedata.normalize("NFKD", name).casefold().translate(_NO_ACCENTS)
 
 
-def spray_days(weather: WeatherSummary, say: Wording) -> list[dict[str, str]]:
+def spray_days(weather: WeatherSummary) -> list[dict[str, Any]]:
     """The coming days, each with its rain and whether it is dry enough to spray."""
     days = []
     for day, rain, kind in weather.days_for_spraying().head(_SPRAY_DAYS_SHOWN).itertuples():
-        text = f"{say.day(day)}\n{say(f'dry.{kind}')}\n{say.number(rain, '.0f')} mm"
-        days.append(_chip(text, palette.RAIN[kind]))
+        lines = facts.day(day), phrase(f"dry.{kind}"), phrase("dry.mm", rain=facts.number(rain, 0))
+        days.append(_chip(facts.joined(lines, "line"), palette.RAIN[kind]))
     return days
 
 
-def dry_days(weather: WeatherSummary, say: Wording) -> str:
+def dry_days(weather: WeatherSummary) -> Text:
     """The same in a sentence."""
     if (days := weather.days_for_spraying().head(_SPRAY_DAYS_SHOWN)).empty:
-        return say("dry.unknown")
-    dry = [say.day(day) for day in days.index[days["kind"] != "wet"]]
-    return say("mail.dry", days=say.names(dry)) if dry else say("mail.no_dry")
+        return phrase("dry.unknown")
+    dry = [facts.day(day) for day in days.index[days["kind"] != "wet"]]
+    return phrase("mail.dry", days=facts.names(dry)) if dry else phrase("mail.no_dry")
 
 
-def _chip(text: str, fill: palette.Fill) -> dict[str, str]:
+def advice_chip(advice: str) -> dict[str, Text]:
+    """An advice's name, in its colours."""
+    return _chip(phrase(f"advice.{advice}"), palette.ADVICE[advice])
+
+
+def _chip(text: Text, fill: palette.Fill) -> dict[str, Text]:
     return {"text": text, "colour": fill.colour, "ink": fill.ink}
 
 
-def _reading(case: dict[str, Any], forecast: DiseaseForecast, say: Wording) -> str:
+def _reading(case: dict[str, Any], forecast: DiseaseForecast) -> Text:
     """A class and its number. Only a probability carries a percent sign."""
     if forecast.disease.index:
-        return scouting.reading(case, forecast.disease.output, say)
+        return scouting.reading(case, forecast.disease.output)
     word = "outlook" if case["status"] == "outlook" else case["risk"]
-    word = "" if pd.isna(case["risk"]) else say(f"risk.{word}")
+    risk = "" if pd.isna(case["risk"]) else phrase(f"risk.{word}")
     if pd.isna(case["probability"]):
-        return say(f"risk.{case['status']}")
-    return f"{word} {say.chance(case['probability'])}".strip()
+        return phrase(f"risk.{case['status']}")
+    return facts.joined([risk, facts.chance(case["probability"])], "unit")
 
 
-def _todays_chance(case: dict[str, Any], forecast: DiseaseForecast, say: Wording) -> str:
+def _todays_chance(case: dict[str, Any], forecast: DiseaseForecast) -> Text:
     """The range over the fields in flower, and the chance that the advice rests on."""
     if forecast.policy is None:
-        return _reading(case, forecast, say)
-    chances = say(f"risk.{case['status']}") if pd.isna(case["probability"]) else ""
-    chances = chances or say.chances(case["probability_low"], case["probability_high"])
-    if case["rests_on"] == "base_rate" and pd.isna(case["probability"]):
-        return say("table.rests_on_rate", chances=chances, chance=say.chance(case["usual"]))
-    if "–" in chances:
-        return say("table.rests_on", chances=chances, chance=say.chance(case["probability"]))
-    return chances
+        return _reading(case, forecast)
+    if pd.isna(case["probability"]):
+        status = phrase(f"risk.{case['status']}")
+        if case["rests_on"] != "base_rate":
+            return status
+        return phrase("table.rests_on_rate", chances=status, chance=facts.chance(case["usual"]))
+    chance = facts.chance(case["probability"])
+    chances = facts.chances(case["probability_low"], case["probability_high"])
+    return chance if chances == chance else phrase("table.rests_on", chances=chances, chance=chance)
 
 
-def _drivers(case: dict[str, Any], say: Wording) -> str:
+def _drivers(case: dict[str, Any]) -> Text:
     if pd.notna(case["rank"]):
         seasons = round(case["past_seasons"])
-        return say("table.rank", lower=round(case["rank"] * seasons), count=seasons)
-    return say("comma").join(
-        f"{say(f'theme.{theme}')} {say.number(100 * effect, '+.0f')}"
+        return phrase("table.rank", lower=round(case["rank"] * seasons), count=seasons)
+    effects = (
+        facts.joined([phrase(f"theme.{theme}"), facts.number(100 * effect, 0, signed=True)], "unit")
         for theme, effect in main_drivers(case).items()
     )
+    return facts.joined(effects, "comma")

@@ -1,4 +1,7 @@
-"""One reader's message: their own fields first, then their districts. It is made for a phone."""
+"""One reader's message, made for a phone: what to do in their fields, then in their districts.
+
+Whatever a grower can decide without is left to their own page and the PDF.
+"""
 
 import hashlib
 import unicodedata
@@ -9,27 +12,24 @@ from email import policy
 from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime, formataddr
-from itertools import chain, groupby
+from functools import cached_property
+from itertools import groupby
 from typing import Any, cast
 from urllib.parse import quote
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from forecast.advice.decisions import ADVICE
-from reports.bulletin.advice import decision, grouped_advice
-from reports.bulletin.content import in_one_line, most_urgent_first
+from reports.bulletin.archived import in_one_line, most_urgent_first
 from reports.bulletin.overview import districts_by_disease
-from reports.bulletin.wording import Wording
 from reports.exports import as_csv
+from reports.languages import facts
+from reports.languages.facts import Text, phrase
+from reports.languages.wording import Wording
+from reports.mail.districts import MOST_NAMES, region_in_brief, section
 from reports.mail.maps import ADVISERS_FIELDS, fields_map, region_map
 from reports.mail.news import ArchivedBulletin, Interests, Reason, Turn, names_for_one_reader
-from reports.mail.plan import field_cards, most_urgent_rows, worth_a_line
-
-MOST_NAMES = 30
-"""Of the districts in one line of the whole region's advice. The PDF has them all."""
-MOST_FIELDS = 30
-"""That a message spells out. The attached table has them all."""
+from reports.mail.plan import Plan
 
 _TABLE = [
     *("disease", "field", "district", "advice", "spray_from", "spray_until", "decide_on"),
@@ -38,8 +38,6 @@ _TABLE = [
 ]
 _DECIMALS = {"probability": 2, "index": 2, "net_return_kg_ha": 0}
 _MOST_IN_THE_LEAD = 2
-_MOST_LISTED = 12  # districts, before those with the same advice share a line
-_MOST_BESIDE_FIELDS = 3  # the same, for a reader who also has fields
 _PICTURES_BYTES = 80_000
 _SUBJECT_LENGTH = 200
 
@@ -74,7 +72,8 @@ _TEMPLATES.filters["one_line"] = one_line
 
 @dataclass(frozen=True)
 class Letter:
-    """What one reader is owed, and why. It opens with any answers that have ``turned``.
+    """What one reader is owed, in the words of ``say``, and why. It opens with any answers that
+    have ``turned``.
 
     ``link`` is the secret address of their private page, if they have one.
     """
@@ -83,10 +82,21 @@ class Letter:
     address: str
     interests: Interests
     reason: Reason
+    say: Wording = field(default_factory=Wording)
     turned: tuple[Turn, ...] = ()
     link: str | None = field(default=None, repr=False)
 
     @property
+    def text(self) -> dict[str, Any]:
+        """The bulletin's content."""
+        return self.bulletin.text_in(self.say)
+
+    @property
+    def drawn(self) -> bool:
+        """Whether there is a PDF for it."""
+        return self.bulletin.revision.bulletin_in(self.say.language).suffix == ".pdf"
+
+    @cached_property
     def fields(self) -> pd.DataFrame:
         """The rows of the reader's own fields, and of nobody else's."""
         rows = self.bulletin.fields
@@ -96,14 +106,15 @@ class Letter:
 
 def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
     """The message as text and HTML, with the PDF and, for an adviser, their tables."""
-    bulletin, revision, say = letter.bulletin, letter.bulletin.revision, letter.bulletin.say
+    bulletin, revision, say = letter.bulletin, letter.bulletin.revision, letter.say
     labels: list[str] = [] if letter.reason == "daily" else [letter.reason]
     if letter.turned and not labels:
         labels = ["turned"]
     if revision.issue_date < today:
         labels.insert(0, "hindcast" if revision.kind == "hindcast" else "past")
     # The same letter always has the same Message-ID, which lets mail systems drop a repeat.
-    whole, reader = revision.bulletin.read_bytes(), (letter.address, letter.interests.as_text())
+    whole = revision.bulletin_in(say.language).read_bytes()
+    reader = letter.address, letter.interests.as_text()
     identity = hashlib.sha256(whole + f"{revision.number} {reader}".encode()).hexdigest()[:32]
     pictures: dict[str, bytes] = {}
 
@@ -114,43 +125,22 @@ def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
         pictures[cid := f"{name}.{identity}@{sender.domain}"] = picture
         return cid
 
-    fields, told = letter.fields, bulletin.text["diseases"]
-    plan = None
-    if len(told) > 1 and len(fields):
-        rows = worth_a_line(fields, {each["key"] for each in told if each.get("unsupported")})
-        plan = _listed(field_cards(rows, say, {each["key"]: each["name"] for each in told}))
-        plan["cid"] = embedded("fields", fields_map(bulletin, most_urgent_rows(rows)))
-    diseases: list[dict[str, Any]] = []
-    resting = []
-    for disease in chain(*most_urgent_first(told)):
-        of_disease = fields[fields["disease"] == disease["key"]]
-        idle = ["wait", "window_closed", *["no_advice"] * bool(plan or disease.get("unsupported"))]
-        if disease.get("one_line") and of_disease["advice"].isin(idle).all():
-            resting.append(in_one_line(disease, say))
-            continue
-        picture = None
-        if fields.empty:
-            picture = region_map(bulletin, disease)
-        elif plan is None:
-            picture = fields_map(bulletin, of_disease)
-        shown = _disease(letter, disease, of_disease, in_a_plan=plan is not None)
-        diseases.append(shown | {"cid": embedded(disease["key"], picture)})
-    diseases.sort(key=lambda disease: disease["own_urgency"])
-    for disease in [each for each in diseases if each.get("scouting")][1:]:  # once is enough
-        disease["notes"] = [note for note in disease["notes"] if note != say("note.unchecked")]
-    subject = _subject(bulletin, diseases, labels, say)
-    content = {
+    told = {disease["key"]: disease for disease in letter.text["diseases"]}
+    plan = Plan(letter.fields, told, revision.issue_date)
+    content = say.all_of(_of_fields(plan) | _of_districts(letter))
+    content["fields_map"] = embedded(
+        "fields", fields_map(bulletin, plan.rows.drop_duplicates("field_id"), say)
+    )
+    for disease in content["diseases"]:
+        picture = None if content["fields"] else region_map(bulletin, told[disease["key"]], say)
+        disease["map"] = embedded(disease["key"], picture)
+    subject = _subject(letter, content, labels)
+    content |= {
         "say": say,
-        "bulletin": bulletin.text,
+        "bulletin": letter.text,
         "subject": subject,
         "notices": [*_turns(letter), *(say(f"mail.notice.{n}") for n in labels if n != "turned")],
-        "plan": plan,
-        "diseases": diseases,
-        "resting": resting,
-        "dry_days": bulletin.text.get("dry_days")
-        if any(d.get("can_spray") for d in diseases)
-        else "",
-        "drawn": bulletin.drawn,
+        "small_print": _small_print(letter),
         "link": letter.link,
     }
     message = new_message(sender, letter.address, subject, identity)
@@ -167,107 +157,110 @@ def compose(letter: Letter, sender: Sender, today: date) -> EmailMessage:
     for name, rows in _tables(letter).items():
         table = as_csv(rows).encode("utf-8-sig")  # as Excel expects
         message.add_attachment(table, "text", "csv", filename=f"{name}-{revision.issue_date}.csv")
-    if bulletin.drawn:
+    if letter.drawn:
         name = f"bulletin-{revision.issue_date}.pdf"
         message.add_attachment(whole, "application", "pdf", filename=name)
     return message
 
 
+def _of_fields(plan: Plan) -> dict[str, Any]:
+    if plan.fields.empty:
+        return {"fields": [], "more_fields": 0, "remarks": []}
+    more = plan.fields["field_id"].nunique() - len(plan.by_field)
+    return {"fields": plan.lines(), "more_fields": more, "remarks": plan.remarks()}
+
+
+def _of_districts(letter: Letter) -> dict[str, Any]:
+    """A reader with fields gets this in full only for districts that they have named."""
+    say, text, followed = letter.say, letter.text, letter.interests.districts
+    in_season, resting = most_urgent_first(text["diseases"])
+    if len(letter.fields) and not followed:
+        around = [] if letter.interests.only_fields else map(region_in_brief, in_season)
+        return {"around": facts.joined(around), "diseases": [], "closing": []}
+    diseases = [section(letter.bulletin, told, followed, say) for told in in_season]
+    for disease in diseases:
+        disease["lead"] = _lead(disease["rows"]) if followed else disease["headline"]
+        disease["first"] = disease.pop("rows")[0]["advice"]["text"]
+    closing = [in_one_line(told, say) for told in resting]
+    if any(told.get("scouting") for told in in_season):
+        closing.insert(0, say("note.unchecked"))
+    if any(told.get("can_spray") for told in in_season):
+        closing.insert(0, text["dry_days"])
+    return {"around": "", "diseases": diseases, "closing": closing}
+
+
+def _small_print(letter: Letter) -> list[str]:
+    """The data's gaps and credits stand in the PDF, if there is one."""
+    say, text = letter.say, letter.text
+    sources = [say("mail.attached")] if letter.drawn else [*text["gaps"], *text["credits"]]
+    return [say("page.label"), *sources, say("mail.leave_by_page" if letter.link else "mail.leave")]
+
+
 def _tables(letter: Letter) -> dict[str, pd.DataFrame]:
     """An adviser's, by name: their many fields; and with several diseases, their districts."""
-    bulletin, interests, tables = letter.bulletin, letter.interests, {}
+    text, interests, tables = letter.text, letter.interests, {}
     if len(interests.fields) >= ADVISERS_FIELDS:
         tables["fields"] = letter.fields.reindex(columns=_TABLE).round(_DECIMALS)
-    if len(bulletin.text["diseases"]) > 1 and (tables or not interests.fields):
-        tables["districts"] = districts_by_disease(bulletin.text, bulletin.say, interests.districts)
+    if len(text["diseases"]) > 1 and (tables or not interests.fields):
+        districts = (
+            set(letter.fields["district"].dropna())
+            if interests.only_fields
+            else interests.districts
+        )
+        tables["districts"] = districts_by_disease(text, letter.say, districts)
     return tables
 
 
 def _turns(letter: Letter) -> list[str]:
     """A notice of the answers that have turned, if any have."""
-    say, alike = letter.bulletin.say, defaultdict(list)
+    say, alike = letter.say, defaultdict(list)
     names = dict(zip(letter.fields["field_id"], letter.fields["field"], strict=True))
     for key, *advice in letter.turned:
         alike[tuple(say(f"advice.{each}") for each in advice)].append(one_line(names.get(key, key)))
     sentences = [
-        say("mail.turned", names=say.names(turned, most=MOST_NAMES), was=was, now=now)
+        say("mail.turned", names=facts.names(turned, most=MOST_NAMES), was=was, now=now)
         for (was, now), turned in alike.items()
     ]
-    return [say("space").join([say("mail.notice.turned"), *sentences])] if sentences else []
+    return [say("marks.space").join(sentences)] if sentences else []
 
 
-def _disease(
-    letter: Letter, disease: dict[str, Any], fields: pd.DataFrame, *, in_a_plan: bool
-) -> dict[str, Any]:
-    """What the templates show of one disease.
-
-    Someone with fields or districts of their own reads that advice first: the region's may differ.
-    Fields that stand ``in_a_plan`` above it are not listed again.
-    """
-    say, followed = letter.bulletin.say, letter.interests.districts
-    rows, cards = letter.bulletin.rows(disease, followed), field_cards(fields, say)
-    shown: dict[str, Any] = disease | {
-        **{key: disease.get(key) for key in ("harvest", "figures", "finds")},
-        "changes": "" if followed else disease["changes"],  # they are the region's
-        **_listed([] if in_a_plan else cards),
-        "own_urgency": min(map(ADVICE.index, fields["advice"]), default=len(ADVICE)),
-        "first": (cards or rows)[0]["advice"]["text"],
-        "lead": disease["headline"],
-        "rows": [],
-        "lines": [],
-    }
-    if about_them := shown["fields"] or (rows if followed else []):
-        shown |= {"lead": _lead(about_them, say), "fill": about_them[0]["advice"]}
-    if followed and len(rows) <= (_MOST_BESIDE_FIELDS if cards else _MOST_LISTED):
-        shown["rows"] = [row | {"details": _details(row, disease, say)} for row in rows]
-    else:
-        most = MOST_NAMES if letter.bulletin.drawn and not followed else len(rows)
-        shown["lines"] = grouped_advice(rows, say, most)
-    return shown
-
-
-def _listed(cards: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"fields": cards[:MOST_FIELDS], "more_fields": len(cards[MOST_FIELDS:])}
-
-
-def _details(row: dict[str, Any], disease: dict[str, Any], say: Wording) -> str:
-    figures = [say("mail.chance", chance=row["chance"])]
-    if disease.get("scouting", disease["output"] == "index"):
-        measure = disease.get("measure") or say("table.index")
-        figures = [say("follow.value", measure=measure, value=row["chance"])]
-    if row.get("ahead"):
-        figures.append(say("follow.value", measure=say("table.ahead"), value=row["ahead"]))
-    figures += [say("mail.gain", gain=row["gain"])] if row.get("gain") else []
-    parts = [decision(row, say), say.sentences(figures) if row["chance"] else ""]
-    return say("space").join(filter(None, parts))
-
-
-def _lead(rows: list[dict[str, Any]], say: Wording) -> str:
+def _lead(rows: list[dict[str, Any]]) -> Text:
     """The most urgent advice, with the fields or districts that have it."""
-    sentences = []
-    for advice, group in groupby(rows, key=lambda row: row["advice"]["text"]):
-        names = say.names([one_line(row["name"]) for row in group], most=4)
-        sentences.append(say("mail.yours", advice=advice, names=names))
-    return " ".join(sentences[:_MOST_IN_THE_LEAD])
 
-
-def _subject(
-    bulletin: ArchivedBulletin, diseases: list[dict[str, Any]], labels: list[str], say: Wording
-) -> str:
-    """With several diseases each is named, so that one's advice is not taken for another's."""
-    unsupported = any(disease.get("unsupported") for disease in bulletin.text["diseases"])
-    nothing = say("advice.no_advice" if unsupported else "page.out_of_season")
-    advice = diseases[0]["lead"] if diseases else nothing
-    if diseases and bulletin.text["diseases"][1:]:
-        named = (
-            say("mail.disease", disease=each["name"], advice=each["first"]) for each in diseases
+    def advice_of(row: dict[str, Any]) -> Text:
+        advice = row["advice"]["text"]
+        return (
+            phrase("line.aside", text=advice, aside=row["disease"])
+            if row.get("disease")
+            else advice
         )
-        advice = "; ".join(named)
-    day = say.day(bulletin.revision.issue_date, year=True)
-    subject = say("mail.subject", region=bulletin.text["region"], date=day, advice=advice)
-    words = [say("mail.synthetic")] if bulletin.text["synthetic"] else []
-    for word in reversed(words + [say(f"mail.label.{label}") for label in labels]):
-        subject = say("mail.labelled", label=word, subject=subject)
+
+    groups = [
+        facts.labelled(advice, facts.names([one_line(row["name"]) for row in group], most=4))
+        for advice, group in groupby(rows, key=advice_of)
+    ]
+    return facts.sentences(groups[:_MOST_IN_THE_LEAD])
+
+
+def _subject(letter: Letter, content: dict[str, Any], labels: list[str]) -> str:
+    """With several diseases each is named, so that one's advice is not taken for another's."""
+    text, diseases = letter.text, content["diseases"]
+    if content["fields"]:
+        advice = _lead(content["fields"])
+    elif not diseases:
+        unsupported = any(disease.get("unsupported") for disease in text["diseases"])
+        advice = phrase("advice.no_advice" if unsupported else "page.out_of_season")
+    elif len(text["diseases"]) > 1:
+        advice = facts.joined(
+            (facts.labelled(d["short_name"], d["first"]) for d in diseases), "semicolon"
+        )
+    else:
+        advice = diseases[0]["lead"]
+    day = facts.day(letter.bulletin.revision.issue_date, year=True)
+    whole = phrase("mail.subject", region=text["region"], date=day, advice=advice)
+    for key in reversed(["synthetic"] * text["synthetic"] + [f"label.{label}" for label in labels]):
+        whole = facts.labelled(phrase(f"mail.{key}"), whole)
+    subject = letter.say.word(whole)
     return subject if len(subject) <= _SUBJECT_LENGTH else f"{subject[:_SUBJECT_LENGTH]}…"
 
 

@@ -17,7 +17,7 @@ from reports.archive.grids import Geography
 from reports.archive.revisions import Revision
 from reports.bulletin.maps import advice_map
 from reports.bulletin.scouting import as_shown
-from reports.bulletin.wording import Wording
+from reports.languages.wording import Wording
 from reports.mail.news import ArchivedBulletin
 
 log = logging.getLogger("phytocast")
@@ -28,15 +28,15 @@ ADVISERS_FIELDS = 5
 _PIXELS_ACROSS = 640
 
 
-def region_map(bulletin: ArchivedBulletin, disease: dict[str, Any]) -> bytes | None:
+def region_map(bulletin: ArchivedBulletin, disease: dict[str, Any], say: Wording) -> bytes | None:
     """A PNG of a ``disease``'s advice by district, or None if it would tell nothing."""
     if disease.get("one_line") or not bulletin.drawn:
         return None
     revision = bulletin.revision
-    return _advice_map(revision, _made_at(revision), disease["key"], bulletin.say.language)
+    return _advice_map(revision, _made_at(revision), disease["key"], say)
 
 
-def fields_map(bulletin: ArchivedBulletin, fields: pd.DataFrame) -> bytes | None:
+def fields_map(bulletin: ArchivedBulletin, fields: pd.DataFrame, say: Wording) -> bytes | None:
     """A PNG of some ``fields``, with a row each; None if they are few."""
     if fields["district"].count() < ADVISERS_FIELDS:
         return None
@@ -45,7 +45,7 @@ def fields_map(bulletin: ArchivedBulletin, fields: pd.DataFrame) -> bytes | None
     from reports.bulletin.field_map import field_map  # matplotlib is slow to import
 
     with TemporaryDirectory() as folder:
-        field_map(path := Path(folder, "fields.png"), region.districts, fields, bulletin.say)
+        field_map(path := Path(folder, "fields.png"), region.districts, fields, say)
         return _small(path.read_bytes())
 
 
@@ -53,8 +53,8 @@ def _made_at(revision: Revision) -> int:
     return revision.folder.stat().st_mtime_ns
 
 
-@lru_cache(maxsize=8)
-def _advice_map(revision: Revision, made_at: int, disease: str, language: str) -> bytes | None:
+@lru_cache(maxsize=32)
+def _advice_map(revision: Revision, made_at: int, disease: str, say: Wording) -> bytes | None:
     """Drawn once for all its readers, and only if the advice differs between districts."""
     rows = revision.read("districts")
     rows = rows[rows["disease"] == disease].set_index("district")
@@ -66,7 +66,7 @@ def _advice_map(revision: Revision, made_at: int, disease: str, language: str) -
     rows["urgency"] = rows["advice"].map(list(palette.ADVICE).index)
     urgent_first = rows.sort_values(["urgency", "crop_ha"], ascending=[True, False])["advice"]
     shown = urgent_first.map(partial(as_shown, disease=disease))
-    return _small(advice_map(region, shown, Wording(language)).png(language))
+    return _small(advice_map(region, shown).png(say))
 
 
 @lru_cache(maxsize=1)

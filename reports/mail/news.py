@@ -1,15 +1,17 @@
 """An archived bulletin as one reader sees it, and whether it tells them anything new."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
 from reports.archive.revisions import Revision
-from reports.bulletin.wording import Wording
+from reports.bulletin.archived import translated
+from reports.languages.wording import Wording
 
 Reason = Literal["daily", "rise", "gap", "decided", "turned", "correction", "comment"]
 
@@ -22,19 +24,27 @@ _NO_SPRAYING = ("wait", "window_closed", "sprayed", "no_crop")
 
 @dataclass(frozen=True)
 class Interests:
-    """The districts that a reader follows, of which none means all, and their own fields' ids."""
+    """The districts that a reader follows, and their own fields' ids. No districts means all,
+    unless they follow ``only_fields``."""
 
     districts: frozenset[str] = frozenset()
     fields: frozenset[str] = frozenset()
+    only_fields: bool = False
+
+    def follows(self, district: str) -> bool:
+        return not self.only_fields and (not self.districts or district in self.districts)
 
     def as_text(self) -> str:
         """For the ledger."""
-        return json.dumps({"districts": sorted(self.districts), "fields": sorted(self.fields)})
+        lists = {"districts": sorted(self.districts), "fields": sorted(self.fields)}
+        return json.dumps(lists | {"only_fields": True} if self.only_fields else lists)
 
     @classmethod
     def from_text(cls, text: str) -> "Interests":
         """From the ledger."""
-        return cls(**{name: frozenset(names) for name, names in json.loads(text).items()})
+        kept = json.loads(text)
+        districts, fields = (frozenset(kept.get(name, ())) for name in ("districts", "fields"))
+        return cls(districts, fields, "only_fields" in kept)
 
 
 class Advice(NamedTuple):
@@ -58,13 +68,11 @@ def names_for_one_reader(rows: pd.DataFrame) -> pd.Series:
 
 @dataclass(frozen=True)
 class ArchivedBulletin:
-    """Wherever districts are asked for, none means all.
-
-    ``identify`` gives the ``field_id`` and ``name`` that some archived fields have today.
-    """
+    """``identify`` gives the ``field_id`` and ``name`` that some archived fields have today."""
 
     revision: Revision
     identify: Callable[[pd.DataFrame], pd.DataFrame] | None = field(default=None, compare=False)
+    _translations: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def text(self) -> dict[str, Any]:
@@ -72,7 +80,7 @@ class ArchivedBulletin:
 
     @cached_property
     def districts(self) -> list[str]:
-        return list(dict.fromkeys(district for _, district in self.figures(())))
+        return list(dict.fromkeys(district for _, district in self._printed))
 
     @cached_property
     def fields(self) -> pd.DataFrame:
@@ -85,8 +93,27 @@ class ArchivedBulletin:
         return rows.assign(**self.identify(rows)) if self.identify and len(rows) else rows
 
     @cached_property
-    def say(self) -> Wording:
-        return Wording(self.text["language"])
+    def cases(self) -> pd.DataFrame:
+        return self.revision.read("cases")
+
+    @cached_property
+    def spray_windows(self) -> dict[str, timedelta]:
+        """By disease, the time from a field's first day to spray to its last."""
+        rows = self.revision.read("districts").dropna(subset=["spray_from", "spray_until"])
+        return {row.disease: row.spray_until - row.spray_from for row in rows.itertuples()}
+
+    def wording(self, says: Mapping[str, Wording], language: str | None = None) -> Wording:
+        """Of some ``says``: a reader's ``language`` if it can be had in that, else its own."""
+        if language and language in says and self.text_in(says[language])["language"] == language:
+            return says[language]
+        return says.get(self.text["language"], says["en"])
+
+    def text_in(self, say: Wording) -> dict[str, Any]:
+        """Its content in a reader's language or, where that cannot be had, as it was issued."""
+        if say.language not in self._translations:
+            as_issued = say.language == self.text["language"]
+            self._translations[say.language] = None if as_issued else translated(self.revision, say)
+        return self._translations[say.language] or self.text
 
     @property
     def drawn(self) -> bool:
@@ -95,12 +122,8 @@ class ArchivedBulletin:
 
     def advice(self, interests: Interests) -> dict[Topic, Advice]:
         """All that it advises one reader."""
-        followed = interests.districts
-        advice = {
-            topic: by_name
-            for topic, by_name in self._by_district.items()
-            if not followed or topic[2] in followed
-        }
+        by_district = self._by_district.items()
+        advice = {topic: each for topic, each in by_district if interests.follows(topic[2])}
         for key in interests.fields:
             advice |= self._by_field.get(key, {})
         return advice
@@ -115,26 +138,25 @@ class ArchivedBulletin:
         ids = self.fields["field_id"]
         return dict(zip(ids, ids, strict=True)) | dict(zip(self.fields["key"], ids, strict=True))
 
-    def rows(self, disease: dict[str, Any], districts: Collection[str]) -> list[dict[str, Any]]:
-        """A disease's table, most urgent first."""
-        return [row for row in disease["districts"] if not districts or row["name"] in districts]
+    def figures(self, interests: Interests) -> dict[tuple[str, str], Any]:
+        """Everything printed of the districts that a reader follows, in no order."""
+        return {key: row for key, row in self._printed.items() if interests.follows(key[1])}
 
-    def figures(self, districts: Collection[str]) -> dict[tuple[str, str], Any]:
-        """Everything printed of these districts, in no order."""
+    @cached_property
+    def _printed(self) -> dict[tuple[str, str], Any]:
         return {
             (disease["key"], row["name"]): row
             for disease in self.text["diseases"]
-            for row in self.rows(disease, districts)
+            for row in disease["districts"]
         }
 
     @cached_property
     def _by_district(self) -> dict[Topic, Advice]:
-        printed = self.figures(())
         table = self.revision.read("districts")[["disease", "district", "advice", "advice_risk"]]
         table = table.fillna({"advice": "no_crop", "advice_risk": ""})
         advice: dict[Topic, Advice] = {}
         for disease, district, action, risk in table.itertuples(index=False):
-            row = printed[disease, district]
+            row = self._printed[disease, district]
             dates = row["since"], row["window"], row.get("others", "")
             advice[disease, "district", district] = Advice(action, risk, dates)
         return advice
@@ -155,7 +177,7 @@ def change(
     """Why someone who has the day's bulletin needs another. ``figures`` counts any number."""
     if sent.advice(interests) != new.advice(interests):
         return "correction"
-    if figures and sent.figures(interests.districts) != new.figures(interests.districts):
+    if figures and sent.figures(interests) != new.figures(interests):
         return "correction"
     if sent.text["comment"] != new.text["comment"]:
         return "comment" if new.text["comment"] else "correction"

@@ -9,8 +9,9 @@ import pandas as pd
 
 from forecast.arrays import day_number
 from forecast.canopy.neighbours import worth_a_look
-from reports.bulletin.advice import canopy_sentence
+from reports.bulletin.fields import canopy_sentence
 from reports.bulletin.wording import Wording
+from reports.languages import wording
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 34, 310, 10, 130  # of the plot, in a picture of 320 by 155
 
@@ -45,7 +46,7 @@ def canopy_chart(views: Sequence[View], today: date, say: Wording) -> dict[str, 
         "levels": [(_height(ndvi), say.number(ndvi, "g")) for ndvi in (0, 0.5, 1)],
         "edges": (_LEFT, _RIGHT),
         "dates": [say.day(day, year=last.year != today.year) for day in (first, last)],
-        "news": canopy_sentence(news[0], say) if news else "",
+        "news": wording.Wording(say.language).word(canopy_sentence(news[0])) if news else "",
     }
 
 

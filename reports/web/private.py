@@ -17,9 +17,11 @@ from markupsafe import Markup
 
 from forecast.fields import VARIETY_CLASSES
 from reports import palette
-from reports.bulletin.advice import field_sentences
+from reports.bulletin.fields import field_sentences
 from reports.bulletin.scouting import as_shown
 from reports.bulletin.wording import Wording
+from reports.languages import wording
+from reports.languages.facts import Text
 from reports.web.audit import season_in_words, totals_of, worded_totals
 from reports.web.canopy import canopy_chart
 from reports.web.pages import templates
@@ -69,7 +71,7 @@ class PrivatePage:
     names: Mapping[str, str]
     fields: Sequence[OwnField]
     record: pd.DataFrame
-    notes: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    notes: Mapping[tuple[str, str], Text] = field(default_factory=dict)
     number: int = 0
     last: bool = True
 
@@ -83,7 +85,11 @@ class PrivatePage:
             page=self,
             news=news,
             cards=[self._card(each, past, say) for each in self.fields],
-            notes=[note for key, note in self.notes.items() if key in given],
+            notes=[
+                wording.Wording(say.language).word(note)
+                for key, note in self.notes.items()
+                if key in given
+            ],
             audit=worded_totals(totals_of(self.record), self.names, say)
             if len(self.record)
             else [],
@@ -92,13 +98,16 @@ class PrivatePage:
         )
 
     def _card(self, own: OwnField, past: Sequence[Row], say: Wording) -> dict[str, Any]:
-        unranked: list[Row] = [{**row, "harvest_rank": None, "severity": None} for row in own.rows]
         return {
             "field": own,
             "flowered": any(row["flowering_basis"] == "seen" for row in own.rows),
             "advice": [
-                (row["disease"], as_shown(row["advice"], row["disease"]), field_sentences(row, say))
-                for row in unranked
+                (
+                    row["disease"],
+                    as_shown(row["advice"], row["disease"]),
+                    wording.Wording(say.language).word(field_sentences(row)),
+                )
+                for row in own.rows
             ],
             "canopy": canopy_chart(own.views, self.today, say),
             "entries": [

@@ -19,7 +19,7 @@ from forecast.risk.forecaster import Doubt
 from forecast.risk.trained import TrainedModel
 from forecast.training.returns import realised_return
 from reports.bulletin.advice import how_often_wrong, what_next
-from reports.bulletin.wording import Wording
+from reports.languages.wording import Wording
 
 FLOWERING = 100
 LOW, HIGH = 0.05, 0.6  # either side of the break-even, which is 15%
@@ -154,7 +154,7 @@ def test_no_decision_is_put_off_past_the_last_day_that_is_fit_for_spraying(
 def test_a_window_with_no_dry_day_says_so_and_names_the_best():
     told = decision(2, HIGH, rain=[WET, 2, WET, WET, WET, WET, DRY, DRY]).to_dict()
 
-    assert what_next(told | {"flowering_since": told["spray_from"]}, Wording("en")) == (
+    assert Wording().word(what_next(told | {"flowering_since": told["spray_from"]})) == (
         "Last day to spray: 18 Apr. No day until then is forecast dry and calm: the best is 14 Apr"
     )
 
@@ -222,7 +222,7 @@ def test_a_no_comes_with_how_often_it_proved_wrong_and_where():
     tried = replace(untried.model, wrong_nos=WrongNos.of(chance, epidemic, here=True))
 
     here, abroad, nowhere = (
-        how_often_wrong(each, Wording("en"))
+        Wording().word(how_often_wrong(each))
         for each in (replace(untried, model=tried), Policy.of(HEAD_BLIGHT, US_BRAZIL), untried)
     )
 

@@ -16,7 +16,7 @@ from forecast import synthetic
 from jobs.fields import draw_fields
 from phytocast import Archive, InputError, Project
 from reports.bulletin import field_map
-from reports.bulletin.wording import Wording
+from reports.languages.wording import Wording
 from tests.support.bulletins import content_of, undrawn
 from tests.support.manual import blocks, page, shown
 from tests.support.region import stations, write_region

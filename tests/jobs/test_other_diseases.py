@@ -14,8 +14,8 @@ from benchmarks import disease_checks as checks
 from forecast.diseases import DISEASES
 from forecast.errors import InputError
 from reports.archive.revisions import revisions
-from reports.bulletin.advice import field_sentences
-from reports.bulletin.wording import Wording
+from reports.bulletin.fields import field_sentences
+from reports.languages.wording import Wording
 from reports.mail.letter import Letter, Sender, compose
 from reports.mail.news import ArchivedBulletin, Interests
 from reports.web.site import refresh_pages
@@ -293,14 +293,6 @@ def test_settings_say_what_is_missing(tmp_path, crops, more, message):
         by_disease(tmp_path, summer(), DAY, crops, more)
 
 
-def test_every_disease_has_its_words_in_three_languages():
-    for disease in DISEASES.values():
-        words = [disease.name, disease.evidence]
-        for model in disease.indices.values():
-            words += [model.measure, model.meaning, model.credit, model.evidence]
-        assert all(len(set(each)) == 3 and all(each) for each in words), disease.key
-
-
 @pytest.fixture(scope="module")
 def three_crops(tmp_path_factory):
     """Wheat that is over, maize at risk, and soybean that is not; each with a field."""
@@ -373,9 +365,9 @@ def test_a_grower_reads_one_entry_for_a_field_with_two_diseases(three_crops):
 
     text = plain(letter_to(three_crops[0], fields=frozenset(fields["field_id"])))
 
-    (entry,) = re.findall(r"\* F1: (.*)\n(.*)", text)
-    assert entry[0] == "Scout (Tar spot of maize)"
-    assert "Gray leaf spot of maize: Scout (the disease has lately been found" in entry[1]
+    assert re.findall(r"\* F1: (.*)", text) == [
+        "Scout. Tar spot: the last days have favoured the disease. Gray leaf spot: Scout."
+    ]
 
 
 def test_an_adviser_gets_a_table_of_districts_by_disease_with_each_reason(three_crops):
@@ -433,8 +425,8 @@ def test_a_distant_or_unlikely_infection_is_no_reason_to_skip_a_spray(
     row = blight_ahead(tmp_path, wet_members, first_hour).iloc[0]
 
     assert row["advice"] == advice
-    assert "skip" not in field_sentences(row, Wording()).lower()
-    assert ("Keep to your spray programme" in field_sentences(row, Wording())) == (
+    assert "skip" not in Wording().word(field_sentences(row)).lower()
+    assert ("Keep to your spray programme" in Wording().word(field_sentences(row))) == (
         advice == "watch"
     )
 

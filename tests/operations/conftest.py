@@ -12,7 +12,7 @@ from jobs.run import run
 from jobs.settings.sections import PASSWORD_VARIABLE
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision, current_revision, new_revision
-from reports.bulletin.wording import Wording
+from reports.languages.wording import Wording
 from tests.support.mail import PASSWORD, MailServer
 from tests.support.region import stations, write_region
 

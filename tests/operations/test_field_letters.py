@@ -47,8 +47,12 @@ def test_a_grower_reads_their_own_fields_first_and_nobody_elses(morning, server,
     assert server.counts() == {"office": 1, "a": 1, "b": 1, "adviser": 1}
     (a,), (b,), (office,) = map(server.to, ["a", "b", "office"])
     assert a["Subject"].endswith("Spray: North.")
-    assert plain(a).index("Last day to spray: 25 Sep") < plain(a).index("Across the region")
-    assert b["Subject"].endswith("Wait: North. No advice: Unknown.")
+    assert "* North: Spray by 25 Sep." in plain(a)
+    assert "Across the region" not in plain(a)
+    assert plain(b).index("* North: Wait.") < plain(b).index(
+        "Across the region: Head blight: Spray"
+    )
+    assert b["Subject"].endswith("No advice: Unknown. Wait: North.")
     assert "needs correcting" in plain(b)
     for other in ("Pond", "Mill", "Kiln", "adviser@", "Sossego"):
         assert other not in whole(a) + whole(b) + whole(office)
@@ -74,7 +78,7 @@ def test_a_row_removed_since_the_run_hands_its_field_to_no_namesake(morning, ser
     morning(when_sent="\n".join([header, *rest]))
 
     assert server.counts() == {"b": 1, "adviser": 1}
-    assert server.to("b")[0]["Subject"].endswith("Wait: North. No advice: Unknown.")
+    assert server.to("b")[0]["Subject"].endswith("No advice: Unknown. Wait: North.")
     assert "Spray: North" not in whole(server.to("adviser")[0])
 
 
@@ -89,7 +93,7 @@ Twin,-35.0,-20.0,2024-09-05,R,d@example.org
     assert done.status == 0
     assert [server.to(name)[0]["Subject"].split(": ", 2)[2] for name in "abcd"] == [
         "Spray: North.",
-        "Wait: North. No advice: Unknown.",
+        "No advice: Unknown. Wait: North.",
         "Spray: Twin.",
         "Too late to spray: Twin.",
     ]

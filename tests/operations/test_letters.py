@@ -2,6 +2,7 @@
 
 import copy
 import re
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -36,7 +37,7 @@ def test_a_message_has_text_and_html_with_any_map_inline_and_the_pdf(service, se
     assert message["From"] == "Plant Protection <bulletin@example.org>"
     assert message["Subject"].startswith(f"SYNTHETIC: {DAY}: Spray wheat in all 12 districts if")
     for body in (plain(message), html(message)):
-        for phrase in ("Spray wheat in", "Fern Ridge", "untested here", "No weather forecast"):
+        for phrase in ("Spray wheat in", "Fern Ridge", "untested here", "no weather forecast"):
             assert phrase in body
     assert server.received[0][1].isascii()
 
@@ -61,7 +62,7 @@ def test_lost_shapes_cost_the_readers_only_their_map(service, server, damage, ca
     assert caplog.text.count("is missing or damaged. Restore it") == 1
 
 
-def test_a_follower_reads_their_own_advice_first_not_the_regions(service, server):
+def test_a_follower_reads_their_own_advice_and_not_the_regions(service, server):
     service.readers("a@example.org,oak rise")
     service.issue(advice={"Oak Rise": "no_spray_needed"})
 
@@ -69,14 +70,35 @@ def test_a_follower_reads_their_own_advice_first_not_the_regions(service, server
 
     text = plain(server.to("a")[0])
     assert subjects(server, "a") == [f"{DAY}: No spray needed: Oak Rise."]
-    assert text.index("No spray needed: Oak Rise.") < text.index("Across the region: Spray")
+    assert "No spray needed: Oak Rise." in text
+    assert "Spray wheat in all" not in text
     assert "Elm Ford" not in text + html(server.to("a")[0])
+
+
+def test_a_follower_gets_their_districts_table_of_varieties_and_dates(service, server):
+    service.readers("a@example.org,Oak Rise")
+    cases = service.issue().read("cases").query("district == 'Oak Rise' and fields == 'in_window'")
+    chance = cases.set_index(["flowering", "variety"])["probability"]
+
+    service("send")
+
+    (message,) = server.to("a")
+    head, *rows = (
+        line.strip().split(" | ") for line in plain(message).splitlines() if " | " in line
+    )
+    assert [name[name.index("(") :] for name in head[2:]] == ["(S)", "(MS)", "(MR)"]
+    assert [row[:2] for row in rows[:2]] == [["13 Sep", "Today"], ["14 Sep", "21 Sep"]]
+    assert [row[2:] for row in rows] == [
+        [f"Spray ({chance[date(2024, 9, day), variety]:.0%})" for variety in ("S", "MS", "MR")]
+        for day in range(13, 21)
+    ]
+    assert html(message).count("<tr>") == 1 + len(rows)
 
 
 def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, server):
     def add_rust(text, table):
         rust = copy.deepcopy(text["diseases"][0]) | {"key": "rust", "name": "Yellow rust"}
-        rust |= {"output": "index", "scouting": True}
+        rust |= {"output": "index", "scouting": True, "short_name": "Yellow rust"}
         for row in rust["districts"]:
             row["advice"]["text"], row["chance"] = "Wait", "0.42"
         text["diseases"].append(rust)
@@ -91,9 +113,7 @@ def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, serv
     service("send")
 
     (message,) = server.to("a")
-    assert subjects(server, "a") == [
-        f"{DAY}: Fusarium head blight of wheat: Spray; Yellow rust: Wait"
-    ]
+    assert subjects(server, "a") == [f"{DAY}: Head blight: Spray; Yellow rust: Wait"]
     assert (
         plain(message).count("Index: 0.42") == plain(message).count("Chance of an epidemic: ") == 2
     )
@@ -103,14 +123,14 @@ def test_each_disease_is_named_and_an_index_is_not_called_a_chance(service, serv
 
 
 def test_a_long_table_is_cut_for_the_region_but_never_for_a_follower(service, server, monkeypatch):
-    monkeypatch.setattr("reports.mail.letter.MOST_NAMES", 1)
+    monkeypatch.setattr("reports.mail.districts.MOST_NAMES", 1)
     service.readers("a", "b@example.org,Elm Ford; Oak Rise")
     service.issue()
 
     service("send")
 
     assert "and 11 more: Spray" in plain(server.to("a")[0])
-    assert plain(server.to("b")[0]).count("Last day to spray") == 2
+    assert plain(server.to("b")[0]).count("Last day to spray:") == 2
 
 
 def test_a_correction_goes_only_to_those_whose_advice_changed(service, server):

@@ -1,6 +1,7 @@
 import re
 from datetime import date
-from string import Formatter
+from itertools import product
+from types import SimpleNamespace
 
 import geopandas as gpd
 import numpy as np
@@ -12,36 +13,18 @@ from matplotlib.image import imread
 from pypdf import PdfReader
 
 from forecast import synthetic
-from forecast.diseases.factors import MEASURES
 from forecast.grid import Region
 from jobs.run import run
 from jobs.workspace import Workspace
 from reports import typesetting
 from reports.bulletin.maps import advice_map
-from reports.bulletin.wording import Wording
+from reports.bulletin.text import filled_days
+from reports.languages.wording import Wording
 from reports.palette import ADVICE
 from tests.support.bulletins import content_of, text_of, undrawn
 from tests.support.region import forecasts, stations, write_region
 
 DAY = date(2024, 9, 20)
-
-
-def fields(phrases, path=()):
-    """Each phrase's key, and the values that it takes."""
-    if isinstance(phrases, dict) and "other" not in phrases:
-        return {
-            key: v
-            for name, inner in phrases.items()
-            for key, v in fields(inner, (*path, name)).items()
-        }
-    text = phrases["other"] if isinstance(phrases, dict) else str(phrases)
-    return {path: {name for _, name, _, _ in Formatter().parse(text) if name}}
-
-
-@pytest.mark.parametrize("language", ["pt", "zh"])
-def test_each_language_has_every_phrase_with_the_same_values(language):
-    assert fields(Wording(language).phrases) == fields(Wording().phrases)
-    assert Wording(language).phrases["measure"].keys() == MEASURES.keys()
 
 
 def bulletin(folder, day=DAY, **region):
@@ -109,17 +92,54 @@ def test_a_window_for_several_flowering_days_gives_both_last_days(tmp_path):
     }
 
 
-def test_page_one_holds_the_decision_by_variety_and_the_dry_days_and_no_map_in_one_colour(tmp_path):
+def test_page_one_has_a_map_the_districts_under_their_answers_and_the_last_days(tmp_path):
     forecasts("2024-09-20").to_csv(tmp_path / "forecasts.csv", index=False)
 
     path, _ = bulletin(tmp_path, more='[[forecasts]]\npath = "forecasts.csv"')
 
     first, *_, last = (" ".join(page.extract_text().split()) for page in PdfReader(path).pages)
-    for phrase in ("Find your field", "13 Sep Today Spray", "Dry days for spraying", "200 kg"):
+    map_scale, last_days = " km", "13 Sep Today 14 Sep 21 Sep"
+    for phrase in (map_scale, "13–20 Sep: all 12 districts", last_days, "Dry days for", "200 kg"):
         assert phrase in first
     assert "How far to trust it" in last
-    assert Wording()("page.advice_map") not in text_of(path)
-    assert not re.search("AUC|Brier|√|base rate|member", text_of(path))
+    assert not re.search("AUC|Brier|√|base rate|member|points of|×", text_of(path))
+
+
+def test_page_one_gives_each_district_variety_and_date_its_archived_answer(tmp_path):
+    districts = synthetic.districts()[::4]
+    weather = stations().assign(rh_pct=lambda table: table["rh_pct"] * 0.93)
+    settings = write_region(tmp_path, districts=districts, weather=weather, model="us-brazil")
+    revision = undrawn(Workspace.open(settings), DAY)
+    cases = revision.read("cases").query("fields == 'in_window'")
+
+    printed = {}
+    for entry in revision.words()["diseases"][0]["by_variety"]:
+        for group in entry["groups"]:
+            for line in group["lines"]:
+                first, last, where = re.fullmatch(r"(\d+)–?(\d*) Sep: (.*)", line).groups()
+                names = [name for name in districts["name"] if name in where or "all 3" in where]
+                varieties = re.findall(r"\b(?:S|MS|MR)\b", entry["variety"])
+                for case in product(names, varieties, range(int(first), int(last or first) + 1)):
+                    assert (
+                        printed.setdefault(case, group["advice"]["text"]) == group["advice"]["text"]
+                    )
+
+    assert len(set(printed.values())) >= 3
+    assert printed == {
+        (case.district, case.variety, case.flowering.day): Wording()(f"advice.{case.advice}")
+        for case in cases.itertuples()
+    }
+
+
+def test_several_diseases_say_once_how_many_days_were_filled():
+    def filled(days):
+        table = pd.DataFrame({"filled_days": [days, np.nan]})
+        return SimpleNamespace(districts=table, advice=table)
+
+    (said,) = Wording().all_of(filled_days([filled(1), filled(1.4), filled(0)]))
+
+    assert said.startswith("Up to 2 days")
+    assert filled_days([filled(0)]) == filled_days([]) == []
 
 
 def test_labels_hide_none_of_the_dots_of_fields_too_small_to_see(tmp_path):
@@ -129,7 +149,7 @@ def test_labels_hide_none_of_the_dots_of_fields_too_small_to_see(tmp_path):
     region = Region.from_districts(gpd.GeoDataFrame({"name": names}, geometry=dots, crs=4326), 250)
 
     def red(advice):
-        (tmp_path / "map.png").write_bytes(advice_map(region, advice, Wording()).png("en"))
+        (tmp_path / "map.png").write_bytes(advice_map(region, advice).png(Wording()))
         picture = imread(tmp_path / "map.png")[:, :590, :3]  # left of the legend
         return np.isclose(picture, to_rgb(ADVICE["spray"].colour), atol=0.01).all(axis=2).sum()
 

@@ -11,7 +11,7 @@ from PIL import Image
 
 from forecast.weather.variables import MAIN
 from reports.bulletin.chart import weather_chart
-from reports.bulletin.wording import Wording
+from reports.languages.wording import Wording
 from reports.typesetting import LAST_LATIN, USUAL_FONT
 
 DAY = date(2024, 9, 20)
@@ -24,12 +24,16 @@ def chart(observed, filled=np.nan, ahead=np.nan):
     series |= {"low": ahead - 2, "high": ahead + 2}
     columns = {(name, key): own + 0 * LEAD for name in MAIN for key, own in series.items()}
     days = pd.DataFrame(columns, pd.Timestamp(DAY) + pd.to_timedelta(LEAD, "D"))
-    return weather_chart(days, DAY, Wording())
+    return weather_chart(days, DAY)
+
+
+def legend(picture):
+    return [Wording().word(words) for _, words in picture.legend]
 
 
 def leads_drawn_in(picture, colour):
     """The first and last day on which the rain's panel has a colour, among all 44 days."""
-    pixels = np.array(Image.open(io.BytesIO(picture.png("en"))).convert("RGB"))
+    pixels = np.array(Image.open(io.BytesIO(picture.png(Wording()))).convert("RGB"))
     points = 110 / 72
     across = np.flatnonzero((pixels[round((4 + 190) * points)] == colour).all(axis=1))
     days = (across[[0, -1]] / points - 4 - 26) / (497 - 26) * len(LEAD)
@@ -46,7 +50,7 @@ def test_days_that_a_model_filled_are_not_drawn_or_named_as_observed():
     assert leads_drawn_in(picture, FILLED) == [-6, -1]
     assert leads_drawn_in(picture, GAP) == [-10, -10]
     assert len(picture.legend) == 4
-    assert list(chart(observed, np.where(LEAD < 0, 1, np.nan)).legend) == [
+    assert legend(chart(observed, np.where(LEAD < 0, 1, np.nan))) == [
         "estimated by a weather model",
         "no observations",
     ]
@@ -55,8 +59,8 @@ def test_days_that_a_model_filled_are_not_drawn_or_named_as_observed():
 def test_a_chart_without_any_weather_is_still_drawn():
     picture = chart(np.nan)
 
-    assert list(picture.legend) == ["no observations"]
-    assert picture.png("en").startswith(b"\x89PNG")
+    assert legend(picture) == ["no observations"]
+    assert picture.png(Wording()).startswith(b"\x89PNG")
 
 
 def test_the_usual_font_has_every_letter_that_is_not_looked_up():

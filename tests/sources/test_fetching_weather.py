@@ -15,7 +15,7 @@ from forecast.errors import InputError
 from forecast.region.conditions import WeatherSummary
 from jobs.fetch import fetch
 from reports.bulletin.text import weather_gaps
-from reports.bulletin.wording import Wording
+from reports.languages.wording import Wording
 from tests.services.site import open_site
 from tests.services.weather import AIRPORT, truth
 
@@ -340,5 +340,5 @@ def test_a_service_that_answers_but_has_stalled_is_named(services, tmp_path):
     notes = workspace.sources.notes(workspace.sources.known(workspace.now()))
 
     weather = WeatherSummary(pd.DataFrame(), [], [], None, 0, None)
-    gaps = weather_gaps(weather, notes, TODAY + 20, Wording())
+    gaps = Wording().all_of(weather_gaps(weather, notes, TODAY + 20))
     assert "The source NOAA GHCNh has nothing after 13 Sep 2024." in gaps

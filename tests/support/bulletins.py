@@ -32,6 +32,4 @@ def words_of(revision):
         elif isinstance(part, str):
             yield from part.split()
 
-    content = json.loads((revision.folder / "bulletin.json").read_bytes())
-    del content["say"]  # phrases that the template may or may not use
-    return " ".join(texts(content))
+    return " ".join(texts(revision.words()))

@@ -1,7 +1,8 @@
 """Who is mailed: the table of recipients, and the addresses in the register of fields."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ from jobs.fields import field_faults
 from jobs.workspace import Workspace
 from reports.archive.revisions import Revision
 from reports.exports import as_csv
+from reports.languages.wording import wordings
 from reports.mail.news import ArchivedBulletin, Interests
 
 PRIVATE_PATH = "my"
@@ -27,6 +29,7 @@ class Reader:
     address: str
     interests: Interests
     only_rises: bool = False
+    language: str | None = None
 
 
 def has_readers(workspace: Workspace) -> bool:
@@ -58,7 +61,8 @@ def read_readers(
 ) -> tuple[list[Reader], list[str]]:
     """Each address that wants mail, once; and what is wrong in the files.
 
-    Someone who is only in the register gets daily mail on their fields and those fields' districts.
+    Someone who is only in the register gets daily mail on their fields. A language chosen on a
+    reader's own page outranks the one in the table.
     """
     if not has_readers(workspace):
         raise InputError(
@@ -68,14 +72,34 @@ def read_readers(
     recipients, more = _recipients(workspace, bulletin.districts)
     readers = []
     for recipient in recipients:
-        interests = Interests(recipient.districts, owned.pop(recipient.address, Interests()).fields)
-        readers.append(Reader(recipient.address, interests, recipient.only_rises))
-    readers += [Reader(address, fields) for address, fields in owned.items()]
+        interests = Interests(recipient.districts, owned.pop(recipient.address, frozenset()))
+        readers.append(
+            Reader(recipient.address, interests, recipient.only_rises, recipient.language)
+        )
+    readers += [
+        Reader(address, Interests(fields=ids, only_fields=True)) for address, ids in owned.items()
+    ]
     try:
-        stopped = DiaryStore(workspace.home).stopped()
+        accounts = DiaryStore(workspace.home).accounts()
     except InputError as error:
         return readers, [*faults, *more, f"Even those who stopped their mail are sent it: {error}"]
-    return [reader for reader in readers if reader.address not in stopped], faults + more
+    chosen = {address: each.language for address, each in accounts.items()}
+    return [
+        replace(reader, language=chosen.get(reader.address) or reader.language)
+        for reader in readers
+        if not (reader.address in accounts and accounts[reader.address].stopped)
+    ], faults + more
+
+
+def readers_languages(workspace: Workspace) -> dict[str, str]:
+    """By address, the language of each reader who has their own. Sending reports any faults."""
+    found: dict[str, str | None] = {}
+    with suppress(InputError, OSError):
+        found |= {each.address: each.language for each in _recipients(workspace, ())[0]}
+    with suppress(InputError):
+        accounts = DiaryStore(workspace.home).accounts()
+        found |= {address: each.language for address, each in accounts.items() if each.language}
+    return {address: language for address, language in found.items() if language}
 
 
 def links(workspace: Workspace, addresses: Collection[str]) -> dict[str, str]:
@@ -121,12 +145,15 @@ def _recipients(
 ) -> tuple[list[Recipient], list[str]]:
     if (mail := workspace.settings.mail) is None or mail.recipients is None:
         return [], []
-    return read_recipients(mail.recipients, mail.columns, districts, mail.layout)
+    says = wordings(workspace.path.parent)
+    languages = {code: (say.name, say.locale.english_name or code) for code, say in says.items()}
+    return read_recipients(mail.recipients, mail.columns, districts, mail.layout, languages)
 
 
 def _owned_fields(
     workspace: Workspace, bulletin: ArchivedBulletin
-) -> tuple[dict[str, Interests], list[str]]:
+) -> tuple[dict[str, frozenset[str]], list[str]]:
+    """By address, the ids of the fields that were forecast; and what is wrong in the register."""
     try:
         finder = workspace.register()
     except InputError as error:
@@ -135,11 +162,9 @@ def _owned_fields(
         return {}, []
     register, forecast = finder.register, bulletin.fields.drop_duplicates("field_id")
     pairs = register[["field_id", "emails"]].explode("emails").dropna(subset="emails")
+    pairs = pairs[pairs["field_id"].isin(forecast["field_id"])]
     owned = {
-        address: Interests(frozenset(rows["district"].dropna()), frozenset(rows["field_id"]))
-        for address, rows in pairs.merge(forecast[["field_id", "district"]]).groupby(
-            "emails", sort=False
-        )
+        address: frozenset(ids) for address, ids in pairs.groupby("emails", sort=False)["field_id"]
     }
     faults = field_faults(register, "mail_note", "No mail for")
     added = register["emails"].map(bool) & ~register["field_id"].isin(forecast["field_id"])
