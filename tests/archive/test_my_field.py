@@ -257,6 +257,7 @@ def test_a_district_is_found_as_people_write_it(phone):
     ]:
         phone.fill("#district", typed)
         assert phone.locator("#matches button").all_inner_texts() == [name]
+        assert phone.inner_text("#found") == "1 district matches."
     phone.click("#submit")
     assert settled(phone).inner_text("#answer-title") == "Passo Fundo"
 
