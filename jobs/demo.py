@@ -109,7 +109,7 @@ def run_demo(folder: Path, home: Path | None, progress: Progress) -> Path:
     verify(workspace)
     audit = archive.query("FROM advice_record ORDER BY field")
     write_table(audit, folder / "synthetic-audit.csv")
-    refresh_pages(workspace.home)
+    refresh_pages(workspace.home, workspace.path.parent)
     print(_summary(audit, folder, workspace.home), file=sys.stderr)
     return bulletin
 

@@ -317,7 +317,7 @@ class Project:
         The revision's folder.
         """
         revision = daily.archive(self.workspace, forecast)
-        refresh_after_run(self.home)
+        refresh_after_run(self.home, self._workspace.path.parent)
         return revision.folder
 
     def draw(self, forecast: Forecast, folder: str | Path) -> Path:
@@ -349,7 +349,7 @@ class Project:
         The bulletin's path.
         """
         bulletin = daily.run(self.workspace, _optional(day))
-        refresh_after_run(self.home)
+        refresh_after_run(self.home, self._workspace.path.parent)
         return bulletin
 
     def replay(
@@ -380,7 +380,7 @@ class Project:
                 bulletins.append(bulletin)
                 if each:
                     each(bulletin)
-        refresh_after_run(self.home)
+        refresh_after_run(self.home, self._workspace.path.parent)
         return bulletins
 
     def verify(self) -> pd.DataFrame:
@@ -395,7 +395,7 @@ class Project:
         from jobs.surveys import verify
 
         rows = verify(self.workspace)
-        refresh_after_run(self.home)
+        refresh_after_run(self.home, self._workspace.path.parent)
         return rows
 
 

@@ -126,7 +126,7 @@ def pages(context: typer.Context) -> None:
     """Bring the web pages up to date, and print the folder to copy to a web host."""
     from reports.web.site import refresh_pages
 
-    print(refresh_pages(_home(context)))
+    print(refresh_pages(_home(context), context.obj.config.parent))
 
 
 @app.command()
@@ -149,7 +149,8 @@ def serve(
         if port is None and address.hostname in LOOPBACK and address.scheme == "http":
             port = address.port  # no proxy stands between
         threading.Thread(target=desk.keep_ready, daemon=True).start()
-    server = page_server(refresh_pages(_home(context)), 8000 if port is None else port, host, desk)
+    site = refresh_pages(_home(context), context.obj.config.parent)
+    server = page_server(site, 8000 if port is None else port, host, desk)
     print(f"http://{f'[{host}]' if ':' in host else host}:{server.effective_port}/", flush=True)
     with suppress(KeyboardInterrupt):
         server.run()

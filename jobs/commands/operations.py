@@ -94,7 +94,7 @@ def comment(
         save_comment(workspace.home, day, text, signed)
     if current_revision(workspace.home, day):
         print(run(workspace, day))
-        refresh_after_run(workspace.home)
+        refresh_after_run(workspace.home, workspace.path.parent)
     else:
         print(f"The bulletin of {day} will carry {'no' if remove else 'this'} comment.")
 

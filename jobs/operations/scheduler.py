@@ -128,7 +128,7 @@ class Daily:
             self._pages()
 
     def _pages(self) -> None:
-        self._do("pages", lambda: refresh_after_run(self._opened.home))
+        self._do("pages", lambda: refresh_after_run(self._opened.home, self._opened.path.parent))
 
     def _do(self, name: str, work: Callable[[], None]) -> None:
         def finish() -> None:

@@ -26,15 +26,18 @@ from jobs.day import Day
 from jobs.diary import Gathered, from_pages, gather
 from jobs.fields import placed, with_diary
 from jobs.project import Project
+from jobs.readers import readers_languages
 from jobs.serving.entries import RefusedError, entry_from
 from jobs.workspace import Workspace
 from reports.archive.field_records import whole_table, whole_table_file
 from reports.archive.revisions import revisions
 from reports.bulletin.advice import cautions
+from reports.bulletin.fields import is_faulty
+from reports.languages import facts
 from reports.languages.facts import Text
+from reports.languages.wording import Wording, Wordings, wordings
 from reports.mail.news import names_for_one_reader
 from reports.web.private import OwnField, PrivatePage
-from reports.web.wording import page_wording
 
 log = logging.getLogger("phytocast")
 
@@ -110,7 +113,8 @@ class Desk:
         settings = project.workspace.settings
         assert settings.diary.url is not None
         self.url, self.store = settings.diary.url, DiaryStore(project.home)
-        self.say = page_wording(settings.region.language)
+        self._folder, self._usual_language = project.workspace.path.parent, settings.region.language
+        self._listed_languages: dict[str, str] = {}
         self._project = project
         self._made_for: object = None
         self._today: _Today | None = None
@@ -124,6 +128,15 @@ class Desk:
             with suppress(InputError, OSError), self._forecasting:  # a reader's request will log it
                 self._current()
             time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def wordings(self) -> Wordings:
+        return wordings(self._folder)
+
+    def wording(self, reader: Account | None) -> Wording:
+        """In the language that they chose, else the recipients' table gives, else the region's."""
+        own = [reader.language, self._listed_languages.get(reader.address)] if reader else []
+        says = self.wordings()
+        return next(says[code] for code in [*own, self._usual_language, "en"] if code in says)
 
     def take(self, reader: Account, form: Mapping[str, str]) -> None:
         """Save or withdraw the entry that a form describes."""
@@ -151,7 +164,7 @@ class Desk:
             today = self._current()
             assert today is not None
             rows = today.advice([field_id], today.diary([field_id]))[field_id]
-        if rows:
+        if rows := [row for row in rows if not is_faulty(row)]:  # as with last season's dates
             self.store.record_answers(pd.DataFrame(rows), entry, today.workspace.now())
 
     def page(self, reader: Account, number: int, first: str | None) -> PrivatePage:
@@ -164,8 +177,8 @@ class Desk:
                 fields, last = self._fields(today, reader, own, number, first)
                 notes, record = self._notes(today), self._audit(today)
                 record = record[record["field_id"].isin(own["field_id"])]
-        region, language = workspace.settings.region, self.say.language
-        names = {key: workspace.disease(key).name.in_language(language) for key in workspace.crops}
+        region = workspace.settings.region
+        names = {key: facts.words(workspace.disease(key).name) for key in workspace.crops}
         about = region.name, region.synthetic, workspace.now().date(), reader.stopped
         return PrivatePage(*about, names, fields, record, notes, number, last)
 
@@ -227,6 +240,7 @@ class Desk:
         if made_for != self._made_for:
             self._today = self._made_for = None  # so that two mornings are never in memory at once
             self._today = _Today.of(workspace, finder) if finder else None
+            self._listed_languages = readers_languages(workspace)
             self._made_for = made_for
         return self._today
 

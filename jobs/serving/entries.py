@@ -12,6 +12,8 @@ from forecast.advice.field_history import impossible_dates
 from forecast.arrays import day_number
 from forecast.crops.crop import Crop, Season
 from forecast.fields import VARIETY_CLASSES, resistance_score
+from reports.languages import facts
+from reports.languages.facts import Text
 from reports.web.private import PREVIOUS_CROPS
 
 _OLDEST = timedelta(days=366)
@@ -22,7 +24,7 @@ _NUMBER = re.compile(r"\s*([0-9]{1,6}(?:[.,][0-9]{1,2})?)\s*%?\s*")
 class RefusedError(Exception):
     """A request that is not carried out. Its ``reason`` is a phrase, which has some ``figures``."""
 
-    def __init__(self, reason: str, status: int = 400, **figures: object) -> None:
+    def __init__(self, reason: str, status: int = 400, **figures: Text) -> None:
         super().__init__(reason)
         self.reason, self.status, self.figures = reason, status, figures
 
@@ -81,5 +83,5 @@ def _amount(event: str, text: str) -> float:
     low, high = _AMOUNTS[event]
     number = _NUMBER.fullmatch(text)
     if not (number and low <= (amount := float(number[1].replace(",", "."))) <= high):
-        raise RefusedError("amount", low=low, high=high)
+        raise RefusedError("amount", low=facts.number(low), high=facts.number(high))
     return amount

@@ -3,7 +3,7 @@
 import logging
 from urllib.parse import urlencode
 
-from flask import Blueprint, Response, redirect, request
+from flask import Blueprint, Response, g, redirect, request
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
@@ -32,6 +32,7 @@ def private_pages(desk: Desk) -> Blueprint:
     def reader_of(secret: str) -> Account:
         if (reader := desk.store.account(secret)) is None:
             raise RefusedError("link", 404)
+        g.reader = reader
         method = "POST" if request.method == "POST" else "GET"
         if not limiter.hit(RateLimitItemPerMinute(A_MINUTE[method]), method, str(reader.number)):
             raise RefusedError("too_many", 429)
@@ -40,14 +41,17 @@ def private_pages(desk: Desk) -> Blueprint:
     @pages.get("/<secret>")
     def show(secret: str) -> str:
         page = desk.page(reader_of(secret), _page_number(), request.args.get("field"))
-        news = request.args.get("done")
-        return page.html(desk.say, desk.say(f"web.my.{news}") if news in _NEWS else "")
+        news, say = request.args.get("done"), desk.wording(g.reader)
+        return page.html(say, desk.wordings(), say(f"web.my.{news}") if news in _NEWS else "")
 
     @pages.post("/<secret>")
     def change(secret: str) -> Redirect:
         reader, form = reader_of(secret), request.form.to_dict()
         if form.get("mail") in ("stop", "start"):
             desk.store.stop_mail(reader, stop=form["mail"] == "stop")
+            return redirect("?done=saved", 303)
+        if form.get("language") in desk.wordings():
+            desk.store.choose_language(reader, form["language"])
             return redirect("?done=saved", 303)
         desk.take(reader, form)
         done = "undone" if "withdraw" in form else "saved"
@@ -68,7 +72,8 @@ def private_pages(desk: Desk) -> Blueprint:
             request.method != "POST" and request.args.get("done") in _NEWS and error.status != 404
         )
         message = "saved" if saved else f"refused.{error.reason}"
-        return refusal(desk.say, desk.say(f"web.my.{message}", **error.figures)), error.status
+        say = desk.wording(g.get("reader"))
+        return refusal(say, say(f"web.my.{message}", **error.figures)), error.status
 
     @pages.after_request
     def keep_private(response: Response) -> Response:

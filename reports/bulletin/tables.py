@@ -151,7 +151,8 @@ def spray_days(weather: WeatherSummary) -> list[dict[str, Any]]:
     days = []
     for day, rain, kind in weather.days_for_spraying().head(_SPRAY_DAYS_SHOWN).itertuples():
         lines = facts.day(day), phrase(f"dry.{kind}"), phrase("dry.mm", rain=facts.number(rain, 0))
-        days.append(_chip(facts.joined(lines, "line"), palette.RAIN[kind]))
+        figures = {"date": f"{day:%Y-%m-%d}", "kind": kind, "rain_mm": round(rain)}
+        days.append(_chip(facts.joined(lines, "line"), palette.RAIN[kind]) | figures)
     return days
 
 

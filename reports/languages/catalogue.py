@@ -118,7 +118,7 @@ def fits(key: str, translation: object) -> bool:
     if key.startswith("dates.") and not wanted:  # a pattern, in which other letters need quotes
         unquoted = "".join(str(translation).split("'")[::2])
         letters = {each for each in unquoted if each.isascii() and each.isalpha()}
-        return "d" in letters and letters <= set("dMLyE")
+        return "d" in letters and letters <= set("dMLy")
     return all(
         _blanks(text) in ([wanted] if form == "other" else [wanted, wanted - {"count"}])
         for form, text in forms.items()

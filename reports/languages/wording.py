@@ -1,6 +1,7 @@
 """Facts in one reader's words. Babel knows each language's dates, numbers, lists and plurals."""
 
 import logging
+import re
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
@@ -81,6 +82,21 @@ class Wording:
         """The phrases whose keys begin with one of these ``names``, for a template or a script."""
         return {key: text for key, text in self.phrases.items() if key.split(".")[0] in names}
 
+    def days_to_fill(self) -> dict[str, list[str]]:
+        """For a script: each way to write a day, in each month, such as "{day} Sep {year}"."""
+
+        def blanked(pattern: str, month: int) -> str:
+            text = _day(f"1999-{month:02d}-28", self(f"dates.{pattern}"), self.locale)
+            return re.sub("(19)?99", "{year}", text).replace("28", "{day}")
+
+        patterns = ("day", "full_day", "first_of_span", "last_of_span")
+        return {
+            pattern: [blanked(pattern, month) for month in range(1, 13)] for pattern in patterns
+        }
+
+    def day(self, when: date, *, year: bool = False) -> str:
+        return self.word(facts.day(when, year=year))
+
     @property
     def name(self) -> str:
         """What the language's own speakers call it."""
@@ -95,8 +111,12 @@ class Wording:
         return written.in_language(self.locale.language)
 
 
-def wordings(folder: Path | None) -> dict[str, Wording]:
-    """Every language, by its code. A user's file that cannot be read costs only its own."""
+Wordings = dict[str, Wording]
+"""By the language's code."""
+
+
+def wordings(folder: Path | None) -> Wordings:
+    """Every language. A user's file that cannot be read costs only its own."""
     found = {}
     for language in available(folder):
         try:

@@ -1,6 +1,6 @@
 """The audit in words: totals for the track record and a reader's page, and each field's season."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -8,7 +8,9 @@ import pandas as pd
 from forecast.learning.scores import FEWEST_SEASONS, Estimate
 from forecast.training.audit import Totals, by_season
 from reports.bulletin.scouting import as_shown
-from reports.bulletin.wording import Wording
+from reports.languages import facts
+from reports.languages.facts import Text, phrase
+from reports.languages.wording import Wording
 
 _COUNTS = ("told_to_spray", "told_not_to", "sprays_saved", "rated", "epidemics", "epidemics_missed")
 
@@ -27,11 +29,11 @@ def worded_totals(audit: Audit, names: Mapping[str, str], say: Wording) -> list[
     """A heading and some figures for each disease, kind and season. ``names`` are the diseases'."""
     cards: list[dict[str, Any]] = []
     for disease, kind, season, totals in audit:
-        figures = {name: say.number(getattr(totals, name), ",.0f") for name in _COUNTS}
+        figures = {name: say.word(facts.number(getattr(totals, name), 0)) for name in _COUNTS}
         for name, form in (
-            ("wrong_nos", ".0%"),
-            ("against_always", "+,.0f"),
-            ("against_never", "+,.0f"),
+            ("wrong_nos", facts.percent),
+            ("against_always", _signed),
+            ("against_never", _signed),
         ):
             if estimate := getattr(totals, name):
                 figures[name] = with_interval(estimate, form, say)
@@ -53,29 +55,34 @@ def worded_totals(audit: Audit, names: Mapping[str, str], say: Wording) -> list[
     return cards
 
 
-def with_interval(estimate: Estimate | None, form: str, say: Wording) -> str:
-    """A figure in a ``form`` such as ".0%", and its interval if it has one."""
+def _signed(value: float) -> Text:
+    return facts.number(value, 0, signed=round(value) != 0)
+
+
+def with_interval(estimate: Estimate | None, form: Callable[[float], Text], say: Wording) -> str:
+    """A figure in a ``form`` such as ``facts.percent``, and its interval if it has one."""
     if estimate is None:
         return "–"
     if pd.isna(estimate.low):
-        return say.number(estimate.value, form)
-    value, low, high = (say.number(each, form) for each in estimate)
+        return say.word(form(estimate.value))
+    value, low, high = map(form, estimate)
     return say("web.scores.interval", value=value, low=low, high=high)
 
 
-def season_in_words(row: Mapping[str, Any], disease: str, say: Wording) -> str:
+def season_sentences(row: Mapping[str, Any], disease: Text) -> Text:
     """One row of ``advice_record``: the advice, the action and the outcome."""
-    advice = say(f"advice.{as_shown(row['advice'], row['disease'])}")
-    parts = [say("web.audit.told", season=row["season"], disease=disease, advice=advice)]
-    parts.append(say("web.audit.sprayed" if row["sprayed"] else "web.audit.unsprayed"))
+    advice = phrase(f"advice.{as_shown(row['advice'], row['disease'])}")
+    parts = [phrase("web.audit.told", season=str(row["season"]), disease=disease, advice=advice)]
+    parts.append(phrase("web.audit.sprayed" if row["sprayed"] else "web.audit.unsprayed"))
     if pd.isna(row["epidemic"]):
-        return say.sentences([*parts, say("web.audit.unrated") * pd.isna(row["rating"])])
+        unrated = phrase("web.audit.unrated") if pd.isna(row["rating"]) else ""
+        return facts.sentences([*parts, unrated])
     outcomes = ("would_not_have", "would_have") if row["sprayed"] else ("no_epidemic", "epidemic")
-    parts.append(say(f"web.audit.{outcomes[bool(row['epidemic'])]}"))
+    parts.append(phrase(f"web.audit.{outcomes[bool(row['epidemic'])]}"))
     if pd.notna(row["net_return_kg_ha"]):
         advised, always = (
-            say("table.kg_ha", value=say.number(row[name], "+,.0f") if row[name] else 0)
+            phrase("table.kg_ha", value=_signed(row[name]))
             for name in ("net_return_kg_ha", "always_return_kg_ha")
         )
-        parts.append(say("web.audit.worth", advised=advised, always=always))
-    return say.sentences(parts)
+        parts.append(phrase("web.audit.worth", advised=advised, always=always))
+    return facts.sentences(parts)

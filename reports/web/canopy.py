@@ -10,8 +10,8 @@ import pandas as pd
 from forecast.arrays import day_number
 from forecast.canopy.neighbours import worth_a_look
 from reports.bulletin.fields import canopy_sentence
-from reports.bulletin.wording import Wording
-from reports.languages import wording
+from reports.languages import facts
+from reports.languages.wording import Wording
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 34, 310, 10, 130  # of the plot, in a picture of 320 by 155
 
@@ -43,10 +43,10 @@ def canopy_chart(views: Sequence[View], today: date, say: Wording) -> dict[str, 
     return {
         "own": [point(view, "ndvi") for view in views],
         "nearby": nearby,
-        "levels": [(_height(ndvi), say.number(ndvi, "g")) for ndvi in (0, 0.5, 1)],
+        "levels": [(_height(ndvi), say.word(facts.number(ndvi))) for ndvi in (0, 0.5, 1)],
         "edges": (_LEFT, _RIGHT),
         "dates": [say.day(day, year=last.year != today.year) for day in (first, last)],
-        "news": wording.Wording(say.language).word(canopy_sentence(news[0])) if news else "",
+        "news": say.word(canopy_sentence(news[0])) if news else "",
     }
 
 

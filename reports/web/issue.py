@@ -1,7 +1,9 @@
 """What the public may see of one revision. The pages and the JSON read it through here alone."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from functools import cached_property
 from statistics import mode
 from typing import Any
@@ -15,11 +17,14 @@ from forecast.region.district_advice import DATED, IN_WINDOW
 from reports import palette
 from reports.archive.grids import Geography
 from reports.archive.revisions import Revision, read_table
+from reports.bulletin.archived import Told, in_words
 from reports.bulletin.scouting import model_of
-from reports.web.wording import LANGUAGES, page_wording
+from reports.languages import facts
+from reports.languages.facts import Text, phrase
+from reports.languages.wording import Wording
 
 _CASE = ["disease", "district", "variety", "flowering"]
-_LONGEST_FORECAST_DAYS = 40
+_QUOTED = ("headline", "harvest", "finds", "trust")
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,37 @@ class Issue:
         return self.revision.words()
 
     @cached_property
+    def _stated(self) -> dict[str, Any] | None:
+        return self.revision.facts()
+
+    def quoted(self, say: Wording) -> dict[str, Any]:
+        """The bulletin's sentences that the pages repeat, and the ``language`` that they are in:
+        the reader's, unless it kept only its words or has a fact that this version cannot word."""
+        if self._stated:
+            with suppress(KeyError):
+                return in_words(self._sentences(self._stated), say)
+        return {"language": self.bulletin["language"], **self._sentences(self.bulletin)}
+
+    def _sentences(self, content: dict[str, Any]) -> dict[str, Any]:
+        diseases = {
+            told["key"]: {name: told.get(name, "") for name in _QUOTED}
+            | {"notes": self._notes(told)}
+            for told in content["diseases"]
+        }
+        return {name: content[name] for name in ("dateline", "gaps", "credits")} | {
+            "diseases": diseases
+        }
+
+    def _notes(self, told: Told) -> list[Text]:
+        """An older bulletin's notes end with one on the districts' variety, such as "(MS)". It
+        would stand under other varieties' answers too, so the pages leave it out."""
+        notes = list(told["notes"])
+        if "variety" in told or self.scouting(told) or not notes:
+            return notes
+        named = re.search(f"[(（]{self.variety(told['key'])}[)）]", notes[-1])
+        return notes[:-1] if named else notes
+
+    @cached_property
     def synthetic(self) -> bool:
         return bool(read_table(self.revision.folder / "runs.parquet")["synthetic"][0].as_py())
 
@@ -106,46 +142,50 @@ class Issue:
 
     @cached_property
     def spray_days(self) -> list[dict[str, Any]]:
-        """The coming days' ``date``, ``kind`` and ``rain_mm``, read back from the bulletin's strip.
+        """The coming days' ``date``, ``kind`` and ``rain_mm``, from the bulletin's strip.
 
-        The archive holds the weather forecast nowhere else.
+        The archive holds the region's weather forecast nowhere else.
         """
-        say, issued = page_wording(self.bulletin["language"]), self.revision.issue_date
-        ahead: list[date] = [issued + timedelta(days) for days in range(_LONGEST_FORECAST_DAYS)]
-        dates = {say.day(day): day for day in ahead}
-        kinds = {fill.colour: kind for kind, fill in palette.RAIN.items()}
-        days = []
-        for chip in self.bulletin["spray_days"]:
-            day, _, rain = chip["text"].split("\n")[:3]
-            millimetres = int(rain.split()[0].replace("−", "-"))
-            days.append({"date": dates[day], "kind": kinds[chip["colour"]], "rain_mm": millimetres})
-        return days
+        chips = [
+            each if "date" in each else self._read(each) for each in self.bulletin["spray_days"]
+        ]
+        return [{name: chip[name] for name in ("date", "kind", "rain_mm")} for chip in chips]
 
-    def scouting(self, told: dict[str, Any]) -> bool:
+    def _read(self, chip: dict[str, str]) -> dict[str, Any]:
+        """An older bulletin has only a day's colour, and text such as "3 Oct", "Dry" and "0 mm"."""
+        day, _, rain = chip["text"].split("\n")[:3]
+        of_month = int(re.findall("[0-9]+", day)[-1])
+        ahead = (self.revision.issue_date + timedelta(days) for days in range(62))
+        return {
+            "date": next(each for each in ahead if each.day == of_month),
+            "kind": next(k for k, fill in palette.RAIN.items() if fill.colour == chip["colour"]),
+            "rain_mm": int(rain.split()[0].replace("−", "-")),
+        }
+
+    def scouting(self, told: Told) -> bool:
         """Whether a disease calls only for scouting. An older bulletin says so by its output."""
         return bool(told.get("scouting", told["output"] == "index"))
 
-    def measures(self, told: dict[str, Any]) -> dict[str, str]:
-        """By language, the name of the number of a disease that calls only for scouting."""
-        if model := model_of(self.of(told["key"]).iloc[0]):
-            return {language: model.measure.in_language(language) for language in LANGUAGES}
-        return {language: page_wording(language)("web.fact.index") for language in LANGUAGES}
+    def measure(self, told: Told) -> Text:
+        """The name of the number of a disease that calls only for scouting."""
+        model = model_of(self.of(told["key"]).iloc[0])
+        return facts.words(model.measure) if model else phrase("web.fact.index")
 
-    def evidence(self, told: dict[str, Any]) -> dict[str, str]:
-        """By language, where a disease's model was checked in the field and how it did. One that
-        was trained here has its tests in the bulletin instead."""
+    def evidence(self, told: Told) -> Text:
+        """Where a disease's model was checked in the field and how it did. One that was trained
+        here has its tests in the bulletin instead."""
         row = self.of(told["key"]).iloc[0]
         model = model_of(row) or PUBLISHED.get(row["model"])
-        return {
-            language: model.evidence.in_language(language)
-            if model
-            else page_wording(language)("web.scores.trained_here")
-            for language in LANGUAGES
-        }
+        return facts.words(model.evidence) if model else phrase("web.scores.trained_here")
 
-    def names(self, told: dict[str, Any]) -> dict[str, str]:
-        """A disease's name by language. One that the user named has that name in all."""
-        known, issued_in = DISEASES.get(told["key"]), self.bulletin["language"]
-        if known and known.name.in_language(issued_in) == told["name"]:
-            return {language: known.name.in_language(language) for language in LANGUAGES}
-        return dict.fromkeys(LANGUAGES, told["name"])
+    def name(self, told: Told) -> Text:
+        """A disease's. One that the user named has that name in every language."""
+        if self._stated:
+            return next(
+                each["name"] for each in self._stated["diseases"] if each["key"] == told["key"]
+            )
+        if known := DISEASES.get(told["key"]):
+            ours = facts.words(known.name)
+            if Wording(self.bulletin["language"]).word(ours) == told["name"]:
+                return ours
+        return str(told["name"])

@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 
 from reports import palette
-from reports.bulletin.wording import Wording
+from reports.languages.wording import Wording
 from reports.outlines import hatch_strokes, ring_steps, scale_bar, svg_path, with_dots
 from reports.palette import Fill
 
@@ -19,10 +19,7 @@ _DETAIL = 0.3  # of a unit of the drawing, which is about a pixel
 _BORDER_DETAIL = 1e-4  # of the region's width: 80 m for a state
 
 # The bulletin tells these from their neighbours by shade alone, which fails on a phone in the sun.
-_MORE_HATCHES = {"moderate": "\\", "prepare": "+", "unclassed": "-"}
-
-# Grey with crosses would read as "do not spray".
-_ADVICE = palette.ADVICE | {"no_advice": palette.RISK["uncertain"]._replace(hatch="/")}
+_MORE_HATCHES = {"moderate": "\\", "prepare": "/", "unclassed": "-"}
 
 
 def fills(say: Wording) -> dict[str, dict[str, str]]:
@@ -33,7 +30,7 @@ def fills(say: Wording) -> dict[str, dict[str, str]]:
         strokes = hatch_strokes(hatch + over)
         return {"label": label, "colour": fill.colour, "ink": fill.ink, "strokes": strokes}
 
-    found = {f"advice-{k}": entry(k, say(f"advice.{k}"), f) for k, f in _ADVICE.items()}
+    found = {f"advice-{k}": entry(k, say(f"advice.{k}"), f) for k, f in palette.ADVICE.items()}
     for key, fill in palette.RISK.items():
         label = say(f"risk.{key}")
         if key != "uncertain":  # which only an outlook can be

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from forecast.advice.decisions import ADVICE
 from reports.bulletin.scouting import as_shown
-from reports.bulletin.wording import Wording
+from reports.languages import facts
+from reports.languages.wording import Wording, Wordings
 from reports.web.audit import Audit, worded_totals
 from reports.web.maps import fills
 from reports.web.record import Record, as_of, summaries, worded
-from reports.web.wording import LANGUAGES, for_scripts, page_wording
 
 if TYPE_CHECKING:
     import jinja2
@@ -20,18 +20,26 @@ PAGES = ("index", "map", "compare", "bulletins", "record")
 
 _ABOUT_A_DISEASE = ("key", "names", "output", "scouting", "measures", "evidence")
 
+_FOR_SCRIPTS = ("dates", "marks", "line", "page", "advice", "risk", "doubt", "dry", "table", "why")
+_NEEDS_NO_SCRIPT = ("web.scores.", "web.audit.", "web.my.")
+
 Day = Mapping[str, Any]
 """A date's entry in the site's list of contents."""
 
 
 def pages(
-    region: Mapping[str, str], days: Sequence[Day], record: Record, audit: Audit, edition: str
+    region: Mapping[str, str],
+    days: Sequence[Day],
+    record: Record,
+    audit: Audit,
+    edition: str,
+    says: Wordings,
 ) -> Iterator[tuple[str, str]]:
     """Each file's name and text. The region's language also has the names without an ending."""
     diseases = newest_of_each(days)
     varieties = sorted({code for day in days for code in day["varieties"]})
-    for language in LANGUAGES:
-        say = page_wording(language)
+    usual = region["language"] if region["language"] in says else "en"
+    for language, say in says.items():
         names = {each["key"]: each["names"][language] for each in diseases}
         content = {
             "say": say,
@@ -40,10 +48,11 @@ def pages(
             "synthetic": any(day["synthetic"] for day in days),
             "empty": not days,
             "pages": PAGES,
-            "languages": {each: page_wording(each)("web.language") for each in LANGUAGES},
+            "languages": {code: each.name for code, each in says.items()},
             "fills": fills(say),
-            "words": for_scripts(say),
-            "varieties": {code: say.variety(code) for code in varieties},
+            "words": _for_scripts(say),
+            "days_to_fill": say.days_to_fill(),
+            "varieties": {code: say.word(facts.variety(code)) for code in varieties},
             "audit": worded_totals(audit, names, say),
             "years": _bulletins(days, say),
             "evidence": [
@@ -56,11 +65,17 @@ def pages(
             ],
             "as_of": as_of(record, say),
         }
-        endings = [f".{language}.html"] + [".html"] * (language == region["language"])
+        endings = [f".{language}.html"] + [".html"] * (language == usual)
         for page in PAGES:
             template = templates().get_template(f"{page}.html")
             for ending in endings:
                 yield page + ending, template.render(content, page=page, ending=ending)
+
+
+def _for_scripts(say: Wording) -> dict[str, Any]:
+    """The phrases that the browser fills in."""
+    phrases = say.section("web", *_FOR_SCRIPTS)
+    return {key: text for key, text in phrases.items() if not key.startswith(_NEEDS_NO_SCRIPT)}
 
 
 def newest_of_each(days: Sequence[Day]) -> list[dict[str, Any]]:
@@ -74,9 +89,8 @@ def newest_of_each(days: Sequence[Day]) -> list[dict[str, Any]]:
     return list(found.values())
 
 
-def verdicts(record: Record, disease: str) -> dict[str, str]:
+def verdicts(record: Record, disease: str, says: Wordings) -> dict[str, str]:
     """By language, what the track record says of a disease's forecasts."""
-    says = {language: page_wording(language) for language in LANGUAGES}
     return {
         language: summaries(record, say).get(disease, say("web.scores.none"))
         for language, say in says.items()
@@ -93,7 +107,7 @@ def _bulletins(days: Sequence[Day], say: Wording) -> dict[str, list[dict[str, An
     years: dict[str, list[dict[str, Any]]] = {}
     for day in reversed(days):
         lines = [
-            (each["names"][say.language], _headline(each, day["language"], say), each["variety"])
+            (each["names"][say.language], _headline(each, say), each["variety"])
             for each in day["diseases"]
         ]
         full_day = say.day(date.fromisoformat(day["date"]), year=True)
@@ -101,12 +115,12 @@ def _bulletins(days: Sequence[Day], say: Wording) -> dict[str, list[dict[str, An
     return years
 
 
-def _headline(disease: Mapping[str, Any], language: str, say: Wording) -> str:
+def _headline(disease: Mapping[str, Any], say: Wording) -> str:
     """The bulletin's own if the reader can read it, else the districts that had each advice."""
-    if language == say.language:
-        return str(disease["headline"])
+    if say.language in disease["headlines"]:
+        return str(disease["headlines"][say.language])
     counts = disease["advice"]
-    return say("semicolon").join(
+    return say("marks.semicolon").join(
         say(
             "web.in_districts",
             advice=say(f"advice.{as_shown(key, disease['key'])}"),

@@ -19,10 +19,10 @@ from forecast.fields import VARIETY_CLASSES
 from reports import palette
 from reports.bulletin.fields import field_sentences
 from reports.bulletin.scouting import as_shown
-from reports.bulletin.wording import Wording
-from reports.languages import wording
+from reports.languages import facts
 from reports.languages.facts import Text
-from reports.web.audit import season_in_words, totals_of, worded_totals
+from reports.languages.wording import Wording, Wordings
+from reports.web.audit import season_sentences, totals_of, worded_totals
 from reports.web.canopy import canopy_chart
 from reports.web.pages import templates
 
@@ -68,32 +68,30 @@ class PrivatePage:
     synthetic: bool
     today: date
     stopped: bool
-    names: Mapping[str, str]
+    names: Mapping[str, Text]
     fields: Sequence[OwnField]
     record: pd.DataFrame
     notes: Mapping[tuple[str, str], Text] = field(default_factory=dict)
     number: int = 0
     last: bool = True
 
-    def html(self, say: Wording, news: str = "") -> str:
-        """``news`` is what the last tap did."""
+    def html(self, say: Wording, others: Wordings, news: str = "") -> str:
+        """The reader can change to the ``others``. ``news`` is what the last tap did."""
         seasons = self.record[self.record["field_id"].isin([each.id for each in self.fields])]
         past = seasons.sort_values("season", ascending=False).to_dict("records")
         given = {(row["disease"], row["advice"]) for each in self.fields for row in each.rows}
         return _render(
             say,
             page=self,
+            names=say.all_of(self.names),
             news=news,
+            languages={code: each.name for code, each in others.items()},
             cards=[self._card(each, past, say) for each in self.fields],
-            notes=[
-                wording.Wording(say.language).word(note)
-                for key, note in self.notes.items()
-                if key in given
-            ],
-            audit=worded_totals(totals_of(self.record), self.names, say)
+            notes=[say.word(note) for key, note in self.notes.items() if key in given],
+            audit=worded_totals(totals_of(self.record), say.all_of(self.names), say)
             if len(self.record)
             else [],
-            varieties={code: say.variety(code) for code in VARIETY_CLASSES},
+            varieties={code: say.word(facts.variety(code)) for code in VARIETY_CLASSES},
             previous_crops=PREVIOUS_CROPS,
         )
 
@@ -105,7 +103,7 @@ class PrivatePage:
                 (
                     row["disease"],
                     as_shown(row["advice"], row["disease"]),
-                    wording.Wording(say.language).word(field_sentences(row)),
+                    say.word(field_sentences(row)),
                 )
                 for row in own.rows
             ],
@@ -115,21 +113,25 @@ class PrivatePage:
                 for entry in own.entries[: -_NEWEST_ENTRIES - 1 : -1]
             ],
             "seasons": [
-                season_in_words(row, self.names.get(row["disease"], row["disease"]), say)
+                say.word(season_sentences(row, self.names.get(row["disease"], row["disease"])))
                 for row in past
                 if row["field_id"] == own.id and row["advice"] != "wait"
             ],
         }
 
     def _entry(self, entry: Row, say: Wording) -> str:
-        event, words = entry["event"], say.phrases["web"]["my"]
-        what = words["event"].get(event) or say("web.my.event.stage", stage=event.upper())
-        if pd.notna(entry["text"]):
-            what += f": {words['previous_crop'].get(entry['text'], entry['text'])}"
+        event, text = entry["event"], entry["text"]
+        if (key := f"web.my.event.{event}") in say.phrases:
+            what = say(key)
+        else:
+            what = say("web.my.event.stage", stage=event.upper())
+        if pd.notna(text):
+            text = say(f"web.my.previous_crop.{text}") if text in PREVIOUS_CROPS else text
+            what = say("line.labelled", label=what, text=text)
         elif pd.notna(entry["value"]):
-            what += f": {say.number(entry['value'], ',g')}"
+            what = say("line.labelled", label=what, text=facts.number(entry["value"]))
         parts = [say.day(entry["date"], year=entry["date"].year != self.today.year), what]
-        return " · ".join([*parts, *filter(None, [self.names.get(entry["disease"])])])
+        return " · ".join(filter(None, [*parts, say.word(self.names.get(entry["disease"], ""))]))
 
 
 def refusal(say: Wording, message: str) -> str:

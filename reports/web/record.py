@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ from data_sources.storage import DamagedError
 from forecast.learning.scores import FEWEST_SEASONS, FEWEST_SURVEYS, Estimate
 from forecast.training.verification import Evidence, followed, outcomes
 from reports.archive.revisions import read_table, verification_file
-from reports.bulletin.wording import Wording
+from reports.languages import facts
+from reports.languages.wording import Wording
 from reports.web.audit import with_interval
+
+_OUTCOMES = ("hits", "misses", "false_alarms", "correct_lows")
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ def summaries(record: Record, say: Wording) -> dict[str, str]:
     lines: dict[str, str] = {}
     for (disease, kind), (lead, *_) in record.items():
         parts = {"kind": say(f"web.scores.{kind}"), "lead": _when(lead, say)}
-        verdict = say("space").join([_extent(lead, say), _verdict(lead.evidence, say)])
+        verdict = say("marks.space").join([_extent(lead, say), _verdict(lead.evidence, say)])
         lines.setdefault(disease, say("web.scores.summary", verdict=verdict, **parts))
     return lines
 
@@ -84,22 +88,25 @@ def worded(lead: Lead, say: Wording) -> dict[str, Any]:
     evidence = lead.evidence
 
     def share(estimate: Estimate | None) -> str:
-        return with_interval(estimate, ".0%", say)
+        return with_interval(estimate, facts.percent, say)
 
     figures = {
         name: share(getattr(evidence, name))
         for name in ("base_rate", "warned_of", "falsely_warned")
     }
     if skill := evidence.skill:
-        figures["auc"] = with_interval(skill.auc, ".2f", say)
-        figures["skill"] = with_interval(skill.skill, ".0%", say)
+        figures["auc"] = with_interval(skill.auc, partial(facts.number, decimals=2), say)
+        figures["skill"] = share(skill.skill)
     return {
         "days": lead.days,
         "when": _when(lead, say),
         "extent": _extent(lead, say),
         "verdict": _verdict(evidence, say),
-        "counts": {name: say.number(count, ",.0f") for name, count in lead.counts.items()},
-        "outlooks": lead.counts["outlooks"],
+        "counts": {name: say.word(facts.number(count, 0)) for name, count in lead.counts.items()},
+        "named": {
+            name: say(f"web.scores.{name}", count=int(lead.counts[name])) for name in _OUTCOMES
+        },
+        "outlooks": int(lead.counts["outlooks"]),
         "figures": figures,
         "bands": [(band, count, share(found)) for band, (count, found) in lead.bands.items()],
     }
@@ -107,7 +114,7 @@ def worded(lead: Lead, say: Wording) -> dict[str, Any]:
 
 def _when(lead: Lead, say: Wording) -> str:
     side = "before" if lead.days > 0 else "after" if lead.days else "at"
-    return say(f"web.scores.{side}", count=abs(lead.days))
+    return say(f"model.{side}", count=abs(lead.days))
 
 
 def _extent(lead: Lead, say: Wording) -> str:
@@ -116,7 +123,9 @@ def _extent(lead: Lead, say: Wording) -> str:
         for name in ("surveys", "fields", "seasons")
     }
     first, last = lead.years
-    years = str(last) if first == last else say("web.scores.years", first=first, last=last)
+    years = (
+        str(last) if first == last else say("web.scores.years", first=str(first), last=str(last))
+    )
     return say("web.scores.extent", years=years, **counted)
 
 

@@ -1,4 +1,4 @@
-"""Forecasts as the pages' scripts read them: in no language, with every figure ready to show.
+"""Forecasts as the pages' scripts read them: with every figure ready to show.
 
 The browser looks an answer up and words it. Whatever takes a rule is worked out here.
 """
@@ -16,14 +16,14 @@ from forecast.fields import resistance_score
 from forecast.region.district_advice import first_to_close
 from forecast.risk.classes import hectares_as_read, risk_as_read
 from reports.bulletin.scouting import as_shown, model_of
+from reports.languages.facts import in_percent
+from reports.languages.wording import Wordings
 from reports.web.api import district_id
 from reports.web.issue import Issue
-from reports.web.wording import page_wording
 
 PARTS = 8
 """A season is cut into so many files, so that a phone loads only a few districts' days."""
 
-_FROM_THE_BULLETIN = ("language", "dateline", "comment", "gaps", "credits")
 _AS_ARCHIVED = ("flowering", "first_flowering", "last_flowering", "decide_on")
 _DOWNLOADED = (
     *("issue_date", "revision", "kind", "disease", "district", "district_id", "season", "variety"),
@@ -35,10 +35,11 @@ _DOWNLOADED = (
 _HALF_A_YEAR, _LATELY = timedelta(182), timedelta(120)
 
 
-def day_sheet(issue: Issue) -> dict[str, Any]:
+def day_sheet(issue: Issue, says: Wordings) -> dict[str, Any]:
     """All that the pages show of one date."""
     revision = issue.revision
-    return {key: issue.bulletin[key] for key in _FROM_THE_BULLETIN} | {
+    return {key: issue.bulletin[key] for key in ("language", "comment")} | {
+        "quoted": {language: issue.quoted(say) for language, say in says.items()},
         "date": revision.issue_date,
         "kind": revision.kind,
         "revision": revision.number,
@@ -54,10 +55,9 @@ def _disease(issue: Issue, told: dict[str, Any]) -> dict[str, Any]:
     rows, window = issue.of(key), issue.spray_window(key)
     archived = {name: rows[name] for name in _AS_ARCHIVED}
     break_even = rows["break_even"].dropna()
-    return {name: told[name] for name in ("key", "output", "headline", "trust")} | {
-        "notes": _notes(issue, told),
-        "harvest": told.get("harvest", ""),
-        "finds": told.get("finds", ""),
+    return {
+        "key": key,
+        "output": told["output"],
         "variety": issue.variety(key),
         "window_days": None if window is None else window.days,
         "likely_dates": _likely_dates(rows["flowering"], issue.revision.issue_date),
@@ -65,14 +65,6 @@ def _disease(issue: Issue, told: dict[str, Any]) -> dict[str, Any]:
         "districts": _packed(_figures(rows) | _ahead(rows) | archived),
         "decisions": _decisions(issue, key),
     }
-
-
-def _notes(issue: Issue, told: dict[str, Any]) -> list[str]:
-    """An older bulletin's notes end with one on the districts' variety, such as "(MS)". It would
-    stand under other varieties' answers too, so the pages name the class beside each advice."""
-    notes, code = list(told["notes"]), issue.variety(told["key"])
-    named = notes and (f"({code})" in notes[-1] or f"（{code}）" in notes[-1])
-    return notes[:-1] if named and not issue.scouting(told) else notes
 
 
 def _likely_dates(usual: pd.Series, issued: date) -> tuple[date, date]:
@@ -177,8 +169,7 @@ def _figures(rows: pd.DataFrame) -> dict[str, Any]:
 
 def _chances(probabilities: pd.Series) -> list[int | None]:
     """In percent, as the bulletin rounds them."""
-    chance = page_wording("en").chance
-    return [None if np.isnan(each) else int(chance(each)[:-1]) for each in probabilities.tolist()]
+    return [None if np.isnan(each) else in_percent(each) for each in probabilities.tolist()]
 
 
 def _gains(kg_ha: pd.Series) -> pd.Series:

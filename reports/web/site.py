@@ -8,7 +8,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -29,11 +29,13 @@ from reports.archive.revisions import (
     read_table,
     revisions,
 )
+from reports.languages.facts import Text
+from reports.languages.wording import Wordings, wordings
 from reports.web import api
 from reports.web.audit import totals_of
 from reports.web.issue import Issue
 from reports.web.maps import borders, outlines
-from reports.web.pages import Day, newest_of_each, pages, verdicts
+from reports.web.pages import PAGES, Day, newest_of_each, pages, verdicts
 from reports.web.record import read_record
 from reports.web.sheets import (
     PARTS,
@@ -52,16 +54,18 @@ _MARK = ".phytocast"
 _OURS = (
     *("data/????-??*.js", "data/????-??.json", "data/season-*.js", "data/*.gpkg*.js"),
     *("bulletins/????-??-??.*", f"{api.FOLDER}/**/*.json", f"{api.FOLDER}/districts.geojson"),
+    *(f"{page}.*.html" for page in PAGES),
 )
 
 
-def refresh_pages(home: Path) -> Path:
+def refresh_pages(home: Path, settings_folder: Path | None = None) -> Path:
     """Returns the site's folder. Call it after a run or `verify`, with or without the home's lock:
-    it only reads the revisions, and waits for any other refresh.
+    it only reads the revisions, and waits for any other refresh. The ``settings_folder`` may hold
+    more languages.
 
     A damaged date is left out, so that today's advice is still published, and is then raised.
     """
-    folder = home / "web"
+    folder, says = home / "web", wordings(settings_folder)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(home / ".web.lock"):
         if any(folder.iterdir()) and not (folder / _MARK).exists():
@@ -71,18 +75,18 @@ def refresh_pages(home: Path) -> Path:
         sweep(folder, deep=True)
         sweep(packs_folder(home))
         try:
-            _Site(home, folder, wanted=set()).write(revisions(home))
+            _Site(home, folder, says, wanted=set()).write(revisions(home))
         except DamagedError:
-            _Site(home, folder, wanted=set()).write(on_intact_dates(revisions(home)))
+            _Site(home, folder, says, wanted=set()).write(on_intact_dates(revisions(home)))
             raise
         pack_periods(home)
     return folder
 
 
-def refresh_after_run(home: Path) -> None:
+def refresh_after_run(home: Path, settings_folder: Path) -> None:
     """After the archive grows: the packs, and the pages too once someone has asked for them."""
     if (home / "web" / _MARK).exists():
-        refresh_pages(home)
+        refresh_pages(home, settings_folder)
     else:
         with FileLock(home / ".web.lock"):
             pack_periods(home)
@@ -97,7 +101,14 @@ class _Site:
 
     home: Path
     folder: Path
+    says: Wordings
     wanted: set[str]
+
+    @cached_property
+    def edition(self) -> str:
+        """Changes with anything that shapes the site's files, so that an upgrade or a change to a
+        language writes them again."""
+        return digest(_source_digest(), {code: say.phrases for code, say in self.says.items()})
 
     def write(self, published: list[Revision]) -> None:
         kept = self._kept()
@@ -139,7 +150,7 @@ class _Site:
     def _day(self, revision: Revision, kept: Day | None) -> Day:
         """Returns what the lists need of it."""
         issue, day = Issue(revision), str(revision.issue_date)
-        stamp = digest(Period(day, [revision], self.home).stamp, issue.file, _edition())
+        stamp = digest(Period(day, [revision], self.home).stamp, issue.file, self.edition)
         names = [f"{api.FOLDER}/{kind}/{day}.json" for kind in ("dates", "decisions")]
         whole = self._has([*names, *_sheet_files(day), bulletin := f"bulletins/{issue.file}"])
         if whole and kept and kept["stamp"] == stamp:
@@ -148,11 +159,11 @@ class _Site:
             _link(revision.bulletin, self.folder / bulletin)
         else:  # the mark tells a browser that it is UTF-8, whatever the host says
             self._text(bulletin, "\ufeff" + revision.bulletin.read_text("utf-8"))
-        self._script(day, day_sheet(issue))
+        self._script(day, day_sheet(issue, self.says))
         self._script(f"{day}-download", download_sheet(issue.districts))
         self._json(names[0], api.day_file(issue))
         self._json(names[1], api.decisions_file(issue))
-        return _listed(issue) | {"stamp": stamp}
+        return _listed(issue, self.says) | {"stamp": stamp}
 
     def _season(
         self, season: int, days: list[Day], shown: dict[str, Revision], kept: dict[str, Any] | None
@@ -174,7 +185,7 @@ class _Site:
 
     def _shapes(self, name: str, issue: Issue) -> None:
         """The files are named for the shapes and for our edition, so they never go stale."""
-        drawn, located = (f"{name}-{use}-{_edition()}" for use in ("outlines", "borders"))
+        drawn, located = (f"{name}-{use}-{self.edition}" for use in ("outlines", "borders"))
         if not self._has([f"data/{drawn}.js", f"data/{located}.js"]):
             districts = issue.geography.districts(self.home)
             self._script(drawn, outlines(districts))
@@ -209,13 +220,15 @@ class _Site:
         for path in (_SOURCE / "static").glob("[!.]*"):
             self._text(path.name, path.read_text("utf-8"))
         audit = totals_of(whole_table(self.home, "advice_record"))
-        for name, text in pages(region, days, record, audit, _edition()):
+        for name, text in pages(region, days, record, audit, self.edition, self.says):
             self._text(name, text)
         now = {
-            "edition": _edition(),
+            "edition": self.edition,
             "stamp": digest([day["stamp"] for day in days], str(record), str(audit)),
             "timezone": region["timezone"],
-            "diseases": [each | {"record": verdicts(record, each["key"])} for each in diseases],
+            "diseases": [
+                each | {"record": verdicts(record, each["key"], self.says)} for each in diseases
+            ],
         }
         self._script("now", now)
 
@@ -240,8 +253,8 @@ def _sheet_files(*names: str) -> list[str]:
     return [f"data/{name}{use}.js" for name in names for use in ("", "-download")]
 
 
-def _listed(issue: Issue) -> dict[str, Any]:
-    revision = issue.revision
+def _listed(issue: Issue, says: Wordings) -> dict[str, Any]:
+    revision, diseases = issue.revision, issue.bulletin["diseases"]
     return {
         "date": str(revision.issue_date),
         "kind": revision.kind,
@@ -253,13 +266,28 @@ def _listed(issue: Issue) -> dict[str, Any]:
         "seasons": sorted(issue.districts["season"].unique().tolist()),
         "varieties": sorted({*issue.districts["variety"].dropna(), *issue.sowings["variety"]}),
         "diseases": [
-            {key: told[key] for key in ("key", "output", "headline")}
-            | {"names": issue.names(told), "season": issue.season(told["key"])}
-            | {"scouting": issue.scouting(told), "measures": issue.measures(told)}
-            | {"evidence": issue.evidence(told), "variety": issue.variety(told["key"])}
-            | {"advice": issue.of(told["key"])["advice"].value_counts().to_dict()}
-            for told in sorted(issue.bulletin["diseases"], key=lambda told: told.get("order", 0))
+            _listed_disease(issue, told, says)
+            for told in sorted(diseases, key=lambda told: told.get("order", 0))
         ],
+    }
+
+
+def _listed_disease(issue: Issue, told: dict[str, Any], says: Wordings) -> dict[str, Any]:
+    def by_language(text: Text) -> dict[str, str]:
+        return {language: say.word(text) for language, say in says.items()}
+
+    key, quoted = told["key"], [issue.quoted(say) for say in says.values()]
+    return {
+        "key": key,
+        "output": told["output"],
+        "scouting": issue.scouting(told),
+        "season": issue.season(key),
+        "variety": issue.variety(key),
+        "advice": issue.of(key)["advice"].value_counts().to_dict(),
+        "names": by_language(issue.name(told)),
+        "measures": by_language(issue.measure(told)),
+        "evidence": by_language(issue.evidence(told)),
+        "headlines": {each["language"]: each["diseases"][key]["headline"] for each in quoted},
     }
 
 
@@ -273,9 +301,8 @@ def _region(published: list[Revision]) -> dict[str, str]:
 
 
 @cache
-def _edition() -> str:
-    """Changes with anything that shapes the site's files, so that an upgrade writes them again."""
-    kinds = (".py", ".js", ".css", ".html", ".toml")
+def _source_digest() -> str:
+    kinds = (".py", ".js", ".css", ".html")
     sources = sorted(path for path in _SOURCE.rglob("*") if path.suffix in kinds)
     return digest(version("phytocast"), [file_digest(path) for path in sources])
 

@@ -12,7 +12,8 @@ import rasterio
 import rasterio.features
 
 from reports.archive import Archive
-from reports.bulletin.wording import Wording
+from reports.languages.facts import gain
+from reports.languages.wording import Wording
 from tests.support.bulletins import content_of, text_of
 from tests.support.pages import (
     WEEK,
@@ -52,7 +53,7 @@ def test_the_week_has_every_decision_and_days_without_data(cases):
 def expected_answer(case):
     answer = {
         "advice": SAY(f"advice.{case.advice}"),
-        "chance": SAY.phrases["risk"].get(case.status),
+        "chance": SAY.phrases.get(f"risk.{case.status}"),
     }
     if pd.notna(case.probability):
         answer["chance"] = reading(case) if case.status == "outlook" else percent(case.probability)
@@ -61,7 +62,7 @@ def expected_answer(case):
     if pd.notna(case.decide_on):
         answer["decide_on"] = day(case.decide_on)
     if pd.notna(case.net_return_kg_ha) and case.advice != "wait":
-        answer["gain"] = SAY.gain(case.net_return_kg_ha)
+        answer["gain"] = SAY.word(gain(case.net_return_kg_ha))
     return answer
 
 

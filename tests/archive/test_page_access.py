@@ -1,18 +1,17 @@
-"""Every page for every reader: in three languages, on any screen, and without sight or colour."""
+"""Every page for every reader: in four languages, on any screen, and without sight or colour."""
 
 import re
-import string
-import tomllib
-from importlib.resources import files
 from itertools import combinations
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from matplotlib.colors import to_rgb
 
+from reports.languages.catalogue import starter
+from reports.languages.wording import Wording
 from reports.web.maps import fills
-from reports.web.wording import LANGUAGES, page_wording
-from tests.support.pages import link, opened, settled, visit
+from reports.web.site import refresh_pages
+from tests.support.pages import ALL_TEXT, link, opened, our_english, settled, visit
 
 MARKUP = "</script><i>Low"
 
@@ -65,7 +64,8 @@ def test_axe_finds_no_fault(browser, address, size):
 
 
 @pytest.mark.parametrize(
-    ("language", "size"), [("pt", "phone"), ("pt", "desktop"), ("en", "phone"), ("zh", "phone")]
+    ("language", "size"),
+    [("pt", "phone"), ("es", "phone"), ("pt", "desktop"), ("en", "phone"), ("zh", "phone")],
 )
 def test_from_a_disk_nothing_is_clipped_or_unworded_and_markup_stays_text(
     browser, copy, language, size
@@ -77,9 +77,11 @@ def test_from_a_disk_nothing_is_clipped_or_unworded_and_markup_stays_text(
 
             assert page.evaluate(CLIPPED) == [], view
             assert not re.search(r"undefined|NaN|\bnull\b|\bfalse\b(?! alarm)|[{}]", text), view
-            assert page_wording(language)("page.synthetic") in text
+            assert Wording(language)("page.synthetic") in text
             assert page.locator("i").count() == 0
             assert MARKUP in text or "#" not in view
+            if language != "en":
+                assert our_english(page.evaluate(ALL_TEXT), language) == [], view
 
 
 def test_portuguese_has_the_right_tense_and_number(browser, address, archive, size):
@@ -90,7 +92,6 @@ def test_portuguese_has_the_right_tense_and_number(browser, address, archive, si
         link("index.pt.html", flowering="2024-09-29", **field): "deve florescer em 29 set",
         link("map.pt.html", **field): "lavouras que começaram a florescer em",
         link("map.pt.html", date="2024-08-20", district=first["district"][0]): "que começarão a",
-        link("map.pt.html", date="2024-10-25"): r"\d\d municípios · Sem cultura: 1 município\b",
     }
 
     with opened(browser, address, size=size) as page:
@@ -110,27 +111,41 @@ def test_a_reader_switches_language_without_losing_the_view_and_is_remembered(br
 
         assert settled(page).inner_text("#day") == "2024年9月13日"
         assert page.input_value("#district") == "Elm Ford"
-        assert page.get_attribute("#notes", "lang") == "en"  # quoted from the bulletin
+        assert page.get_attribute("#notes", "lang") == "zh"
         page.goto(f"{address}/", wait_until="commit")
         page.wait_for_url("**/index.zh.html")
         assert settled(page).inner_text("#submit") == "查看建议"
 
 
-def test_each_language_has_every_phrase_with_the_same_blanks():
-    def blanks(part, key=""):
-        if isinstance(part, dict) and "other" not in part:
-            return {k: v for name in part for k, v in blanks(part[name], f"{key}.{name}").items()}
-        forms = part.values() if isinstance(part, dict) else [part]
-        return {
-            key: {each[1] for form in forms for each in string.Formatter().parse(form)} - {None}
-        }
-
-    english, *others = (
-        blanks(tomllib.loads((files("reports.web.wording") / f"{name}.toml").read_text("utf-8")))
-        for name in LANGUAGES
+def test_a_users_file_adds_its_language_to_the_pages_and_takes_it_away(browser, copy):
+    """Polish has plural forms and a word order of its own, and names the month in the genitive."""
+    text = starter("pl").replace('full_day = "d MMM y"', "full_day = \"d MMMM y 'r.'\"")
+    text = text.replace(
+        'matches.few = "{count} districts match."', 'matches.few = "{count} powiaty"'
     )
+    (file := copy / "language-pl.toml").write_text(text, encoding="utf-8")
+    root = refresh_pages(copy, copy).as_uri()
 
-    assert others == [english] * 2
+    with opened(browser, root, link("index.html", date="2024-09-13"), "phone") as page:
+        page.click("#languages >> text=Polski")
+        settled(page).fill("#district", "el")
+
+        assert page.inner_text("#found") == "2 powiaty"
+        assert "13 września 2024 r." in page.inner_text("#past")
+    file.unlink()
+    assert not list(refresh_pages(copy, copy).glob("*.pl.html"))
+
+
+def test_a_bulletin_that_kept_only_its_words_is_quoted_and_marked(browser, copy):
+    for path in copy.glob("archive/2024-10-25/*/facts.json"):
+        path.unlink()
+    (copy / "web/data/2024-10-25.js").unlink()
+    root = refresh_pages(copy).as_uri()
+
+    with opened(browser, root, link("map.pt.html", date="2024-10-25"), "phone") as page:
+        assert re.search(r"\d municípios · Sem cultura: 1 município$", page.inner_text("#headline"))
+        assert page.get_attribute("#notes", "lang") == "en"
+        assert page.is_visible("#foreign")
 
 
 def luminance(colour):
@@ -140,7 +155,7 @@ def luminance(colour):
 
 
 def test_no_two_fills_of_a_map_differ_by_colour_alone():
-    every = fills(page_wording("en"))
+    every = fills(Wording("en"))
     only_by_index = {"advice-scout", "advice-watch", "advice-season_over"}
     only_by_chance = {"advice-decide_later", "advice-no_spray_needed", "advice-window_closed"}
     advice = {name for name in every if name.startswith("advice")}

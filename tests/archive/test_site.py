@@ -15,8 +15,8 @@ import pytest
 
 from forecast.errors import InputError
 from reports.archive.revisions import new_revision
+from reports.languages.wording import Wording
 from reports.web.site import refresh_pages
-from reports.web.wording import page_wording
 from tests.support.archive import folder_of
 from tests.support.pages import served
 
@@ -150,7 +150,7 @@ def test_the_pages_speak_the_language_of_the_last_run(copy, language):
     run["settings"] = run["settings"].str.replace('"language":"en"', f'"language":"{language}"')
     run.to_parquet(path)
 
-    site, say = refresh_pages(copy), page_wording(language)
+    site, say = refresh_pages(copy), Wording(language)
 
     assert say("web.scores.intro") in (site / "record.html").read_text("utf-8")
     assert say.day(date(2024, 9, 13), year=True) in (site / "bulletins.html").read_text("utf-8")

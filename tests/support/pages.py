@@ -1,5 +1,6 @@
 """The web pages in a browser."""
 
+import re
 import shutil
 import threading
 from contextlib import closing, contextmanager
@@ -9,6 +10,7 @@ import pandas as pd
 from waitress import wasyncore
 
 from jobs.serving.server import page_server
+from reports.languages.catalogue import our_phrases
 from tests.support.needs import lacking
 
 WEEK = [f"2024-09-{day}" for day in range(17, 24)]
@@ -25,6 +27,23 @@ UNUSED_FEATURES = (
     "SpareRendererForSitePerProcess,RenderDocument,PaintHolding,Translate,HttpsUpgrades,"
     "AutofillServerCommunication,DialMediaRouteProvider,MediaRouter,OptimizationHints"
 )
+
+ALL_TEXT = """() => {
+    const page = document.documentElement.cloneNode(true);
+    page.querySelectorAll("script, style").forEach(each => each.remove());
+    const labelled = [...page.querySelectorAll("[aria-label], [placeholder]")];
+    const labels = labelled.map(each => each.ariaLabel ?? each.placeholder);
+    return [page.textContent, ...labels].join("\\n");
+}"""
+
+
+def our_english(text, language):
+    """The English in a page: pieces of our own phrases and, among Chinese, any two words at all."""
+    if language == "zh":
+        return re.findall(r"\b[a-z]{2,} [a-z]{2,}\b", text)
+    english, translated = str(our_phrases("en")), str(our_phrases(language))
+    pairs = re.findall(r"(?=\b([A-Za-z]{2,} [a-z]{3,})\b)", text)
+    return [pair for pair in pairs if f" {pair} " in english and pair not in translated]
 
 
 @contextmanager

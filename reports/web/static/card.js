@@ -15,7 +15,7 @@ function showAnswer(forecast, field, answer) {
     from: hasWindow(answer) && day(answer.from),
     until: hasWindow(answer) && day(answer.until),
     chance: chance === undefined || status === "outlook"
-      ? reading(status, risk, chance) : say("web.percent", { value: chance }),
+      ? reading(status, risk, chance) : percent(chance),
     gain: gained && say("table.kg_ha", { value: gained }),
     index: answer.kind === "district" && usualReading(row),
     ahead: answer.kind === "district" && aheadReading(row),
@@ -76,7 +76,7 @@ function showRain({ spray_days: days, date: issued }, answer) {
   $("rain").hidden = $("rain-note").hidden = !own.length;
   $("rain").replaceChildren(...own.map(({ date, kind, rain_mm: rain }) => html("li", { class: kind },
     html("b", {}, day(date)), " ", html("span", {}, say(`dry.${kind}`)), " ",
-    html("span", {}, say("web.dry.mm", { value: rain })))));
+    html("span", {}, say("dry.mm", { rain })))));
 }
 
 /** How far to trust this answer. */

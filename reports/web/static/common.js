@@ -24,37 +24,39 @@ function setText(id, text) {
   $(id).hidden = !text;
 }
 
-// Words, as reports/bulletin/wording gives them. A date is text such as 2024-09-20.
+// Words, from the catalogue in reports/languages. A date is text such as 2024-09-20.
+
+const plurals = new Intl.PluralRules(language);
 
 function say(key, values = {}) {
-  let phrase = key.split(".").reduce((part, name) => part[name], page.words);
-  if (typeof phrase === "object") phrase = values.count === 1 ? phrase.one : phrase.other;
-  return phrase.replace(/\{(\w+)\}/g, (_, name) => values[name]);
+  let phrase = page.words[key];
+  if (typeof phrase === "object") phrase = phrase[plurals.select(values.count)] ?? phrase.other;
+  return withBlanks(phrase, values);
 }
+
+const withBlanks = (text, values) => text.replace(/\{(\w+)\}/g, (_, name) => values[name]);
 
 /** Whole sentences as one text. Any that is empty or false is left out. */
-const sentences = (lines) => lines.filter(Boolean).join(say("space"));
+const sentences = (lines) => lines.filter(Boolean).join(say("marks.space"));
 
-function dateParts(date) {
+function dateAs(pattern, date) {
   const [year, month, day] = date.split("-").map(Number);
-  return { year, month: page.words.months[month - 1], day };
+  return withBlanks(page.days[pattern][month - 1], { day, year });
 }
 
-const day = (date) => say("day", dateParts(date));
-const fullDay = (date) => say("full_day", dateParts(date));
+const day = (date) => dateAs("day", date);
+const fullDay = (date) => dateAs("full_day", date);
 
 function span(first, last) {
   if (first === last) return day(first);
-  if (first.slice(0, 7) !== last.slice(0, 7)) return `${day(first)} – ${day(last)}`;
-  const { month, day: start } = dateParts(first);
-  return say("days", { first: start, last: dateParts(last).day, month });
+  if (first.slice(0, 7) !== last.slice(0, 7)) return say("dates.across_months", { first: day(first), last: day(last) });
+  return say("dates.within_month", { first: dateAs("first_of_span", first), last: dateAs("last_of_span", last) });
 }
 
-function number(value, options = {}) {
-  const marks = { ".": page.words.marks[0], ",": page.words.marks[1], "-": "−" };
-  const plain = value.toLocaleString("en", { maximumSignificantDigits: 15, ...options });
-  return plain.replace(/[.,-]/g, (mark) => marks[mark]);
-}
+const number = (value, options = {}) => value
+  .toLocaleString(language, { numberingSystem: "latn", maximumSignificantDigits: 15, ...options }).replace("-", "−");
+
+const percent = (value) => number(value / 100, { style: "percent" });
 
 /** Each note on outlooks shows if the element that holds it uses the word. */
 function explainOutlooks() {

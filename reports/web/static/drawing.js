@@ -72,8 +72,8 @@ function showAxes(chart, { output, rows, first, days, room }) {
   const x = (offset) => left + (offset + 0.5) * step, y = (value) => bottom - (value / most) * height;
   chart.setAttribute("viewBox", `0 0 ${whole} ${bottom + room + 24}`);
   chart.replaceChildren(...[0, 0.25, 0.5, 0.75, 1].flatMap((share) => {
-    const value = share * most, unit = output === "probability" ? "%" : "";
-    const text = number(value, { maximumSignificantDigits: 3 }) + unit;
+    const value = share * most;
+    const text = output === "probability" ? percent(value) : number(value, { maximumSignificantDigits: 3 });
     return [svg("line", { x1: left, x2: left + width, y1: y(value), y2: y(value), class: "grid" }),
       svg("text", { x: left - 4, y: y(value) + 4, "text-anchor": "end" }, text)];
   }));

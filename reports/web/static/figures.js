@@ -4,13 +4,13 @@
 /** A risk class with its number, as in the bulletin. Only a probability carries a percent sign. */
 function reading(status, risk, chance, index) {
   if (chance === undefined && index === undefined) return status ? say(`risk.${status}`) : "";
-  const value = index === undefined ? say("web.percent", { value: chance }) : number(index);
+  const value = index === undefined ? percent(chance) : number(index);
   if (risk === "unclassed") {
     const bare = index === undefined ? value : say("web.bare_index", { value });
     return status === "outlook" ? say("web.outlook", { risk: bare }) : bare;
   }
   const word = fills.get(riskFill({ status, risk })).label; // an outlook's names its class too
-  return say(index === undefined ? "web.chance" : "web.index", { risk: word, value });
+  return index === undefined ? say("web.chance", { risk: word, value }) : say("line.aside", { text: word, aside: value });
 }
 
 const usualReading = (row) => reading(row.status, row.risk, row.chance, row.index);
@@ -22,7 +22,7 @@ const aheadReading = ({ ahead_chance: chance, ahead_index: index, ahead_risk: ri
 /** What a district's advice means, for a disease that is followed by an index. */
 function meaningByIndex({ advice, reason, infection_on: infection, spray_until: until }) {
   if (infection) return say(`web.by_index.${advice}`, { infection: day(infection), until: day(until) });
-  const why = reason?.split(",").map((each) => say(`why.${each}`)).join(say("why.and"));
+  const why = reason?.split(",").map((each) => say(`why.${each}`)).join(say("marks.and"));
   return why ? say("web.by_index.because", { why }) : say(`web.by_index.${advice}`);
 }
 

@@ -25,7 +25,8 @@ async function forecastOf(date, disease) {
   const own = sheet.diseases.find(({ key }) => key === disease.key);
   own.rows ??= unpacked(own.districts);
   own.answers ??= unpacked(own.decisions.answers);
-  return { ...sheet, ...own, disease, row: (name) => own.rows.find((row) => row.district === name) };
+  const quoted = { ...sheet.quoted[language], ...sheet.quoted[language].diseases[disease.key] };
+  return { ...sheet, ...own, quoted, disease, row: (name) => own.rows.find((row) => row.district === name) };
 }
 
 const shapesOf = (forecast, use) => load(`${forecast.shapes}-${use}-${now.edition}`, "");
@@ -48,21 +49,21 @@ function varietiesIn(calendar, disease, rows) {
  * `variety` is the class that the page answers for. */
 function showForecast(forecast, variety = forecast.variety) {
   shown = forecast;
-  const { comment, revision, file } = forecast, foreign = forecast.language !== language;
+  const { comment, revision, file, quoted } = forecast, foreign = quoted.language !== language;
   const made = say(`page.${forecast.kind}`, { date: fullDay(forecast.date) });
   const dateline = revision > 1 ? say("web.revised", { dateline: made, count: revision }) : made;
-  $("dateline").textContent = foreign ? dateline : forecast.dateline;
+  $("dateline").textContent = foreign ? dateline : quoted.dateline;
   $("pdf").href = `bulletins/${file}?v=${now.stamp}`;
   $("pdf").textContent = say(file.endsWith(".pdf") ? "web.open_pdf" : "web.open_text");
   setText("comment", comment && say("web.comment", comment));
   $("comment").lang = forecast.language;
   $("foreign").hidden = !foreign;
-  const harvest = variety === forecast.variety && forecast.harvest; // its chances are for that class
-  const quoted = { ...forecast, notes: [harvest, forecast.finds, ...forecast.notes].filter(Boolean) };
+  const harvest = variety === forecast.variety && quoted.harvest; // its chances are for that class
+  const lists = { ...quoted, notes: [harvest, quoted.finds, ...quoted.notes].filter(Boolean) };
   for (const name of ["notes", "trust", "gaps", "credits"]) {
-    $(name).replaceChildren(...quoted[name].map((line) => html("li", {}, line)));
-    $(name).lang = forecast.language;
-    $(name).parentElement.hidden = !quoted[name].length;
+    $(name).replaceChildren(...lists[name].map((line) => html("li", {}, line)));
+    $(name).lang = quoted.language;
+    $(name).parentElement.hidden = !lists[name].length;
   }
   $("share").onclick = () => share({ disease: forecast.key, date: forecast.date });
   $("newest").onclick = () => go({ date: "" });

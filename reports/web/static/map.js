@@ -53,11 +53,11 @@ function showDate(date) {
 }
 
 /** The bulletin's own if the reader can read it, else the districts that have each advice. */
-function showHeadline({ rows, headline, variety, language: written }) {
+function showHeadline({ rows, quoted, variety }) {
   const ranked = [...rows].sort((a, b) => urgency(a) - urgency(b));
   const counts = [...new Set(ranked.map((row) => row.advice))].map((advice) => say("web.in_districts",
     { advice: say(`advice.${advice}`), count: rows.filter((row) => row.advice === advice).length }));
-  $("headline").textContent = written === language ? headline : counts.join(" · ");
+  $("headline").textContent = quoted.language === language ? quoted.headline : counts.join(" · ");
   setText("variety", forVarieties([variety]));
   $("advice").style.borderColor = fills.get(adviceFill(ranked[0])).colour;
 }
@@ -68,7 +68,7 @@ function showLayer(forecast, shapes, layer, district) {
   showMap(shapes, district, (name) => {
     const row = forecast.row(name);
     const said = layer === "risk" ? usualReading(row) : say(`advice.${row.advice}`);
-    return { fill: fillOf(row), title: say("web.titled", { name, text: said }) };
+    return { fill: fillOf(row), title: say("line.labelled", { label: name, text: said }) };
   });
   showLegend($("legend"), forecast.rows.map(fillOf));
 }
@@ -143,7 +143,7 @@ function showSeason({ output, disease, date: chosen }, rows) {
     const tall = valueOf(row) === undefined ? bottom - top : Math.max(1.5, bottom - y(valueOf(row)));
     const bar = (from, height, fill, text) => svg("rect",
       { x: middle - step / 2, width: step, y: from, height, fill: paint(fill), "data-date": date },
-      svg("title", {}, say("web.titled", { name: day(date), text })));
+      svg("title", {}, say("line.labelled", { label: day(date), text })));
     $("chart").append(bar(bottom - tall, tall, riskFill(row), usualReading(row)),
       bar(bottom + 6, 14, adviceFill(row), say(`advice.${row.advice}`)));
     if (date === chosen) $("chart").append(svg("path", { d: `M${middle - 4} 2h8l-4 9z` }));

@@ -9,6 +9,7 @@ function show(html) {
   news.textContent = said ? said.textContent : document.body.dataset.offline;  // as from a proxy
   if (!answer.querySelector("main form")) return;
   document.querySelector("main").replaceWith(answer.querySelector("main"));
+  if (answer.documentElement.lang !== document.documentElement.lang) location.replace(location.pathname);
   shownAt = Date.now();
   scrollTo(0, 0);
 }
