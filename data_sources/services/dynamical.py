@@ -52,7 +52,7 @@ class Dynamical(ForecastService):
     """``days`` of past issues calibrate today's. ``years`` of past seasons can be replayed."""
 
     SOURCE, TITLE = "dynamical", "dynamical.org forecast"
-    CREDIT = "Forecasts from ECMWF or NOAA, processed by dynamical.org (CC BY 4.0)."
+    CREDIT = "ECMWF, NOAA, dynamical.org (CC BY 4.0)."
 
     url: Address = "https://stac.dynamical.org"
     model: Literal["ifs", "gefs"] = "ifs"

@@ -54,7 +54,7 @@ Layer = tuple[Floats, Affine]
 
 class Modis(ImageService):
     SOURCE, TITLE = "modis", "MODIS"
-    CREDIT, AT_ONCE = "NASA LP DAAC and ORNL DAAC, MODIS.", 2
+    CREDIT, AT_ONCE = "NASA LP DAAC, ORNL DAAC, MODIS.", 2
 
     url: Address = "https://modis.ornl.gov/rst/api/v1"
     product: Literal["MOD13Q1", "MYD13Q1"] = "MOD13Q1"

@@ -9,14 +9,11 @@ from forecast.arrays import Floats
 from forecast.diseases.index import Window
 from forecast.diseases.words import Words
 
-SPORES = Words(en="Chance of spores", pt="Chance de esporos", zh="孢子出现概率")
-WEATHER_RISK = Words(en="Weather risk", pt="Risco pelo tempo", zh="天气风险值")
+SPORES = Words("Chance of spores")
+WEATHER_RISK = Words("Weather risk")
 WEATHER_RISK_MEANING = Words(
-    en="The number says how far the last 30 days' weather favours the disease, from 0 to 100%. "
-    "It is not the chance of an epidemic.",
-    pt="O número diz quanto o tempo dos últimos 30 dias favorece a doença, de 0 a 100%. Não é a "
-    "chance de uma epidemia.",
-    zh="该数值表示近30天天气对病害的有利程度（0至100%），不是病害流行的概率。",
+    "The number says how far the last 30 days' weather favours the disease, from 0 to 100%. "
+    "It is not the chance of an epidemic."
 )
 
 

@@ -27,7 +27,7 @@ class Frogeye(IndexModel):
 FROGEYE = Disease(
     "frogeye",
     "soybean",
-    Words(en="Frogeye leaf spot of soybean", pt="Mancha olho-de-rã da soja", zh="大豆灰斑病"),
+    Words("Frogeye leaf spot of soybean"),
     short_name=Words("Frogeye leaf spot"),
     hourly=(HourlyRule("damp_hours", ("rh_pct",), _damp_hours),),
     index=Frogeye(
@@ -35,12 +35,8 @@ FROGEYE = Disease(
         measure=WEATHER_RISK,
         meaning=WEATHER_RISK_MEANING,
         credit=Words(
-            en="Model: the Crop Protection Network's Crop Risk Tool, from R1 to R5. Risk is "
-            "moderate from 40% and high from 50%.",
-            pt="Modelo: Crop Risk Tool, da Crop Protection Network, de R1 a R5. O risco é "
-            "moderado a partir de 40% e alto a partir de 50%.",
-            zh="模型：Crop Protection Network的Crop Risk Tool，适用于R1至R5期。"
-            "达到40%为中等，达到50%为高。",
+            "Model: the Crop Protection Network's Crop Risk Tool, from R1 to R5. Risk is "
+            "moderate from 40% and high from 50%."
         ),
         evidence=UNCHECKED,
         variables=("tmax_c", "damp_hours"),

@@ -26,7 +26,7 @@ class GrayLeafSpot(IndexModel):
 GRAY_LEAF_SPOT = Disease(
     "gray_leaf_spot",
     "maize",
-    Words(en="Gray leaf spot of maize", pt="Cercosporiose do milho", zh="玉米灰斑病"),
+    Words("Gray leaf spot of maize"),
     short_name=Words("Gray leaf spot"),
     hourly=(HourlyRule("dew_point_min_c", ("dew_point_c",), _lowest_dew_point),),
     index=GrayLeafSpot(
@@ -34,12 +34,8 @@ GRAY_LEAF_SPOT = Disease(
         measure=WEATHER_RISK,
         meaning=WEATHER_RISK_MEANING,
         credit=Words(
-            en="Model: the Crop Protection Network's Crop Risk Tool, from V10 to R3. Risk is "
-            "moderate from 40% and high from 60%.",
-            pt="Modelo: Crop Risk Tool, da Crop Protection Network, de V10 a R3. O risco é "
-            "moderado a partir de 40% e alto a partir de 60%.",
-            zh="模型：Crop Protection Network的Crop Risk Tool，适用于V10至R3期。"
-            "达到40%为中等，达到60%为高。",
+            "Model: the Crop Protection Network's Crop Risk Tool, from V10 to R3. Risk is "
+            "moderate from 40% and high from 60%."
         ),
         evidence=UNCHECKED,
         variables=("tmin_c", "dew_point_min_c"),

@@ -69,13 +69,8 @@ def _spline(x: Floats, knots: Sequence[float]) -> list[Floats]:
 US_HUMIDITY = UsHumidity(
     "us-humidity",
     Words(
-        en="Model: the published US humidity model (us-humidity), for a head blight index "
-        "of 10% or more. It was not fitted to local surveys and is untested here.",
-        pt="Modelo: o modelo de umidade publicado nos EUA (us-humidity), para índice de "
-        "giberela de 10% ou mais. Não foi ajustado a levantamentos locais nem testado "
-        "aqui.",
-        zh="模型：美国已发表的湿度模型（us-humidity），预测赤霉病指数达到10%或"
-        "以上。未用本地调查拟合，也未在本地检验。",
+        "Model: the published US humidity model (us-humidity), for a head blight index "
+        "of 10% or more. It was not fitted to local surveys and is untested here."
     ),
     factors=(Factor("rh", "flowering", -13, 0),),
     thresholds=(0.24, 0.32),
@@ -84,15 +79,9 @@ US_HUMIDITY = UsHumidity(
 BRAZIL_STACK = BrazilStack(
     "brazil-stack",
     Words(
-        en="Model: the published Brazilian model (brazil-stack; Carvalho and Del Ponte "
+        "Model: the published Brazilian model (brazil-stack; Carvalho and Del Ponte "
         "2026), for a head blight index of 10% or more. It reads only weather after "
-        "flowering begins, and is untested here.",
-        pt="Modelo: o modelo brasileiro publicado (brazil-stack; Carvalho e Del Ponte "
-        "2026), para índice de giberela de 10% ou mais. Usa só o tempo após o início da"
-        " floração e não foi testado aqui.",
-        zh="模型：巴西已发表的模型（brazil-stack；Carvalho和Del Po"
-        "nte，2026），预测赤霉病指数达到10%或以上。它只用始花后的天气，未在本地"
-        "检验。",
+        "flowering begins, and is untested here."
     ),
     factors=(
         Factor("tmin", "flowering", 2, 10),
@@ -105,17 +94,12 @@ BRAZIL_STACK = BrazilStack(
 )
 
 
-def _credit(en: str, pt: str, zh: str) -> Words:
-    """Given the trials that a fit learnt from, in each language."""
+def _credit(trials: str) -> Words:
+    """Given the ``trials`` that a fit learnt from."""
     return Words(
-        en="Model: phytocast's own (us-brazil), of the variety and the humidity, temperature and "
-        f"rain around flowering, for a head blight index of 10% or more. It was fitted to {en}, "
-        "and tested in another country, but not here.",
-        pt="Modelo: o do próprio phytocast (us-brazil), de cultivar e de umidade, temperatura e "
-        f"chuva em torno da floração, para índice de giberela de 10% ou mais. Foi ajustado a {pt} "
-        "e testado em outro país, mas não aqui.",
-        zh="模型：phytocast自带的模型（us-brazil），根据品种和始花前后的湿度、温度、降雨预测赤霉病"
-        f"指数达到10%或以上。它用{zh}拟合，在另一国家检验过，但未在本地检验。",
+        "Model: phytocast's own (us-brazil), of the variety and the humidity, temperature and "
+        f"rain around flowering, for a head blight index of 10% or more. It was fitted to "
+        f"{trials}, and tested in another country, but not here."
     )
 
 
@@ -130,18 +114,13 @@ too little of either to fit these, so they are set by judgement: see docs/method
 
 _FROM_THE_US = Shipped(
     name="us-brazil",
-    credit=_credit("753 US plots", "753 parcelas dos EUA", "美国753个小区"),
+    credit=_credit("753 US plots"),
     factors=tuple(Factor(measure, "flowering", -5, 10) for measure in ("rh", "cool", "drought")),
     uses_resistance=True,
     evidence=Words(
-        en="Checked on 878 trials in the US and Brazil, each with a fit to the other country: it "
+        "Checked on 878 trials in the US and Brazil, each with a fit to the other country: it "
         "ranked a plot with an epidemic above one without 72 and 77 times in 100, where a coin "
-        "manages 50.",
-        pt="Avaliado em 878 ensaios dos EUA e do Brasil, cada um com o ajuste do outro país: pôs "
-        "uma parcela com epidemia acima de outra sem ela 72 e 77 vezes em 100; uma moeda "
-        "acertaria 50.",
-        zh="用美国和巴西的878个试验检验过（各用另一国的拟合）：把流行小区排在未流行小区之前的比例"
-        "分别为72%和77%，随机猜测为50%。",
+        "manages 50."
     ),
     intercept=-9.85208,
     slopes=(0.13591, *_LIMITS, -0.57249),
@@ -164,7 +143,7 @@ _FROM_THE_US = Shipped(
 )
 _FROM_BRAZIL = replace(
     _FROM_THE_US,
-    credit=_credit("125 Brazilian trials", "125 ensaios brasileiros", "巴西125个试验"),
+    credit=_credit("125 Brazilian trials"),
     intercept=-9.11597,
     slopes=(0.13751, *_LIMITS, -0.92254),
     low=(55.5, 0, 0),
@@ -180,9 +159,7 @@ _FROM_BRAZIL = replace(
 )
 US_BRAZIL = replace(
     _FROM_THE_US,
-    credit=_credit(
-        "878 trials in the US and Brazil", "878 ensaios dos EUA e do Brasil", "美国和巴西878个试验"
-    ),
+    credit=_credit("878 trials in the US and Brazil"),
     intercept=-10.12228,
     slopes=(0.14016, *_LIMITS, -0.58035),
     typical=(71.38, 0.21, 0),
@@ -205,11 +182,7 @@ with an epidemic from the trials of Carvalho and Del Ponte (2026). The cost is o
 HEAD_BLIGHT = Disease(
     "fhb",
     "wheat",
-    Words(
-        en="Fusarium head blight of wheat",
-        pt="Giberela do trigo",
-        zh="小麦赤霉病",
-    ),
+    Words("Fusarium head blight of wheat"),
     short_name=Words("Head blight"),
     spray=SPRAY,
     epidemic_from=10,
@@ -217,16 +190,10 @@ HEAD_BLIGHT = Disease(
     shipped=US_BRAZIL,
     published=(US_HUMIDITY, BRAZIL_STACK),
     before_spraying=Words(
-        en="A strobilurin (QoI) fungicide at flowering can raise the toxin in the grain.",
-        pt="Fungicidas do grupo das estrobilurinas (QoI) na floração podem aumentar a toxina nos "
-        "grãos.",
-        zh="扬花期使用甲氧基丙烯酸酯类（QoI）杀菌剂可能使籽粒毒素升高。",
+        "A strobilurin (QoI) fungicide at flowering can raise the toxin in the grain."
     ),
     after_window=Words(
-        en="Test grain for toxin first {where}, and harvest fields with bleached heads apart. "
-        "The forecast ranks the risk: it cannot tell how much toxin there is.",
-        pt="Analise micotoxinas primeiro nos grãos colhidos {where}, e colha à parte as lavouras "
-        "com espigas esbranquiçadas. A previsão ordena o risco: não diz quanta toxina há.",
-        zh="请优先检测{where}的籽粒毒素，有枯白穗的田块单独收获。预报只排列风险高低，不能给出毒素含量。",
+        "Test grain for toxin first {where}, and harvest fields with bleached heads apart. "
+        "The forecast ranks the risk: it cannot tell how much toxin there is."
     ),
 )

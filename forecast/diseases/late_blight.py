@@ -136,32 +136,19 @@ def _this_season(window: Window) -> Floats:
 
 WALLIN = Wallin(
     name="wallin",
-    measure=Words(en="Severity values", pt="Valores de severidade", zh="严重度值"),
+    measure=Words("Severity values"),
     meaning=Words(
-        en="The number adds up the last 14 days, each scored from 0 to 4 by its mild, humid "
-        "hours. It measures weather, and assumes that the disease is about.",
-        pt="O número soma os últimos 14 dias, cada um com nota de 0 a 4 pelas suas horas "
-        "amenas e úmidas. Mede o tempo e supõe que a doença esteja presente.",
-        zh="该数值是近14天的累计值，每天按温和潮湿的小时数计0至4分。"
-        "它衡量的是天气，并假定已有病原。",
+        "The number adds up the last 14 days, each scored from 0 to 4 by its mild, humid "
+        "hours. It measures weather, and assumes that the disease is about."
     ),
     credit=Words(
-        en="Model: Wallin's severity values, as the Crop Risk Tool counts them from emergence. "
+        "Model: Wallin's severity values, as the Crop Risk Tool counts them from emergence. "
         "Risk is moderate from 3 in 14 days or 30 in the season, and high from 14 in 14 days "
-        "with 30 in the season.",
-        pt="Modelo: valores de severidade de Wallin, contados desde a emergência como na Crop "
-        "Risk Tool. O risco é moderado a partir de 3 em 14 dias ou 30 na safra, e alto a "
-        "partir de 14 em 14 dias com 30 na safra.",
-        zh="模型：Wallin严重度值，按Crop Risk Tool的方法自出苗起累计。"
-        "14天内达到3或全季达到30为中等；14天内达到14且全季达到30为高。",
+        "with 30 in the season."
     ),
     evidence=Words(
-        en="Checked on nine seasons at Oak Park in Ireland: risk was never high before blight "
-        "was seen, so act on moderate risk.",
-        pt="Avaliado em nove safras em Oak Park, na Irlanda: o risco nunca foi alto antes de a "
-        "requeima aparecer; por isso, aja já com risco moderado.",
-        zh="用爱尔兰Oak Park的9个生长季检验过：见到晚疫病之前风险从未达到高，"
-        "因此中等风险时就应行动。",
+        "Checked on nine seasons at Oak Park in Ireland: risk was never high before blight "
+        "was seen, so act on moderate risk."
     ),
     variables=("wallin_points",),
     days=14,
@@ -172,7 +159,7 @@ WALLIN = Wallin(
 LATE_BLIGHT = Disease(
     "late_blight",
     "potato",
-    Words(en="Late blight of potato", pt="Requeima da batata", zh="马铃薯晚疫病"),
+    Words("Late blight of potato"),
     short_name=Words("Late blight"),
     hourly=(
         HourlyRule("blight_run_h", ("tmean_c", "rh_pct"), _longest_spell),
@@ -180,30 +167,18 @@ LATE_BLIGHT = Disease(
     ),
     index=IrishRules(
         name="irish-rules",
-        measure=Words(en="Blight hours", pt="Horas de requeima", zh="晚疫病有效小时数"),
+        measure=Words("Blight hours"),
         meaning=Words(
-            en="The number counts the hours of infection in the last two days' longest spell of "
-            "mild, humid weather. It assumes that the disease is about.",
-            pt="O número conta as horas de infecção no período ameno e úmido mais longo dos "
-            "últimos dois dias. Supõe que a doença esteja presente.",
-            zh="该数值是近两天最长一段温和潮湿天气中可致侵染的小时数，并假定已有病原。",
+            "The number counts the hours of infection in the last two days' longest spell of "
+            "mild, humid weather. It assumes that the disease is about."
         ),
         credit=Words(
-            en="Model: the modified Irish Rules (Cucak et al. 2019). Risk is high from the tenth "
-            "hour in a row at 12 °C and 88% humidity or more. A spray is taken to last 7 days.",
-            pt="Modelo: Regras Irlandesas modificadas (Cucak et al. 2019). O risco é alto a partir "
-            "da décima hora seguida com 12 °C e 88% de umidade ou mais. Supõe-se que uma "
-            "aplicação dure 7 dias.",
-            zh="模型：改进的爱尔兰规则（Cucak等，2019）。气温不低于12 °C且湿度不低于88%连续达到"
-            "10小时即为高。一次施药按保护7天计。",
+            "Model: the modified Irish Rules (Cucak et al. 2019). Risk is high from the tenth "
+            "hour in a row at 12 °C and 88% humidity or more. A spray is taken to last 7 days."
         ),
         evidence=Words(
-            en="Checked on nine seasons at Oak Park in Ireland: risk was high 4 to 14 days before "
-            "blight was seen in all nine, and on 22% of earlier days.",
-            pt="Avaliado em nove safras em Oak Park, na Irlanda: em todas, o risco foi alto de 4 a "
-            "14 dias antes de a requeima aparecer, e também em 22% dos dias anteriores.",
-            zh="用爱尔兰Oak Park的9个生长季检验过：每一季在见到晚疫病之前4至14天都出现过高风险，"
-            "更早的日子中有22%为高风险。",
+            "Checked on nine seasons at Oak Park in Ireland: risk was high 4 to 14 days before "
+            "blight was seen in all nine, and on 22% of earlier days."
         ),
         variables=("blight_run_h",),
         days=2,

@@ -98,23 +98,15 @@ def _modifier(at: Floats, first: float, step: float, values: Sequence[float]) ->
 _epirice = partial(
     Epirice,
     name="epirice",
-    measure=Words(en="Simulated disease", pt="Doença simulada", zh="模拟病情"),
+    measure=Words("Simulated disease"),
     meaning=Words(
-        en="The number is the disease that a model builds up from this season's weather. It is "
-        "not a probability, and assumes that the disease is about.",
-        pt="O número é a doença que um modelo acumula com o tempo desta safra. Não é uma "
-        "probabilidade e supõe que a doença esteja presente.",
-        zh="该数值是模型按本季天气累积的病情，不是概率，并假定已有病原。",
+        "The number is the disease that a model builds up from this season's weather. It is "
+        "not a probability, and assumes that the disease is about."
     ),
     credit=Words(
-        en="Model: EPIRICE (Savary et al. 2012), the disease that an unprotected crop "
+        "Model: EPIRICE (Savary et al. 2012), the disease that an unprotected crop "
         "would have built up. It is moderate above two thirds of past seasons, and high"
-        " above nine tenths.",
-        pt="Modelo: EPIRICE (Savary et al. 2012), a doença que uma lavoura sem proteção "
-        "teria acumulado. É moderado acima de dois terços das safras anteriores e alto "
-        "acima de nove décimos.",
-        zh="模型：EPIRICE（Savary等，2012），即未防治作物累积的病情。高于三"
-        "分之二的往年为中等，高于十分之九为高。",
+        " above nine tenths."
     ),
     variables=("tmean_c", "rh_pct", "rain_mm"),
     days=RICE_DAYS,
@@ -125,19 +117,12 @@ _BLAST_BY_AGE = (1, 1, 1, 0.9, 0.8, 0.7, 0.64, 0.59, 0.53, 0.43, 0.32, 0.22, 0.1
 LEAF_BLAST = Disease(
     "leaf_blast",
     "rice",
-    Words(
-        en="Leaf blast of rice",
-        pt="Brusone foliar do arroz",
-        zh="水稻叶瘟",
-    ),
+    Words("Leaf blast of rice"),
     short_name=Words("Leaf blast"),
     index=_epirice(
         evidence=Words(
-            en="Checked on 17 seasons at Palampur in India, where it showed no skill. The weather "
-            "there was weekly, so the test was weak.",
-            pt="Avaliado em 17 safras em Palampur, na Índia, onde não mostrou capacidade de "
-            "previsão. Os dados do tempo eram semanais, e por isso o teste foi fraco.",
-            zh="用印度帕拉姆布尔17个生长季检验过，未显示预报能力。当地只有每周的天气数据，因此检验力度较弱。",
+            "Checked on 17 seasons at Palampur in India, where it showed no skill. The weather "
+            "there was weekly, so the test was weak."
         ),
         onset=15,
         sites=(600, 30000),
@@ -154,11 +139,7 @@ LEAF_BLAST = Disease(
 SHEATH_BLIGHT = Disease(
     "sheath_blight",
     "rice",
-    Words(
-        en="Sheath blight of rice",
-        pt="Queima das bainhas do arroz",
-        zh="水稻纹枯病",
-    ),
+    Words("Sheath blight of rice"),
     short_name=Words("Sheath blight"),
     index=_epirice(
         evidence=UNCHECKED,

@@ -81,22 +81,14 @@ class SeasonRisk(IndexModel):
 
 HUMIDITY_MODEL = HumidityModel(
     name="septoria-humidity",
-    measure=Words(en="Humid hours in a row", pt="Horas úmidas seguidas", zh="连续潮湿小时数"),
+    measure=Words("Humid hours in a row"),
     meaning=Words(
-        en="The number is the longest run of humid hours in the last three days. It measures "
-        "weather, and assumes that the disease is about.",
-        pt="O número é a maior sequência de horas úmidas nos últimos três dias. Mede o tempo "
-        "e supõe que a doença esteja presente.",
-        zh="该数值是近三天内最长的连续潮湿小时数。它衡量的是天气，并假定已有病原。",
+        "The number is the longest run of humid hours in the last three days. It measures "
+        "weather, and assumes that the disease is about."
     ),
     credit=Words(
-        en="Model: the humidity model of Aarhus University and SEGES, from stage 32 to 75. "
-        "Risk is high from 20 hours. They do not count in the ten days from a spray.",
-        pt="Modelo: modelo de umidade da Universidade de Aarhus e da SEGES, do estádio 32 ao "
-        "75. O risco é alto a partir de 20 horas. Elas não contam nos dez dias após uma "
-        "aplicação.",
-        zh="模型：奥胡斯大学与SEGES的湿度模型，适用于生育期32至75。"
-        "达到20小时为高。施药后十天内不计。",
+        "Model: the humidity model of Aarhus University and SEGES, from stage 32 to 75. "
+        "Risk is high from 20 hours. They do not count in the ten days from a spray."
     ),
     evidence=UNCHECKED,
     variables=("humid_run_h", "same_day_run_h"),
@@ -108,33 +100,19 @@ HUMIDITY_MODEL = HumidityModel(
 )
 SEASON_RISK = SeasonRisk(
     name="septoria-season",
-    measure=Words(en="Season's risk", pt="Risco da safra", zh="本季风险值"),
+    measure=Words("Season's risk"),
     meaning=Words(
-        en="The number says how far the last seven weeks' rain and the autumn's warmth favour the "
-        "disease, from 0 to 100%. It ranks seasons, and is not one field's chance.",
-        pt="O número diz quanto a chuva das últimas sete semanas e o calor do outono favorecem a "
-        "doença, de 0 a 100%. Ordena safras, e não é a chance de uma lavoura.",
-        zh="该数值表示近七周降雨和秋季温度对病害的有利程度（0至100%）。它用于比较不同年份，"
-        "不是某块田的发病概率。",
+        "The number says how far the last seven weeks' rain and the autumn's warmth favour the "
+        "disease, from 0 to 100%. It ranks seasons, and is not one field's chance."
     ),
     credit=Words(
-        en="Model: phytocast's own, fitted to Defra and ADAS's survey of English winter wheat. "
+        "Model: phytocast's own, fitted to Defra and ADAS's survey of English winter wheat. "
         "Risk is moderate from 40% and high from 60%. Where there are hours, 20 humid ones in a "
-        "row mark an infection period (Aarhus University and SEGES).",
-        pt="Modelo: o do próprio phytocast, ajustado ao levantamento de trigo de inverno inglês do "
-        "Defra e da ADAS. O risco é moderado a partir de 40% e alto a partir de 60%. Onde há dados "
-        "horários, 20 horas úmidas seguidas marcam um período de infecção (Universidade de Aarhus "
-        "e SEGES).",
-        zh="模型：phytocast自带，用Defra和ADAS的英格兰冬小麦调查拟合。达到40%为中等，达到60%为高。"
-        "有逐小时数据时，连续20个潮湿小时记为一次侵染期（奥胡斯大学与SEGES）。",
+        "row mark an infection period (Aarhus University and SEGES)."
     ),
     evidence=Words(
-        en="Checked on 26 English seasons, each held out: on 20 May it ranked a region with much "
-        "Septoria above one with little 77 times in 100, where a coin manages 50.",
-        pt="Avaliado em 26 safras inglesas, cada uma fora do ajuste: em 20 de maio, pôs uma região "
-        "com muita septoriose acima de outra com pouca 77 vezes em 100; uma moeda acertaria 50.",
-        zh="用英格兰26个生长季逐季留出检验过：在5月20日把重病地区排在轻病地区之前的比例为77%，"
-        "随机猜测为50%。",
+        "Checked on 26 English seasons, each held out: on 20 May it ranked a region with much "
+        "Septoria above one with little 77 times in 100, where a coin manages 50."
     ),
     variables=("rain_mm",),
     days=49,
@@ -158,7 +136,7 @@ _NEEDS = ("rh_pct", "rain_mm")
 SEPTORIA = Disease(
     "septoria",
     "wheat",
-    Words(en="Septoria of wheat", pt="Septoriose do trigo", zh="小麦壳针孢叶枯病"),
+    Words("Septoria of wheat"),
     short_name=Words("Septoria"),
     hourly=(
         HourlyRule("humid_run_h", _NEEDS, _longest_humid_run),

@@ -29,24 +29,18 @@ class TarSpot(IndexModel):
 TAR_SPOT = Disease(
     "tar_spot",
     "maize",
-    Words(en="Tar spot of maize", pt="Mancha de asfalto do milho", zh="玉米焦油斑病"),
+    Words("Tar spot of maize"),
     short_name=Words("Tar spot"),
     hourly=(HIGHEST_HUMIDITY, HourlyRule("humid_night_hours", ("rh_pct",), _humid_night)),
     index=TarSpot(
         name="tar-spot-webster",
         measure=SPORES,
         meaning=Words(
-            en="The number is the chance that spores are about. It is not the chance of disease.",
-            pt="O número é a chance de haver esporos. Não é a chance de doença.",
-            zh="该数值是孢子出现的概率，不是发病概率。",
+            "The number is the chance that spores are about. It is not the chance of disease."
         ),
         credit=Words(
-            en="Model: Webster et al. (2023), as the Crop Risk Tool runs it, from V10 to R3. Risk "
-            "is moderate from 20% and high from 35%.",
-            pt="Modelo: Webster et al. (2023), como na Crop Risk Tool, de V10 a R3. O risco é "
-            "moderado a partir de 20% e alto a partir de 35%.",
-            zh="模型：Webster等（2023），与Crop Risk Tool一致，适用于V10至R3期。"
-            "达到20%为中等，达到35%为高。",
+            "Model: Webster et al. (2023), as the Crop Risk Tool runs it, from V10 to R3. Risk "
+            "is moderate from 20% and high from 35%."
         ),
         evidence=UNCHECKED,
         variables=("tmean_c", "tmin_c", "rh_max_pct", "humid_night_hours"),

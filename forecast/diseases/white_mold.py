@@ -43,28 +43,20 @@ class WhiteMold(IndexModel):
 WHITE_MOLD = Disease(
     "white_mold",
     "soybean",
-    Words(en="White mold of soybean", pt="Mofo-branco da soja", zh="大豆菌核病"),
+    Words("White mold of soybean"),
     short_name=Words("White mold"),
     hourly=(HIGHEST_HUMIDITY, HIGHEST_WIND),
     index=WhiteMold(
         name="white-mold-willbur",
         measure=SPORES,
         meaning=Words(
-            en="The number is the chance that the fungus is releasing spores, in fields that have "
-            "it. It is not the chance of disease.",
-            pt="O número é a chance de o fungo estar liberando esporos, nas lavouras que o têm. "
-            "Não é a chance de doença.",
-            zh="该数值是带菌田块中病菌释放孢子的概率，不是发病概率。",
+            "The number is the chance that the fungus is releasing spores, in fields that have "
+            "it. It is not the chance of disease."
         ),
         credit=Words(
-            en="Model: Willbur et al. (2018), as the Crop Risk Tool runs it, from R1 to R3. On dry "
+            "Model: Willbur et al. (2018), as the Crop Risk Tool runs it, from R1 to R3. On dry "
             "land, risk is moderate from 20% and high from 35%; under irrigation, from 0.5% and "
-            "10%.",
-            pt="Modelo: Willbur et al. (2018), como na Crop Risk Tool, de R1 a R3. Em sequeiro, o "
-            "risco é moderado a partir de 20% e alto a partir de 35%; sob irrigação, a partir de "
-            "0,5% e 10%.",
-            zh="模型：Willbur等（2018），与Crop Risk Tool一致，适用于R1至R3期。"
-            "旱地达到20%为中等，达到35%为高；灌溉地分别为0.5%和10%。",
+            "10%."
         ),
         evidence=UNCHECKED,
         variables=("tmax_c", "tmin_c", "rh_max_pct", "wind_max_ms"),

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 
 class Words(NamedTuple):
-    """A name or sentence in the bulletin's languages. English serves where one is missing."""
+    """A name or sentence. Those of our diseases are translated in ``reports/languages``; a user's
+    own may give Portuguese and Chinese here. English serves where a language is missing."""
 
     en: str
     pt: str = ""
@@ -15,9 +16,5 @@ class Words(NamedTuple):
         return self._asdict().get(language) or self.en
 
 
-UNCHECKED = Words(
-    en="We have never checked this model against disease in the field.",
-    pt="Nunca comparamos este modelo com a doença no campo.",
-    zh="我们从未用田间实际病情检验过这个模型。",
-)
+UNCHECKED = Words("We have never checked this model against disease in the field.")
 """The evidence of a model that has none."""

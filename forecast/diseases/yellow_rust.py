@@ -55,27 +55,18 @@ class RustHours(IndexModel):
 
 RUST_HOURS = RustHours(
     name="rust-hours",
-    measure=Words(en="Hours of cool dew", pt="Horas de orvalho frio", zh="低温结露小时数"),
+    measure=Words("Hours of cool dew"),
     meaning=Words(
-        en="The number counts the hours of cool dew in the last ten days. It measures weather, "
-        "and assumes that the disease is about.",
-        pt="O número conta as horas de orvalho frio nos últimos dez dias. Mede o tempo e "
-        "supõe que a doença esteja presente.",
-        zh="该数值是近十天低温结露的小时数。它衡量的是天气，并假定已有病原。",
+        "The number counts the hours of cool dew in the last ten days. It measures weather, "
+        "and assumes that the disease is about."
     ),
     credit=Words(
-        en="Model: hours of cool dew in ten days (El Jarroudi et al. 2017). The index is "
-        "moderate from 6 and high from 12.",
-        pt="Modelo: horas de orvalho frio em dez dias (El Jarroudi et al. 2017). O índice "
-        "é moderado a partir de 6 e alto a partir de 12.",
-        zh="模型：十天内低温结露的小时数（El Jarroudi等，2017）。指数达到6为中等，达到12为高。",
+        "Model: hours of cool dew in ten days (El Jarroudi et al. 2017). The index is "
+        "moderate from 6 and high from 12."
     ),
     evidence=Words(
-        en="We have never checked this model against disease in the field. In damp climates "
-        "it calls for scouting on nearly every day.",
-        pt="Nunca comparamos este modelo com a doença no campo. Em climas úmidos, ele pede "
-        "monitoramento quase todos os dias.",
-        zh="我们从未用田间实际病情检验过这个模型。在潮湿气候下，它几乎每天都提示巡田。",
+        "We have never checked this model against disease in the field. In damp climates "
+        "it calls for scouting on nearly every day."
     ),
     variables=("rust_hours",),
     days=10,
@@ -87,43 +78,24 @@ RUST_HOURS = RustHours(
 YELLOW_RUST = Disease(
     "yellow_rust",
     "wheat",
-    Words(
-        en="Yellow rust of wheat",
-        pt="Ferrugem amarela do trigo",
-        zh="小麦条锈病",
-    ),
+    Words("Yellow rust of wheat"),
     short_name=Words("Yellow rust"),
     hourly=(HourlyRule("rust_hours", ("tmean_c", "rh_pct", "rain_mm"), _cool_dew),),
     index=MildWinter(
         name="mild-winter",
-        measure=Words(
-            en="Winter's mean temperature", pt="Temperatura média do inverno", zh="冬季平均气温"
-        ),
+        measure=Words("Winter's mean temperature"),
         meaning=Words(
-            en="The number is the winter's mean temperature in °C. More rust survives a winter "
-            "that is mild for the place, but new races and susceptible varieties matter more.",
-            pt="O número é a temperatura média do inverno, em °C. Mais ferrugem sobrevive a um "
-            "inverno ameno para o lugar, mas raças novas e cultivares suscetíveis pesam mais.",
-            zh="该数值是冬季平均气温（°C）。冬季比当地常年暖，越冬菌源就多；但新小种和感病品种的影响更大。",
+            "The number is the winter's mean temperature in °C. More rust survives a winter "
+            "that is mild for the place, but new races and susceptible varieties matter more."
         ),
         credit=Words(
-            en="Model: phytocast's own. For a susceptible variety, risk is moderate after a winter "
+            "Model: phytocast's own. For a susceptible variety, risk is moderate after a winter "
             "milder than eight of the last ten, and high after one milder than all. Each class of "
-            "resistance needs one winter more.",
-            pt="Modelo: o do próprio phytocast. Para uma cultivar suscetível, o risco é moderado "
-            "após um inverno mais ameno que oito dos últimos dez, e alto após um mais ameno que "
-            "todos. Cada classe de resistência exige um inverno a mais.",
-            zh="模型：phytocast自带。对感病品种，冬季暖于近十年中的八年为中等，暖于全部十年为高。"
-            "抗性每高一级，需再多暖于一年。",
+            "resistance needs one winter more."
         ),
         evidence=Words(
-            en="Checked on 33 English seasons: it ranked a region with much yellow rust above one "
-            "with little 65 times in 100. That is not clearly better than a coin's 50.",
-            pt="Avaliado em 33 safras inglesas: pôs uma região com muita ferrugem amarela acima de "
-            "outra com pouca 65 vezes em 100, o que não é claramente melhor que as 50 de uma "
-            "moeda.",
-            zh="用英格兰33个生长季检验过：把重病地区排在轻病地区之前的比例为65%，"
-            "并不明显优于随机猜测的50%。",
+            "Checked on 33 English seasons: it ranked a region with much yellow rust above one "
+            "with little 65 times in 100. That is not clearly better than a coin's 50."
         ),
         variables=(),
         days=1,

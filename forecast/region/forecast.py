@@ -1,6 +1,5 @@
 """A region's forecast for one morning, as the archive and the bulletin receive it."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -13,7 +12,6 @@ import pyarrow as pa
 
 from forecast.advice.decisions import ADVICE, Adviser, Policy
 from forecast.arrays import Floats, day_numbers
-from forecast.crops.crop import SOWINGS
 from forecast.diseases.disease import Disease
 from forecast.diseases.factors import SPAN
 from forecast.errors import one_of
@@ -21,7 +19,7 @@ from forecast.grid import Region
 from forecast.knowledge import Kind
 from forecast.learning.scores import Skill, Source, skill_at
 from forecast.region.conditions import CanopyCondition, SourceNote, WeatherSummary
-from forecast.region.district_advice import DATED, IN_WINDOW, dates_across
+from forecast.region.district_advice import IN_WINDOW
 from forecast.region.tiles import GridForecast
 from forecast.risk.forecaster import Forecaster, Status
 from forecast.risk.index import DETAIL
@@ -107,32 +105,6 @@ class DiseaseForecast:
         table = table[table["advice"] == table["advice"].iloc[0]]
         in_flower = table[table["fields"] == IN_WINDOW]
         return in_flower if len(in_flower) else table
-
-    def by_variety(self) -> pd.DataFrame:
-        """The decision for each ``variety`` and ``flowering`` date, over the whole region.
-
-        The dates are those of the fields that can still be sprayed, and some before and after.
-        ``advice`` counts the districts that have each, the most urgent first. Their chances lie
-        between ``low`` and ``high``.
-        """
-        cases, forecaster = self.cases, self.forecaster
-        usual = (cases["variety"] == forecaster.variety) & (cases["model"] == forecaster.model.name)
-        sowings = cases[usual & cases["fields"].isin(SOWINGS)].set_index("district_id")
-        across = dates_across(sowings, forecaster.calendar.scouted)
-        spaced = (cases["fields"] == DATED) & np.isin(day_numbers(cases["flowering"]), across)
-        cases = cases[(spaced | (cases["fields"] == IN_WINDOW)) & (cases["status"] != "no_crop")]
-        alike, advice = cases.groupby(["variety", "flowering"]), cases["advice"].to_numpy()
-        table = pd.DataFrame(
-            {
-                "decide_on": alike["decide_on"].min(),
-                "low": alike["probability"].min(),
-                "high": alike["probability"].max(),
-            }
-        )
-        counts = [
-            Counter(sorted(advice[alike.indices[key]], key=ADVICE.index)) for key in table.index
-        ]
-        return table.assign(advice=counts).reset_index()
 
     @property
     def mostly_past_window(self) -> bool:

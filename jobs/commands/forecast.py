@@ -31,7 +31,7 @@ app.add_typer(tables, name="model")
 
 @app.command()
 def demo(context: typer.Context, folder: Annotated[Path, typer.Argument()] = Path("demo")) -> None:
-    """Make a synthetic region, train on it and forecast it. Prints the bulletin's path."""
+    """Invent a region, forecast it, keep a diary and audit the advice. Prints the PDF's path."""
     from jobs.demo import run_demo
 
     print(run_demo(folder, context.obj.home, show_progress))
@@ -155,12 +155,13 @@ def verify(
     weather = weather or bool(
         settings.forecasts and not (surveyed or has_own_entries(project.workspace))
     )
-    if not weather:
-        _print_verification(project, output)
     if weather or (settings.forecasts and output is Format.TABLE):
         if output is Format.TABLE:
-            print("\n" * (not weather) + "The weather forecast at the stations, by days of lead")
+            print("The weather forecast at the stations, by days of lead")
         print_table(project.verify_weather(first, last).round(3), output)
+        print(end="" if weather else "\n")
+    if not weather:  # last, where the eye falls
+        _print_verification(project, output)
 
 
 def _print_verification(project: "Project", output: Format) -> None:
@@ -168,6 +169,8 @@ def _print_verification(project: "Project", output: Format) -> None:
     from forecast.training.audit import tally, totals_table
     from forecast.training.verification import by_lead, reliability
     from reports.archive.field_records import whole_table
+    from reports.languages.wording import Wording
+    from reports.web.audit import totals_of, worded_totals
 
     rows, record = project.verify(), whole_table(project.home, "advice_record")
     if len(rows):
@@ -177,18 +180,16 @@ def _print_verification(project: "Project", output: Format) -> None:
             print_table(reliability(rows).round(2), output)
         if (surveys := rows["line"].nunique()) < FEWEST_SURVEYS:
             print(f"{surveys} surveys are too few to support a claim of skill.", file=sys.stderr)
-    if len(record) and (output is Format.TABLE or not len(rows)):
-        if output is Format.TABLE:
-            print(
-                "\n" * bool(len(rows)) + "The registered fields. The view advice_record has each."
-            )
-            print_table(tally(record), output)
-            print("\nWhat the advice was worth. Gains are in kg/ha, with 95% intervals by season.")
-        totals = totals_table(record).round(2)
-        if output is Format.TABLE and len(totals):
-            print(totals.T.to_string(header=False, na_rep=""))
-        else:
-            print_table(totals, output)
+    if len(record) and output is Format.TABLE:
+        print("\n" * bool(len(rows)) + "The registered fields. The view advice_record has each.")
+        print_table(tally(record), output)
+        print("\nWhat the advice was worth. In brackets are 95% intervals, by season.")
+        for card in worded_totals(totals_of(record), {}, say := Wording()):
+            print(f"\n{card['title']}")
+            for name, figure in card["figures"].items():
+                print(f"  {say(f'web.audit.{name}')}: {figure}")
+    elif len(record) and not len(rows):
+        print_table(totals_table(record).round(2), output)
 
 
 @tables.command()

@@ -181,9 +181,10 @@ class Issue:
     def name(self, told: Told) -> Text:
         """A disease's. One that the user named has that name in every language."""
         if self._stated:
-            return next(
-                each["name"] for each in self._stated["diseases"] if each["key"] == told["key"]
-            )
+            names: dict[str, Text] = {
+                each["key"]: each["name"] for each in self._stated["diseases"]
+            }
+            return names[told["key"]]
         if known := DISEASES.get(told["key"]):
             ours = facts.words(known.name)
             if Wording(self.bulletin["language"]).word(ours) == told["name"]:

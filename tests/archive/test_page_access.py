@@ -102,7 +102,8 @@ def test_portuguese_has_the_right_tense_and_number(browser, address, archive, si
             r"(\d+)\s+(levantamento|lavoura|safra|acerto|alarme|dia)(s?)\b", record
         )
         assert {plural for *_, plural in counted} == {"", "s"}
-        assert all((count == "1") == (plural == "") for count, _, plural in counted)
+        # By Unicode's CLDR, zero takes the singular in Brazil.
+        assert all((int(count) < 2) == (plural == "") for count, _, plural in counted)
 
 
 def test_a_reader_switches_language_without_losing_the_view_and_is_remembered(browser, address):

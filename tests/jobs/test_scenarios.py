@@ -81,10 +81,3 @@ def test_out_of_season_no_coming_day_is_forecast(project):
 
     assert pd.Timestamp(cases["flowering"].min()) > day + pd.Timedelta(days=14)
     assert cases["flowering"].nunique() == 7
-
-
-def test_the_regions_table_keeps_to_the_open_windows_and_a_few_other_days(made):
-    days = made.diseases["fhb"].by_variety()["flowering"].drop_duplicates()
-
-    assert days.between(DAY - pd.Timedelta(days=7), DAY).sum() == 8
-    assert 0 < (days > DAY).sum() <= 7

@@ -30,7 +30,7 @@ from jobs.serving.desk import Desk
 from phytocast import Archive, Project
 from tests.support.bulletins import undrawn
 from tests.support.mail import html, plain
-from tests.support.pages import SIZES, chromium, in_view, served
+from tests.support.pages import ALL_TEXT, SIZES, chromium, in_view, our_english, served
 from tests.support.region import forecasts, write_region
 
 FIELDS = """id,name,lat,lon,sowing,flowering,variety,previous_crop,email
@@ -138,6 +138,11 @@ def test_from_the_mail_to_a_spray_and_its_audit(service, server, clock):
         page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert Axe().run(page, options={"preload": False}).response["violations"] == []
+
+        page.get_by_label("Language of this page").select_option("zh")
+        page.locator("#language button").tap()
+        page.wait_for_selector("html[lang=zh]")
+        assert our_english(page.evaluate(ALL_TEXT), "zh") == []
 
     (row,) = Archive(service.home).query("FROM advice_record WHERE field = 'Mill'").itertuples()
     assert (row.advice, row.sprayed, row.epidemic) == ("spray", True, True)
@@ -341,6 +346,31 @@ def test_a_reader_stops_their_mail_and_starts_it_again(service, web, server):
     web.post(service.link("a"), data={"mail": "start"})
     service("send")
     assert server.counts() == {"a": 1, "b": 1, "adviser": 1}
+
+
+def test_a_readers_own_choice_of_language_outranks_the_table_for_page_and_mail(
+    service, web, server
+):
+    (service.home / "recipients.csv").write_text("email,language\na@example.org,es")
+    write_settings(service.home, service.link("a").split("/my/")[0], server.settings())
+    link = service.link("a")
+
+    assert '<html lang="es"' in web.get(link).text
+    assert "No se guardó nada" in web.post(link, data={"language": "xx"}).text
+    assert '<html lang="pt"' in web.post(link, data={"language": "pt"}).text
+    assert '<html lang="en"' in web.get(service.link("b")).text
+    service.morning()
+    service("send")
+    assert '<html lang="pt"' in html(server.to("a")[0])
+
+
+def test_a_field_with_last_seasons_dates_adds_no_advice_to_the_next_audit(service, web, clock):
+    clock("2025-03-01T12:00Z")
+
+    web.post(service.link("b"), data={"field": "2", "event": "yield", "value": "4000"})
+
+    assert len(service.diary()) == 1
+    assert DiaryStore(service.home).answers().empty
 
 
 def test_only_a_trusted_readers_entries_move_anyone_elses_advice(service, web, server, clock):
