@@ -90,5 +90,9 @@ class CacheKey(NamedTuple):
 
 def group_numbers(*keys: NDArray[Any]) -> Ints:
     """Number the rows from 0, so that those alike in every key share one. NaN is like NaN."""
-    table = pd.DataFrame(dict(enumerate(keys)), copy=False)
-    return np.asarray(table.groupby(list(table), sort=False, dropna=False).ngroup())
+    groups = np.zeros(len(keys[0]), dtype=int)
+    for key in keys:
+        if (key != key[:1]).any():
+            codes, distinct = pd.factorize(key, use_na_sentinel=False)
+            groups = pd.factorize(groups * len(distinct) + codes)[0]
+    return groups

@@ -33,7 +33,7 @@ from forecast.risk.forecaster import group_means, group_sums
 DAYS_AHEAD = 14
 """Every day of flowering up to so far ahead has a decision, if a crop could flower then."""
 
-_FIELDS_AT_ONCE = 36_000
+_CELLS_AT_ONCE = 1_250
 
 
 class _Scenario(NamedTuple):
@@ -120,7 +120,7 @@ def _forecast(
     """A row for each variety, scenario and district, in that order, indexed by district."""
     # Each batch has whole districts, so no district's sums come in two parts.
     centres = pd.DataFrame(sample.places.xy).groupby(sample.district).mean()
-    count = min(ceil(len(sample) * len(scenarios) / _FIELDS_AT_ONCE), len(centres))
+    count = min(ceil(len(sample) / _CELLS_AT_ONCE), len(centres))
     batches = (sample[np.isin(sample.district, batch)] for batch in _close_together(centres, count))
     work = partial(_sums, scenarios=scenarios, varieties=varieties, districts=districts)
     sums = pd.concat(map_work(work, forecaster, batches))

@@ -246,7 +246,8 @@ def group_sums(forecaster: Forecaster, fields: Fields, result: Assessment) -> pd
     sums = np.zeros((len(groups), len(terms)))
     for column, values in enumerate(terms.values()):
         if values.any():
-            weighted = np.where(np.isnan(values), 0, values) * fields.weight
+            weighted = values * fields.weight
+            weighted[np.isnan(weighted)] = 0
             sums[:, column] = np.bincount(position, weighted)
     return pd.DataFrame(sums, groups, list(terms))
 

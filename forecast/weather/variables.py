@@ -104,8 +104,14 @@ def sites_of(table: pd.DataFrame, by: Sequence[str] = SITE) -> tuple[pd.DataFram
     for name in by:
         column = table[name].array
         starts[1:] |= np.asarray(column[1:] != column[:-1])
-    runs = table[list(by)].take(np.flatnonzero(starts)).groupby(list(by))
-    return runs.size().index.to_frame(index=False), runs.ngroup().to_numpy()[starts.cumsum() - 1]
+    first_rows = np.flatnonzero(starts)
+    runs = {name: table[name].values.take(first_rows) for name in by}
+    site = np.zeros(len(first_rows), dtype=int)
+    for column in runs.values():
+        codes, distinct = pd.factorize(column, sort=True, use_na_sentinel=False)
+        _, first, site = np.unique(site * len(distinct) + codes, return_index=True, return_inverse=True)
+    sites = pd.DataFrame({name: column.take(first) for name, column in runs.items()})
+    return sites, np.repeat(site, np.diff(first_rows, append=len(table)))
 
 
 def wind_at_10_m(speed: Floats, height_m: float) -> Floats:
