@@ -6,7 +6,7 @@ skill.
 """
 
 import shutil
-from datetime import date
+from datetime import date, datetime
 
 import geopandas as gpd
 import numpy as np
@@ -15,6 +15,7 @@ import shapely
 
 from benchmarks.archive import repeat_run
 from benchmarks.reference import DATA
+from data_sources.storage.diary import DiaryStore
 from jobs.demo import write_region
 from jobs.plots import write_trial
 from jobs.project import Project
@@ -60,6 +61,23 @@ def region(folder, times):
         settings.write(_SETTINGS)
     Project.open(folder / "phytocast.toml").run(ISSUE)
     repeat_run(folder, days.date)
+
+
+def growers(folder, times):
+    """The region with its fields registered, five to a reader. One in ten has a diary entry."""
+    region(folder, times)
+    fields = pd.read_csv(folder / "fields.csv")
+    fields["email"] = [f"reader{row // 5}@example.org" for row in range(len(fields))]
+    fields.assign(id=fields["name"]).to_csv(folder / "fields.csv", index=False)
+    with (folder / "phytocast.toml").open("a") as settings:
+        settings.write('[fields]\npath = "fields.csv"\n[diary]\nurl = "http://127.0.0.1"\n')
+    store = DiaryStore(folder)
+    secrets = store.secrets(fields["email"].unique())
+    spray = dict.fromkeys(["value", "text", "disease"]) | {"event": "spray", "strip": False}
+    for field in fields[::10].itertuples():
+        place = {"field_id": field.name, "field": field.name, "lat": field.lat, "lon": field.lon}
+        entry = spray | place | {"date": "2024-06-03"}
+        store.add(store.account(secrets[field.email]), entry, datetime(2024, 6, 3, 18))
 
 
 def _points(outline, count, random):

@@ -4,7 +4,8 @@
 
 A name is the start of a row's name, such as "train", "plots" or "weather at". A command's time
 includes Python's start and the imports; a Python call's does not. Everything runs on one core.
-``benchmarks.speed`` times the daily run, and ``benchmarks.first_morning`` times ``fetch``.
+``benchmarks.speed`` times larger runs, ``benchmarks.first_morning`` times ``fetch``, and
+``benchmarks.diary`` the private page.
 """
 
 import argparse
@@ -102,6 +103,10 @@ FEATURES = [
     Feature("pages, from nothing", "15 days", inputs.region, "pages"),
     Feature("send", "30 readers", inputs.region, f"send --date {ISSUE}"),
     Feature("comment", "15 days", inputs.region, "comment Wet. --signed Office --date 2100-06-01"),
+    Feature("links", "500 fields, 100 readers", inputs.growers, "links --out links.csv"),
+    Feature("withdraw", "500 fields, 50 entries", inputs.growers, "withdraw 1"),
+    Feature("run", "500 fields, 50 entries", inputs.growers, f"run --date {ISSUE}",
+            lambda f: _project(f).run(ISSUE)),
     Feature("status", "15 days, 30 readers", inputs.region, "status"),
     Feature("spectra convert", "1,000 spectra", inputs.spectra,
             "spectra convert new.csv --out out.csv"),

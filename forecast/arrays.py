@@ -1,9 +1,10 @@
-"""Array types and day numbers.
+"""Array types, day numbers and shares.
 
 Daily series are arrays of shape (days, locations). Inside arrays a date is a day number:
 days since 1970-01-01, held as a float where it may be missing.
 """
 
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -64,6 +65,19 @@ def years_earlier(day: int, years: int) -> int:
 def ratio(numerator: Any, denominator: Any) -> Floats:
     """``numerator`` over ``denominator``; NaN, without a warning, where that is zero."""
     return np.asarray(numerator / np.where(denominator == 0, np.nan, denominator))
+
+
+def percent(share: float, decimals: int = 0) -> str:
+    """A ``share`` as text. It takes more ``decimals`` rather than round to 0% or 100%."""
+    share = round(share, 9)  # a sum of shares may miss 1 by rounding alone
+    while share not in (0, 1) and round(100 * share, decimals) in (0, 100):
+        decimals += 1
+    return f"{share:.{decimals}%}"
+
+
+def in_percent(shares: Iterable[float]) -> list[float]:
+    """The same as numbers for a table, to one decimal or more."""
+    return [float(percent(share, 1).removesuffix("%")) for share in shares]
 
 
 def mean_of_known(values: Floats, axis: int = 0) -> Floats:

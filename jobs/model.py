@@ -9,6 +9,7 @@ import pandas as pd
 
 from data_sources.factor_tables import open_table, read_factor_table, read_values
 from data_sources.tables.table import Layout
+from forecast.arrays import percent
 from forecast.diseases.head_blight import US_HUMIDITY
 from forecast.errors import InputError, one_of, reworded, some
 from forecast.learning.labelled import left_out_sentences
@@ -65,7 +66,7 @@ def fit_table(
 
     report = Report(f"{path.name}: the chance that {label} is {table.positive}")
     report.say(
-        f"{len(X)} rows, of which {table.rows.y.mean():.0%} are positive, and "
+        f"{len(X)} rows, of which {percent(table.rows.y.mean())} are positive, and "
         f"{X.shape[1]} factors.",
         *left_out_sentences(table.left_out),
         f"{gaps.sum()} missing values were set to their column's mean." * bool(gaps.any()),

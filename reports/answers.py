@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
+from forecast.arrays import percent
 from forecast.learning.answers import COVERAGE, Answers, Calibration, Odds
 from forecast.learning.labelled import Labelled, class_names
 from forecast.learning.scores import AmountScores, AnyScores, Estimate, Scores
@@ -94,7 +95,8 @@ def score_lines(scores: AnyScores, rows: Labelled[Any]) -> list[str]:
             _line("R²", scores.r2),
             _line("RMSE", scores.rmse, ".4g"),
             _line("Bias, predicted less measured", scores.bias, ".3g"),
-            f"The {COVERAGE:.0%} prediction intervals held {scores.coverage:.1%} of the amounts",
+            f"The {COVERAGE:.0%} prediction intervals held {percent(scores.coverage, 1)} of the "
+            "amounts",
             *[f"No answer, scored as the mean: {scores.declined}"] * bool(scores.declined),
             shuffled,
         ]

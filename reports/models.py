@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from data_sources.storage import FORMAT_VERSIONS, atomic, publish, require_version, scratch
-from forecast.arrays import Floats
+from forecast.arrays import Floats, percent
 from forecast.errors import InputError
 from forecast.risk.trained import Blend, ModelCard
 from forecast.training.table_model import TableModel
@@ -104,12 +104,12 @@ def require_same_predictions(
     changed = np.mean(~same) if len(saved) else 0
     if changed > (_MOST_CHANGED if refitted else 0):
         raise InputError(
-            f"{path} no longer gives the predictions saved with it: {changed:.0%} have changed, so "
-            "its scores no longer hold. Delete it, and fit a new model."
+            f"{path} no longer gives the predictions saved with it: {percent(changed)} have "
+            "changed, so its scores no longer hold. Delete it, and fit a new model."
         )
     note = (
-        f"Fitted again with the libraries installed now, {path} changes {changed:.1%} of its "
-        "predictions."
+        f"Fitted again with the libraries installed now, {path} changes {percent(changed, 1)} "
+        "of its predictions."
     )
     return [note] if changed else []
 

@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from data_sources.storage import publish, scratch
+from forecast.arrays import percent
 from forecast.learning.scores import DECLINED, AmountScores, AnyScores, Estimate, Scores
 from reports import palette
 from reports.drawing import save_figure
@@ -114,8 +115,8 @@ def verdict(scores: AnyScores, noun: str) -> str:
         if not scores.skilful:
             return _no_skill(scores, noun, "R²") + " Do not act on it."
         return (
-            f"The model explains {scores.r2.value:.0%} of the variation in {scores.rows} held-out "
-            f"{noun}. Its typical error (RMSE) is {scores.rmse.value:.3g}."
+            f"The model explains {percent(scores.r2.value)} of the variation in {scores.rows} "
+            f"held-out {noun}. Its typical error (RMSE) is {scores.rmse.value:.3g}."
         )
     rows, found = f"{scores.rows} held-out {noun}", scores.confusion
     if found and np.count_nonzero(found.sizes) == 1:
@@ -128,8 +129,9 @@ def verdict(scores: AnyScores, noun: str) -> str:
     if found is None:
         return f"The model shows skill on {rows}. Brier skill is {interval(scores.skill)}."
     return (
-        f"The model graded {scores.accuracy.value:.0%} of {rows} correctly; always answering "
-        f"{found.classes[found.sizes.argmax()]} would score {found.sizes.max() / scores.rows:.0%}."
+        f"The model graded {percent(scores.accuracy.value)} of {rows} correctly; always answering "
+        f"{found.classes[found.sizes.argmax()]} would score "
+        f"{percent(found.sizes.max() / scores.rows)}."
     )
 
 
@@ -148,7 +150,7 @@ def missed_classes(scores: AnyScores, noun: str) -> list[str]:
     assert scores.confusion is not None
     recalls = zip(scores.confusion.classes, scores.confusion.producers_accuracy, strict=True)
     return [
-        f"The model misses most {name!r} {noun}: it found {recall:.0%}."
+        f"The model misses most {name!r} {noun}: it found {percent(recall)}."
         for name, recall in recalls
         if recall < 0.5
     ]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from forecast.arrays import Ints
+from forecast.arrays import Ints, percent
 from forecast.diseases.economics import Spray
 from forecast.learning.evaluation import RANDOM_SPLITS, Evaluation, HeldOutBy
 from forecast.learning.predictors import UPDATED
@@ -63,7 +63,7 @@ def training_report(
     report.say(
         f"{card.surveys} surveys in {len(card.seasons)} season{'s' * (len(card.seasons) > 1)}",
         f"({card.seasons[0]} to",
-        f"{card.seasons[-1]}); {model.blend.base_rate:.0%} are epidemics ({card.epidemic}).",
+        f"{card.seasons[-1]}); {percent(model.blend.base_rate)} are epidemics ({card.epidemic}).",
         f"The stations, or reanalysis standing in for them, gave the weather of {from_stations}.",
         "survey_weather gave the rest." * (from_stations < card.surveys),
         f"Runs from {card.known_from} on can use the model. Its name is {card.id}.",
@@ -102,8 +102,8 @@ def training_report(
             * (not card.tested_across_seasons),
         )
     report.say(
-        f"{training.severity_covered:.0%} of the surveys lay within the interval of severity that",
-        "their held-out chance gives. It is meant to hold 80%.",
+        f"{percent(training.severity_covered)} of the surveys lay within the interval of",
+        "severity that their held-out chance gives. It is meant to hold 80%.",
     )
 
     if training.comparison:
@@ -128,7 +128,7 @@ def training_report(
                 s.rows,
                 interval(s.auc),
                 interval(s.brier_skill),
-                f"{kept.get((s.source, s.lead), 1):.0%}",
+                percent(kept.get((s.source, s.lead), 1)),
             )
             for s in card.skills
         ],
@@ -214,7 +214,7 @@ def _add_comparison(
 
 
 def _compared_scores(chances: HeldOut, groups: Ints) -> list[str]:
-    shares = [f"{chances.y.mean():.0%}", f"{chances.probability.mean():.0%}"]
+    shares = [percent(chances.y.mean()), percent(chances.probability.mean())]
     if skill := Skill.of(chances, groups):
         return [*shares, interval(skill.auc), interval(skill.brier_skill)]
     return [*shares, *["too few surveys" if np.ptp(chances.y) else "all of one class"] * 2]
@@ -262,7 +262,7 @@ def _add_returns(report: Report, training: Training, spray: Spray) -> None:
         "on the day it began to flower or, if told to wait,",
         f"{training.policy.last_day} days later.",
         "A field with no advice is not sprayed. Each ± is a standard error, by seasons.",
-        f"A spray prevents {spray.control:.0%} of the disease, at",
+        f"A spray prevents {percent(spray.control)} of the disease, at",
         f"{spray.loss_kg_ha_per_point:g} kg/ha a point, and gains {spray.other_gain_kg_ha:g} kg/ha",
         f"otherwise. The break-even takes {spray.amounts[0]:.1f} points without an epidemic and",
         f"{spray.amounts[1]:.1f} with one. Runs use a cost of {spray.cost_kg_ha:.0f} kg/ha"
@@ -272,8 +272,8 @@ def _add_returns(report: Report, training: Training, spray: Spray) -> None:
     rows = [
         [
             f"{row.cost:.0f}",
-            f"{np.clip(row.break_even, 0, 1):.0%}",
-            f"{row.sprayed:.0%}",
+            percent(np.clip(row.break_even, 0, 1)),
+            percent(row.sprayed),
             f"{round(row.advised)} ± {row.advised_error:.0f}",
             *(f"{round(kg)}" for kg in (row.always, 0, row.knowing)),
             f"{round(row.gain):+d} ± {row.gain_error:.0f}",
@@ -292,12 +292,14 @@ def add_evaluation(
     if evaluation.thresholds is None:
         rate = evaluation.model.base_rate
         report.say(
-            f"No model is shown to beat the base rate of {rate:.0%}, so there is no risk class."
+            f"No model is shown to beat the base rate of {percent(rate)},",
+            "so there is no risk class.",
         )
     else:
         moderate, high = evaluation.thresholds
         report.say(
-            f"{evaluation.model.name}. Risk is moderate from {moderate:.0%}, high from {high:.0%}.",
+            f"{evaluation.model.name}.",
+            f"Risk is moderate from {percent(moderate)}, high from {percent(high)}.",
             "Where a spray has a price, moderate risk begins at its break-even instead.",
         )
     heaviest = sorted(weights.items(), key=lambda pair: -pair[1])[:12]

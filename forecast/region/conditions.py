@@ -7,17 +7,16 @@ import numpy as np
 import pandas as pd
 
 from forecast.advice.spray_days import DRY_MM
-from forecast.arrays import as_dates, day_numbers, years_earlier
+from forecast.arrays import day_numbers, years_earlier
 from forecast.canopy.series import CanopySource
 from forecast.fields import Fields
 from forecast.grid import Region
 from forecast.places import Locations
+from forecast.region.recent_weather import DAYS_BACK, RecentWeather
 from forecast.weather.bias import STAND_IN
 from forecast.weather.history import History
 from forecast.weather.surfaces import REACH_M
 from forecast.weather.variables import MAIN, MEASURED, sites_of
-
-DAYS_BACK, DAYS_AHEAD = 28, 16
 
 _IMAGE_DAYS = 30
 
@@ -29,7 +28,8 @@ class WeatherSummary:
     """``days`` has, per variable, the crop-weighted ``observed`` mean, and the forecast members'
     ``mean``, ``median``, ``low`` and ``high`` (10th, 90th percentile). ``filled`` is 1 on a day
     whose ``observed`` mean is mostly a weather model's. Stations are those within reach.
-    ``from_reanalysis`` are the variables for which it stood in anywhere in the last four weeks."""
+    ``from_reanalysis`` are the variables for which it stood in anywhere in the last four weeks.
+    ``kriged`` is the same weather, to be read anywhere."""
 
     days: pd.DataFrame
     reporting: list[str]
@@ -38,6 +38,7 @@ class WeatherSummary:
     dropped: int
     forecast_issued: int | None
     from_reanalysis: tuple[str, ...] = ()
+    kriged: RecentWeather | None = None
 
     @property
     def unobserved(self) -> tuple[str, ...]:
@@ -60,14 +61,16 @@ class WeatherSummary:
         xy = Locations.from_degrees(region.crs, sites["lat"], sites["lon"]).xy
         age = issue - sites[region.distance_to(xy) <= REACH_M].groupby("station")["day"].max()
         recent = day_numbers(dropped["date"]) >= issue - DAYS_BACK
+        kriged = RecentWeather.of(history, issue)
         return cls(
-            days=_regional_days(history, overview, issue),
+            days=kriged.over_the_region(overview),
             reporting=list(age.index[age <= 3]),
             silent=list(age.index[(age > 3) & (age <= 180)]),
             last_observed=int(issue - age.min()) if len(age) else None,
             dropped=int((recent & dropped["station"].isin(age.index)).sum()),
             forecast_issued=history.forecast_issued(issue),
             from_reanalysis=tuple(name for name in MAIN if stood_in[name].notna().any()),
+            kriged=kriged,
         )
 
     def days_for_spraying(self) -> pd.DataFrame:
@@ -79,25 +82,6 @@ class WeatherSummary:
         rain = self.days["rain_mm"].iloc[DAYS_BACK:].dropna(subset="mean")
         kind = np.select([rain["high"] < DRY_MM, rain["median"] < DRY_MM], ["dry", "likely"], "wet")
         return pd.DataFrame({"rain_mm": rain["mean"], "kind": kind})
-
-
-def _regional_days(history: History, overview: Fields, issue: int) -> pd.DataFrame:
-    days, points = np.arange(issue - DAYS_BACK, issue + DAYS_AHEAD), overview.places
-    kriged = history.observed(MAIN, days[0], issue - 1)
-    observed, stood_in = kriged.at(points, days), history.filled(kriged)
-    modelled = stood_in.at(points, days) if stood_in else {}
-    forecast = history.forecast(MAIN, issue)
-    members = forecast.members_at(points, days)
-    columns = {}
-    for name in MAIN:
-        ahead = pd.DataFrame(np.where(days < issue, np.nan, overview.mean(members[name])))
-        columns[name, "observed"] = overview.mean(observed[name])
-        mostly = overview.mean(modelled[name].astype(float)) >= 0.5 if name in modelled else False
-        columns[name, "filled"] = np.where(mostly, 1, np.full(len(days), np.nan))
-        columns[name, "mean"] = ahead.mean()
-        for label, share in {"low": 0.1, "median": 0.5, "high": 0.9}.items():
-            columns[name, label] = ahead.quantile(share)
-    return pd.DataFrame(columns).set_axis(as_dates(days))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """The sample of cells that stands for a district."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from forecast.arrays import Ints, group_numbers
 from forecast.fields import Fields
 
 _RANDOM_CELLS = 256
+_CELLS_AT_ONCE = 1_250
 
 
 def random_cells(cells: Fields) -> Fields:
@@ -35,6 +38,23 @@ def sample_cells(cells: Fields) -> Fields:
     chosen = np.flatnonzero(_ranks(part) == 0)
     weights = np.bincount(part, cells.weight).astype(float)
     return replace(cells[chosen], crop=weights[part[chosen]])
+
+
+def compact_batches(sample: Fields) -> Iterator[Fields]:
+    """A ``sample`` in batches of whole districts. Each is compact, so few stations are near it."""
+    centres = pd.DataFrame(sample.places.xy).groupby(sample.district).mean()
+    if count := min(ceil(len(sample) / _CELLS_AT_ONCE), len(centres)):
+        for batch in _close_together(centres, count):
+            yield sample[np.isin(sample.district, batch)]
+
+
+def _close_together(centres: pd.DataFrame, count: int) -> list[pd.Index]:
+    """The districts with these ``centres`` in so many batches, by halving the longer side."""
+    if count == 1:
+        return [centres.index]
+    along = centres.sort_values((centres.max() - centres.min()).idxmax(), kind="stable")
+    half, split = count // 2, len(centres) * (count // 2) // count
+    return _close_together(along[:split], half) + _close_together(along[split:], count - half)
 
 
 def _ranks(group: Ints) -> Ints:

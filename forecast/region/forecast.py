@@ -15,6 +15,7 @@ from forecast.arrays import Floats, day_numbers
 from forecast.diseases.disease import Disease
 from forecast.diseases.factors import SPAN
 from forecast.errors import one_of
+from forecast.fields import Fields
 from forecast.grid import Region
 from forecast.knowledge import Kind
 from forecast.learning.scores import Skill, Source, skill_at
@@ -47,6 +48,8 @@ class DiseaseForecast:
         Its forecaster, the rules of its advice, and what is known of its model.
     cells
         The grid, for the usual variety and sowing.
+    sample
+        The cells that stand for each district.
     districts, advice
         By district number: the usual field, and the fields that matter today.
     cases
@@ -61,6 +64,7 @@ class DiseaseForecast:
 
     adviser: Adviser
     cells: GridForecast
+    sample: Fields
     districts: pd.DataFrame
     advice: pd.DataFrame
     cases: pd.DataFrame
@@ -272,6 +276,13 @@ class Forecast:
             name: typed(table, pa.schema(FORECAST_TABLES[name])).to_pandas()
             for name, table in (joined | {"dropped": self.dropped_log}).items()
         }
+
+    def district_weather(self) -> pd.DataFrame:
+        """A row per district and day: the mean weather over its crops, observed or forecast."""
+        assert self.weather.kriged is not None
+        by_crop = {forecast.disease.crop: forecast.sample for forecast in self.diseases.values()}
+        sample = Fields.joined(list(by_crop.values()))
+        return self.weather.kriged.by_district(sample, self.region.districts["name"])
 
     @property
     def districts(self) -> pd.DataFrame:

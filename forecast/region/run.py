@@ -98,14 +98,14 @@ def _by_index(
     sample: Fields,
     fields: pd.DataFrame | None,
 ) -> DiseaseForecast:
-    forecaster, sample = adviser.forecaster, replace(sample, places=TilePlaces.of(sample.places))
-    dated = crop.calendar.dated(sample) if len(sample) else sample
+    forecaster, close = adviser.forecaster, replace(sample, places=TilePlaces.of(sample.places))
+    dated = crop.calendar.dated(close) if len(sample) else sample
     districts = districts.assign(**forecaster.outlook(dated, len(districts)))
     grown = districts[districts["status"] != "no_crop"].assign(fields="usual")
     advice = grown.join(adviser.decide(grown))
     usual = {"fields": "usual", "variety": forecaster.variety, "model": forecaster.model.name}
     cases = districts.assign(**usual, advice=advice["advice"], doubt=advice["doubt"])
-    return DiseaseForecast(adviser, cells, districts, advice, cases, fields, crop.canopy)
+    return DiseaseForecast(adviser, cells, sample, districts, advice, cases, fields, crop.canopy)
 
 
 def _by_chance(
@@ -119,20 +119,20 @@ def _by_chance(
 ) -> DiseaseForecast:
     forecaster = adviser.forecaster
     calendar, morning, disease = crop.calendar, crop.morning, forecaster.disease
-    sample, card, names = crop.with_canopy(sample), adviser.card, districts["district"]
+    with_canopy, card, names = crop.with_canopy(sample), adviser.card, districts["district"]
     usual = districts.drop(columns=_OF_THE_DISTRICT, errors="ignore")
-    cases = district_scenarios(adviser, sample, usual, map_work)
+    cases = district_scenarios(adviser, with_canopy, usual, map_work)
     cases = cases.assign(model=forecaster.model.name, district=cases["district_id"].map(names))
     advice = advise(cases, forecaster.variety, morning.issue, calendar.scouted)
     if card and not card.tested_across_seasons and disease.ready_models and len(sample):
         second = ChanceForecaster.fit(disease, disease.ready_models[0], calendar, morning)
-        opinion = usual_scenario(second, sample, len(districts), map_work)
+        opinion = usual_scenario(second, with_canopy, len(districts), map_work)
         opinion = opinion.assign(model=second.model.name, district=names)
         cases = pd.concat([cases, opinion], ignore_index=True)
     districts = districts.assign(harvest_rank=harvest_ranks(districts))
     today, past = forecaster.against_past_seasons(morning.overview)
     return DiseaseForecast(
-        adviser, cells, districts, advice, cases, fields, crop.canopy, today, past
+        adviser, cells, sample, districts, advice, cases, fields, crop.canopy, today, past
     )
 
 

@@ -6,10 +6,8 @@ Each is forecast on a sample of the district's cells. The archive calls them its
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from math import ceil
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from forecast.advice.decisions import Adviser
@@ -24,6 +22,7 @@ from forecast.region.district_advice import (
     dates_across,
     flowering_range,
 )
+from forecast.region.district_cells import compact_batches
 from forecast.region.sampling import assess_varieties
 from forecast.region.tile_places import RepeatedPlaces, TilePlaces
 from forecast.region.tiles import MapWork
@@ -32,8 +31,6 @@ from forecast.risk.forecaster import group_means, group_sums
 
 DAYS_AHEAD = 14
 """Every day of flowering up to so far ahead has a decision, if a crop could flower then."""
-
-_CELLS_AT_ONCE = 1_250
 
 
 class _Scenario(NamedTuple):
@@ -118,26 +115,13 @@ def _forecast(
     map_work: MapWork,
 ) -> pd.DataFrame:
     """A row for each variety, scenario and district, in that order, indexed by district."""
-    # Each batch has whole districts, so no district's sums come in two parts.
-    centres = pd.DataFrame(sample.places.xy).groupby(sample.district).mean()
-    count = min(ceil(len(sample) / _CELLS_AT_ONCE), len(centres))
-    batches = (sample[np.isin(sample.district, batch)] for batch in _close_together(centres, count))
     work = partial(_sums, scenarios=scenarios, varieties=varieties, districts=districts)
-    sums = pd.concat(map_work(work, forecaster, batches))
+    sums = pd.concat(map_work(work, forecaster, compact_batches(sample)))
     names = [scenario.name for scenario in scenarios]
     rows = pd.MultiIndex.from_product([varieties, names, range(districts)])
     variety, name, district = map(rows.get_level_values, range(3))
     means = group_means(forecaster, sums, len(rows))
     return means.assign(fields=name, variety=variety).set_axis(district)
-
-
-def _close_together(centres: pd.DataFrame, count: int) -> list[pd.Index]:
-    """The districts in so many compact batches, each of which has few stations near it."""
-    if count == 1:
-        return [centres.index]
-    along = centres.sort_values((centres.max() - centres.min()).idxmax(), kind="stable")
-    half, split = count // 2, len(centres) * (count // 2) // count
-    return _close_together(along[:split], half) + _close_together(along[split:], count - half)
 
 
 def _sums(

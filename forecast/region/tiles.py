@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,8 @@ MapWork = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterable[Any
 
 BANDS = ("value", "status", "risk", "heading", "flowering", "unfamiliar", "weather_only")
 
-PAIRS_AT_ONCE = 1_000_000
-"""Of a place and a station near it. Memory grows with their number."""
+PAIRS_AT_ONCE = 500_000
+"""Of a place and a station near it. More take memory, and outgrow the processor's cache."""
 
 _PATCH_M, _PATCH_HEIGHT_M = 250, 10
 
@@ -96,8 +96,8 @@ def forecast_tile(forecasters: Sequence[Forecaster], cells: Fields) -> list[Tile
     near = int(near_sites(forecasters[0].stations.xy, cells.places.xy).sum())
     step = max(PAIRS_AT_ONCE // max(near, 1), 2048)
     has_index = [each.disease.index is not None for each in forecasters]
-    for start in range(0, len(cropped), step):
-        rows, dated = cropped[start : start + step], {}
+    for rows in np.array_split(cropped, ceil(len(cropped) / step)) if len(cropped) else ():
+        dated = {}
         for by_index in set(has_index):
             fields, of_cell = _patches(cells[rows]) if by_index else (cells[rows], slice(None))
             dated[by_index] = forecasters[0].calendar.dated(fields), of_cell

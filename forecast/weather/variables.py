@@ -109,7 +109,9 @@ def sites_of(table: pd.DataFrame, by: Sequence[str] = SITE) -> tuple[pd.DataFram
     site = np.zeros(len(first_rows), dtype=int)
     for column in runs.values():
         codes, distinct = pd.factorize(column, sort=True, use_na_sentinel=False)
-        _, first, site = np.unique(site * len(distinct) + codes, return_index=True, return_inverse=True)
+        _, first, site = np.unique(
+            site * len(distinct) + codes, return_index=True, return_inverse=True
+        )
     sites = pd.DataFrame({name: column.take(first) for name, column in runs.items()})
     return sites, np.repeat(site, np.diff(first_rows, append=len(table)))
 

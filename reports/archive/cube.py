@@ -36,11 +36,14 @@ def open_cube(
     for paths in zip(
         *(grid_files(revision.folder, disease) for revision in revisions), strict=True
     ):
-        for name in band_names(paths[-1]):
-            band = indexing.LazilyIndexedArray(_Band(paths, name, grid))
-            attributes = BAND_ATTRIBUTES.get(name, {"long_name": name}) | {"grid_mapping": "crs"}
-            variable = xr.Variable(_DIMENSIONS, band, attributes)
-            variables[name] = variable.chunk(_CHUNKS) if dask else variable
+        names = band_names(paths[-1])
+        bands = indexing.LazilyIndexedArray(_Bands(paths, names, grid))
+        stack = xr.Variable(("band", *_DIMENSIONS), bands)
+        stack = stack.chunk(_CHUNKS) if dask else stack  # so that its bands share each reading
+        for number, name in enumerate(names):
+            variables[name] = stack[number]
+            attributes = BAND_ATTRIBUTES.get(name, {"long_name": name})
+            variables[name].attrs = attributes | {"grid_mapping": "crs"}
     header = {"Conventions": "CF-1.8", "source": f"phytocast {version('phytocast')}", **about}
     return xr.Dataset(variables, _coordinates(revisions, grid), header)
 
@@ -81,12 +84,12 @@ def _coordinates(revisions: Sequence[Revision], grid: Grid) -> dict[str, Any]:
     }
 
 
-class _Band(BackendArray):
-    """One band of a file for each date. A date whose file lacks the band reads as NaN."""
+class _Bands(BackendArray):
+    """Some bands of a file for each date. A band that a date's file lacks reads as NaN."""
 
-    def __init__(self, paths: Sequence[Path], name: str, grid: Grid) -> None:
-        self.paths, self.name = paths, name
-        self.shape, self.dtype = (len(paths), grid.height, grid.width), np.dtype("float32")
+    def __init__(self, paths: Sequence[Path], names: Sequence[str], grid: Grid) -> None:
+        self.paths, self.names, self.dtype = paths, names, np.dtype("float32")
+        self.shape = len(names), len(paths), grid.height, grid.width
 
     def __getitem__(self, key: Any) -> Any:
         support = indexing.IndexingSupport.OUTER
@@ -94,12 +97,14 @@ class _Band(BackendArray):
 
     def _read(self, key: tuple[Any, ...]) -> Block:
         chosen = [np.arange(size)[part] for size, part in zip(self.shape, key, strict=True)]
-        days, rows, columns = map(np.atleast_1d, chosen)
-        values = np.full((len(days), len(rows), len(columns)), np.nan, self.dtype)
+        bands, days, rows, columns = map(np.atleast_1d, chosen)
+        values = np.full((len(bands), len(days), len(rows), len(columns)), np.nan, self.dtype)
         if values.size:
             top, left = rows.min(), columns.min()
             window = Window(left, top, columns.max() + 1 - left, rows.max() + 1 - top)
-            for layer, day in zip(values, days, strict=True):
-                for block in read_window(self.paths[day], window, self.name).values():
-                    layer[:] = block[np.ix_(rows - top, columns - left)]
+            for position, day in enumerate(days):
+                blocks = read_window(self.paths[day], window)
+                for layer, band in zip(values[:, position], bands, strict=True):
+                    if (block := blocks.get(self.names[band])) is not None:
+                        layer[:] = block.take(rows - top, axis=0).take(columns - left, axis=1)
         return values.reshape([len(part) for part in chosen if np.ndim(part)])

@@ -36,7 +36,8 @@ def write_forecast(home: Path, forecast: Forecast, revision: Revision) -> None:
         }
         write_grids(revision.folder, disease, tags)
     tables = {name: rows for name, rows in forecast.tables.items() if name != "fields" or len(rows)}
-    revision.write({**tables, "runs": _run_record(forecast)})
+    tables |= {"district_weather": forecast.district_weather(), "runs": _run_record(forecast)}
+    revision.write(tables)
 
 
 def corrected_revision(home: Path, draft: Revision) -> int | None:

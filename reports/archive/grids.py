@@ -117,16 +117,12 @@ def write_grids(folder: Path, forecast: DiseaseForecast, tags: Mapping[str, str]
             cells.write(np.fmax(bands[1:], OUTSIDE).astype("int16"), window=window)
 
 
-def read_window(path: Path, window: Window, band: str | None = None) -> dict[str, Block]:
-    """One band or all, NaN where there is no value. Only the tiles under the window are read."""
+def read_window(path: Path, window: Window) -> dict[str, Block]:
+    """Each band, NaN where there is no value. Only the tiles under the window are read."""
     with _opened(path) as raster:
-        names = [name for name in raster.descriptions if band in (None, name)]
-        if not names:
-            return {}
-        numbers = [raster.descriptions.index(name) + 1 for name in names]
-        values = raster.read(numbers, window=window, out_dtype="float32")
+        values = raster.read(window=window, out_dtype="float32")
         values[values == raster.nodata] = np.nan
-    return dict(zip(names, values, strict=True))
+        return dict(zip(raster.descriptions, values, strict=True))
 
 
 def band_names(path: Path) -> list[str]:

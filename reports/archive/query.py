@@ -93,6 +93,9 @@ class View:
         return (SCHEMAS | MODEL_SCHEMAS)[self.table]
 
 
+_OPTIONAL = ("fields", "district_weather")
+"""Only runs with a register have the first, and those of earlier releases lack the second."""
+
 _WHOLE_TABLES = ("verification", "diary", "advice_record", "field_canopy")
 
 VIEWS = {
@@ -100,6 +103,7 @@ VIEWS = {
     "field_risk": View("fields", True),
     "district_cases": View("cases", True),
     "district_factors": View("factors", True),
+    "district_weather": View("district_weather", True),
     "dropped_values": View("dropped", True),
     "district_revisions": View("districts", False, "is_current"),
     "runs": View("runs", False, "is_current"),
@@ -176,7 +180,7 @@ def _revision_files(view: View, periods: list[Period]) -> list[str]:
         for revision in period.current if view.only_current else period.revisions:
             destination = current if revision in in_force else replaced
             file = f"{revision.folder}/{view.table}.parquet"
-            if view.table != "fields" or Path(file).exists():  # only runs with a register have it
+            if view.table not in _OPTIONAL or Path(file).exists():
                 destination.append(file)
     return [
         f"SELECT {columns} FROM read_parquet([{', '.join(map(_literal, paths))}], "

@@ -15,6 +15,11 @@ SCHEMAS = {
         | dict.fromkeys(["region", "version", "settings", "models", "inputs"], TEXT)
     ),
     **{name: pa.schema(_RUN | columns) for name, columns in FORECAST_TABLES.items()},
+    "district_weather": pa.schema(
+        _RUN
+        | {"district": TEXT, "date": DATE, "source": TEXT}
+        | dict.fromkeys(["tmean_c", "rh_pct", "rain_mm"], NUMBER)
+    ),
     "verification": pa.schema(
         _RUN
         | {"disease": TEXT, "district": TEXT, "model": TEXT, "line": pa.int32()}

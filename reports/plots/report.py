@@ -1,5 +1,6 @@
 """The report of a trial: a PDF, with its tables as CSV and its charts as SVG."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from data_sources.storage import publish, scratch
-from forecast.arrays import mean_of_known
+from forecast.arrays import mean_of_known, percent
 from forecast.detection.plots.findings import Findings
 from forecast.detection.plots.pipeline import BEST
 from forecast.detection.plots.study import principal_components
@@ -194,7 +195,7 @@ def _add_yield_line(report: Report, line: YieldLine, unit: str) -> None:
     report.heading("Yield")
     report.say(
         f"Over {line.plots} plots, yield changes by {value} {unit} for each unit of the last",
-        f"rating (95% interval {low} to {high}). That line explains {line.r2:.0%} of its",
+        f"rating (95% interval {low} to {high}). That line explains {percent(line.r2)} of its",
         "variation. The interval treats plots as independent, and soil may cause some of it.",
     )
 
@@ -254,19 +255,20 @@ def _add_models(report: _Draft, findings: Findings) -> None:
     table = table.assign(model=table["model"].map(_MODEL_NAMES))
     if several:
         report.chart("scores", charts.score_chart(table))
-    forms = {"r2": ("R²", ".2f"), "rmse": ("RMSE", ".3g"), "bias": ("Bias", ".2g")}
+    forms: dict[str, tuple[str, Callable[[float], str]]] = {
+        "r2": ("R²", "{:.2f}".format),
+        "rmse": ("RMSE", "{:.3g}".format),
+        "bias": ("Bias", "{:.2g}".format),
+    }
     if classes:
-        forms = {"accuracy": ("Overall", ".0%"), "f1": ("F1", ".2f")}
-        forms |= {f"accuracy_{name}": (name, ".0%") for name in classes}
+        forms = {"accuracy": ("Overall", percent), "f1": ("F1", "{:.2f}".format)}
+        forms |= {f"accuracy_{name}": (name, percent) for name in classes}
     report.table(
         ["Images", "Model", "Plots", *(title for title, _ in forms.values()), "Skill"],
         [
             [
                 *row[["flight", "model", "plots"]],
-                *(
-                    "–" if np.isnan(row[c]) else f"{row[c]:{form}}"
-                    for c, (_, form) in forms.items()
-                ),
+                *("–" if np.isnan(row[c]) else write(row[c]) for c, (_, write) in forms.items()),
                 row["skill"],
             ]
             for _, row in table.iterrows()
@@ -288,14 +290,14 @@ def _add_features(report: _Draft, features: pd.DataFrame) -> None:
     report.table(
         ["Feature", "Images", "Importance", "r with first component"],
         [
-            (row.feature, row.flight, f"{row.importance:.1%}", amount(row.first_component, 10))
+            (row.feature, row.flight, percent(row.importance, 1), amount(row.first_component, 10))
             for row in features.head(_FEATURES_SHOWN).itertuples()
         ],
     )
     report.say(
         "Importance is a random forest's mean decrease in impurity;",
         "features that are alike share it.",
-        f"Textures hold {features['importance'][features['texture']].sum():.0%} in all.",
+        f"Textures hold {percent(features['importance'][features['texture']].sum())} in all.",
         "In their names, d is the distance in pixels and a the angle.",
         small=True,
     )
@@ -328,7 +330,7 @@ def yield_losses(classes: tuple[str, ...], test: YieldTest, unit: str) -> list[s
         value, low, high = (amount(each, test.mean) for each in loss)
         sentences.append(
             f"Plots graded {name} yielded {value} {unit} less than those graded {classes[0]} "
-            f"(95% interval {low} to {high}), and cover {share:.0%} of the graded area."
+            f"(95% interval {low} to {high}), and cover {percent(share)} of the graded area."
             if loss.low > 0
             else f"This trial does not show that class {name} yields less than {classes[0]}: "
             f"the 95% interval of its loss is {low} to {high} {unit}."

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from forecast.arrays import as_date
+from forecast.arrays import as_date, percent
 from forecast.errors import some
 from forecast.learning.evaluation import RANDOM_SPLITS
 from forecast.learning.labelled import left_out_sentences
@@ -239,10 +239,13 @@ def _add_stricter_scores(report: Report, study: Study) -> None:
         name: f"{study.result(name, WEIGHTED).scores['accuracy'].value:.2f}"
         for name in study.trials
     }
+    effect = f"takes Logistic-KNN's accuracy from {accuracy['paper']} to {accuracy['random']}"
+    if accuracy["paper"] == accuracy["random"]:
+        effect = f"left Logistic-KNN's accuracy at {accuracy['paper']} here"
     reasons = [
         f"The paper's protocol selects among {len(study.visit.offered[-1])} factors with the test "
-        "surveys in view, so a factor that suits them by luck is rewarded. Selecting inside each "
-        f"split takes Logistic-KNN's accuracy from {accuracy['paper']} to {accuracy['random']}."
+        "surveys in view, so a factor that suits them by luck can be rewarded. Selecting inside "
+        f"each split {effect}."
     ]
     if "spatial" in study.trials:
         near, far = (study.trials[name].nearest_training_km() for name in ("paper", "spatial"))
@@ -259,7 +262,7 @@ def _add_stricter_scores(report: Report, study: Study) -> None:
             "it calibrates its probabilities, and it calls a field infected from a tuned "
             f"threshold, where KNN takes the majority. From all surveys it chose {study.ours}.",
         ]
-    report.say("Why they differ:")
+    report.say("What each protocol tests:")
     report.bullets(
         [*reasons, "No protocol here holds out a season. A forecast needs that test as well."]
     )
@@ -274,9 +277,9 @@ def _add_maps(report: Report, study: Study, maps: Maps, figures: Mapping[str, Fi
         "No skill was shown, so do not act on these maps." * (not study.skilful),
         "No cell has the weather that they need: the stations do not cover the region then."
         * bool(np.isnan(beyond)),
-        f"On {beyond:.1%} of the mapped crop, a factor lies outside the range of the surveys."
+        f"On {percent(beyond, 1)} of the mapped crop, a factor lies outside the surveys' range."
         * (beyond > 0),
-        f"On {hidden:.1%}, no image shows a selected factor, so the weather alone decides."
+        f"On {percent(hidden, 1)}, no image shows a selected factor, so the weather alone decides."
         * (hidden > 0),
         "Alone it showed no skill, so do not act on those pale cells."
         * (hidden > 0 and study.skilful and not study.shows_skill("weather")),
@@ -365,6 +368,6 @@ def _among_infected(scores: Scores) -> str:
         return ""
     return (
         f"That includes telling infected from healthy. Of the {found} infected surveys that it "
-        f"found, it graded {counts.trace() / found:.0%} correctly; always answering their "
-        f"commonest class would score {counts.sum(axis=1).max() / found:.0%}."
+        f"found, it graded {percent(counts.trace() / found)} correctly; always answering their "
+        f"commonest class would score {percent(counts.sum(axis=1).max() / found)}."
     )

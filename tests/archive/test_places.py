@@ -16,6 +16,7 @@ from forecast import synthetic
 from forecast.errors import InputError
 from forecast.grid import Region
 from reports.archive import Archive
+from reports.archive.cube import write_netcdf
 from reports.archive.grids import read_window, store_shapes
 from tests.support.archive import CURRENT, folder_of, stored
 
@@ -96,9 +97,9 @@ def test_a_point_without_crop_or_data_has_no_risk(archive):
 def test_the_cube_is_lazy_and_equals_the_geotiffs(archive, home, dask, monkeypatch):
     windows = []
 
-    def watched(path, window, band):
+    def watched(path, window):
         windows.append((window.height, window.width))
-        return read_window(path, window, band)
+        return read_window(path, window)
 
     monkeypatch.setattr("reports.archive.cube.read_window", watched)
     cube = archive.cube("fhb", dask=dask)
@@ -113,6 +114,19 @@ def test_the_cube_is_lazy_and_equals_the_geotiffs(archive, home, dask, monkeypat
     )
     assert list(cube.hindcast.values) == [1, 1, 1, 0, 1, 1]
     assert "probability" not in archive.cube("sheath_blight", dask=dask)
+
+
+def test_writing_netcdf_reads_each_file_once(archive, tmp_path, monkeypatch):
+    read = []
+
+    def watched(path, window):
+        read.append(path)
+        return read_window(path, window)
+
+    monkeypatch.setattr("reports.archive.cube.read_window", watched)
+    write_netcdf(archive.cube("fhb"), tmp_path / "cube.nc")
+
+    assert len(read) == len(set(read)) == 2 * len(CURRENT)
 
 
 def test_shapes_are_stored_once_and_a_cube_refuses_two_grids(copy):

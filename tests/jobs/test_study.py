@@ -86,7 +86,7 @@ def test_the_manuals_study_selects_and_maps_the_canopy(phytocast, tmp_path, monk
     for phrase in (
         "supports no claim of skill",
         "Table 3",
-        "Why they differ",
+        "What each protocol tests",
         "do not act on those pale cells",
         best["meaning"][:20],
     ):

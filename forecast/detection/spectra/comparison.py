@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
-from forecast.arrays import Floats, Ints, mean_of_known
+from forecast.arrays import Floats, Ints, mean_of_known, percent
 from forecast.detection.spectra.detector import DESIGNED, Plan
 from forecast.detection.spectra.indices import NARROWBAND, index_values
 from forecast.detection.spectra.papers import Choices, Stepwise, stepwise, tuned, tvif_svm
@@ -177,7 +177,7 @@ class Comparison:
         ]
         pca, X = whole.steps["PCA"], np.nan_to_num(whole.plan.features(self.samples.X))
         shares = enumerate(pca.variances_, 1)
-        components = [f"PC{number} ({share:.1%})" for number, share in shares]
+        components = [f"PC{number} ({percent(share, 1)})" for number, share in shares]
         times = [sum(name in fold.plan.feature_names for fold in folds) for name in names]
         kept = pd.DataFrame({"feature": names, "folds_that_chose_it": times})
         if not self.samples.is_amount:
