@@ -26,7 +26,7 @@ import os, time
 from jobs.compute import Workers
 
 def work(shared, item):
-    print(os.getpid(), flush=True)
+    os.write(1, f"{os.getpid()}{os.linesep}".encode())  # at once, or two lines may mingle
     time.sleep(3600)
 
 list(Workers(2).map_in_processes(work, None, range(4)))
