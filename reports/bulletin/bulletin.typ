@@ -42,19 +42,28 @@
   if disease.changes != say("change.first") { par(emph(disease.changes)) }
   if not several { short-comment }
   let (first, ..other-maps) = disease.maps
-  section(map-title(disease, first), if disease.by_variety.len() > 0 {
-    grid(columns: (1fr, 48mm), gutter: 5mm, map(disease, first, height: 72mm), last-days(disease))
+  let caption(kind) = if kind == "risk" and disease.usual_flowering != "" { small(disease.usual_flowering) }
+  section(map-title(disease, first), caption(first) + if disease.in_flower {
+    grid(columns: (1fr, 48mm), gutter: 5mm, map(disease, first, height: 68mm), last-days(disease))
   } else { map(disease, first, height: 95mm) })
-  heading(level: 2, say("page.groups"))
-  if disease.by_variety.len() > 0 { by-variety(disease) } else { by-advice(disease) }
+  // The fullest answer that fits: dates in words, else a mark for each date, else only the districts.
+  let marks = disease.by_district
+  let marks-first = disease.in_flower and disease.by_variety.len() == 0 and disease.districts.len() <= 16
+  if marks-first { find-your-district(marks) } else {
+    heading(level: 2, say("page.groups"))
+    if disease.by_variety.len() > 0 { by-variety(disease) } else {
+      by-advice(disease)
+      if disease.in_flower { par(say("group.dates_differ")) }
+    }
+  }
   if disease.can_spray { dry-days }
   if disease.notes.len() > 0 { section(say("page.notes"), text(size: 8.5pt, list(spacing: 0.7em, ..disease.notes))) }
   if not several { long-comment }
   // Marks that are all alike would only repeat the table above.
-  if disease.by_district != none and (disease.by_district.marks.len() > 1 or disease.by_variety.len() != 1) {
-    block(above: 1.5em, breakable: disease.by_district.rows.len() > 30, find-your-district(disease.by_district))
+  if marks != none and not marks-first and (marks.marks.len() > 1 or disease.by_variety.len() != 1) {
+    block(above: 1.5em, breakable: marks.rows.len() > 30, find-your-district(marks))
   }
-  if "risk" in other-maps { section(map-title(disease, "risk"), map(disease, "risk", height: 90mm)) }
+  if "risk" in other-maps { section(map-title(disease, "risk"), caption("risk") + map(disease, "risk", height: 90mm)) }
 }
 
 // Among several diseases, one that calls only for scouting takes a part of a page.

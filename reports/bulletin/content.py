@@ -46,6 +46,8 @@ from reports.typesetting import missing_font, typeset
 
 log = logging.getLogger("phytocast")
 
+_FOR_THE_TEMPLATE = ("page", "table", "note", "weather", "dry", "change", "group", "marks")
+
 
 @dataclass(frozen=True)
 class Bulletin:
@@ -124,7 +126,7 @@ class Bulletin:
                 return
         drawn = content | {
             "language": say.locale.language,
-            "say": say.section("page", "table", "note", "weather", "dry", "change", "marks"),
+            "say": say.section(*_FOR_THE_TEMPLATE),
             "pictures": say.all_of(self._pictures),
         }
         with scratch(pdf.parent) as work:
@@ -193,6 +195,8 @@ class Bulletin:
             "can_spray": can_spray,
             "economics": economics(forecast),
             "groups": groups.by_advice(forecast),
+            "in_flower": groups.any_in_flower(forecast),
+            "usual_flowering": groups.usual_flowering(forecast),
             "by_variety": groups.by_variety(forecast),
             "last_days": tables.last_days(forecast),
             "districts": tables.district_rows(forecast),

@@ -37,32 +37,47 @@ def by_advice(forecast: DiseaseForecast) -> list[Group]:
     return groups
 
 
+def any_in_flower(forecast: DiseaseForecast) -> bool:
+    return not _in_flower(forecast).empty
+
+
+def _in_flower(forecast: DiseaseForecast) -> pd.DataFrame:
+    """The cases that can be sprayed, in the districts where the crop is in flower."""
+    table, cases = forecast.advice, sprayable(forecast)
+    return cases[cases["district"].isin(table["district"][~table["advice"].isin(_NOT_IN_FLOWER)])]
+
+
+def usual_flowering(forecast: DiseaseForecast) -> Text:
+    """Which fields the map of risk is for. The advice may be for others, which flowered earlier."""
+    if forecast.disease.index or (days := forecast.districts["flowering"].dropna()).empty:
+        return ""
+    return phrase("group.usual_flowering", dates=facts.span(days.min(), days.max()))
+
+
 def by_variety(forecast: DiseaseForecast) -> list[dict[str, Any]]:
     """For each ``variety``, the ``groups`` of districts where the crop is in flower; then the other
-    districts. Varieties with the same answers share an entry."""
-    table, cases = forecast.advice, sprayable(forecast)
-    in_flower = table["district"][~table["advice"].isin(_NOT_IN_FLOWER)]
-    cases = cases[cases["district"].isin(in_flower)].sort_values(["district", "flowering"])
+    districts. Varieties with the same answers share an entry. Empty if that would not fit on page
+    one."""
+    table, cases = forecast.advice, _in_flower(forecast).sort_values(["district", "flowering"])
     alike: dict[str, tuple[list[str], dict[str, Any]]] = {}
     for variety in sorted(set(cases["variety"]), key=resistance_score):
         spells = _spells(cases[cases["variety"] == variety])
         alike.setdefault(repr(spells), ([], spells))[0].append(variety)
-    detailed = sum(_size(spells, len(table)) for _, spells in alike.values()) <= _ROOM
+    if not alike or sum(_size(spells, len(table)) for _, spells in alike.values()) > _ROOM:
+        return []
     entries = [
         {
             "variety": facts.names(varieties) if varieties[1:] else facts.variety(varieties[0]),
             "groups": [
                 {
                     "advice": advice_chip(advice),
-                    "lines": _lines(spells[advice], len(table), detailed),
+                    "lines": _lines(spells[advice], len(table)),
                 }
                 for advice in sorted(spells, key=ADVICE.index)
             ],
         }
         for varieties, spells in alike.values()
     ]
-    if not entries:
-        return []
     others = [group for group in by_advice(forecast) if group["key"] in _NOT_IN_FLOWER]
     return entries + [{"variety": phrase("group.any_variety"), "groups": others}] * bool(others)
 
@@ -87,17 +102,13 @@ def _size(by_advice: dict[str, Spells], total: int) -> float:
     return sum(2 + (1 if len(names) == total else len(names)) for names in lists)
 
 
-def _lines(spells: Spells, total: int, detailed: bool) -> list[Text]:
-    """The districts with each run of dates; or without the room for that, all in one line."""
-    if detailed or len(spells) == 1:
-        most = total if detailed else _MOST_NAMES
-        longest_first = sorted(spells, key=lambda days: (days[0] - days[1], days[0]))
-        return [
-            facts.labelled(facts.span(*days), _districts(spells[days], total, most))
-            for days in longest_first
-        ]
-    names = list({name for names in spells.values() for name in names})
-    return [phrase("line.aside", text=_districts(names, total), aside=phrase("group.dates_differ"))]
+def _lines(spells: Spells, total: int) -> list[Text]:
+    """The districts with each run of dates."""
+    longest_first = sorted(spells, key=lambda days: (days[0] - days[1], days[0]))
+    return [
+        facts.labelled(facts.span(*days), _districts(spells[days], total, most=total))
+        for days in longest_first
+    ]
 
 
 def _districts(names: list[str], total: int, most: int = _MOST_NAMES) -> Text:

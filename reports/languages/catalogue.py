@@ -98,7 +98,7 @@ def _with_users(language: str, path: Path, content: bytes) -> Catalogue:
     shipped = our_phrases(language.partition("-")[0])
     problems = {
         "has phrases that phytocast does not know": given.keys() - english.keys(),
-        "has phrases whose {blanks} or date letters are wrong, so they are not used": (
+        "has phrases that are empty or have wrong {blanks} or date letters, so they are not used": (
             given.keys() & english.keys() - usable.keys()
         ),
         "lacks phrases, which stay in English": english.keys() - given.keys() - shipped.keys(),
@@ -113,7 +113,9 @@ def fits(key: str, translation: object) -> bool:
     english = our_phrases("en")[key]
     wanted = _blanks(english["other"] if isinstance(english, dict) else english)
     forms = translation if isinstance(translation, dict) else {"other": translation}
-    if wanted is None or (len(forms) > 1 and "count" not in wanted):
+    if wanted is None or (len(forms) > 1 and isinstance(english, str) and "count" not in wanted):
+        return False
+    if not key.startswith("marks.") and not all(str(text).strip() for text in forms.values()):
         return False
     if key.startswith("dates.") and not wanted:  # a pattern, in which other letters need quotes
         unquoted = "".join(str(translation).split("'")[::2])

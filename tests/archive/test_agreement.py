@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import rasterio
 import rasterio.features
+from pypdf import PdfReader
 
 from reports.archive import Archive
 from reports.languages.facts import gain
@@ -29,7 +30,7 @@ from tests.support.pages import (
 )
 
 SAY = Wording()
-MARKS = {"●": "spray", "?": "decide_later", "×": "no_advice", "○": "no_spray_needed"}
+MARKS = {"●": "spray", "…": "decide_later", "?": "no_advice", "○": "no_spray_needed"}
 
 # Thousands of fields would take minutes through the form, which test_my_field.py uses.
 SHOW_EACH = """fields => fields.map(field => {
@@ -92,29 +93,16 @@ def test_the_json_holds_every_decision_of_the_archive(week, cases):
             assert list(rows[name].fillna("null")) == archived, name
 
 
-def test_the_pdf_gives_every_field_in_flower_the_archives_decision(week, cases):
+def test_page_one_gives_every_field_in_flower_the_archives_decision(week, cases):
     cases = cases[cases["fields"] == "in_window"]
-    tables = set()
     for date, own in cases.groupby("issue_date"):
-        printed = text_of(week / f"bulletins/{date}/bulletin.pdf")
+        page_one = PdfReader(week / f"bulletins/{date}/bulletin.pdf").pages[0]
+        printed = " ".join(page_one.extract_text().split())
         own = own.assign(column=own["variety"].map(["S", "MS", "MR"].index))
-        if content_of(week, date)["diseases"][0]["by_district"]:
-            tables.add("by district")
-            rows = re.findall(r"([^●?×○]+)((?:[●?×○] ?){6,})", printed)
-            for district, fields in own.sort_values(["column", "flowering"]).groupby("district"):
-                marks = next(marks for names, marks in rows if district in names[-200:])
-                assert [MARKS[mark] for mark in marks.replace(" ", "")] == list(fields["advice"])
-        else:  # every district has the same decisions
-            tables.add("by variety")
-            for flowering, fields in own.groupby("flowering"):
-                cells = fields.sort_values("column")[["column", "advice"]].drop_duplicates()
-                words = [SAY(f"advice.{advice}").split()[0] for advice in cells["advice"]]
-                assert len(words) == 3
-                row = rf"{day(flowering)} (Today|\d+ \w+) " + r"\D*?(\d+ \w+ )?(\(\S+\) )?".join(
-                    words
-                )
-                assert re.search(row, printed), (date, flowering)
-    assert tables == {"by district", "by variety"}
+        rows = re.findall(r"([^●…?○]+)((?:[●…?○] ?){6,})", printed)
+        for district, fields in own.sort_values(["column", "flowering"]).groupby("district"):
+            marks = next(marks for names, marks in rows if district in names[-200:])
+            assert [MARKS[mark] for mark in marks.replace(" ", "")] == list(fields["advice"])
 
 
 def test_the_pages_dry_days_are_the_bulletins(browser, week_address, week, cases):

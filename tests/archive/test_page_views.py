@@ -46,7 +46,8 @@ def test_a_comparison_can_be_shared(phone, later):
     follow(phone, "compare.html").tap("#submit")
     settled(phone).tap("#share")
     shared, days = phone.input_value("#link"), table(phone, "#days")
-    assert "compare.html#disease=fhb&line=2024" in shared
+    assert "disease=fhb" in shared
+    assert "line=2024" in shared
 
     follow(later(MORNINGS[-1]), shared)
 

@@ -66,7 +66,7 @@ def test_sliding_shows_each_dates_advice_class_and_hectares(page, asked):
                 key = "no_crop" if pd.isna(row.advice) else row.advice
                 if key == "window_closed" and disease != "fhb":  # an index has no spray window
                     key = "season_over"
-                fill = palette.RISK["uncertain"] if key == "no_advice" else palette.ADVICE[key]
+                fill = palette.ADVICE[key]
                 assert advice[row.district] == (f"advice-{key}", fill.colour)
                 if pd.notna(row.advice_probability):
                     assert shown[row.district][1].endswith(f" {percent(row.advice_probability)}")

@@ -124,6 +124,9 @@ def test_page_one_gives_each_district_variety_and_date_its_archived_answer(tmp_p
                         printed.setdefault(case, group["advice"]["text"]) == group["advice"]["text"]
                     )
 
+    usual = revision.read("districts")["flowering"]
+    said = revision.words()["diseases"][0]["usual_flowering"]
+    assert f"begins to flower {usual.min().day}–{usual.max().day} Sep" in said
     assert len(set(printed.values())) >= 3
     assert printed == {
         (case.district, case.variety, case.flowering.day): Wording()(f"advice.{case.advice}")

@@ -96,6 +96,7 @@ def test_a_variant_changes_only_some_phrases_of_its_language(tmp_path):
         'step.spray = "{last.__class__}"',
         'step.spray = "{last:d}"',
         "step.spray = 3",
+        'advice.wait = " "',
         'dates.day = "jj MMM"',
         'dates.day = "d de MMM"',
     ],

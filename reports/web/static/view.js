@@ -68,6 +68,7 @@ async function render({ moved }) {
 function start(own) {
   let drawnOn; // a tab left open overnight must own up to its age
   prepare = own;
+  history.scrollRestoration = "manual"; // or a reload may scroll away from the answer
   addEventListener("popstate", () => render({ moved: true }));
   watchForNews(async (changed) => {
     const before = shown, opening = !turn;
