@@ -103,6 +103,7 @@ FEATURES = [
     Feature("pages, from nothing", "15 days", inputs.region, "pages"),
     Feature("send", "30 readers", inputs.region, f"send --date {ISSUE}"),
     Feature("comment", "15 days", inputs.region, "comment Wet. --signed Office --date 2100-06-01"),
+    Feature("language", "no input", inputs.region, "language fr"),
     Feature("links", "500 fields, 100 readers", inputs.growers, "links --out links.csv"),
     Feature("withdraw", "500 fields, 50 entries", inputs.growers, "withdraw 1"),
     Feature("run", "500 fields, 50 entries", inputs.growers, f"run --date {ISSUE}",
