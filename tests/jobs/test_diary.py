@@ -345,14 +345,10 @@ def test_the_audit_is_right_by_hand(region, phytocast):
     assert list(record["net_return_kg_ha"]) == pytest.approx([*always[:2], 0, 0])
     assert list(record["action_return_kg_ha"]) == pytest.approx([always[0], 0, 0, always[3]])
     assert (record["field"][0], record["season"][0], record["yield"][0]) == ("Windmill", 2024, 3200)
-    printed = dict(
-        line.split()
-        for line in done.out.split("by season.\n")[1].splitlines()
-        if len(line.split()) == 2
-    )
-    assert (printed["sprays_saved"], printed["epidemics_missed"]) == ("1", "1")
-    assert float(printed["against_always"]) == pytest.approx(-sum(always[2:]) / 4, abs=0.01)
-    assert float(printed["against_never"]) == pytest.approx(sum(always[:2]) / 4, abs=0.01)
+    assert "Sprays saved: 1\n" in done.out
+    assert "Epidemics missed: 1\n" in done.out
+    assert f"Gain over always spraying, kg/ha: {-sum(always[2:]) / 4:+.0f}\n" in done.out
+    assert f"Gain over never spraying, kg/ha: {sum(always[:2]) / 4:+.0f}\n" in done.out
     public = (refresh_pages(project.home) / "record.html").read_text("utf-8")
     assert "Gain over never spraying, kg/ha</dt><dd>+216<" in public
     assert "Kiln" not in public

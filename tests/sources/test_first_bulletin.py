@@ -118,6 +118,6 @@ def test_a_region_without_stations_runs_on_reanalysis_and_says_so(services, tmp_
 
     text = text_of(run(workspace, date(2024, 9, 5)))
 
-    assert "temperature, humidity and rain came from a weather model" in text
+    assert "temperature, humidity, and rain came from a weather model" in text
     assert "0 stations within 100 km reported" in text
     assert "outlook from 2 past seasons" in text.lower()
