@@ -1,3 +1,4 @@
+import gc
 import ipaddress
 import os
 import socket
@@ -17,7 +18,7 @@ for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"
 os.environ["PHYTOCAST_FONTS"] = str(Path(__file__).with_name("support"))
 
 
-SLOWEST = ("archive", "test_model_tables", "test_reference_region", "test_demo", "test_examples")
+SLOWEST = ("archive", "test_season", "test_reference_region", "test_demo", "test_examples")
 
 
 def group_of(item):
@@ -32,6 +33,12 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
         if "real_data" in item.fixturenames:
             item.add_marker(pytest.mark.real_data)
+
+
+def pytest_collection_finish():
+    """Spare Python its searches for garbage among all the libraries that the tests have loaded."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -81,6 +81,7 @@ def test_bad_options_are_refused(fit, tmp_path, options, message):
     assert not (tmp_path / "m").exists()
 
 
+@pytest.mark.slow
 def test_the_default_procedure_holds_in_unseen_us_seasons(phytocast, real_data, tmp_path):
     options = ["--label", "epidemic", "--group", "year", "--out", tmp_path / "m"]
 

@@ -1,21 +1,15 @@
 """Run docs/python.md in a demo's folder, and compare its results with the commands'.
 
-Usage: python python_page.py PAGE. It needs only phytocast, so it can check an installed wheel.
+As a script, `python python_page.py PAGE` only runs the page. That checks an installed wheel.
 """
 
 import io
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
-
-def command(*words):
-    program = [sys.executable, "-m", "phytocast", "--home", "commands"]
-    return subprocess.run([*program, *words], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def as_saved(table):
@@ -55,5 +49,4 @@ def compare(names, command):
 
 
 if __name__ == "__main__":
-    compare(run_page(sys.argv[1]), command)
-    print("The page's examples give what the commands give.")
+    assert run_page(sys.argv[1])["bulletin"].read_bytes().startswith(b"%PDF")
