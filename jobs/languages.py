@@ -1,15 +1,18 @@
 """The languages of a region: ours, and any that have a file beside its settings."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from data_sources.storage import atomic
 from forecast.errors import InputError
-from jobs.workspace import Workspace
 from reports.languages.catalogue import available, catalogue, locale_of, starter, users_file
 from reports.languages.wording import Wording
 
+if TYPE_CHECKING:
+    from jobs.workspace import Workspace
 
-def region_wording(workspace: Workspace) -> Wording:
+
+def region_wording(workspace: "Workspace") -> Wording:
     return Wording(workspace.settings.region.language, workspace.path.parent)
 
 
@@ -24,7 +27,7 @@ def start_language(folder: Path, code: str) -> Path:
     return path
 
 
-def language_faults(workspace: Workspace) -> list[str]:
+def language_faults(workspace: "Workspace") -> list[str]:
     """What is wrong or lacking in the user's files of languages."""
     folder = workspace.path.parent
     faults: list[str] = []
