@@ -17,7 +17,6 @@ from forecast.region.district_advice import first_to_close
 from forecast.risk.classes import hectares_as_read, risk_as_read
 from reports.bulletin.scouting import as_shown, model_of
 from reports.languages.facts import in_percent
-from reports.languages.wording import Wordings
 from reports.web.api import district_id
 from reports.web.issue import Issue
 
@@ -35,11 +34,11 @@ _DOWNLOADED = (
 _HALF_A_YEAR, _LATELY = timedelta(182), timedelta(120)
 
 
-def day_sheet(issue: Issue, says: Wordings) -> dict[str, Any]:
-    """All that the pages show of one date."""
+def day_sheet(issue: Issue, quoted: dict[str, Any]) -> dict[str, Any]:
+    """All that the pages show of one date. ``quoted`` is ``Issue.quoted``, by language."""
     revision = issue.revision
     return {key: issue.bulletin[key] for key in ("language", "comment")} | {
-        "quoted": {language: issue.quoted(say) for language, say in says.items()},
+        "quoted": quoted,
         "date": revision.issue_date,
         "kind": revision.kind,
         "revision": revision.number,

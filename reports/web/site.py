@@ -159,11 +159,12 @@ class _Site:
             _link(revision.bulletin, self.folder / bulletin)
         else:  # the mark tells a browser that it is UTF-8, whatever the host says
             self._text(bulletin, "\ufeff" + revision.bulletin.read_text("utf-8"))
-        self._script(day, day_sheet(issue, self.says))
+        quoted = {language: issue.quoted(say) for language, say in self.says.items()}
+        self._script(day, day_sheet(issue, quoted))
         self._script(f"{day}-download", download_sheet(issue.districts))
         self._json(names[0], api.day_file(issue))
         self._json(names[1], api.decisions_file(issue))
-        return _listed(issue, self.says) | {"stamp": stamp}
+        return _listed(issue, quoted, self.says) | {"stamp": stamp}
 
     def _season(
         self, season: int, days: list[Day], shown: dict[str, Revision], kept: dict[str, Any] | None
@@ -253,7 +254,7 @@ def _sheet_files(*names: str) -> list[str]:
     return [f"data/{name}{use}.js" for name in names for use in ("", "-download")]
 
 
-def _listed(issue: Issue, says: Wordings) -> dict[str, Any]:
+def _listed(issue: Issue, quoted: dict[str, Any], says: Wordings) -> dict[str, Any]:
     revision, diseases = issue.revision, issue.bulletin["diseases"]
     return {
         "date": str(revision.issue_date),
@@ -266,17 +267,19 @@ def _listed(issue: Issue, says: Wordings) -> dict[str, Any]:
         "seasons": sorted(issue.districts["season"].unique().tolist()),
         "varieties": sorted({*issue.districts["variety"].dropna(), *issue.sowings["variety"]}),
         "diseases": [
-            _listed_disease(issue, told, says)
+            _listed_disease(issue, told, quoted, says)
             for told in sorted(diseases, key=lambda told: told.get("order", 0))
         ],
     }
 
 
-def _listed_disease(issue: Issue, told: dict[str, Any], says: Wordings) -> dict[str, Any]:
+def _listed_disease(
+    issue: Issue, told: dict[str, Any], quoted: dict[str, Any], says: Wordings
+) -> dict[str, Any]:
     def by_language(text: Text) -> dict[str, str]:
         return {language: say.word(text) for language, say in says.items()}
 
-    key, quoted = told["key"], [issue.quoted(say) for say in says.values()]
+    key = told["key"]
     return {
         "key": key,
         "output": told["output"],
@@ -287,7 +290,9 @@ def _listed_disease(issue: Issue, told: dict[str, Any], says: Wordings) -> dict[
         "names": by_language(issue.name(told)),
         "measures": by_language(issue.measure(told)),
         "evidence": by_language(issue.evidence(told)),
-        "headlines": {each["language"]: each["diseases"][key]["headline"] for each in quoted},
+        "headlines": {
+            each["language"]: each["diseases"][key]["headline"] for each in quoted.values()
+        },
     }
 
 
