@@ -75,7 +75,7 @@ def percent(share: float, decimals: int = 0) -> str:
     return f"{share:.{decimals}%}"
 
 
-def in_percent(shares: Iterable[float]) -> list[float]:
+def percentages(shares: Iterable[float]) -> list[float]:
     """The same as numbers for a table, to one decimal or more."""
     return [float(percent(share, 1).removesuffix("%")) for share in shares]
 

@@ -13,7 +13,7 @@ from data_sources.plots.bands import parse_bands
 from data_sources.plots.flights import ImageOptions, assumptions, field_outline
 from data_sources.plots.images import Encoding
 from data_sources.tables.values import value_key
-from forecast.arrays import in_percent
+from forecast.arrays import percentages
 from forecast.detection.plots.measurements import EACH, Cover
 from forecast.detection.plots.zones import NOT_JUDGED, MapCells, Prescription, Zones, level_names
 from forecast.errors import InputError, reworded
@@ -145,7 +145,7 @@ def zones(
         *grading.rate(graded, "cells"),
     ]
     notes += beyond_note(answers.beyond.sum(), int((~outside).sum()), "cells", "plots")
-    summary = found.summary.round(4).assign(percent=in_percent(found.summary["percent"] / 100))
+    summary = found.summary.round(4).assign(percent=percentages(found.summary["percent"] / 100))
     if hectares := found.summary["hectares"].iloc[-2]:  # the last row but one is NOT_JUDGED
         notes.append(
             f"{hectares:.3g} ha is {NOT_JUDGED}: it lacks data, or is unlike the training plots. "

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pyproj import Geod, Transformer
 from rasterio.transform import xy
 
-from forecast.arrays import Floats, Ints, in_percent, ratio
+from forecast.arrays import Floats, Ints, percentages, ratio
 from forecast.detection.shares import SUMS
 from forecast.detection.spectra.detector import REASONS, Detector
 from forecast.detection.spectra.indices import bare
@@ -116,7 +116,7 @@ class CubeMap:
             names, counted = names | {k: MARKS[k] for k in (STRANGE, SOIL, NO_DATA)}, self.values
         table = pd.DataFrame({"value": names.keys(), "class": names.values()})
         table["pixels"] = [np.count_nonzero(counted == value) for value in names]
-        return table.assign(percent=in_percent(table["pixels"] / counted.size))
+        return table.assign(percent=percentages(table["pixels"] / counted.size))
 
     def sums(self, codes: Sequence[int], metres: float) -> pd.DataFrame:
         """The ``SUMS`` of each square of so many ``metres`` that has plants, at its centre. They
